@@ -1,0 +1,1 @@
+"""Front ends and wiring. Internal: the public Python API is the `sayso` package."""

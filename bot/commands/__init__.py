@@ -1,0 +1,1 @@
+"""Chat commands, each written once. Every module here lists its own in `COMMANDS`."""

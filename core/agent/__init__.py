@@ -1,0 +1,1 @@
+"""The loop and the rows that hold a run's state."""

@@ -1,0 +1,105 @@
+"""The transcript in a form of our own, which no provider or library upgrade can change."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.records import Json, Record
+
+
+class Image(Record):
+    """`path` is an artifact. If the file has expired, a note is sent in its place."""
+
+    path: str
+    media_type: str
+
+
+class UserMessage(Record):
+    role: Literal["user"] = "user"
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: str  # As the model wrote them, valid JSON or not.
+
+
+class AssistantMessage(Record):
+    role: Literal["assistant"] = "assistant"
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    model: str = ""
+    native: Json = {}  # noqa: RUF012  What the wire must replay to this model, such as thinking.
+
+
+class ToolResult(Record):
+    call_id: str
+    name: str
+    text: str
+    failed: bool = False
+    images: tuple[Image, ...] = ()
+    loads: tuple[str, ...] = ()  # Tools that this result brought in.
+
+
+class ResultsMessage(Record):
+    """One result for each call of the assistant message before it, in order."""
+
+    role: Literal["results"] = "results"
+    results: tuple[ToolResult, ...]
+
+
+Message = UserMessage | AssistantMessage | ResultsMessage
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Request:
+    """Without native deferred loading, a wire sends `tools` and then `loaded`. With it, the wire
+    sends `tools` and everything in `deferred()`, which includes the loaded ones."""
+
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    loaded: Sequence[ToolSpec] = ()
+    deferred: Callable[[], Sequence[ToolSpec]] = tuple
+    tool_choice: str = "auto"  # auto, none, required or a tool's name
+    cache_key: str = ""
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: AssistantMessage
+    stop: Literal["end", "length", "refusal"] = "end"
+    notice: str = ""  # For the person, such as that a fallback model answered.
+
+
+class ModelError(Exception):
+    """The text tells a person the cause and the fix."""
+
+    def __init__(
+        self,
+        kind: Literal[
+            "unconfigured",
+            "auth",
+            "credit",
+            "rate_limit",
+            "outage",
+            "overflow",
+            "image",
+            "refused",
+            "budget",  # The run's own limit.
+            "cap",  # The daily cap.
+        ],
+        text: str,
+    ) -> None:
+        super().__init__(text)
+        self.kind = kind

@@ -1,0 +1,1 @@
+"""What every chat platform has in common: people, addresses and outgoing messages."""

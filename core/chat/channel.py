@@ -1,0 +1,148 @@
+"""What a chat platform's adapter provides, and what it hands in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Literal, Protocol, TypeVar
+
+from core.chat.address import Address
+from core.chat.posts import Post
+from core.records import Record
+
+Part = TypeVar("Part")
+
+
+class Attachment(Record):
+    """A file that is still on the platform. `thread` is the earlier messages of one, as text."""
+
+    kind: Literal["photo", "voice", "document", "thread", "other"]
+    ref: str
+    name: str = ""
+    media_type: str = ""
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A message from a person. A command is `/name arguments`, however it was typed."""
+
+    key: str  # The same for every delivery of this message, and for no other message.
+    address: Address
+    sender: str  # An identity, such as `telegram:1001`.
+    name: str
+    text: str
+    # `thread`: only if the bot is already in this conversation. `no`: overheard, for triggers.
+    addressed: Literal["yes", "thread", "no"] = "yes"
+    chat_title: str = ""
+    quoted: str = ""  # The text that this replies to.
+    quotes_other: bool = False  # Someone other than the sender or the bot wrote `quoted`.
+    forwarded_from: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    album: str = ""  # Messages that share this become one.
+
+
+@dataclass(frozen=True)
+class Press:
+    key: str
+    address: Address | None  # Platforms do not always say.
+    sender: str
+    name: str
+    data: str  # A `Button.data`, or anything else that a client made up.
+
+
+class Desk(Protocol):
+    """Where adapters hand in what arrives. Once a call returns, it is stored and may be
+    acknowledged. If it raises, nothing was stored."""
+
+    async def receive(self, *messages: Incoming) -> None: ...
+
+    async def press(self, press: Press) -> str:
+        """Returns a short text for the presser alone, or nothing."""
+
+    def is_command(self, name: str) -> bool: ...
+
+    def menu(self) -> list[tuple[str, str]]:
+        """Each listed command's name and description."""
+
+
+@dataclass(frozen=True)
+class Live:
+    """What a run is doing now: the answer so far as Markdown, and a line on its tools."""
+
+    text: str = ""
+    status: str = ""
+
+
+class DeliveryError(Exception):
+    """The text is the cause, in words for a person."""
+
+
+class TryLater(DeliveryError):
+    """A rate limit, with the wait that it names, or an outage."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+class Refused(DeliveryError):
+    """For good: the chat is gone, the bot is blocked, or the message is not acceptable."""
+
+
+class Moved(DeliveryError):
+    def __init__(self, chat: str) -> None:
+        super().__init__(f"the chat has the new id {chat}")
+        self.chat = chat
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`per_second` on average, with up to `burst` at once."""
+
+    per_second: float
+    burst: int
+
+
+class Channel(ABC, Generic[Part]):
+    """A platform. It draws and carries, and holds no rule. Sending raises DeliveryError."""
+
+    name: str
+    overall_rate: Rate | None = None
+
+    @abstractmethod
+    async def listen(self, desk: Desk) -> None:
+        """Receive until cancelled, riding out outages and reporting them to `rt.health`."""
+
+    @abstractmethod
+    def render(self, post: Post) -> Sequence[Part]:
+        """One part for each message to send, always the same for the same post. No I/O."""
+
+    @abstractmethod
+    async def send(self, address: Address, part: Part) -> str:
+        """Returns a ref for `edit` and `delete`."""
+
+    @abstractmethod
+    async def edit(self, address: Address, ref: str, part: Part) -> None: ...
+
+    @abstractmethod
+    async def delete(self, address: Address, ref: str) -> None: ...
+
+    def chat_rate(self, chat: str) -> Rate | None:
+        return None
+
+    async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
+        """Draw progress. Returns the ref of a message that shows it, which is passed in next
+        time and finally edited or deleted; or None if what was drawn vanishes by itself."""
+        return None
+
+    async def download(self, attachment: Attachment, target: Path) -> None:
+        raise Refused(f"{self.name} has no files")
+
+    async def link(self, address: Address) -> str | None:
+        """A URL that opens the chat or thread."""
+        return None
+
+    async def close(self) -> None:
+        """Release connections."""
+        return

@@ -1,0 +1,74 @@
+"""An outgoing message, in a form that every platform can draw."""
+
+from typing import Literal
+
+from core.records import Record
+
+# A post with a key or buttons must fit one message on every platform. Its blocks stay within
+# this many UTF-16 units together, and a channel cuts any that do not.
+MAX_SINGLE_MESSAGE = 3500
+
+
+class Block(Record):
+    """Only `markdown` is parsed. A `title` is bold and a `note` is quiet; both are literal."""
+
+    kind: Literal["markdown", "text", "title", "note", "code"]
+    text: str
+    language: str = ""
+
+
+class Button(Record):
+    """Pressing it runs a chat command as the presser, such as `approve kqzt`.
+
+    Platforms never see the command. `data` is filled in by the outbox, and is what comes back.
+    """
+
+    label: str
+    command: str
+    style: Literal["", "good", "bad"] = ""
+    data: str = ""
+
+
+class File(Record):
+    """`path` is a file that stays as it is until sent, usually an artifact."""
+
+    name: str
+    path: str
+    picture: bool = False
+
+
+class Post(Record):
+    """Files are sent first, then the blocks, with the buttons under the last message."""
+
+    blocks: tuple[Block, ...] = ()
+    buttons: tuple[tuple[Button, ...], ...] = ()
+    files: tuple[File, ...] = ()
+
+    @property
+    def plain(self) -> str:
+        return "\n".join(block.text for block in self.blocks)
+
+
+def markdown(source: str) -> Block:
+    return Block(kind="markdown", text=source)
+
+
+def text(literal: str) -> Block:
+    return Block(kind="text", text=literal)
+
+
+def title(literal: str) -> Block:
+    return Block(kind="title", text=literal)
+
+
+def note(literal: str) -> Block:
+    return Block(kind="note", text=literal)
+
+
+def code(literal: str, language: str = "") -> Block:
+    return Block(kind="code", text=literal, language=language)
+
+
+def say(*blocks: Block | str) -> Post:
+    """A post of these blocks. A string is literal text."""
+    return Post(blocks=tuple(text(b) if isinstance(b, str) else b for b in blocks))

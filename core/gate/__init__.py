@@ -1,0 +1,1 @@
+"""Deciding whether a call may run: scope, mode, overrides, grants and approvals."""

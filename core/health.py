@@ -1,0 +1,33 @@
+"""Whether the services that Sayso depends on are answering."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Condition:
+    problem: str | None
+    since: float
+
+
+class Health:
+    """Each change is logged once."""
+
+    def __init__(self) -> None:
+        self.services: dict[str, Condition] = {}
+
+    def up(self, service: str) -> None:
+        before = self.services.get(service)
+        if not before or before.problem:
+            log.info("%s is %s", service, "back" if before else "up")
+            self.services = self.services | {service: Condition(None, time.time())}
+
+    def down(self, service: str, cause: str) -> None:
+        before = self.services.get(service)
+        if not before or before.problem != cause:
+            log.warning("%s is down: %s", service, cause)
+            since = before.since if before and before.problem else time.time()
+            self.services = self.services | {service: Condition(cause, since)}

@@ -1,0 +1,96 @@
+"""Everything that one Sayso process shares. It is passed along; there is no global state."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sqlalchemy import URL
+
+from core.chat.channel import Channel, Live
+from core.health import Health
+from core.hooks import Hooks
+from core.settings import HOME, Settings
+from core.store.db import Store
+from core.tools.artifacts import Artifacts
+from core.tools.registry import Registry
+
+if TYPE_CHECKING:
+    import httpx
+
+    from core.chat.address import Address
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.home = settings[HOME]
+        self.workspace = self.home / "workspace"
+        database = URL.create("sqlite", database=str(self.home / "sayso.db"))
+        self.store = Store(database, settings.secrets)
+        self.artifacts = Artifacts(self.home / "artifacts", settings.secrets)
+        self.tools = Registry()
+        self.hooks = Hooks()
+        self.health = Health()
+        self.channels: dict[str, Channel[Any]] = {}
+        # By channel name: who draws progress there. None as the progress clears it.
+        self.screens: dict[str, Callable[[Address, Live | None], None]] = {}
+        self.cleanup = AsyncExitStack()
+        self._shared: dict[object, Any] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def shared(self, make: Callable[[Runtime], T]) -> T:
+        """The one `make(rt)` of this process, made on first use."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        value: T = self._shared[make]
+        return value
+
+    @property
+    def http(self) -> httpx.AsyncClient:
+        """The client for addresses that the owner configured, not those that a model picks."""
+        return self.shared(_http_client)
+
+    def show_live(self, address: Address, live: Live | None) -> None:
+        if screen := self.screens.get(address.channel):
+            screen(address, live)
+
+    def spawn(self, work: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
+        """Run in the background until done or until `close`. A failure is logged."""
+        task = asyncio.create_task(work, name=name)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    async def open(self) -> None:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.workspace.mkdir(exist_ok=True)
+        await self.store.open()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        try:
+            await self.cleanup.aclose()
+        finally:
+            await self.store.close()
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("%s failed", task.get_name(), exc_info=error)
+
+
+def _http_client(rt: Runtime) -> httpx.AsyncClient:
+    import httpx
+
+    client = httpx.AsyncClient(timeout=30, limits=httpx.Limits(max_connections=100))
+    rt.cleanup.push_async_callback(client.aclose)
+    return client

@@ -1,0 +1,40 @@
+"""Keeping configured tokens and keys out of everything that is stored, shown or logged."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+MASK = "[secret]"
+# Shorter values, and the words that keyless local servers ask for, would mask ordinary text.
+MIN_LENGTH = 8
+_PLACEHOLDERS = {"lm-studio", "not-needed", "anything", "placeholder", "password"}
+_SECRET_NAME = re.compile(r"(^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSWD)$")
+
+
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable.upper()))
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: tuple[str, ...] = ()
+
+    def add(self, value: str) -> None:
+        if len(value) >= MIN_LENGTH and value.lower() not in _PLACEHOLDERS:
+            forms = {*self._values, value, quote(value, safe="")}
+            self._values = tuple(sorted(forms, key=len, reverse=True))
+
+    def mask(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return text
+
+    def mask_all(self, data: Any) -> Any:
+        """Mask every string inside JSON data."""
+        if isinstance(data, str):
+            return self.mask(data)
+        if isinstance(data, dict):
+            return {self.mask_all(key): self.mask_all(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.mask_all(item) for item in data]
+        return data

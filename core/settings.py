@@ -1,0 +1,131 @@
+"""Settings. Each feature declares its own as `Setting`s, next to the code that uses them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from core.errors import UserError
+from core.secrets import Secrets, is_secret_name
+from core.text import did_you_mean
+from core.times import parse_zone
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """`parse` also gets the default, and raises UserError or ValueError with the reason."""
+
+    name: str
+    parse: Callable[[str], T]
+    default: str
+    example: str
+    about: str
+
+
+class Settings:
+    """The values, parsed on first use: `settings[TIMEZONE]`. An empty value counts as unset."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self.values = {name: value.strip() for name, value in values.items() if value.strip()}
+        self.declared: dict[str, Setting[Any]] = {}
+        self.secrets = Secrets()
+        self._parsed: dict[Setting[Any], Any] = {}
+        for name, value in self.values.items():
+            if is_secret_name(name):
+                self.secrets.add(value)
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        if setting not in self._parsed:
+            try:
+                value = setting.parse(self.values.get(setting.name, setting.default))
+            except (UserError, ValueError) as error:
+                reason = self.secrets.mask(str(error)).rstrip(".")
+                end = "" if reason.endswith("?") else "."
+                raise UserError(
+                    f"{setting.name} is wrong: {reason}{end} "
+                    f"Example: {setting.name}={setting.example}"
+                ) from None
+            self._parsed[setting] = value
+        parsed: T = self._parsed[setting]
+        return parsed
+
+    def declare(self, *settings: Setting[Any]) -> None:
+        """Make settings known, so that they are checked at start and listed in the docs."""
+        self.declared |= {setting.name: setting for setting in settings}
+
+    def problems(self) -> list[str]:
+        """What is wrong with the declared settings."""
+        found = []
+        for setting in self.declared.values():
+            try:
+                self[setting]
+            except UserError as error:
+                found.append(str(error))
+        return found
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{name} is not a setting and is ignored.{did_you_mean(name, self.declared)}"
+            for name in sorted(self.values)
+            if name.startswith("SAYSO_") and name not in self.declared
+        ]
+
+
+def parse_bool(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "1"):
+        return True
+    if text.lower() in ("false", "no", "off", "0"):
+        return False
+    raise UserError(f"{text!r} is neither true nor false")
+
+
+def parse_list(text: str) -> tuple[str, ...]:
+    """Words separated by commas, semicolons or spaces."""
+    return tuple(text.replace(",", " ").replace(";", " ").split())
+
+
+def parse_amount(text: str) -> float:
+    """A number that is not negative."""
+    try:
+        amount = float(text)
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise UserError(f"{text!r} is not a number of zero or more")
+    return amount
+
+
+def parse_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise UserError(f"{text!r} is not a whole number of one or more")
+    return int(text)
+
+
+def parse_url(text: str) -> str:
+    """An HTTP address without its closing slash, or nothing."""
+    scheme, _, rest = text.partition("://")
+    if text and (scheme.lower() not in ("http", "https") or not rest or " " in rest):
+        raise UserError("it must be an address that starts with http:// or https://")
+    return text.rstrip("/")
+
+
+HOME = Setting(
+    "SAYSO_HOME",
+    lambda text: Path(text).expanduser().resolve(),
+    "~/.sayso",
+    "/var/lib/sayso",
+    "The folder for the database, the workspace and your own tools",
+)
+TIMEZONE = Setting(
+    "SAYSO_TIMEZONE",
+    parse_zone,
+    "UTC",
+    "Europe/Berlin",
+    "The default for schedules and shown times",
+)
+HOST_TOOLS = Setting(
+    "SAYSO_HOST_TOOLS", parse_bool, "false", "true", "Lets tools act on the host itself"
+)

@@ -1,0 +1,33 @@
+"""The tables, one module for each area. Any change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+_INTEGER = BigInteger().with_variant(Integer, "sqlite")
+_TYPES: dict[type, Any] = {
+    str: Text,
+    int: _INTEGER,
+    float: Double,
+    bool: Boolean,
+    dict: JSON(none_as_null=True),
+    list: JSON(none_as_null=True),
+}
+
+
+def column(name: str, kind: type, **options: Any) -> Column[Any]:
+    """Not null unless `nullable=True`. `dict` and `list` are JSON, and take Records too."""
+    return Column(name, _TYPES[kind], **({"nullable": False} | options))
+
+
+def table(name: str, *parts: Any) -> Table:
+    """A table with an `id` that is never reused."""
+    key = Column("id", _INTEGER, primary_key=True)
+    return Table(name, metadata, key, *parts, sqlite_autoincrement=True)
+
+
+def keyed_table(name: str, *parts: Any) -> Table:
+    """A table that names its own primary key."""
+    return Table(name, metadata, *parts)

@@ -1,0 +1,55 @@
+"""People, chats and what is sent to them."""
+
+from sqlalchemy import Index
+
+from core.store.tables import column, keyed_table, table
+
+state = keyed_table(
+    "state",
+    column("key", str, primary_key=True),
+    column("value", dict),
+)
+
+people = keyed_table(
+    "people",
+    column("identity", str, primary_key=True),
+    column("person", str, index=True),  # Identities that share this value are one person.
+    column("name", str, default=""),
+    column("role", str, nullable=True),  # From pairing or admission. The settings add to it.
+    column("widened", list, default=[]),  # Patterns of private tools that a member may use.
+    column("greeted", bool, default=False),
+)
+
+chats = keyed_table(
+    "chats",
+    column("key", str, primary_key=True),
+    column("title", str, default=""),
+    column("moved_to", str, nullable=True),
+    column("admitted", bool, default=False),
+    column("allows_private", bool, default=False),
+    column("timezone", str, nullable=True),
+)
+
+received = keyed_table(
+    "received",
+    column("key", str, primary_key=True),
+    column("at", float, index=True),
+)
+
+outbox = table(
+    "outbox",
+    column("channel", str),
+    column("chat", str),
+    column("thread", str),
+    column("post", dict, nullable=True),  # Null once the message is to be removed.
+    column("key", str, nullable=True, index=True),
+    column("fallback", str, nullable=True),
+    column("actions", dict, default={}),  # Token to command, for every button it ever had.
+    column("state", str, default="pending"),  # pending, sent or failed
+    column("version", int, default=0),
+    column("parts_sent", int, default=0),
+    column("ref", str, nullable=True),
+    column("error", str, nullable=True),
+    column("created_at", float, index=True),
+    Index("ix_outbox_lane", "state", "channel", "chat", "id"),
+)

@@ -1,0 +1,34 @@
+"""What the gate consults."""
+
+from sqlalchemy import Index
+
+from core.store.tables import column, keyed_table, table
+
+overrides = keyed_table(
+    "overrides",
+    column("pattern", str, primary_key=True),
+    column("value", str),
+)
+
+grants = table(
+    "grants",
+    column("tool", str, index=True),
+    column("rule", dict),
+    column("run_id", int, nullable=True),  # Set for "this task".
+    column("holder", str),  # `owners`, a member's identity, or an automation's family.
+    column("granted_by", str),
+    column("created_at", float),
+)
+
+marks = keyed_table(
+    "marks",
+    column("ref", str, primary_key=True),
+    column("source", str),
+)
+
+links = table(
+    "links",
+    column("conversation_id", int),
+    column("digest", str),
+    Index("ix_links_known", "conversation_id", "digest"),
+)

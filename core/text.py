@@ -1,0 +1,57 @@
+"""Small helpers for text that people read."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Letters and marks that draw nothing, although Unicode does not class them as controls.
+_BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uffa0\ufe00-\ufe0e"
+    "\U000e0100-\U000e01ef]"
+)
+_HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs"}
+_UNUSUAL = re.compile(r"[^\x20-\x7e\n\t]")
+
+
+def visible(text: str) -> str:
+    """Spell out invisible and direction-changing characters, as in `<U+202E>`."""
+
+    def spell(found: re.Match[str]) -> str:
+        hidden = unicodedata.category(found[0]) in _HIDDEN_CATEGORIES or _BLANKS.match(found[0])
+        return f"<U+{ord(found[0]):04X}>" if hidden else found[0]
+
+    return _UNUSUAL.sub(spell, text)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, ending in an ellipsis if any were cut."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int = 120) -> str:
+    return clip(" ".join(text[: limit * 8].split()), limit)
+
+
+def clip_bytes(text: str, limit: int) -> str:
+    """The longest start of `text` that takes at most `limit` bytes of UTF-8."""
+    return text[:limit].encode(errors="replace")[:limit].decode(errors="ignore")
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", errors="replace")) // 2
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(wrong: str, names: Iterable[str]) -> str:
+    """A sentence with the nearest names and a space before it, or nothing if none is near."""
+    by_key = {_comparable(name): name for name in names}
+    near = difflib.get_close_matches(_comparable(wrong[:100]), by_key, n=3, cutoff=0.6)
+    return f" Did you mean {' or '.join(by_key[key] for key in near)}?" if near else ""
+
+
+def _comparable(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())

@@ -1,0 +1,68 @@
+"""Durations and time zones, as people type and read them. Stored times are Unix seconds."""
+
+import re
+import zoneinfo
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from core.errors import UserError
+from core.text import did_you_mean
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+MAX_DURATION = 3660 * DAY
+
+_UNITS = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs second seconds",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        7 * DAY: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+_PART = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) *([a-z]+) *")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `5m`, `1h30m` or `2 days`."""
+    lowered = text.strip().lower()
+    parts = _PART.findall(lowered) if len(lowered) < 100 else []
+    if not parts or _PART.sub("", lowered) or any(unit not in _UNITS for _, unit in parts):
+        raise UserError(f"{text[:40]!r} is not a duration. Write it like 90s, 5m, 8h or 2d.")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
+    if not 0 < seconds <= MAX_DURATION:
+        raise UserError(f"{text!r} is out of range. Use more than zero and at most ten years.")
+    return seconds
+
+
+def show_duration(seconds: float) -> str:
+    """Such as `1h 30m`. `parse_duration` reads it back."""
+    rest, parts = round(seconds), []
+    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
+        amount, rest = divmod(rest, size)
+        if amount:
+            parts.append(f"{amount}{unit}")
+    return " ".join(parts) or "0s"
+
+
+def parse_zone(text: str) -> ZoneInfo:
+    """An IANA zone in any letter case."""
+    name = text.strip().replace(" ", "_")
+    try:
+        return ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        known = zoneinfo.available_timezones()
+    for candidate in known:
+        if candidate.lower() == name.lower():
+            return ZoneInfo(candidate)
+    same_city = sorted(z for z in known if z.lower().endswith(f"/{name.lower()}"))
+    hint = f" Did you mean {same_city[0]}?" if same_city else did_you_mean(name, known)
+    raise UserError(f"{text[:60]!r} is not a time zone. Use a name like Europe/Berlin.{hint}")
+
+
+def show_time(moment: float, zone: ZoneInfo) -> str:
+    """Such as `Fri 25 Dec 09:00 CET`."""
+    local = datetime.fromtimestamp(moment, zone)
+    return f"{local:%a} {local.day} {local:%b %H:%M %Z}"

@@ -1,0 +1,1 @@
+"""What a tool is, the registry and the call path."""

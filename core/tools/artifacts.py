@@ -1,0 +1,32 @@
+"""Files that Sayso keeps for itself: long output, pictures and files on their way to a chat.
+
+These functions block, so call them in a thread or a transaction.
+"""
+
+import re
+import secrets
+from pathlib import Path
+
+from core.secrets import Secrets
+
+
+class Artifacts:
+    def __init__(self, folder: Path, known_secrets: Secrets) -> None:
+        self.folder = folder
+        self._secrets = known_secrets
+
+    def new(self) -> Path:
+        """A path to write to. Its name is the ID in `artifact:ID`, and cannot be guessed."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.folder / secrets.token_hex(8)
+
+    def save(self, content: str | bytes) -> Path:
+        path = self.new()
+        if isinstance(content, str):
+            content = self._secrets.mask(content).encode(errors="replace")
+        path.write_bytes(content)
+        return path
+
+    def find(self, artifact_id: str) -> Path | None:
+        path = self.folder / artifact_id
+        return path if re.fullmatch(r"[0-9a-f]{16}", artifact_id) and path.is_file() else None

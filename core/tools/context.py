@@ -1,0 +1,45 @@
+"""What a tool is given besides its arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from core.agent.runs import Run
+from core.chat.people import Person
+from core.records import Json
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.tools.results import Result, Waiting
+from core.tools.tool import Assessment
+
+
+@dataclass(frozen=True)
+class Context:
+    rt: Runtime
+    run: Run  # `run.spec.address` is where to answer.
+    person: Person  # Who asked.
+    zone: ZoneInfo
+    outside: str | None  # The source of outside content that the conversation has read.
+    call_id: int
+    assessment: Assessment  # What the gate decided on. A tool holds itself to it.
+    pin: Json  # From the preview, if a card showed one.
+    progress: Callable[[str], None]  # Shows a few words in the chat's status line.
+    _record: Callable[[Tx, Result | Waiting | str], None]
+
+    @property
+    def workspace(self) -> Path:
+        return self.rt.workspace
+
+    async def commit(
+        self, change: Callable[[Tx], Result | Waiting | str]
+    ) -> Result | Waiting | str:
+        """Make a change in the database and record the call's outcome in the same transaction,
+        so that no crash leaves it uncertain. A tool ends with `return await ctx.commit(...)`."""
+
+        def both(tx: Tx) -> Result | Waiting | str:
+            outcome = change(tx)
+            self._record(tx, outcome)
+            return outcome
+
+        return await self.rt.store.run(both)

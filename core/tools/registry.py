@@ -1,0 +1,49 @@
+"""Every known tool, by group."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from core.errors import UserError
+from core.tools.tool import Tool
+
+
+class Registry:
+    """Changed only on the event loop, by swapping whole dicts, so any thread may read it."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Tool] = {}
+        self.groups: dict[str, str] = {}
+        self._needs: dict[str, Callable[[], str | None]] = {}
+
+    def add(self, group: str, about: str, tools: Iterable[Tool]) -> None:
+        """Add tools to a group. `about` is a few words from which the model picks the group."""
+        added = {tool.name: replace(tool, group=group) for tool in tools}
+        if taken := sorted(added.keys() & self.by_name.keys()):
+            raise UserError(f"There is already a tool named {taken[0]}. Choose another name.")
+        self.by_name = self.by_name | added
+        self.groups = self.groups | {group: about or self.groups.get(group, "")}
+
+    def remove(self, names: Iterable[str]) -> None:
+        gone = set(names)
+        self.by_name = {name: tool for name, tool in self.by_name.items() if name not in gone}
+        used = {tool.group for tool in self.by_name.values()}
+        self.groups = {group: about for group, about in self.groups.items() if group in used}
+
+    def need(self, service: str, check: Callable[[], str | None]) -> None:
+        """Define a service. `check` says what is missing and how to get it, or gives None.
+
+        It runs on every turn, so it caches whatever is slow.
+        """
+        self._needs[service] = check
+
+    def lacks(self, service: str) -> str | None:
+        check = self._needs.get(service)
+        return check() if check else f"{service} is not set up."
+
+    def missing(self, tool: Tool) -> str | None:
+        """Why a tool cannot work here, if it cannot."""
+        return next(filter(None, map(self.lacks, tool.policy.needs)), None)
+
+    @property
+    def services(self) -> list[str]:
+        return sorted(self._needs)

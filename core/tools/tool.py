@@ -1,0 +1,134 @@
+"""What a tool is."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict
+
+from core.records import Json, Record
+from core.tools.results import Result, Waiting
+
+if TYPE_CHECKING:
+    from core.agent.runs import Run
+    from core.tools.context import Context
+
+DEFAULT_TIMEOUT = 120.0
+
+
+class Input(BaseModel):
+    """The base of a tool's arguments. Give every string, list and number its bounds."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Policy(Record):
+    """What a tool does, as the gate needs to know it. The defaults are the careful ones."""
+
+    writes: bool = True  # It changes something.
+    asks: bool = True  # It needs approval by default.
+    private: bool = True  # It reaches what is the owners' own, so members and groups lack it.
+    personal: bool = False  # It changes only what is the asker's own, so members need no owner.
+    outward: bool = False  # It could carry data out.
+    lasting: bool = False  # It plants instructions that later runs will follow.
+    widens: bool = False  # It adds authority, so it asks whatever was allowed before.
+    outside: bool = False  # Its result holds text that others wrote.
+    plumbing: bool = False  # It acts only on the run itself, so no scope needs to name it.
+    needs: tuple[str, ...] = ()  # Services, as named in `Registry.need`.
+
+
+READ = Policy(writes=False, asks=False)
+PUBLIC_READ = Policy(writes=False, asks=False, private=False)
+CHANGE = Policy()
+PLUMBING = Policy(writes=False, asks=False, private=False, plumbing=True)
+
+
+class Target(Record):
+    """One thing that a call acts on, in the terms in which it can be granted.
+
+    A `path` is resolved, and relative if it is in the workspace; a grant covers a folder of them.
+    Other kinds match by equality, so normalise them. `recipient` and `host` pin where data goes.
+    """
+
+    kind: Literal["path", "command", "network command", "recipient", "host"]
+    value: str
+
+
+class Assessment(Record):
+    """A tool's policy for one call's arguments.
+
+    `grantable` says which rule can cover the call: one for each of its `targets` (or for the whole
+    tool, if it has none), one for these exact arguments, or none at all.
+    """
+
+    policy: Policy
+    reason: str = ""  # Why it asks, as the end of "This asks because ...".
+    targets: tuple[Target, ...] = ()
+    grantable: Literal["targets", "exact", "never"] = "targets"
+
+
+class Preview(Record):
+    """What a card shows: one line on what will happen, then everything that will run."""
+
+    title: str
+    body: str = ""
+    language: str = ""
+    pin: Json = {}  # noqa: RUF012  What was shown, such as a revision. Returns as `ctx.pin`.
+    buttons: dict[str, str] = {}  # noqa: RUF012  Label to command; `{id}` is the approval's id.
+
+
+Outcome = Result | Waiting | str
+A = TypeVar("A", bound=BaseModel)
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """`assess` and `preview` change nothing. Any of the three may raise ToolError or UserError,
+    and from the first two that refuses the call before any card."""
+
+    name: str
+    description: str
+    input: type[BaseModel]
+    policy: Policy
+    run: Callable[[Any, Context], Awaitable[Outcome]]
+    assess: Callable[[Any, Context], Awaitable[Assessment]] | None = None
+    preview: Callable[[Any, Context], Awaitable[Preview]] | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    always: bool = False  # Offered without `load_tools`.
+    applies: Callable[[Run], bool] | None = None  # It exists only in these runs.
+    schema: Json | None = None  # Sent in place of the input model's.
+    version: str = ""  # Approvals and grants lapse when this changes.
+    group: str = ""
+
+
+def tool(
+    policy: Policy,
+    *,
+    assess: Callable[[Any, Context], Awaitable[Assessment]] | None = None,
+    preview: Callable[[Any, Context], Awaitable[Preview]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    always: bool = False,
+    applies: Callable[[Run], bool] | None = None,
+) -> Callable[[Callable[[A, Context], Awaitable[Outcome]]], Tool]:
+    """Make a tool of `async def name(args: SomeInput, ctx: Context)` and its docstring."""
+
+    def build(function: Callable[[A, Context], Awaitable[Outcome]]) -> Tool:
+        description = " ".join((inspect.getdoc(function) or "").split())
+        model = get_type_hints(function)["args"]
+        return Tool(
+            function.__name__,
+            description,
+            model,
+            policy,
+            function,
+            assess=assess,
+            preview=preview,
+            timeout=timeout,
+            always=always,
+            applies=applies,
+        )
+
+    return build

@@ -1,0 +1,1 @@
+"""The built-in tools. Each module or package here has an `install(rt)`, found at start."""

@@ -1,0 +1,1 @@
+"""Time: schedules, automations, reminders and loops. Internal."""
