@@ -5,6 +5,8 @@ own because a parent that gets SIGKILL can clean up nothing. It starts for every
 imports little, and nothing of Sayso.
 """
 
+# ruff: noqa: PTH123, PTH208
+
 import os
 import select
 import signal
