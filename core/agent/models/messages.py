@@ -53,6 +53,12 @@ class ResultsMessage(Record):
 Message = UserMessage | AssistantMessage | ResultsMessage
 
 
+def images_in(message: Message) -> tuple[Image, ...]:
+    if isinstance(message, ResultsMessage):
+        return tuple(image for result in message.results for image in result.images)
+    return message.images if isinstance(message, UserMessage) else ()
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
@@ -82,24 +88,23 @@ class Reply:
     notice: str = ""  # For the person, such as that a fallback model answered.
 
 
+ErrorKind = Literal[
+    "unconfigured",
+    "auth",
+    "credit",
+    "rate_limit",
+    "outage",
+    "overflow",
+    "image",
+    "refused",
+    "budget",  # The run's own limit.
+    "cap",  # The daily cap.
+]
+
+
 class ModelError(Exception):
     """The text tells a person the cause and the fix."""
 
-    def __init__(
-        self,
-        kind: Literal[
-            "unconfigured",
-            "auth",
-            "credit",
-            "rate_limit",
-            "outage",
-            "overflow",
-            "image",
-            "refused",
-            "budget",  # The run's own limit.
-            "cap",  # The daily cap.
-        ],
-        text: str,
-    ) -> None:
+    def __init__(self, kind: ErrorKind, text: str) -> None:
         super().__init__(text)
         self.kind = kind

@@ -1,0 +1,120 @@
+"""What a wire is, and what the wires share."""
+
+import base64
+import hashlib
+import importlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, cast
+
+from core.agent.models.messages import AssistantMessage, Image, Request
+from core.agent.models.providers import Model
+from core.records import Json
+
+NO_TEXT = "(nothing)"  # Providers refuse a message or a result that is empty.
+IMAGE_GONE = "[An image was here. It is no longer stored.]"
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0  # All of it, cached or not.
+    output: int = 0  # Thinking included.
+    cache_read: int = 0
+    cache_write: int = 0
+    usd: float | None = None  # If the provider says what it charged.
+
+
+@dataclass
+class DraftCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    index: int | None = None
+
+
+@dataclass
+class Draft:
+    """A reply as far as it has arrived."""
+
+    text: str = ""
+    calls: list[DraftCall] = field(default_factory=list)
+    native: Json = field(default_factory=dict)
+    stop: Literal["end", "length", "refusal"] | None = None
+    usage: Usage | None = None
+    accepted: bool = False  # The provider began to answer, so it may charge for this attempt.
+
+
+class Wire(Protocol):
+    """A module that speaks one format."""
+
+    def headers(self, model: Model) -> dict[str, str]: ...
+
+    def write(self, model: Model, request: Request) -> tuple[str, Json]:
+        """The path and the body of a streaming request. It reads the images, so it may block."""
+
+    def read(self, draft: Draft, event: Json) -> None: ...
+
+
+def wire_of(model: Model) -> Wire:
+    return cast(Wire, importlib.import_module(f"{__package__}.{model.provider.wire}"))
+
+
+def bearer(model: Model) -> dict[str, str]:
+    return {"Authorization": f"Bearer {model.key}"} if model.key else {}
+
+
+def native_for(model: Model, message: AssistantMessage) -> Json:
+    """Thinking and signatures mean something only to the model that wrote them."""
+    return message.native if message.model == str(model) else {}
+
+
+def with_images(text: str, images: Sequence[Image]) -> tuple[str, list[tuple[str, str]]]:
+    """Text that is never empty, and the media type and Base64 of each image that still exists."""
+    found = []
+    for image in images:
+        try:
+            data = Path(image.path).read_bytes()
+        except FileNotFoundError:
+            text = f"{text}\n{IMAGE_GONE}"
+        else:
+            found.append((image.media_type, base64.b64encode(data).decode()))
+    return text if text.strip() else NO_TEXT, found
+
+
+def data_url(media_type: str, data: str) -> str:
+    return f"data:{media_type};base64,{data}"
+
+
+def arguments_of(text: str) -> Json:
+    """Providers refuse a history with broken arguments, and the call's result says what broke."""
+    try:
+        value = json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def portable_id(call_id: str) -> str:
+    """An id that every provider accepts, whichever one made it."""
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id):
+        return call_id
+    return "call_" + hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:24]
+
+
+def portable_name(name: str) -> str:
+    """A model may have called a name that no provider accepts back."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]:
+    """Messages with their parts under `key`, where neighbours with the same role are joined."""
+    joined: list[Json] = []
+    for role, parts in turns:
+        if joined and joined[-1]["role"] == role:
+            joined[-1][key] += parts
+        else:
+            joined.append({"role": role, key: list(parts)})
+    return joined
