@@ -1,0 +1,119 @@
+"""Slack as a Channel."""
+
+import asyncio
+import logging
+from pathlib import Path
+from typing import Any
+
+from bot.slack import files, reading
+from bot.slack.api import Api, Rejected
+from bot.slack.connection import stay_connected
+from bot.slack.events import Events
+from bot.slack.render import Message, Part, Upload, draw, render
+from core.chat import posts
+from core.chat.address import Address
+from core.chat.channel import Attachment, Channel, DeliveryError, Desk, Live, Rate, Refused
+from core.chat.posts import Post
+from core.records import Json
+from core.runtime import Runtime
+from core.text import clip, one_line
+
+log = logging.getLogger(__name__)
+
+MAX_LIVE_TEXT = 6000
+BAD_FORMAT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+
+
+class Slack(Channel[Part]):
+    name = "slack"
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self.api = Api(rt.settings)
+
+    async def listen(self, desk: Desk) -> None:
+        events = Events(self._rt, self.api, desk)
+        await stay_connected(self.api, self._rt.health, events.handle, lambda: None)
+
+    def chat_rate(self, chat: str) -> Rate:
+        return Rate(per_second=1, burst=5)
+
+    def render(self, post: Post) -> list[Part]:
+        return render(post)
+
+    async def send(self, address: Address, part: Part) -> str:
+        channel = await self.api.channel_id(address.chat)
+        if isinstance(part, Upload):
+            return await files.upload(self.api, channel, address.thread, part.name, part.content)
+        sent = await self._show(
+            "chat.postMessage",
+            part,
+            channel=channel,
+            thread_ts=address.thread or None,
+            mrkdwn=False,
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        return str(sent["ts"])
+
+    async def edit(self, address: Address, ref: str, part: Part) -> None:
+        if isinstance(part, Upload):
+            raise Refused("a Slack message cannot be turned into a file")
+        channel = await self.api.channel_id(address.chat)
+        await self._show("chat.update", part, channel=channel, ts=ref)
+
+    async def delete(self, address: Address, ref: str) -> None:
+        try:
+            if ref.startswith("F"):
+                await self.api.call("files.delete", file=ref)
+            else:
+                channel = await self.api.channel_id(address.chat)
+                await self.api.call("chat.delete", channel=channel, ts=ref)
+        except Rejected as error:
+            if error.code not in ("message_not_found", "file_not_found", "file_deleted"):
+                raise
+
+    async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
+        # Updates and not Slack's streams: those need a thread, and expire during a long tool call.
+        answer = draw([posts.markdown(clip(live.text, MAX_LIVE_TEXT))], tables=False)
+        blocks = answer + draw([posts.note(one_line(live.status, 300))])
+        if not blocks:
+            return ref
+        if ref is None:
+            return await self.send(address, Message(blocks))
+        await self.edit(address, ref, Message(blocks))
+        return ref
+
+    async def download(self, attachment: Attachment, target: Path) -> None:
+        if attachment.kind == "thread":
+            text = await reading.thread_text(self.api, *attachment.ref.split("/"))
+            await asyncio.to_thread(target.write_bytes, text.encode(errors="replace"))
+        else:
+            await files.download(self.api, attachment, target)
+
+    async def link(self, address: Address) -> str | None:
+        try:
+            channel = await self.api.channel_id(address.chat)
+            if not address.thread:
+                team = (await self.api.me()).team
+                return f"https://slack.com/app_redirect?team={team}&channel={channel}"
+            found = await self.api.call(
+                "chat.getPermalink", channel=channel, message_ts=address.thread
+            )
+        except DeliveryError as error:
+            log.warning("No link to %s: %s", address, error)
+            return None
+        return str(found["permalink"])
+
+    async def close(self) -> None:
+        await self.api.close()
+
+    async def _show(self, method: str, message: Message, **params: Any) -> Json:
+        params |= {"text": message.text, "parse": "none"}
+        try:
+            return await self.api.call(method, blocks=message.blocks, **params)
+        except Rejected as error:
+            if error.code not in BAD_FORMAT:
+                raise
+            log.warning("Slack refused the formatting (%s), so the text goes plain", error.code)
+            return await self.api.call(method, blocks=message.plain().blocks, **params)

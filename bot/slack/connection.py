@@ -1,0 +1,74 @@
+"""The Socket Mode connection.
+
+The SDK's own client queues without a bound and tells nobody when it is down, so this one feeds
+Bolt instead.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+import aiohttp
+
+from bot.slack.api import Api, reaching_slack
+from core.chat.channel import TryLater
+from core.health import Health
+from core.records import Json
+
+log = logging.getLogger(__name__)
+
+PING_SECONDS = 10.0  # An answer is due within half of this.
+FIRST_WAIT_SECONDS = 0.25
+LONGEST_WAIT_SECONDS = 30
+STEADY_SECONDS = 10  # A connection that lasted this long is replaced without a pause.
+
+
+async def stay_connected(
+    api: Api,
+    health: Health,
+    handle: Callable[[Json], Awaitable[bool]],
+    on_connect: Callable[[], None],
+) -> None:
+    """Give each payload to `handle`, in order, and acknowledge it if that returns true."""
+    wait = 0.0
+    while True:
+        started, asked = time.monotonic(), None
+        try:
+            await api.sign_in()
+            with reaching_slack():
+                await _serve(api, health, handle, on_connect)
+        except TryLater as error:
+            health.down("Slack", str(error))
+            asked = error.wait
+        steady = time.monotonic() - started > STEADY_SECONDS
+        wait = 0 if steady else min(max(wait * 2, FIRST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
+        await asyncio.sleep(asked or wait)
+
+
+async def _serve(
+    api: Api,
+    health: Health,
+    handle: Callable[[Json], Awaitable[bool]],
+    on_connect: Callable[[], None],
+) -> None:
+    """Returns when Slack asks for a fresh connection, as it does every few hours."""
+    patience = aiohttp.ClientWSTimeout(ws_close=1)
+    url = await api.socket_url()
+    async with api.session.ws_connect(url, heartbeat=PING_SECONDS, timeout=patience) as socket:
+        async for frame in socket:
+            if frame.type is not aiohttp.WSMsgType.TEXT or not frame.data.startswith("{"):
+                continue
+            envelope = frame.json()
+            if envelope.get("type") == "hello":
+                health.up("Slack")
+                on_connect()
+            elif envelope.get("type") == "disconnect":
+                if envelope.get("reason") == "link_disabled":
+                    raise TryLater("Socket Mode is turned off in the Slack app's settings")
+                return
+            elif "envelope_id" in envelope and await handle(envelope["payload"]):
+                await socket.send_json({"envelope_id": envelope["envelope_id"]})
+        silent = isinstance(socket.exception(), TimeoutError)
+    cause = "stopped answering pings" if silent else "was closed"
+    raise TryLater(f"the connection {cause}; reconnecting")

@@ -1,0 +1,91 @@
+"""What arrives from Slack, handed to the desk. It is acknowledged only once it is stored."""
+
+import logging
+import re
+
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+
+from bot.slack.api import Api
+from bot.slack.incoming import Reader, address
+from bot.slack.render import Message, draw
+from core.chat import posts
+from core.chat.channel import DeliveryError, Desk, Press
+from core.records import Json
+from core.runtime import Runtime
+
+log = logging.getLogger(__name__)
+ANYTHING = re.compile("")
+
+
+class Events:
+    def __init__(self, rt: Runtime, api: Api, desk: Desk) -> None:
+        self._rt = rt
+        self._api = api
+        self._desk = desk
+        self.reader = Reader(api, rt.store, desk)
+        # Bolt warns of SLACK_BOT_TOKEN in the environment, which it is not meant to use.
+        errors_only = log.getChild("bolt")
+        errors_only.setLevel(logging.ERROR)
+        self._app = AsyncApp(
+            name="sayso",
+            logger=errors_only,
+            client=api.client,
+            authorize=_authorize,
+            process_before_response=True,
+            request_verification_enabled=False,
+            ignoring_self_events_enabled=False,
+        )
+        self._app.event("message")(self._on_message)
+        self._app.event("app_mention")(self._on_message)
+        self._app.command(ANYTHING)(self._on_command)
+        self._app.block_action(ANYTHING)(self._on_press)
+
+    async def handle(self, payload: Json) -> bool:
+        """Whether Slack may forget it. What nothing here listens for is not worth a retry."""
+        request = AsyncBoltRequest(mode="socket_mode", body=payload)
+        return (await self._app.async_dispatch(request)).status < 500
+
+    async def _on_message(self, event: Json) -> None:
+        if message := await self.reader.message(event["channel"], event):
+            await self._desk.receive(message)
+
+    async def _on_command(self, ack: AsyncAck, body: Json) -> None:
+        await self._desk.receive(await self.reader.slash_command(body))
+        await ack()
+
+    async def _on_press(self, ack: AsyncAck, body: Json, action: Json) -> None:
+        user, container = body["user"]["id"], body.get("container", {})
+        channel, thread = container.get("channel_id"), container.get("thread_ts", "")
+        if thread == container.get("message_ts"):  # A message at the top that has replies.
+            thread = ""
+        press = Press(
+            key=f"slack:{user}:{action['action_ts']}",
+            address=address(channel, user, thread) if channel else None,
+            sender=f"slack:{user}",
+            name=await self._api.name(user),
+            data=action.get("value", ""),
+        )
+        answer = await self._desk.press(press)
+        await ack()
+        if answer and channel:
+            self._rt.spawn(self._whisper(channel, thread, user, answer), "slack answer")
+
+    async def _whisper(self, channel: str, thread: str, user: str, text: str) -> None:
+        message = Message(draw([posts.text(text)]))
+        try:
+            await self._api.call(
+                "chat.postEphemeral",
+                channel=channel,
+                thread_ts=thread or None,
+                user=user,
+                text=message.text,
+                blocks=message.blocks,
+            )
+        except DeliveryError as error:
+            log.warning("Could not answer a press of %s: %s", user, error)
+
+
+async def _authorize(team_id: str | None) -> AuthorizeResult:
+    """Bolt's own way asks Slack, and acknowledges the event unheard if that fails."""
+    return AuthorizeResult(enterprise_id=None, team_id=team_id)

@@ -1,0 +1,136 @@
+"""Slack's messages as ours."""
+
+import asyncio
+import re
+from dataclasses import replace
+from html import escape
+from typing import Literal
+
+from sqlalchemy import select
+
+from bot.slack import reading
+from bot.slack.api import Api
+from core.chat.address import Address
+from core.chat.channel import Attachment, Desk, Incoming
+from core.records import Json
+from core.store.db import Store, Tx
+from core.store.tables.agent import conversations
+
+# The others are edits, deletions, joins and the like.
+SAID = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+PICTURES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
+MENTION = re.compile(r"<@([UW]\w+)>")
+MAX_NAMED_MENTIONS = 5
+SLACKBOT = "USLACKBOT"
+
+
+def address(channel: str, user: str, thread: str = "") -> Address:
+    return Address(channel="slack", chat=user if channel[0] == "D" else channel, thread=thread)
+
+
+class Reader:
+    def __init__(self, api: Api, store: Store, desk: Desk) -> None:
+        self._api = api
+        self._store = store
+        self._desk = desk
+
+    async def message(self, channel: str, event: Json) -> Incoming | None:
+        """The same for a `message` event, an `app_mention` and an entry in the history."""
+        me, user, bot = await self._api.me(), event.get("user"), event.get("bot_id")
+        ours = user == me.user or bot == me.bot
+        if ours or event.get("subtype") not in SAID or not (user or bot) or user == SLACKBOT:
+            return None
+        ts, direct = event["ts"], channel[0] == "D"
+        thread = "" if event.get("thread_ts", ts) == ts else event["thread_ts"]
+        # An app may post in a person's name, but does not get their rights.
+        sender = str(bot or user)
+        where = address(channel, sender, thread if direct else thread or ts)
+        message = Incoming(
+            key=f"slack:{channel}:{ts}",
+            address=where,
+            sender=f"slack:{sender}",
+            name=await reading.author(self._api, event),
+            text=reading.content(event) if bot else await self._typed(event.get("text") or ""),
+            addressed="no",
+            chat_title="" if direct else await self._api.name(channel),
+            attachments=tuple(map(_attachment, event.get("files") or [])),
+        )
+        if bot:
+            return message
+        if direct:
+            self._api.remember("direct", sender, channel)
+        command = self._command(message.text)
+        called = direct or command or re.search(f"<@{me.user}[>|]", event.get("text") or "")
+        message = replace(
+            message,
+            text=command or message.text,
+            addressed="yes" if called else "thread" if thread else "no",
+            **_shared(event),
+        )
+        if called and thread and not command and not await self._store.run_light(_joined, where):
+            ref = f"{channel}/{thread}/{ts}"
+            earlier = Attachment(kind="thread", ref=ref, name="thread.txt", media_type="text/plain")
+            message = replace(message, attachments=(earlier, *message.attachments))
+        if called and not (message.text or message.attachments or message.quoted):
+            return replace(message, text=f"@{me.name}")
+        return message
+
+    async def slash_command(self, body: Json) -> Incoming:
+        """`/sayso name ...`, under whichever name the app has, or a command's own `/name ...`."""
+        name, text = body["command"][1:], reading.unescape(body.get("text", "")).strip()
+        if self._desk.is_command(name):
+            text = f"{name} {text}".strip()
+        user, channel = body["user_id"], body["channel_id"]
+        return Incoming(
+            key=f"slack:{body['trigger_id']}",
+            address=address(channel, user),
+            sender=f"slack:{user}",
+            name=await self._api.name(user),
+            text=f"/{text.lstrip('/!') or 'help'}",
+            chat_title="" if channel[0] == "D" else await self._api.name(channel),
+        )
+
+    async def _typed(self, text: str) -> str:
+        """Without a mention of the bot at either end, and with names in the other mentions."""
+        us = rf"<@{(await self._api.me()).user}(\|[^<>]*)?>"
+        text = re.sub(rf"^{us}[:,]?|{us}$", "", text.strip()).strip()
+        users = list(dict.fromkeys(MENTION.findall(text)))[:MAX_NAMED_MENTIONS]
+        names = dict(zip(users, await asyncio.gather(*map(self._api.name, users)), strict=True))
+        text = MENTION.sub(lambda found: f"@{escape(names.get(found[1], found[1]), False)}", text)
+        return reading.unescape(text)
+
+    def _command(self, text: str) -> str | None:
+        """Slack keeps slash commands out of threads, so `!name` does the same."""
+        found = re.match(r"(?:!|/sayso\s+|/)(\w+)(?=\s|$)", text)
+        if found and self._desk.is_command(name := found[1].lower()):
+            return f"/{name}{text[found.end() :]}"
+        return None
+
+
+def _joined(tx: Tx, where: Address) -> bool:
+    here = (conversations.c.chat == where.chat_key) & (conversations.c.thread == where.thread)
+    return tx.scalar(select(conversations.c.id).where(here).limit(1)) is not None
+
+
+def _shared(event: Json) -> Json:
+    """Messages that were forwarded or linked to are someone else's words."""
+    shared = [
+        a for a in event.get("attachments") or [] if a.get("is_share") or a.get("is_msg_unfurl")
+    ]
+    quoted = "\n\n".join(map(reading.attachment_text, shared))
+    return {"quoted": quoted, "quotes_other": bool(quoted)}
+
+
+def _attachment(file: Json) -> Attachment:
+    media_type = file.get("mimetype") or ""
+    kind: Literal["photo", "voice", "document", "other"] = "document"
+    if media_type in PICTURES:
+        kind = "photo"
+    elif file.get("subtype") == "slack_audio" or media_type.startswith("audio/"):
+        kind = "voice"
+    elif media_type.startswith("video/"):
+        kind = "other"
+    name = file.get("name") or ""
+    return Attachment(
+        kind=kind, ref=file["id"], name=name, media_type=media_type, size=file.get("size")
+    )

@@ -1,0 +1,100 @@
+"""Slack's messages as the text that people meant."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from bot.slack.api import Api
+from core.records import Json
+
+MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+MAX_THREAD_MESSAGES = 200
+ATTACHMENT_FIELDS = ("pretext", "author_name", "title", "title_link", "text")
+
+
+def unescape(text: str) -> str:
+    """Undo Slack's escaping and link markup."""
+    text = MARKUP.sub(lambda found: _shown(found[1], found[2]), text)
+    return re.sub("|".join(ENTITIES), lambda found: ENTITIES[found[0]], text)
+
+
+def content(message: Json) -> str:
+    """All that a message shows. Alerts often have everything in blocks or attachments."""
+    text = unescape(message.get("text") or "")
+    # What a person typed is in both the text and the blocks. An app's text only sums them up.
+    if message.get("bot_id") and (shown := "\n".join(_texts(message.get("blocks")))):
+        repeated = " ".join(text.split()).rstrip("…") in " ".join(shown.split())
+        text = shown if repeated else f"{text}\n{shown}"
+    pieces = [text, *map(attachment_text, message.get("attachments") or [])]
+    return "\n".join(filter(None, pieces))
+
+
+def attachment_text(attachment: Json) -> str:
+    lines = [attachment.get(name) or "" for name in ATTACHMENT_FIELDS]
+    lines += [f"{f.get('title', '')}: {f.get('value', '')}" for f in attachment.get("fields") or []]
+    lines = [*map(unescape, lines), *_texts(attachment.get("blocks"))]
+    if not any(lines):
+        lines = [unescape(attachment.get("fallback") or "")]
+    return "\n".join(filter(None, [*lines, unescape(attachment.get("footer") or "")]))
+
+
+async def author(api: Api, message: Json) -> str:
+    if bot := message.get("bot_id"):
+        return str(message.get("username") or message.get("bot_profile", {}).get("name") or bot)
+    return await api.name(message["user"]) if message.get("user") else "Slack"
+
+
+async def thread_text(api: Api, channel: str, thread: str, before: str) -> str:
+    """A thread up to one of its messages: the first, and the latest of the others."""
+    replies = api.messages("conversations.replies", channel=channel, ts=thread, latest=before)
+    found = {m["ts"]: m async for m in replies if float(m["ts"]) < float(before)}
+    messages = [found[ts] for ts in sorted(found)]
+    left_out = max(len(messages) - MAX_THREAD_MESSAGES, 0)
+    del messages[1 : 1 + left_out]
+    entries = []
+    for message in messages:
+        when = datetime.fromtimestamp(float(message["ts"]), UTC)
+        files = [f"(file: {file.get('name', 'unnamed')})" for file in message.get("files") or []]
+        said = "\n".join(filter(None, [content(message), *files]))
+        entries.append(f"{await author(api, message)}, {when:%Y-%m-%d %H:%M} UTC:\n{said}")
+    if left_out:
+        entries.insert(1, f"({left_out} left out here)")
+    return "\n\n".join(entries)
+
+
+def _shown(target: str, label: str | None) -> str:
+    if target[0] in "@#":
+        return target[0] + (label or target[1:])
+    if target[0] == "!":
+        return label or f"@{target[1:]}"
+    if not label:
+        return target
+    # Slack makes a link of `example.com`, an address or a phone number as it is typed.
+    if label == target or re.fullmatch(rf"(https?://|mailto:){re.escape(label)}/?|tel:.*", target):
+        return label
+    return f"{label} ({target})"
+
+
+def _texts(node: Any) -> Iterator[str]:
+    """The lines inside blocks of any kind."""
+    if isinstance(node, list):
+        for child in node:
+            yield from _texts(child)
+    elif isinstance(node, dict):
+        if node.get("type") in ("rich_text_section", "rich_text_quote", "rich_text_preformatted"):
+            yield "".join(map(_span_text, node.get("elements", [])))
+        elif isinstance(text := node.get("text"), str):
+            yield unescape(text) if node.get("type") == "mrkdwn" else text
+        elif node.get("type") != "button":
+            yield from _texts(list(node.values()))
+
+
+def _span_text(span: Json) -> str:
+    text, url = span.get("text", ""), span.get("url", "")
+    if url and text != url:
+        return f"{text} ({url})" if text else str(url)
+    if who := span.get("user_id") or span.get("range"):
+        return f"@{who}"
+    return f":{span['name']}:" if span.get("type") == "emoji" else str(text)

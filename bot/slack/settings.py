@@ -1,0 +1,44 @@
+"""Slack's settings."""
+
+from core.errors import UserError
+from core.settings import Setting, Settings, parse_url
+
+BOT_TOKEN = Setting("SLACK_BOT_TOKEN", str, "", "xoxb-...", "The Slack app's bot token")
+APP_TOKEN = Setting(
+    "SLACK_APP_TOKEN", str, "", "xapp-...", "The Slack app's app-level token, for Socket Mode"
+)
+API_URL = Setting(
+    "SLACK_API_URL",
+    parse_url,
+    "https://slack.com/api/",
+    "https://slack-gov.com/api/",
+    "Where Slack's Web API is",
+)
+
+WHERE_TO_GET = {
+    BOT_TOKEN: "Copy the Bot User OAuth Token (xoxb-...) from OAuth & Permissions "
+    "at https://api.slack.com/apps.",
+    APP_TOKEN: "Make an app-level token (xapp-...) with the scope connections:write "
+    "under Basic Information at https://api.slack.com/apps.",
+}
+
+
+def tokens(settings: Settings) -> bool:
+    """Whether there are tokens. Raises UserError for a pair that cannot work."""
+    bot, app = settings[BOT_TOKEN], settings[APP_TOKEN]
+    if not bot and not app:
+        return False
+    if bot.startswith("xapp-") and app.startswith("xoxb-"):
+        raise UserError(
+            f"{BOT_TOKEN.name} and {APP_TOKEN.name} are swapped. "
+            "The bot token starts with xoxb-, the app token with xapp-."
+        )
+    for setting, fix in WHERE_TO_GET.items():
+        token, prefix = settings[setting], setting.example.rstrip(".")
+        if not token:
+            raise UserError(f"{setting.name} is missing, and Slack needs both tokens. {fix}")
+        if not token.startswith(prefix) or not all("!" <= letter <= "~" for letter in token):
+            raise UserError(
+                f"{setting.name} is wrong: it must be one word that starts with {prefix}. {fix}"
+            )
+    return True
