@@ -1,5 +1,6 @@
 """What is known about a chat, whichever conversation is going on in it."""
 
+import logging
 from zoneinfo import ZoneInfo
 
 from core.chat.address import Address
@@ -8,6 +9,8 @@ from core.settings import TIMEZONE, Settings
 from core.store.db import Tx
 from core.store.tables.agent import conversations
 from core.store.tables.chat import chats, outbox
+
+log = logging.getLogger(__name__)
 
 
 class Chat(Record):
@@ -46,6 +49,7 @@ def move(tx: Tx, old: Address, new_chat: str) -> None:
     chat, new = get(tx, old), old.but(chat=new_chat, thread="")
     if chat.key == new.chat_key:
         return
+    log.info("The group %s is now %s", old.chat_key, new.chat_key)
     tx.upsert(chats, new.chat_key, **chat.model_dump(exclude={"key"}))
     tx.upsert(chats, old.chat_key, moved_to=new.chat_key)
     in_new = conversations.c.chat == new.chat_key

@@ -4,11 +4,17 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import Text, case, cast
+
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.posts import Post, say
 from core.store.db import Tx
 from core.store.tables.chat import outbox
+from core.times import DAY
+
+KEEP = 7 * DAY
+KEEP_WITH_BUTTONS = 90 * DAY
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,13 @@ def pressed(tx: Tx, data: str) -> Pressed | None:
     if not row or token not in row.actions:
         return None
     return Pressed(row.id, Address.model_validate(row), row.actions[token])
+
+
+def sweep(tx: Tx) -> None:
+    """Forget old messages that are done with. Their buttons then stop working."""
+    has_buttons = cast(outbox.c.actions, Text) != "{}"
+    cutoff = case((has_buttons, tx.now - KEEP_WITH_BUTTONS), else_=tx.now - KEEP)
+    tx.delete(outbox, outbox.c.state.in_(("sent", "failed")) & (outbox.c.created_at < cutoff))
 
 
 def _rewrite(tx: Tx, row: Any, post: Post | None) -> None:

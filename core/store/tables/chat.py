@@ -45,7 +45,7 @@ outbox = table(
     column("key", str, nullable=True, index=True),
     column("fallback", str, nullable=True),
     column("actions", dict, default={}),  # Token to command, for every button it ever had.
-    column("state", str, default="pending"),  # pending, sent or failed
+    column("state", str, default="pending"),  # pending, sent, failed, or live for a preview
     column("version", int, default=0),
     column("parts_sent", int, default=0),
     column("ref", str, nullable=True),

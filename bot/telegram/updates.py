@@ -1,0 +1,177 @@
+"""What Telegram sends, in the Desk's terms."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+from core.chat.address import Address
+from core.chat.channel import Attachment, Incoming, Press
+from core.records import Json
+
+CHANNEL = "telegram"
+
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
+# An animation comes with a `document` as well, so the order matters.
+_FILES: dict[str, tuple[Literal["voice", "document", "other"], str, str]] = {
+    "voice": ("voice", "voice.ogg", "audio/ogg"),
+    "audio": ("voice", "audio.mp3", "audio/mpeg"),
+    "animation": ("other", "animation.mp4", "video/mp4"),
+    "video": ("other", "video.mp4", "video/mp4"),
+    "video_note": ("other", "video.mp4", "video/mp4"),
+    "document": ("document", "file", ""),
+}
+_UNREADABLE = ("story", "game", "paid_media", "invoice", "checklist", "giveaway", "rich_message")
+
+
+class Reader:
+    def __init__(self, me: Json, is_command: Callable[[str], bool]) -> None:
+        self._id = me["id"]
+        self._username = me["username"].lower()
+        self._is_command = is_command
+        self._leading_name = re.compile(rf"^\s*@{self._username}\b[\s,:]*", re.IGNORECASE)
+        self._addressed_albums: deque[str] = deque(maxlen=100)
+
+    def read(self, message: Json) -> Incoming | None:
+        """None for service messages, such as a person joining, and for other bots."""
+        text, attachments = _text(message), _attachments(message)
+        by_bot = message.get("from", {}).get("is_bot") and "sender_chat" not in message
+        if by_bot or not (text or attachments):
+            return None
+        sender, name = _author(message)
+        address, forwarded_from = _address(message), _origin(message.get("forward_origin"))
+        text, calls_us = (text, None) if forwarded_from else self._own_words(message, text)
+        replied = _replied(message)
+        replies_to_us = replied.get("from", {}).get("id") == self._id
+        is_private = message["chat"]["type"] == "private"
+        addressed = is_private or (replies_to_us if calls_us is None else calls_us)
+        quoted = message.get("quote", {}).get("text") or _text(replied)
+        ours = replies_to_us or (replied and _author(replied)[0] == sender)
+        album = message.get("media_group_id")
+        return Incoming(
+            key=f"{address.chat_key}:{self._id}:{message['message_id']}",
+            address=address,
+            sender=sender,
+            name=name,
+            text=text,
+            addressed="yes" if addressed else "no",
+            chat_title=message["chat"].get("title", ""),
+            quoted=quoted,
+            quotes_other=bool(quoted) and (not ours or "forward_origin" in replied),
+            forwarded_from=forwarded_from,
+            attachments=attachments,
+            album=f"{address.chat_key}:{album}" if album else "",
+        )
+
+    def join_albums(self, messages: list[Incoming]) -> list[Incoming]:
+        """Only one item of an album has the caption that names the bot. It speaks for all."""
+        albums = self._addressed_albums
+        albums.extend({m.album for m in messages if m.album and m.addressed == "yes"})
+        return [replace(m, addressed="yes") if m.album in albums else m for m in messages]
+
+    def _own_words(self, message: Json, text: str) -> tuple[str, bool | None]:
+        """The text without the bot's name, and whether it is for the bot, if it says."""
+        named = any(
+            (entity["type"] == "mention" and part.lower() == f"@{self._username}")
+            or entity.get("user", {}).get("id") == self._id
+            for entity, part in _entities(message)
+        )
+        text = self._leading_name.sub("", text) or text
+        if command := _COMMAND.match(text):
+            if command[2] and command[2].lower() != self._username:
+                return text, False
+            if command[2] or self._is_command(command[1].lower()):
+                return f"/{command[1]}{text[command.end() :]}", True
+        return text, named or None
+
+
+def read_press(query: Json) -> Press:
+    sender, name = _author(query)
+    address = _address(query["message"]) if "message" in query else None
+    return Press(f"{CHANNEL}:press:{query['id']}", address, sender, name, query.get("data", ""))
+
+
+def _address(message: Json) -> Address:
+    # A chain of replies has a thread id too, but is no place to post to.
+    topic = message.get("message_thread_id", "") if message.get("is_topic_message") else ""
+    return Address(channel=CHANNEL, chat=str(message["chat"]["id"]), thread=str(topic))
+
+
+def _author(message: Json) -> tuple[str, str]:
+    """All anonymous admins share one made-up user, which must never be anyone's identity."""
+    if chat := message.get("sender_chat"):
+        return f"{CHANNEL}:anonymous{chat['id']}", _name(chat)
+    return f"{CHANNEL}:{message['from']['id']}", _name(message["from"])
+
+
+def _name(who: Json) -> str:
+    person = f"{who.get('first_name', '')} {who.get('last_name', '')}".strip()
+    return str(who.get("title") or person or "someone")
+
+
+def _origin(origin: Json | None) -> str:
+    if not origin:
+        return ""
+    who = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return str(origin.get("sender_user_name") or _name(who))
+
+
+def _replied(message: Json) -> Json:
+    """In a topic, a message that answers nothing is marked as a reply to the topic's start."""
+    replied: Json = message.get("reply_to_message", {})
+    return {} if "forum_topic_created" in replied else replied
+
+
+def _entities(message: Json) -> list[tuple[Json, str]]:
+    """Each entity, with the text that it covers."""
+    units = (message.get("text") or message.get("caption", "")).encode("utf-16-le", "replace")
+    return [
+        (e, units[2 * e["offset"] : 2 * (e["offset"] + e["length"])].decode("utf-16-le", "replace"))
+        for e in message.get("entities") or message.get("caption_entities", ())
+    ]
+
+
+def _text(message: Json) -> str:
+    text = message.get("text") or message.get("caption") or _described(message)
+    links = [f"[{part}]({e['url']})" for e, part in _entities(message) if e["type"] == "text_link"]
+    return f"{text}\n\nLinks: {', '.join(links)}" if links else text
+
+
+def _described(message: Json) -> str:
+    """Words for the kinds of message that have none."""
+    match message:
+        case {"sticker": sticker}:
+            return f"[Sticker {sticker.get('emoji', '')}]"
+        case {"location": {"latitude": latitude, "longitude": longitude}}:
+            venue = message.get("venue")
+            place = f"{venue['title']}, {venue['address']}, " if venue else ""
+            return f"[Location: {place}{latitude}, {longitude}]"
+        case {"contact": contact}:
+            return f"[Contact: {_name(contact)}, {contact['phone_number']}]"
+        case {"poll": poll}:
+            return f"[Poll: {poll['question']} {' / '.join(o['text'] for o in poll['options'])}]"
+        case {"dice": dice}:
+            return f"[Dice {dice['emoji']}: {dice['value']}]"
+    kind = next((kind for kind in _UNREADABLE if kind in message), None)
+    return f"[A Telegram {kind.replace('_', ' ')}, which cannot be read]" if kind else ""
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    if sizes := message.get("photo"):
+        best = max(sizes, key=lambda size: size["width"] * size["height"])
+        return (_attachment(best, "photo", "photo.jpg", "image/jpeg"),)
+    found = (_attachment(message[key], *usual) for key, usual in _FILES.items() if key in message)
+    return tuple(found)[:1]
+
+
+def _attachment(
+    file: Json, kind: Literal["photo", "voice", "document", "other"], name: str, media_type: str
+) -> Attachment:
+    return Attachment(
+        kind=kind,
+        ref=file["file_id"],
+        name=file.get("file_name") or name,
+        media_type=file.get("mime_type") or media_type,
+        size=file.get("file_size"),
+    )

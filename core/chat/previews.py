@@ -1,0 +1,58 @@
+"""What a run is doing now, shown in its chat. Only the ref of a preview is ever stored."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from core.chat.address import Address
+from core.chat.channel import Live, Rate
+from core.store.db import Tx
+from core.store.tables.chat import outbox
+
+# A reply that comes sooner than this costs no extra call.
+FIRST_DELAY = 0.7
+# Telegram shows "typing" for five seconds.
+REFRESH = 4.5
+# Previews stop at this share of a rate limit, so that a real message always has room.
+SHARE = 0.75
+UNLIMITED_INTERVAL = 0.1
+
+
+@dataclass
+class Preview:
+    address: Address
+    live: Live
+    drawn: Live | None = None
+    ref: str | None = None
+    row_id: int | None = None
+    earliest: float = field(default_factory=lambda: time.monotonic() + FIRST_DELAY)
+    expires: float = math.inf
+
+    @property
+    def delay(self) -> float:
+        """Seconds until it needs drawing."""
+        due = self.earliest if self.live != self.drawn else max(self.earliest, self.expires)
+        return max(0, due - time.monotonic())
+
+    def rest(self, rate: Rate | None) -> None:
+        """Space the drawings evenly, a little slower than their share allows."""
+        interval = 1.1 / (rate.per_second * SHARE) if rate else UNLIMITED_INTERVAL
+        self.earliest = time.monotonic() + interval
+
+    def shown(self, live: Live, ref: str | None) -> None:
+        self.drawn, self.ref = live, ref or self.ref
+        self.expires = math.inf if self.ref else time.monotonic() + REFRESH
+
+    def give_up(self) -> None:
+        self.earliest = math.inf
+
+
+def remember(tx: Tx, preview: Preview) -> int:
+    """Store its removal ahead of time, so that a kill leaves nothing behind for good."""
+    if preview.row_id:
+        tx.update(outbox, preview.row_id, ref=preview.ref)
+        return preview.row_id
+    row_id: int = tx.insert(
+        outbox, **preview.address.model_dump(), ref=preview.ref, state="live", created_at=tx.now
+    )
+    return row_id
