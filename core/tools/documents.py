@@ -46,11 +46,15 @@ def kind_of(source: Source, name: str = "", media_type: str = "") -> Kind:
 
 
 def to_text(
-    source: Source, name: str = "", media_type: str = "", limit: int = MAX_CHARACTERS
+    source: Source,
+    name: str = "",
+    media_type: str = "",
+    limit: int = MAX_CHARACTERS,
+    base: str = "",
 ) -> str:
     """The text of a PDF, docx, xlsx, pptx, odt, ods, odp, HTML or text file.
 
-    After `limit` characters it is cut, and a last line says so.
+    After `limit` characters it is cut, and a last line says so. `base` is a web page's address.
     """
     with _opened(source, name) as (file, name):
         kind = kind_of(file, name, media_type)
@@ -62,7 +66,7 @@ def to_text(
             text = data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM)
         else:
             number = _bounded(file, name)
-            text = run_apart(formats.extract, number, kind, name, limit, fds=(number,))
+            text = run_apart(formats.extract, number, kind, name, limit, base, fds=(number,))
     if len(text) > limit:
         return f"{text[:limit]}\n[Cut here: only the first {limit:,} characters were read.]"
     return text

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import BinaryIO
 
 from core.text import one_line
@@ -35,11 +36,13 @@ def _parsing(number: int, name: str) -> Iterator[BinaryIO]:
         os.lseek(number, position, os.SEEK_SET)
 
 
-def extract(number: int, kind: str, name: str, limit: int) -> str:
+def extract(number: int, kind: str, name: str, limit: int, base: str) -> str:
     """The text, stopping just past `limit` characters."""
     text = io.StringIO()
     with _parsing(number, name) as file:
-        for line in {"pdf": _pdf, "office": _office, "html": _html}[kind](file, name):
+        for line in {"pdf": _pdf, "office": _office, "html": partial(_html, base=base)}[kind](
+            file, name
+        ):
             text.write(line + "\n")
             if text.tell() > limit + 1:
                 break
@@ -74,19 +77,15 @@ def _office(file: BinaryIO, name: str) -> Iterator[str]:
     return office.lines(file, name)
 
 
-def _html(file: BinaryIO, name: str) -> Iterator[str]:
-    import trafilatura
+def _html(file: BinaryIO, name: str, base: str) -> Iterator[str]:
+    from core.tools import pages
 
     data = file.read(MAX_HTML_BYTES + 1)
     if len(data) > MAX_HTML_BYTES:
         raise ToolError("too_large", f"{name} is more than {MAX_HTML_BYTES >> 20} MB of HTML.")
-    page = data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM)
-    if "<html" not in page.lower():
-        page = f"<html><body>{page}</body></html>"
-    text = trafilatura.extract(
-        page, output_format="markdown", include_links=True, favor_recall=True
+    yield pages.markdown(
+        data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM), base
     )
-    yield text or trafilatura.html2txt(page)
 
 
 def fit_image(number: int, name: str) -> tuple[str, str]:

@@ -1,0 +1,66 @@
+"""web_fetch: a page or document as readable text."""
+
+import asyncio
+import codecs
+import tempfile
+from contextlib import suppress
+
+from pydantic import Field
+
+from core.runtime import Runtime
+from core.tools import documents
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import PUBLIC_READ, Assessment, Input, Preview, Target, tool
+from core.toolsets.web.download import Download, download
+from core.toolsets.web.guard import host_of, parse_address
+
+POLICY = PUBLIC_READ.but(outside=True)
+
+
+class Fetch(Input):
+    url: str = Field(min_length=1, max_length=4000)
+
+
+async def _assess(args: Fetch, ctx: Context) -> Assessment:
+    target = Target(kind="host", value=host_of(parse_address(args.url)))
+    composed = not await ctx.supplied(args.url)
+    return Assessment(policy=POLICY.but(outward=composed), targets=(target,))
+
+
+async def _preview(args: Fetch, ctx: Context) -> Preview:
+    url = parse_address(args.url)
+    return Preview(title=f"Fetch a page from {host_of(url)}", body=str(url))
+
+
+@tool(POLICY, assess=_assess, preview=_preview, always=True)
+async def web_fetch(args: Fetch, ctx: Context) -> Result:
+    """Read a web page or PDF as Markdown. Copy links exactly."""
+    # What was allowed is this host. An open redirect there must not carry data on to another.
+    pinned = bool(ctx.outside) and ctx.assessment.policy.outward
+    page = await download(ctx.rt, parse_address(args.url), same_site=pinned)
+    async with ctx.rt.shared(_parsers):
+        text = await asyncio.to_thread(_text, page)
+    if not text.strip():
+        raise ToolError(
+            "no_text", "The page has no text. It may need JavaScript.", "Try another source."
+        )
+    return Result(content=text, summary=f"Read {host_of(page.url)}", refs=(str(page.url),))
+
+
+def _parsers(rt: Runtime) -> asyncio.Semaphore:
+    """Each one is a process, and a small host has memory for few."""
+    return asyncio.Semaphore(2)
+
+
+def _text(page: Download) -> str:
+    body = page.body
+    if page.charset and page.media_type.startswith("text/"):
+        # If the server is wrong about the encoding, it is found from the content. Latin-1 fits
+        # any bytes and is many servers' default, so that claim says nothing.
+        with suppress(LookupError, ValueError):
+            if codecs.lookup(page.charset).name != "iso8859-1":
+                body = body.decode(page.charset).encode()
+    with tempfile.TemporaryFile() as file:
+        file.write(body)
+        return documents.to_text(file, "The page", page.media_type, base=str(page.url))

@@ -1,0 +1,79 @@
+"""web_search: every chosen provider at once, merged into one list."""
+
+import asyncio
+import html
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from core.runtime import Runtime
+from core.text import count, one_line
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import PUBLIC_READ, tool
+from core.toolsets.web.providers import Hit, Provider, Search, chosen
+from core.toolsets.web.service import understood
+
+# Reciprocal rank fusion's usual constant: agreement counts for more than one first place.
+_DAMPING = 60
+_LINK = re.compile(r"https?://\S{1,2000}")
+
+
+@tool(PUBLIC_READ.but(outside=True, needs=("web search",)), always=True)
+async def web_search(args: Search, ctx: Context) -> Result:
+    """Search the web."""
+    providers = chosen(ctx.rt.settings)
+    able = [provider for provider in providers if args.mode in provider.categories]
+    if not able:
+        modes = ", ".join(sorted({mode for p in providers for mode in p.categories}))
+        raise ToolError("unsupported", f"No provider here has that mode. There are: {modes}.")
+    answers = await asyncio.gather(*(_answer(ctx.rt, provider, args) for provider in able))
+    failures = [answer for answer in answers if isinstance(answer, ToolError)]
+    problems = " ".join(failure.message for failure in failures)
+    if len(failures) == len(able):
+        raise ToolError(failures[0].code, problems, "Try again later, or tell the person.")
+    hits = fuse(answer for answer in answers if isinstance(answer, list))[: args.count]
+    parts = [_entry(rank, hit, args) for rank, hit in enumerate(hits, 1)] or ["No results."]
+    if problems:
+        parts.append(f"Some results are missing: {problems}")
+    return Result(
+        content="\n\n".join(parts),
+        summary=count(len(hits), "result"),
+        refs=tuple(hit.url for hit in hits),
+    )
+
+
+async def _answer(rt: Runtime, provider: Provider, search: Search) -> list[Hit] | ToolError:
+    try:
+        with understood(provider.name):
+            hits = await provider.find(rt, search, provider.categories[search.mode])
+    except ToolError as failure:
+        return failure
+    # A link in a result may be fetched freely, so one that the model wrote must not come back.
+    return [hit for hit in hits if _LINK.fullmatch(hit.url) and hit.url not in search.query]
+
+
+def fuse(rankings: Iterable[list[Hit]]) -> list[Hit]:
+    scores: dict[str, float] = defaultdict(float)
+    best: dict[str, Hit] = {}
+    for hits in rankings:
+        for rank, (page, hit) in enumerate({_page(hit): hit for hit in hits}.items(), 1):
+            scores[page] += 1 / (_DAMPING + rank)
+            best[page] = max(best.get(page, hit), hit, key=lambda h: len(h.text))
+    return [best[page] for page in sorted(scores, key=lambda page: -scores[page])]
+
+
+def _page(hit: Hit) -> str:
+    """The same for every spelling of one page's address."""
+    address, _, query = hit.url.partition("://")[2].partition("#")[0].partition("?")
+    host, _, path = address.partition("/")
+    kept = [pair for pair in query.split("&") if not pair.startswith("utm_")]
+    return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{'&'.join(kept)}"
+
+
+def _entry(rank: int, hit: Hit, search: Search) -> str:
+    date = f" ({hit.date[:10]})" if re.match(r"\d{4}-\d\d-\d\d", hit.date) else ""
+    lines = [f"{rank}. {one_line(html.unescape(hit.title), 200)}{date}", hit.url]
+    if search.mode == "images" and _LINK.fullmatch(hit.image):
+        lines.append(f"Image: {hit.image}")
+    return "\n".join([*lines, one_line(html.unescape(hit.text), 400)]).rstrip()
