@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.slack import files, reading
 from bot.slack.api import Api, Rejected
+from bot.slack.catchup import CatchUp
 from bot.slack.connection import stay_connected
 from bot.slack.events import Events
 from bot.slack.render import Message, Part, Upload, draw, render
@@ -33,7 +34,12 @@ class Slack(Channel[Part]):
 
     async def listen(self, desk: Desk) -> None:
         events = Events(self._rt, self.api, desk)
-        await stay_connected(self.api, self._rt.health, events.handle, lambda: None)
+        catch_up = CatchUp(self._rt, self.api, events.reader, desk)
+        catching_up = self._rt.spawn(catch_up.run(), "slack catch-up")
+        try:
+            await stay_connected(self.api, self._rt.health, events.handle, catch_up.due.set)
+        finally:
+            catching_up.cancel()
 
     def chat_rate(self, chat: str) -> Rate:
         return Rate(per_second=1, burst=5)
