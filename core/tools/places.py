@@ -113,13 +113,18 @@ def shown(rt: Runtime, path: Path) -> str:
     return fence(rt).shown(path)
 
 
+def spelled(rt: Runtime, name: str) -> Path:
+    """The absolute form of a path, with no link followed and nothing checked."""
+    in_home = name == "~" or name.startswith("~/")
+    return Path.home() / name[2:] if in_home else folders(rt)[0] / name
+
+
 def resolve(rt: Runtime, path: str | Path) -> Path:
     """The real place that a path names, if tools may go there. It need not exist."""
     name, allowed = str(path), fence(rt)
     if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
         raise ToolError("bad_path", f"{name!r} has a control character in it.")
-    typed = Path.home() / name[2:] if name == "~" or name.startswith("~/") else name
-    real = Path(os.path.realpath(allowed.folders[0] / typed))
+    real = Path(os.path.realpath(spelled(rt, name)))
     if not any(real.is_relative_to(folder) for folder in allowed.folders):
         others = "".join(f", or in {folder}" for folder in allowed.folders[1:])
         raise ToolError(

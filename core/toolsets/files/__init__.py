@@ -1,0 +1,24 @@
+"""The `files` group: reading, searching and changing files in the allowed folders."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from core.runtime import Runtime
+
+
+def install(rt: Runtime) -> None:
+    # Imported here so that a search's own process, which imports this package, starts quickly.
+    from core.tools.places import FOLDERS
+    from core.toolsets.files import browse, history, read, write
+
+    rt.settings.declare(FOLDERS)
+    rt.tools.need("ast-grep", browse.ast_grep_check())
+    rt.hooks.sweepers.append(partial(history.sweep, rt))
+    rt.tools.add(
+        "files",
+        "find, search, edit and delete files",
+        [read.read_file, *browse.TOOLS, *write.TOOLS],
+    )

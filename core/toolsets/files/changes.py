@@ -1,0 +1,228 @@
+"""The one way that files are changed: planned, shown, checked again, recorded, then written."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field
+
+from core.runtime import Runtime
+from core.secrets import MASK
+from core.store.db import Tx
+from core.store.tables.files import file_changes
+from core.text import count
+from core.tools import places
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import CHANGE, Assessment, Input, Policy, Preview, Target, Tool
+from core.toolsets.files import content, diffs, disk, history
+from core.toolsets.files.diffs import Change, File
+
+
+class Changing(Input):
+    def names(self) -> Sequence[str]:
+        """Every path that the call touches."""
+        raise NotImplementedError
+
+    def expects(self, last_read: str | None) -> str | None:
+        """The revision that a file must have, given the one that the conversation last saw."""
+        return last_read
+
+
+class OneFile(Changing):
+    path: str = Field(max_length=4096)
+    revision: str = Field("", max_length=64)
+
+    def names(self) -> Sequence[str]:
+        return [self.path]
+
+    def expects(self, last_read: str | None) -> str | None:
+        return self.revision.strip() or last_read
+
+
+A = TypeVar("A", bound=Changing)
+# Given the file for each of `args.names()`, what they become. It blocks, and changes nothing.
+Planner = Callable[[A, dict[str, File], Runtime], list[Change]]
+
+
+def changing(
+    model: type[A], policy: Policy = CHANGE, *, always: bool = False
+) -> Callable[[Planner[A]], Tool]:
+    """Make a tool of a planner and its docstring."""
+
+    def build(planner: Planner[A]) -> Tool:
+        steps = _Steps(planner, policy)
+        about = " ".join((planner.__doc__ or "").split())
+        name = planner.__name__
+        return Tool(
+            name, about, model, policy, steps.run, steps.assess, steps.preview, always=always
+        )
+
+    return build
+
+
+@dataclass(frozen=True)
+class _Steps(Generic[A]):
+    planner: Planner[A]
+    policy: Policy
+
+    async def assess(self, args: A, ctx: Context) -> Assessment:
+        names = [places.shown(ctx.rt, path) for path in (await _paths(args, ctx.rt)).values()]
+        targets = tuple(Target(kind="path", value=name) for name in names)
+        if any(".git" in Path(name.casefold()).parts for name in names):
+            return Assessment(
+                policy=self.policy.but(widens=True),
+                reason="git runs what is in .git, outside any sandbox",
+                targets=targets,
+                grantable="never",
+            )
+        return Assessment(policy=self.policy, targets=targets)
+
+    async def preview(self, args: A, ctx: Context) -> Preview:
+        changes = await self._plan(args, ctx, await _paths(args, ctx.rt))
+        shown = diffs.listed(changes)
+        return Preview(
+            title=diffs.describe(shown[0]) if len(shown) == 1 else f"Change {len(shown)} files",
+            body=await asyncio.to_thread(lambda: "\n".join(map(diffs.diff, shown))),
+            language="diff",
+            pin={change.file.name: change.file.revision for change in changes},
+        )
+
+    async def run(self, args: A, ctx: Context) -> Result:
+        paths = await _paths(args, ctx.rt)
+        decided = [target.value for target in ctx.assessment.targets]
+        for typed, path in paths.items():
+            name = places.shown(ctx.rt, path)
+            if name not in decided or (ctx.pin and name not in ctx.pin):
+                raise conflict(typed, "now leads somewhere else")
+        changes = await self._plan(args, ctx, paths)
+        await _carry_out(changes, ctx)
+        return _report(changes)
+
+    async def _plan(self, args: A, ctx: Context, paths: dict[str, Path]) -> list[Change]:
+        rt = ctx.rt
+        seen = await rt.store.run_light(history.last_read, ctx.run.conversation_id, paths.values())
+
+        def plan() -> list[Change]:
+            files = {typed: _look(rt, path) for typed, path in paths.items()}
+            for file in files.values():
+                if ctx.pin.get(file.name, file.revision) != file.revision:
+                    raise conflict(file.name, "changed after the card showed it")
+                expected = args.expects(seen.get(file.path) if file.found else None)
+                if expected and expected != file.revision:
+                    raise conflict(file.name, "changed after it was read")
+            changes = self.planner(args, files, rt)
+            for change in changes:
+                _check(rt, change)
+            return changes
+
+        return await asyncio.to_thread(plan)
+
+
+def conflict(name: str, what: str) -> ToolError:
+    advice = "Read it again, then redo the change."
+    return ToolError("write_conflict", f"{name} {what}. Nothing was written.", advice)
+
+
+async def _paths(args: Changing, rt: Runtime) -> dict[str, Path]:
+    def resolve() -> dict[str, Path]:
+        names = args.names()
+        paths = {name: places.resolve(rt, name) for name in names}
+        distinct = set(paths.values())
+        if len(distinct) < len(names) or any(distinct & set(path.parents) for path in distinct):
+            message = "A path is named twice, or as both a file and a folder."
+            raise ToolError("bad_path", message, "Put all changes to one file in one section.")
+        if folder := next((name for name in names if name.endswith("/")), None):
+            raise ToolError("not_a_file", f"{folder} names a folder.", "Name a file in it.")
+        return paths
+
+    return await asyncio.to_thread(resolve)
+
+
+def _look(rt: Runtime, path: Path) -> File:
+    name = places.shown(rt, path)
+    with places.explained(name):
+        return File(path, name, content.snapshot(path))
+
+
+def _check(rt: Runtime, change: Change) -> None:
+    if change.data is None:
+        return
+    if len(change.data) > content.MAX_LOADED:
+        limit = content.size_in_words(content.MAX_LOADED)
+        raise ToolError("too_large", f"{change.file.name} would be larger than {limit}.")
+    old = change.source.text
+    if old and rt.settings.secrets.mask(old.body) != old.body:
+        new = change.data.decode(old.encoding, "replace")
+        if new.count(MASK) > old.body.count(MASK):
+            raise ToolError(
+                "holds_secret",
+                f"{change.file.name} holds a secret that is shown as {MASK}. This change would "
+                "write that word in its place, so nothing was written.",
+                "Use edit_file on the text around the secret.",
+            )
+
+
+async def _carry_out(changes: list[Change], ctx: Context) -> None:
+    """The record comes first, so that /undo also works after a crash half-way."""
+    rt = ctx.rt
+    changes = [change for change in changes if change.revision != change.file.revision]
+    names = ", ".join(change.file.name for change in changes)
+    with places.explained(names):
+        prepared = await asyncio.to_thread(lambda: [_prepare(rt, change) for change in changes])
+    await rt.store.run(_record, ctx.call_id, [row for _, row in prepared])
+    try:
+        await asyncio.to_thread(_apply, rt, [swap for swap, _ in prepared], names)
+    except ToolError as error:
+        if error.code != "uncertain":
+            await rt.store.run(Tx.delete, file_changes, file_changes.c.call_id == ctx.call_id)
+        raise
+    revisions = {change.file.path: change.revision for change in changes}
+    await rt.store.run_light(history.note_read, ctx.run.conversation_id, revisions)
+
+
+def _prepare(rt: Runtime, change: Change) -> tuple[disk.Swap, dict[str, Any]]:
+    path, found, source = change.file.path, change.file.found, change.source.found
+    copy = history.keep(rt, path, found) if found else None
+    old = disk.Version(copy, found.mode) if copy and found else None
+    new = (
+        None if change.data is None else disk.Version(change.data, source.mode if source else None)
+    )
+    return disk.Swap(path, change.file.revision, new, old), {
+        "path": str(path),
+        "before": change.file.revision,
+        "after": change.revision,
+        "copy": copy.name if copy else None,
+        "mode": found.mode if found else None,
+        "new_folders": disk.missing_folders(path),
+    }
+
+
+def _record(tx: Tx, call_id: int, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        tx.insert(file_changes, call_id=call_id, created_at=tx.now, **row)
+
+
+def _apply(rt: Runtime, swaps: list[disk.Swap], names: str) -> None:
+    try:
+        with rt.shared(history.lock), places.explained(names):
+            disk.apply(swaps)
+    except disk.Changed as changed:
+        raise conflict(places.shown(rt, changed.args[0]), "changed just now") from None
+
+
+def _report(changes: list[Change]) -> Result:
+    shown = diffs.listed(changes)
+    lines = []
+    for change in shown:
+        same = change.revision == change.file.revision
+        what = f"{change.file.name} already had that content" if same else None
+        rest = f"revision {change.revision}" if change.revision else "/undo brings it back"
+        lines.append((what or diffs.describe(change, done=True), rest))
+    return Result(
+        content="\n".join(f"{what} ({rest})" for what, rest in lines),
+        summary=lines[0][0] if len(lines) == 1 else f"Changed {count(len(lines), 'file')}",
+        refs=tuple(f"file:{change.file.name}" for change in changes),
+    )

@@ -1,0 +1,148 @@
+"""What a file holds: its revision, and its text in the form that it was saved in."""
+
+import hashlib
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from core.tools.encodings import BOM, SAMPLE, encoding_of
+from core.tools.places import open_file
+from core.tools.results import ToolError
+
+MAX_LOADED = 4 * 2**20
+CHUNK = 2**18
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    revision: str
+    size: int
+    mode: int
+    data: bytes | None  # None for a file too large to load.
+
+
+def revision_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def snapshot_of(file: BinaryIO) -> Snapshot:
+    status = os.fstat(file.fileno())
+    mode = status.st_mode & 0o777
+    if status.st_size <= MAX_LOADED and len(data := file.read(MAX_LOADED + 1)) <= MAX_LOADED:
+        return Snapshot(revision_of(data), len(data), mode, data)
+    stamp = f"{status.st_size} {status.st_mtime_ns}".encode()
+    return Snapshot(revision_of(stamp), status.st_size, mode, None)
+
+
+def snapshot(path: Path) -> Snapshot | None:
+    try:
+        with open_file(path) as file:
+            return snapshot_of(file)
+    except FileNotFoundError:
+        return None
+
+
+@dataclass(frozen=True)
+class Text:
+    """`body` has no byte order mark. Its lines end in LF or CRLF, each as in the file."""
+
+    body: str
+    encoding: str = "utf-8"
+    mark: str = ""
+    classic: bool = False  # The file's lines end in a lone CR.
+
+    @property
+    def newline(self) -> str:
+        return "\r\n" if 2 * self.body.count("\r\n") > self.body.count("\n") else "\n"
+
+    def encode(self, body: str) -> bytes:
+        """Another body, in this file's form."""
+        if self.classic:
+            body = with_ends(body, "\r")
+        try:
+            return (self.mark + body).encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise ToolError(
+                "cannot_encode",
+                f"The file is in {self.encoding}, which has no {error.object[error.start]!r}.",
+                "Leave that character out, or write a new file, which will be UTF-8.",
+            ) from None
+
+
+def decode(data: bytes) -> Text | None:
+    """None unless the data is text that encodes back to the very same bytes."""
+    if not (encoding := encoding_of(data)):
+        return None
+    try:
+        body = data.decode(encoding, "surrogateescape")
+        text = Text(body.removeprefix(BOM), encoding, BOM if body.startswith(BOM) else "")
+        if "\r" in body and "\n" not in body:
+            text = replace(text, body=text.body.replace("\r", "\n"), classic=True)
+        return text if text.encode(text.body) == data else None
+    except (UnicodeError, ToolError):
+        return None
+
+
+def with_ends(text: str, newline: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", newline)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. Unlike `splitlines`, a form feed or U+2028 ends none."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def bare(line: str) -> str:
+    return line[:-1].removesuffix("\r") if line.endswith("\n") else line
+
+
+def anchor(number: int, line: str) -> str:
+    """Names a line by its number and content. Bytes that are not text count as they are shown."""
+    shown = re.sub(r"[\udc80-\udcff\ufffd]", "", bare(line))
+    return f"{number}:{zlib.crc32(shown.encode()) & 0xFFFF:04x}"
+
+
+def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:
+    """The file as text, without loading it, or None if it is binary."""
+    file.seek(0)
+    head = whole or file.read(SAMPLE)
+    if not (encoding := encoding_of(head)):
+        return None
+    file.seek(0)
+    classic = b"\r" in head and b"\n" not in head
+    return io.TextIOWrapper(file, encoding, "replace", None if classic else "\n")
+
+
+def pieces(text: TextIO, first: int = 1) -> Iterator[tuple[int, str]]:
+    """Numbered lines from `first` on. A very long one comes in pieces with the same number."""
+    text.seek(0)
+    number, mark = 1, BOM
+    while chunk := (text.read(CHUNK) + text.readline(CHUNK)).removeprefix(mark):
+        mark = ""
+        if number + (ends := chunk.count("\n")) < first:
+            number += ends
+            continue
+        for line in split_lines(chunk):
+            if number >= first:
+                yield number, line
+            number += line[-1] == "\n"
+
+
+def count_lines(text: TextIO) -> int:
+    text.seek(0)
+    ends, last = 0, "\n"
+    while chunk := text.read(CHUNK):
+        ends, last = ends + chunk.count("\n"), chunk[-1]
+    return ends + (last != "\n")
+
+
+def size_in_words(size: int) -> str:
+    for unit, shift in (("GB", 30), ("MB", 20), ("KB", 10)):
+        if size >> shift:
+            return f"{size / 2**shift:.1f} {unit}"
+    return f"{size} B"

@@ -1,0 +1,112 @@
+"""Edits to a text, by exact replacement or by line anchor. Each is exact, or raises."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, islice
+
+from pydantic import Field
+
+from core.secrets import MASK
+from core.text import one_line
+from core.tools.results import ToolError
+from core.tools.tool import Input
+from core.toolsets.files.content import MAX_LOADED, Text, anchor, bare, split_lines, with_ends
+
+MAX_TEXT = 1_000_000
+MAX_REPLACEMENTS = 10_000
+Span = tuple[int, int, str]
+
+
+class Edit(Input):
+    """Give one of `old`, `start` and `after`."""
+
+    old: str = Field("", max_length=MAX_TEXT, description="Exact text that occurs once")
+    all: bool = Field(False, description="Replace every occurrence of old")
+    start: str = Field("", max_length=20, description="Anchor of the first line to replace")
+    end: str = Field("", max_length=20, description="Anchor of the last, if there are several")
+    after: str = Field("", max_length=20, description="Anchor of the line to insert after")
+    new: str = Field(max_length=MAX_TEXT)
+
+
+def apply_edits(text: Text, edits: Sequence[Edit], mask: Callable[[str], str] = str) -> str:
+    """Every edit refers to the text as it was before any of them."""
+    spans: list[Span] = []
+    lines = _Lines(text, mask) if any(edit.start or edit.after for edit in edits) else None
+    newline = text.newline
+    for edit in edits:
+        ways = [way for way in (edit.old, edit.start, edit.after) if way]
+        if len(ways) != 1 or (edit.end and not edit.start):
+            raise ToolError("bad_edit", "An edit needs one of old, start (with end) and after.")
+        new = with_ends(edit.new, newline)
+        spans += [lines.span(edit, new)] if lines and not edit.old else _found(text.body, edit, new)
+    return splice(text.body, spans)
+
+
+def splice(body: str, spans: Iterable[Span]) -> str:
+    parts, position, added = [], 0, 0
+    for start, end, new in sorted(spans, key=lambda span: span[:2]):
+        if start < position:
+            raise ToolError("bad_edit", "Two edits overlap.", "Merge them into one.")
+        if (added := added + len(new)) > MAX_LOADED:
+            raise ToolError("too_large", f"The edits add more than {MAX_LOADED >> 20} MB.")
+        parts += [body[position:start], new]
+        position = end
+    return "".join(parts) + body[position:]
+
+
+def _found(body: str, edit: Edit, new: str) -> list[Span]:
+    pattern = re.compile(r"\r?\n".join(map(re.escape, with_ends(edit.old, "\n").split("\n"))))
+    matches = list(islice(pattern.finditer(body), MAX_REPLACEMENTS + 1))
+    quoted = repr(one_line(edit.old, 60))
+    if not matches:
+        hidden = f"{MASK} stands for a secret, so edit around it." if MASK in edit.old else ""
+        advice = hidden or "Read the file and copy the text exactly, without line numbers."
+        raise ToolError("no_match", f"The text {quoted} is not in the file.", advice)
+    if len(matches) > MAX_REPLACEMENTS:
+        raise ToolError("too_large", f"{quoted} occurs more than {MAX_REPLACEMENTS:,} times.")
+    first = matches[0].start()
+    # Searching again from just after the start also finds an occurrence that overlaps the first.
+    again = pattern.search(body, first + (2 if matches[0][0].startswith("\r\n") else 1))
+    if again and not edit.all:
+        one, two = (body.count("\n", 0, at) + 1 for at in (first, again.start()))
+        raise ToolError(
+            "ambiguous",
+            f"The text {quoted} occurs more than once, first in lines {one} and {two}.",
+            "Include more of the text around it, or set all.",
+        )
+    return [(*match.span(), new) for match in matches]
+
+
+class _Lines:
+    def __init__(self, text: Text, mask: Callable[[str], str]) -> None:
+        self.lines = split_lines(text.body)
+        self.ends = [0, *accumulate(map(len, self.lines))]
+        self.newline = text.newline
+        self.mask = mask
+
+    def span(self, edit: Edit, new: str) -> Span:
+        last = self._number(edit.after or edit.end or edit.start)
+        first = last + 1 if edit.after else self._number(edit.start)
+        if edit.start and first > last:
+            raise ToolError("bad_edit", f"The end {edit.end} comes before the start {edit.start}.")
+        if self.lines[last - 1].endswith("\n"):
+            new += self.newline if new and not new.endswith("\n") else ""
+        else:
+            new = (self.newline if edit.after and new else "") + bare(new)
+        return self.ends[first - 1], self.ends[last], new
+
+    def _number(self, given: str) -> int:
+        if not (found := re.fullmatch(r"\s*(([1-9][0-9]*):[0-9a-f]{4})\|?\s*", given)):
+            advice = 'Take one such as "12:a3f0" from read_file with view="anchors".'
+            raise ToolError("bad_edit", f"{given!r} is not an anchor.", advice)
+        number = int(found[2])
+        if (
+            number > len(self.lines)
+            or anchor(number, self.mask(self.lines[number - 1])) != found[1]
+        ):
+            raise ToolError(
+                "write_conflict",
+                f"Line {number} is not what the anchor {found[1]} names. Nothing was written.",
+                'Read the file again with view="anchors".',
+            )
+        return number

@@ -1,0 +1,131 @@
+"""`read_file`: a page of a text file, a document or an artifact, or a picture."""
+
+import asyncio
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal, TextIO
+
+from pydantic import Field
+
+from core.agent.models.messages import Image
+from core.runtime import Runtime
+from core.text import clip_bytes
+from core.tools import documents, places
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import READ, Input, tool
+from core.toolsets.files import content, history
+
+MAX_LINES = 3000
+# Below the size at which the call path would store the page as yet another artifact.
+PAGE_BYTES = 45_000
+ARTIFACT = "artifact:"
+
+
+class ReadFile(Input):
+    path: str = Field(max_length=4096)
+    offset: int = Field(1, description="First line; -N for the last N")
+    limit: int = Field(MAX_LINES, ge=1)
+    column: int = Field(1, ge=1)
+    view: Literal["lines", "raw", "anchors"] = "lines"
+
+
+@tool(READ, always=True)
+async def read_file(args: ReadFile, ctx: Context) -> Result:
+    """Read a text, PDF, Office or image file in the workspace, or artifact:ID."""
+    result, path, revision = await asyncio.to_thread(_read, ctx.rt, args)
+    await ctx.rt.store.run_light(history.note_read, ctx.run.conversation_id, {path: revision})
+    return result
+
+
+def _read(rt: Runtime, args: ReadFile) -> tuple[Result, Path, str]:
+    path, name, ref = _locate(rt, args.path)
+    with places.explained(name), places.open_file(path) as file:
+        found = content.snapshot_of(file)
+        about = f"revision {found.revision}" if ref != name else ""
+        result = _show(rt, args, file, found, name, about)
+    return result.but(summary=f"Read {name}", refs=(ref,)), path, found.revision
+
+
+def _locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
+    if not name.startswith(ARTIFACT):
+        path = places.resolve(rt, name)
+        return path, places.shown(rt, path), f"file:{places.shown(rt, path)}"
+    if artifact := rt.artifacts.find(name.removeprefix(ARTIFACT)):
+        return artifact.resolve(), name, name
+    raise ToolError("not_found", f"There is no {name}. It may have expired.")
+
+
+def _show(
+    rt: Runtime, args: ReadFile, file: BinaryIO, found: content.Snapshot, name: str, about: str
+) -> Result:
+    def heading(what: str) -> str:
+        return f"[{', '.join(filter(None, (name, what, about)))}]"
+
+    kind, size = documents.kind_of(file), content.size_in_words(found.size)
+    if kind == "image":
+        data, media_type = documents.fit_image(file, name)
+        image = Image(path=str(rt.artifacts.save(data)), media_type=media_type)
+        return Result(content=heading(f"a picture of {size}"), images=(image,))
+    document = kind in ("pdf", "office")
+    text = (
+        io.StringIO(documents.to_text(file, name), newline="\n")
+        if document
+        else content.stream(file, found.data)
+    )
+    if text is None:
+        return Result(content=heading(f"a binary file of {size}, which cannot be shown as text"))
+    counted = document or found.data is not None or args.offset < 0
+    total = content.count_lines(text) if counted else None
+    first = max(1, args.offset if args.offset >= 0 else (total or 0) + args.offset + 1)
+    page, last, onward = _page(text, first, args, rt.settings.secrets.mask)
+    if last >= first:
+        extent = f"of {total}" if counted else f"of a file of {size}"
+        return Result(content=f"{heading(f'lines {first}-{last} {extent}')}\n{page}{onward}")
+    if first == 1 and args.column == 1:
+        return Result(content=heading("empty"))
+    raise ToolError(
+        "past_the_end",
+        f"{name} has {content.count_lines(text)} lines, and ends before that.",
+        "Use a smaller offset, or a negative one for the last lines.",
+    )
+
+
+def _page(
+    text: TextIO, first: int, args: ReadFile, mask: Callable[[str], str]
+) -> tuple[str, int, str]:
+    """The page, the number of its last line, and how to go on if there is more."""
+    parts, room, last = [], PAGE_BYTES, 0
+    for number, column, line in _from_column(text, first, args.column, mask):
+        label = {"lines": f"{number}\t", "anchors": f"{content.anchor(number, line)}|"}
+        start = label.get(args.view, "") if number != last else ""
+        if args.view != "raw":
+            line = content.with_ends(line, "\n")
+        size = len((start + line).encode(errors="replace"))
+        if (
+            number != last
+            and last
+            and (size > room or number - first >= min(args.limit, MAX_LINES))
+        ):
+            return "".join(parts), last, f"[There is more: offset={number}]"
+        if size > room:
+            fitting = clip_bytes(line, max(0, room - len(start)))
+            onward = f"\n[The line goes on: offset={number}, column={column + len(fitting)}]"
+            return "".join([*parts, start, fitting]), number, onward
+        parts += [start, line]
+        room, last = room - size, number
+    return "".join(parts), last, ""
+
+
+def _from_column(
+    text: TextIO, first: int, start: int, mask: Callable[[str], str]
+) -> Iterator[tuple[int, int, str]]:
+    """Lines with the column where each begins. Masked first, or a cut could split a secret."""
+    column = 1
+    for number, piece in content.pieces(text, first):
+        line = mask(piece)
+        skipped = max(0, start - column) if number == first else 0
+        if skipped < len(line):
+            yield number, column + skipped, line[skipped:]
+        column = 1 if line.endswith("\n") else column + len(line)

@@ -1,0 +1,197 @@
+"""Walking and searching folders. It runs in a process of its own, which a timer can interrupt."""
+
+import os
+import re
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from core.secrets import Secrets
+from core.text import clip
+from core.tools.places import Fence, open_file, open_folder
+from core.tools.results import ToolError
+from core.toolsets.files import content, syntax
+
+MAX_SHOWN = 240
+# Each .gitignore above a path, the nearest first: its folder, and its verdict on a relative path.
+Rules = tuple[tuple[Path, Callable[[str], Any]], ...]
+Hit = tuple[Path, str]
+
+
+class _OutOfTime(BaseException):
+    pass
+
+
+@contextmanager
+def entries(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """What a resolved folder holds."""
+    with open_folder(path) as folder:
+        number = os.open(".", os.O_RDONLY, dir_fd=folder)
+    try:
+        with os.scandir(number) as found:
+            yield found
+    finally:
+        os.close(number)
+
+
+@dataclass
+class Scan:
+    fence: Fence
+    secrets: Secrets
+    top: Path
+    glob: str
+    ignored: bool  # Whether to include what git ignores.
+    limit: int
+    seconds: float
+    skipped: list[Path] = field(default_factory=list)
+
+    def files(self) -> Iterator[Path]:
+        """In order of name. Links are given, but never followed."""
+        if not self.top.is_dir():
+            yield self.top
+            return
+        wanted = _glob(self.glob)
+        rules: Rules = ()
+        for parent in reversed(self.top.parents):
+            if any(parent.is_relative_to(folder) for folder in self.fence.folders):
+                rules = self._rules(parent) + rules
+        # Whoever names an ignored folder wants what is in it.
+        for path in self._walk(self.top, () if _ignores(rules, self.top, True) else rules):
+            if wanted(str(path.relative_to(self.top))):
+                yield path
+
+    def _walk(self, folder: Path, rules: Rules) -> Iterator[Path]:
+        rules = self._rules(folder) + rules
+        try:
+            with entries(folder) as found:
+                children = sorted((e.name, e.is_dir(follow_symlinks=False)) for e in found)
+        except OSError:
+            self.skipped.append(folder)
+            return
+        for name, is_folder in children:
+            path = folder / name
+            if name != ".git" and not (
+                _ignores(rules, path, is_folder) or self.fence.protects(path)
+            ):
+                yield from self._walk(path, rules) if is_folder else [path]
+
+    def _rules(self, folder: Path) -> Rules:
+        from pathspec import GitIgnoreSpec
+
+        try:
+            found = None if self.ignored else content.snapshot(folder / ".gitignore")
+        except OSError:
+            return ()
+        if not (text := content.decode(found.data) if found and found.data else None):
+            return ()
+        patterns = []
+        for line in text.body.splitlines():
+            with suppress(ValueError, re.error):  # Git passes over a malformed line too.
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
+        return ((folder, GitIgnoreSpec(patterns).check_file),)
+
+
+def _ignores(rules: Rules, path: Path, is_folder: bool) -> bool:
+    for folder, check in rules:
+        verdict = check(f"{path.relative_to(folder)}{'/' * is_folder}").include
+        if verdict is not None:
+            return bool(verdict)
+    return False
+
+
+def _glob(pattern: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    patterns = [pattern.strip().removeprefix("./").lower() or "*"]
+    while len(patterns) < 100 and (group := re.search(r"\{([^{}]*,[^{}]*)\}", patterns[0])):
+        patterns = [p.replace(group[0], part, 1) for p in patterns for part in group[1].split(",")]
+    if patterns[0].startswith("!"):
+        patterns.insert(0, "*")
+    try:
+        spec = GitIgnoreSpec.from_lines("\\" * p.startswith("#") + p for p in patterns)
+    except (ValueError, re.error):
+        raise ToolError("bad_pattern", f"{pattern!r} is not a glob such as *.md.") from None
+    return lambda path: spec.match_file(path.lower())
+
+
+def collect(scan: Scan, finder: Callable[..., Iterator[Hit]], *args: object) -> dict[str, Any]:
+    """What was found within the limits, and why that may not be all."""
+
+    def interrupt(*_: object) -> None:
+        raise _OutOfTime
+
+    hits: list[tuple[str, str]] = []
+    stopped = ""
+    signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, scan.seconds)
+        for path, line in finder(scan, *args):
+            if len(hits) == scan.limit:
+                stopped = "limit"
+                break
+            hits.append((scan.fence.shown(path), line))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except _OutOfTime:
+        stopped = "time"
+    return {"hits": hits, "stopped": stopped, "skipped": list(map(scan.fence.shown, scan.skipped))}
+
+
+def paths(scan: Scan) -> Iterator[Hit]:
+    return ((path, "") for path in scan.files())
+
+
+def text_matches(scan: Scan, pattern: str, ignore_case: bool) -> Iterator[Hit]:
+    try:
+        search = re.compile(pattern, re.IGNORECASE if ignore_case else 0).search
+    except (re.error, OverflowError, RecursionError) as error:
+        advice = "Use Python's syntax, with a backslash before any of ()[]{}.*+?|^$ meant as text."
+        raise ToolError("bad_pattern", f"That is not a regex: {error}.", advice) from None
+    for path in scan.files():
+        try:
+            with open_file(path) as file:
+                text = content.stream(file, content.snapshot_of(file).data)
+                for number, piece in content.pieces(text) if text else ():
+                    # Masked first, or patterns could spell a secret out letter by letter.
+                    if found := search(line := content.bare(scan.secrets.mask(piece))):
+                        start = max(0, found.start() - 80) if len(line) > MAX_SHOWN else 0
+                        shown = "…" * bool(start) + clip(line[start:], MAX_SHOWN)
+                        yield path, f":{number}: {shown}"
+        except OSError:
+            scan.skipped.append(path)
+
+
+def syntax_matches(scan: Scan, pattern: str, language: str) -> Iterator[Hit]:
+    """Without a language, each file has its own, and the pattern need only suit one of them."""
+    refusals: dict[str, ToolError | None] = {}
+    for path in scan.files():
+        own = syntax.BY_NAME.get(path.suffix[1:].lower(), "")
+        if path == scan.top:
+            own = language or syntax.language_of(path.suffix)
+        if not own or language not in ("", own) or refusals.get(own):
+            continue
+        if (body := _source(path)) is None:
+            scan.skipped.append(path)
+            continue
+        try:
+            nodes = syntax.matches(scan.secrets.mask(body), own, pattern)
+        except ToolError as error:
+            refusals[own] = error
+            continue
+        refusals[own] = None
+        for node in nodes:
+            shown = clip(content.with_ends(node.text(), "\n"), MAX_SHOWN)
+            yield path, f":{node.range().start.line + 1}: {shown}"
+    if all(refusals.values()) and (refusal := next(iter(refusals.values()), None)):
+        raise refusal
+
+
+def _source(path: Path) -> str | None:
+    try:
+        found = content.snapshot(path)
+    except OSError:
+        return None
+    text = content.decode(found.data) if found and found.data is not None else None
+    return text.body if text else None
