@@ -66,7 +66,7 @@ class Slack(Channel[Part]):
         if isinstance(part, Upload):
             raise Refused("a Slack message cannot be turned into a file")
         channel = await self.api.channel_id(address.chat)
-        await self._show("chat.update", part, channel=channel, ts=ref)
+        await self._show("chat.update", part.unlinked(), channel=channel, ts=ref)
 
     async def delete(self, address: Address, ref: str) -> None:
         try:
@@ -86,7 +86,7 @@ class Slack(Channel[Part]):
         if not blocks:
             return ref
         if ref is None:
-            return await self.send(address, Message(blocks))
+            return await self.send(address, Message(blocks).unlinked())
         await self.edit(address, ref, Message(blocks))
         return ref
 

@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bot.slack.richtext import Paragraph, Table, linked, parse, preformatted, section, span
 from core.chat.posts import MAX_SINGLE_MESSAGE, Block, Button, Post
@@ -29,6 +30,10 @@ class Message:
     def text(self) -> str:
         """What a notification shows. Escaping makes it five times longer at most."""
         return html.escape(one_line(words(self.blocks), 300), quote=False) or "…"
+
+    def unlinked(self) -> "Message":
+        """For edits, which have no way to turn link previews off. Addresses become text."""
+        return Message(_unlink(self.blocks))
 
     def plain(self) -> "Message":
         """The same words and buttons in Slack's oldest kind of block."""
@@ -116,6 +121,16 @@ def words(node: Json | list[Json], urls: bool = False) -> str:
         ordered = node["style"] == "ordered"
         inner = [f"{n}. {s}" if ordered else f"• {s}" for n, s in enumerate(inner, first)]
     return ("\n" if node["type"] in ("rich_text", "rich_text_list", "actions") else "").join(inner)
+
+
+def _unlink(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_unlink(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    if "url" in node:
+        return span(words(node, urls=True), *node.get("style", ()))
+    return {name: _unlink(value) for name, value in node.items()}
 
 
 def _plain(text: str) -> Json:
