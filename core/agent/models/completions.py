@@ -24,7 +24,9 @@ def write(model: Model, request: Request) -> tuple[str, Json]:
     room = max(MAX_TOOLS - len(request.tools), 0)
     if tools := [*request.tools, *request.loaded[max(len(request.loaded) - room, 0) :]]:
         body["tools"] = [
-            _function({"name": t.name, "description": t.description, "parameters": t.schema})
+            _function(
+                {"name": t.name, "description": t.description, "parameters": wire.object_schema(t)}
+            )
             for t in tools
         ]
         if (choice := request.tool_choice) != "auto":
@@ -39,6 +41,8 @@ def write(model: Model, request: Request) -> tuple[str, Json]:
 
 
 def read(draft: Draft, event: Json) -> None:
+    if event.get("type") == "done":
+        draft.stop = draft.stop or "end"
     if usage := event.get("usage"):
         draft.usage = _usage(usage)
     for choice in (event.get("choices") or [])[:1]:
@@ -87,7 +91,7 @@ def _message(model: Model, message: Message) -> Iterator[Json]:
         # A tool message cannot hold an image.
         for result in message.results:
             if result.images:
-                yield _user(f"[The images from {result.name}, not from a person:]", result.images)
+                yield _user(wire.IMAGES_FROM.format(result.name), result.images)
 
 
 def _user(text: str, images: Sequence[Image]) -> Json:
@@ -106,7 +110,7 @@ def _assistant(model: Model, message: AssistantMessage) -> Json:
         _function(
             {
                 "name": wire.portable_name(call.name),
-                "arguments": json.dumps(wire.arguments_of(call.arguments), ensure_ascii=False),
+                "arguments": wire.arguments_text(call.arguments),
             }
         )
         | {"id": wire.portable_id(call.id)}
@@ -130,14 +134,17 @@ def _read_thinking(native: Json, delta: Json) -> None:
     for piece in delta.get("reasoning_details") or []:
         details = native.setdefault("reasoning_details", [])
         last = details[-1] if details else {}
-        if "data" in piece or any(piece.get(k) != last.get(k) for k in ("type", "index")):
+        if (
+            not last
+            or "data" in piece
+            or any(piece.get(k) != last.get(k) for k in ("type", "index"))
+        ):
             details.append(piece)
             continue
         for name, value in piece.items():
+            before = last.get(name) or ""
             if value:
-                last[name] = (
-                    (last.get(name) or "") + value if name in ("text", "summary") else value
-                )
+                last[name] = before + value if name in ("text", "summary") else value
     if "reasoning_details" in native:
         native.pop("reasoning", None)
 

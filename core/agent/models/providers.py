@@ -62,7 +62,7 @@ PROVIDERS = {
             "anthropic",
             _key("ANTHROPIC_API_KEY", "sk-ant-...", "The key for Anthropic"),
             _url("ANTHROPIC_BASE_URL", "https://api.anthropic.com", "Anthropic"),
-            "anthropic:claude-sonnet-4-6",
+            "anthropic:claude-sonnet-5-5",
         ),
         Provider(
             "openai", "OpenAI", "responses", OPENAI_API_KEY, OPENAI_BASE_URL, "openai:gpt-5.4-mini"
@@ -73,7 +73,7 @@ PROVIDERS = {
             "gemini",
             _key("GEMINI_API_KEY", "AIza...", "The key for Google's Gemini API"),
             _url("GEMINI_BASE_URL", "https://generativelanguage.googleapis.com", "Gemini"),
-            "gemini:gemini-flash-latest",
+            "gemini:gemini-3.8-flash",
         ),
         Provider(
             "openrouter",
@@ -81,7 +81,7 @@ PROVIDERS = {
             "completions",
             _key("OPENROUTER_API_KEY", "sk-or-...", "The key for OpenRouter"),
             _url("OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1", "OpenRouter"),
-            "openrouter:anthropic/claude-sonnet-4.6",
+            "openrouter:anthropic/claude-sonnet-5.5",
         ),
         Provider(
             "ollama",

@@ -76,6 +76,8 @@ async def stream(
         raise Failure("outage", text) from error
     if not draft.stop:
         raise Failure("outage", f"{who} broke off its reply. Try again.", retry=True)
+    if draft.stop == "overflow":
+        raise Failure("overflow", f"The conversation is too long for {model}.")
     return Reply(_message(model, request, draft), draft.stop)
 
 
@@ -89,7 +91,7 @@ def _encode(model: Model, request: Request) -> tuple[str, bytes]:
 async def _events(response: httpx.Response) -> AsyncIterator[list[Json]]:
     """The server-sent events of each piece that arrives. Keep-alives are not progress."""
     plain = response.headers.get("content-type", "").startswith(("application/json", "text/html"))
-    rest, data, done = bytearray(), list[bytes](), False
+    rest, data = bytearray(), list[bytes]()
     async for piece in response.aiter_bytes():
         if response.num_bytes_downloaded > MAX_REPLY_BYTES:
             raise ValueError("The reply does not end")
@@ -107,7 +109,7 @@ async def _events(response: httpx.Response) -> AsyncIterator[list[Json]]:
                 data = []
         if events := [event for event in events if event.get("type") != "ping"]:
             yield events
-    yield [json.loads(rest)] if plain else _parse([*data, bytes(rest[5:])]) if not done else []
+    yield [json.loads(rest)] if plain else _parse(data)
 
 
 def _parse(lines: list[bytes]) -> list[Json]:
@@ -123,9 +125,6 @@ def _error_in(event: Json) -> object:
     for holder in (event, event.get("response") or {}, *(event.get("choices") or [])):
         if holder.get("error"):
             return holder["error"]
-    if (event.get("delta") or {}) and event.get("type") == "message_delta":
-        if event["delta"].get("stop_reason") == "model_context_window_exceeded":
-            return {"type": "model_context_window_exceeded"}
     return event if event.get("type") == "error" else None
 
 

@@ -5,17 +5,18 @@ import hashlib
 import importlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, cast
 
-from core.agent.models.messages import AssistantMessage, Image, Request
+from core.agent.models.messages import AssistantMessage, Image, Request, ResultsMessage, ToolSpec
 from core.agent.models.providers import Model
 from core.records import Json
 
 NO_TEXT = "(nothing)"  # Providers refuse a message or a result that is empty.
 IMAGE_GONE = "[An image was here. It is no longer stored.]"
+IMAGES_FROM = "[These images come from {}, not from a person.]"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class Usage:
     output: int = 0  # Thinking included.
     cache_read: int = 0
     cache_write: int = 0
+    seconds: float = 0  # Of audio.
     usd: float | None = None  # If the provider says what it charged.
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
 
 
 @dataclass
@@ -42,7 +48,7 @@ class Draft:
     text: str = ""
     calls: list[DraftCall] = field(default_factory=list)
     native: Json = field(default_factory=dict)
-    stop: Literal["end", "length", "refusal"] | None = None
+    stop: Literal["end", "length", "refusal", "overflow"] | None = None
     usage: Usage | None = None
     accepted: bool = False  # The provider began to answer, so it may charge for this attempt.
 
@@ -109,6 +115,31 @@ def portable_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 
+def object_schema(tool: ToolSpec) -> Json:
+    """Providers want a plain object at the top. The tool still checks its whole schema."""
+    plain = {k: v for k, v in tool.schema.items() if k not in ("anyOf", "oneOf", "allOf")}
+    return plain | {"type": "object", "properties": plain.get("properties", {})}
+
+
+def place_tools(request: Request, native: bool) -> tuple[list[ToolSpec], dict[str, list[ToolSpec]]]:
+    """The tools that open the request, and by call id those that follow the result that loaded
+    them, which keeps the cached start of the request as it is."""
+    unplaced = {tool.name: tool for tool in request.loaded}
+    later = {}
+    for message in request.messages if native and request.tools else ():
+        for result in message.results if isinstance(message, ResultsMessage) else ():
+            names = [name for name in result.loads if name != request.tool_choice]
+            if tools := [unplaced.pop(name) for name in names if name in unplaced]:
+                later[result.call_id] = tools
+    return [*request.tools, *unplaced.values()], later
+
+
+def version_of(model: Model, family: str) -> tuple[int, int]:
+    """(5, 4) for `gpt-5.4-mini`, given the pattern before the number. Otherwise (0, 0)."""
+    found = re.match(rf"{family}-(\d+)(?:[.-](\d\d?)(?!\d))?", model.name)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
 def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]:
     """Messages with their parts under `key`, where neighbours with the same role are joined."""
     joined: list[Json] = []
@@ -118,3 +149,19 @@ def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]
         else:
             joined.append({"role": role, key: list(parts)})
     return joined
+
+
+def interleave(own: list[Json], calls: list[Json], is_call: Callable[[Json], bool]) -> list[Json]:
+    """A model's own parts in their order, with the transcript's calls in the places of its calls."""
+    parts, waiting = [], list(calls)
+    for part in own:
+        if not is_call(part):
+            parts.append(part)
+        elif waiting:
+            parts.append(part | waiting.pop(0))
+    return parts + waiting
+
+
+def arguments_text(text: str) -> str:
+    """As the model wrote them if they are valid, so that its cache still matches."""
+    return text if arguments_of(text) else "{}"

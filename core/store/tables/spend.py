@@ -1,0 +1,31 @@
+"""What the models have cost. A day is a date in the default time zone."""
+
+from core.store.tables import column, keyed_table, table
+
+spend = table(
+    "spend",
+    column("day", str, index=True),
+    column("model", str),
+    column("purpose", str),  # The kind of run, or `summary`, `transcription` and the like.
+    column("run_id", int, nullable=True, index=True),  # The run whose budget it counts against.
+    column("conversation_id", int, nullable=True, index=True),
+    column("family", str, nullable=True),
+    column("label", str),
+    column("input", int),
+    column("output", int),
+    column("cached", int),
+    column("usd", float, nullable=True),  # Null if the price is unknown.
+    column("estimated", bool),  # Still reserved, cut off, or not reported by the provider.
+)
+
+# Running totals, so that checking the caps takes the same time however busy the day was.
+spend_days = keyed_table(
+    "spend_days",
+    column("day", str, primary_key=True),
+    column("tokens", int, default=0),
+    column("usd", float, default=0),
+    column("chat_tokens", int, default=0),
+    column("chat_usd", float, default=0),
+    column("caps", dict, default={}),  # Set with /budget, for this day only.
+    column("told", list, default=[]),  # The notices that the owners have had.
+)
