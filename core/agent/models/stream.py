@@ -61,6 +61,9 @@ async def stream(
                     wire.read(draft, event)
                 if on_text and (text := without_thinking(draft.text, finished=False)) != shown:
                     on_text(shown := text)
+    except asyncio.CancelledError:
+        draft.accepted = True
+        raise
     except TimeoutError:
         draft.accepted = True
         raise Failure(

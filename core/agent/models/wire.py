@@ -152,7 +152,7 @@ def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]
 
 
 def interleave(own: list[Json], calls: list[Json], is_call: Callable[[Json], bool]) -> list[Json]:
-    """A model's own parts in their order, with the transcript's calls in the places of its calls."""
+    """A model's own parts in their order, with the transcript's calls in their places."""
     parts, waiting = [], list(calls)
     for part in own:
         if not is_call(part):
