@@ -19,7 +19,7 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|(prompt|input) is too long|context[_ ](window|size|length|limit)"
     r"|exceeds the maximum number of tokens|maximum prompt length|request[_ ]too[_ ]large"
 )
-_IMAGE = re.compile(r"image|vision|multimodal|inline_?data")
+_IMAGE = re.compile(r"image|(?<![\w-])vision\b|multi-?modal|inline_?data")
 # An error inside a stream has no status of its own.
 _STATUSES = {"rate_limit": 429, "invalid_": 400, "permission": 403, "not_found": 404}
 
@@ -39,7 +39,8 @@ def classify(
     model: Model, status: int | None, body: str, *, images: bool, retry_after: str = ""
 ) -> Failure:
     """`images` says whether the request held any."""
-    error, words = _error_in(body), body.lower()
+    error = _error_in(body)
+    words = json.dumps(error).lower()
     status = status or _status_of(error)
     who, key = model.provider.title, model.provider.key.name
     said = f" It said: {one_line(str(error['message']), 300)}" if error.get("message") else ""
