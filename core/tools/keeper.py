@@ -26,6 +26,15 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
+def volunteer() -> None:
+    """When memory runs out, the kernel should end a child before it ends the bot."""
+    try:
+        with open("/proc/self/oom_score_adj", "w") as score:
+            score.write("500")
+    except OSError:
+        return  # Not Linux, or /proc is read-only.
+
+
 def children() -> set[int]:
     found = set()
     for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
@@ -75,6 +84,7 @@ def end_all(statuses: dict[int, int], program: int) -> None:
 
 def main(parent: int, argv: list[str]) -> int:
     adopt_orphans()
+    volunteer()
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)

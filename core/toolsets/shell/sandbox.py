@@ -1,0 +1,236 @@
+"""Confines a command with bubblewrap or Landlock, whichever works on this machine."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from asyncio.subprocess import STDOUT, Process
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from core.errors import UserError
+from core.runtime import Runtime
+from core.settings import Setting
+from core.tools import children, places
+from core.tools.results import ToolError
+from core.toolsets.shell import seccomp
+
+KINDS = ("bubblewrap", "landlock")
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+STALE = 2 * 3600  # Longer than any command may run.
+# Not all of /etc: it holds passwords and keys, which a bot that runs as root could read.
+_ETC = """
+    alternatives ca-certificates crypto-policies debian_version fonts gai.conf group host.conf
+    hostname hosts ld.so.cache ld.so.conf ld.so.conf.d localtime magic mime.types nsswitch.conf
+    os-release passwd pki/ca-trust pki/tls/certs protocols resolv.conf services ssl/cert.pem
+    ssl/certs ssl/openssl.cnf timezone java* python3* ImageMagick*
+"""
+_SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", *(f"etc/{n}" for n in _ETC.split()))
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_GIT_IDENTITY = "[user]\nname = Sayso\nemail = sayso@localhost\n"
+_GIT = {
+    "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on a file that it can see but not read.
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "1",  # Or `git status` starts a program that the repository names.
+    "GIT_CONFIG_KEY_0": "core.fsmonitor",
+    "GIT_CONFIG_VALUE_0": "",
+}
+
+
+def _parse_kinds(text: str) -> tuple[str, ...]:
+    choices = {"auto": KINDS, "none": (), **{kind: (kind,) for kind in KINDS}}
+    if text.lower() not in choices:
+        raise UserError(f"{text!r} is not one of {', '.join(choices)}")
+    return choices[text.lower()]
+
+
+SANDBOX = Setting(
+    "SAYSO_SANDBOX",
+    _parse_kinds,
+    "auto",
+    "landlock",
+    "The shell's sandbox: bubblewrap, landlock, none, or auto for the first that works",
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    writes: bool = False
+    network: bool = False
+
+    def argv(self, **defaults: str) -> list[str]:
+        """`env` sets the variables, so that LD_PRELOAD and its like cannot reach the launchers."""
+        variables = [f"{name}={value}" for name, value in {**defaults, **self.env}.items()]
+        bash = shutil.which("bash", path=PATH) or "bash"
+        return ["/usr/bin/env", *variables, bash, "--norc", "-c", "--", self.command]
+
+
+class Sandbox:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._scratch = rt.home / "scratch"
+        self._trying = asyncio.Lock()
+        self._kind: str | None = None
+        self.problems: list[str] = []
+
+    async def kind(self) -> str | None:
+        """The sandbox that works here. Finding none is not remembered: one may get installed."""
+        async with self._trying:
+            if self._kind is None:
+                self._kind = await self._find()
+        return self._kind
+
+    @asynccontextmanager
+    async def start(self, kind: str, job: Job) -> AsyncIterator[Process]:
+        fence = places.fence(self._rt)
+        if job.writes:
+            _require_clear_workspace(fence)
+        scratch = await asyncio.to_thread(self._new_scratch)
+        try:
+            build = _bubblewrap if kind == "bubblewrap" else _landlock
+            with tempfile.TemporaryFile(dir=scratch.parent, buffering=0) as plan:
+                argv = await asyncio.to_thread(build, fence, job, str(scratch), plan)
+                plan.seek(0)
+                async with children.start(
+                    argv, cwd=job.cwd, stderr=STDOUT, pass_fds=[plan.fileno()]
+                ) as process:
+                    yield process
+        finally:
+            await asyncio.shield(_remove(scratch))
+
+    async def _find(self) -> str | None:
+        if sys.platform != "linux" or os.uname().machine not in seccomp.MACHINES:
+            self.problems = ["a sandbox needs Linux on x86-64 or 64-bit Arm"]
+            return None
+        for folder in await asyncio.to_thread(self._stale):
+            await _remove(folder)
+        problems = []
+        for kind in self._rt.settings[SANDBOX]:
+            if (problem := await self._try(kind)) is None:
+                return kind
+            problems.append(problem)
+        self.problems = problems or ["SAYSO_SANDBOX is none"]
+        return None
+
+    async def _try(self, kind: str) -> str | None:
+        trial = Job("true", places.folders(self._rt)[0])
+        try:
+            async with asyncio.timeout(20), self.start(kind, trial) as process:
+                said = (await process.communicate())[0].decode(errors="replace").strip()
+        except ToolError:
+            return f"{kind} is not installed"
+        except TimeoutError:
+            return f"{kind} did not start in time"
+        return (said or f"{kind} failed") if process.returncode else None
+
+    def _new_scratch(self) -> Path:
+        self._scratch.mkdir(mode=0o700, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch)).resolve()
+        (scratch / ".gitconfig").write_text(_GIT_IDENTITY)
+        return scratch
+
+    def _stale(self) -> list[Path]:
+        """What crashes left behind."""
+        with suppress(FileNotFoundError):
+            return [
+                one for one in self._scratch.iterdir() if time.time() - one.stat().st_mtime > STALE
+            ]
+        return []
+
+
+def _require_clear_workspace(fence: places.Fence) -> None:
+    """A hidden file can still be made, or moved into view along with its folder."""
+    for place in fence.protected:
+        if place.is_relative_to(fence.folders[0]):
+            raise ToolError(
+                "protected",
+                f"{place} belongs to Sayso and is in the workspace, so commands may only read.",
+                "The owner can move it, and start Sayso from a folder outside the workspace.",
+            )
+
+
+async def _remove(folder: Path) -> None:
+    try:
+        await asyncio.to_thread(shutil.rmtree, folder)
+    except (OSError, RecursionError):  # A command left read-only or very deep folders.
+        await children.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', folder])
+
+
+def _readable(fence: places.Fence) -> list[Path]:
+    """Folders in the workspace are left out: a command could swap them for links."""
+    workspace, *listed = fence.folders
+    system = [path for pattern in _SYSTEM for path in Path("/").glob(pattern)]
+    listed = [one for one in listed if not (one.is_relative_to(workspace) or fence.protects(one))]
+    return system + listed
+
+
+def _inside(job: Job, temporary: str) -> list[str]:
+    session = children.environment()
+    kept = {name: session[name] for name in ("LANG", "TZ", "USER") if name in session}
+    env, *rest = job.argv(**kept, **_GIT, PATH=PATH, HOME=temporary, TMPDIR=temporary)
+    return [env, "-i", *rest]
+
+
+def _bubblewrap(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+    # Without the host's network, sockets reach only a loopback of the command's own.
+    plan.write(seccomp.program(internet=True))
+    workspace, readable = fence.folders[0], _readable(fence)
+    mounts = {path: ["--ro-bind-try", str(path)] for path in readable}
+    sealed = [Path("/dev"), Path("/")]
+    for place in fence.protected:
+        if fence.protects(place.parent) or not any(
+            map(place.is_relative_to, [workspace, *readable])
+        ):
+            continue
+        if place.is_dir():
+            mounts[place] = ["--tmpfs"]
+            sealed.append(place)
+        elif place.exists():
+            mounts[place] = ["--ro-bind", "/dev/null"]
+    mounts[workspace] = ["--bind" if job.writes else "--ro-bind", str(workspace)]
+    mounts |= {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"]}
+    mounts |= {Path(name): ["--bind", temporary] for name in ("/tmp", "/dev/shm")}
+    return [
+        *("bwrap", "--seccomp", str(plan.fileno())),
+        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+        *(["--share-net"] if job.network else []),
+        *(word for path in sorted(mounts) for word in (*mounts[path], str(path))),
+        *(word for path in sealed for word in ("--remount-ro", str(path))),
+        *("--chdir", str(job.cwd), "--", *_inside(job, "/tmp")),
+    ]
+
+
+def _landlock(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+    from core.toolsets.shell import landlock
+
+    workspace = fence.folders[0]
+    readable = [part for path in (workspace, *_readable(fence)) for part in _around(path, fence)]
+    rules = {
+        "readable": ["/proc", *map(str, readable)],
+        "writable": [*_DEVICES, temporary, *([str(workspace)] if job.writes else [])],
+        "seccomp": seccomp.number("seccomp"),
+        "filter": seccomp.program(internet=job.network, supervised=tuple(landlock.CALLS)).hex(),
+        "calls": {seccomp.number(call): call for call in landlock.CALLS},
+    }
+    plan.write(json.dumps(rules).encode())
+    return [sys.executable, "-IS", landlock.__file__, str(plan.fileno()), *_inside(job, temporary)]
+
+
+def _around(path: Path, fence: places.Fence) -> Iterator[Path]:
+    """Landlock cannot take a part back out of a folder, so allow what lies next to that part."""
+    if not any(place != path and place.is_relative_to(path) for place in fence.protected):
+        yield path
+        return
+    with suppress(PermissionError, FileNotFoundError):
+        for entry in path.iterdir():
+            if not entry.is_symlink() and not fence.protects(entry):
+                yield from _around(entry, fence)

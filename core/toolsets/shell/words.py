@@ -1,0 +1,102 @@
+"""Splits a command line into simple commands, or refuses it.
+
+Only the part of bash whose meaning can be read off the text is accepted: words, quotes and the
+joints of a chain. That part needs no grammar. A full parser would accept more, and each place where
+it disagreed with bash would be a way around the gate.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+_END = r"(?=[ \t\n;|]|&&|\Z)"
+_PIECE = r"""
+    '[^']*'
+  | "(?: [^"\\$`] | \\[^\n] | \$(?=["|)\s]) )*"
+  | \\[^\n]
+  | \{\w*\}
+  | [^ \t\n'"\\$`;&|<>(){}]
+"""
+_TOKEN = re.compile(
+    rf"""
+    (?P<blank> [ \t]+ | \#[^\n]* | (?<=[ \t])\\\n )
+  | (?P<joint> && | \|\| | [|;\n] )
+  | (?P<redirection> (?: [12]?>&[12] | [12&]?>\ ?/dev/null | <\ ?(?!/dev/)[\w./-]+ ){_END} )
+  | (?P<word> (?:{_PIECE})++ )
+    """,
+    re.VERBOSE,
+)
+_PIECES = re.compile(_PIECE, re.VERBOSE)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_STOPS = {
+    "$": "it has a substitution or a variable",
+    "`": "it has a substitution",
+    "<": "it has a redirection",
+    ">": "it has a redirection",
+    "&": "it has a background job or a redirection",
+}
+UNSURE = "it uses shell syntax whose effect cannot be read off the text"
+
+
+class Unclear(Exception):
+    """No rule can cover the line. The text ends the sentence "This asks because ..."."""
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str  # Without its quotes.
+    glob: bool = False
+
+    @property
+    def may_become_option(self) -> bool:
+        """`*` does, where a file is named `--delete`."""
+        return self.glob and self.text[0] in "*?[-"
+
+
+@dataclass
+class Command:
+    words: list[Word] = field(default_factory=list)
+    redirected: bool = False  # Only in ways that write no file: `2>&1`, `>/dev/null`, `<file`.
+
+
+def split(line: str) -> list[Command]:
+    if _CONTROLS.search(line):
+        raise Unclear("it has control characters")
+    commands = [Command()]
+    at, joint = 0, ";"
+    while at < len(line):
+        token = _TOKEN.match(line, at)
+        if not token:
+            raise Unclear(_why(line[at:]))
+        at, current = token.end(), commands[-1]
+        if token["word"]:
+            if line.startswith(("<", ">"), at):  # The word may name a descriptor.
+                raise Unclear(_STOPS[">"])
+            current.words.append(_word(token["word"]))
+        elif token["redirection"]:
+            current.redirected = True
+        elif token["joint"] and current.words:
+            joint = token["joint"]
+            commands.append(Command())
+        elif token["joint"] and (token["joint"] != "\n" or current.redirected):
+            raise Unclear(UNSURE)
+    if len(commands) > 1 and commands[-1] == Command() and joint in (";", "\n"):
+        commands.pop()
+    if not commands[-1].words:
+        raise Unclear(UNSURE)
+    return commands
+
+
+def _word(source: str) -> Word:
+    pieces = _PIECES.findall(source)
+    return Word("".join(map(_unquote, pieces)), any(piece in "*?[" for piece in pieces))
+
+
+def _unquote(piece: str) -> str:
+    if piece[0] == '"':
+        return re.sub(r'\\([$`"\\])', r"\1", piece[1:-1])
+    return piece[1:-1] if piece[0] == "'" else piece.removeprefix("\\")
+
+
+def _why(rest: str) -> str:
+    sign = re.search("[$`]", rest) if rest[0] == '"' else None
+    return _STOPS.get(sign[0] if sign else rest[0], UNSURE)
