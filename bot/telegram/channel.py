@@ -70,7 +70,7 @@ class Telegram(Channel[Part]):
                 raise
 
     async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
-        part = render_live(live)
+        part = await asyncio.to_thread(render_live, live)
         if not part:
             await self._api.call("sendChatAction", action="typing", **_target(address))
         elif ref:

@@ -16,12 +16,15 @@ if TYPE_CHECKING:
 
 # About as many fixed-width characters as a phone shows in one line.
 MAX_TABLE_WIDTH = 40
+MAX_HEADINGS = 300
 MAX_NESTING = 20
 
-_MARKUP = re.compile(r"[*_`~\[<>#|\\&]|^[ \t]*[-+=]|^(?: {4}|\t)", re.MULTILINE)
+_MARKUP = re.compile(r"[*_`~\[<>#|\\&]|^ *(?:[-+=]|\d+[.)] )|^(?: {4}|\t)", re.MULTILINE)
 _WEB_ADDRESS = re.compile(r"(?i)https?://((?:[a-z0-9-]+\.)+[a-z][a-z0-9-]+)(?::\d+)?(?:[/?#]\S*)?")
 _MAX_ADDRESS = 1000
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+_CELL_WALL = re.compile(r"(?<!\\)\|")
+_LANGUAGE = re.compile(r"[A-Za-z0-9_+#.-]{1,32}")
 _TASK = re.compile(r"\[([ xX])\] ")
 
 
@@ -66,9 +69,10 @@ class _Writer:
                 with self.out.style("bold" if node.type == "heading" else ""):
                     _inline(self.out, node)
             case "fence" | "code_block":
-                language = re.fullmatch(r"[\w+#.-]{0,32}", info := node.info.strip())
-                self.out.add("" if language else f"{info}\n")
-                self.out.add(node.content.rstrip("\n"), "pre", info if language else "")
+                info, code = node.info.strip(), node.content.rstrip("\n")
+                language = info if code.strip() and _LANGUAGE.fullmatch(info) else ""
+                self.out.add(f"{info}\n" if info != language else "")
+                self.out.add(code, "pre", language)
             case "blockquote":
                 with self.out.style("" if quoted else "blockquote"):
                     self.blocks(node, depth, quoted=True)
@@ -95,8 +99,9 @@ class _Writer:
         lines = self.lines[slice(*node.map or (0, 0))]
         widths = [max(_width(c.text) for c in column) for column in zip(*cells, strict=True)]
         has_links = any(s.kind == "text_link" for row in cells for c in row for s in c.spans)
-        if any(len(re.split(r"(?<!\\)\|", x.strip(" >").strip("|"))) > len(widths) for x in lines):
-            # The parser drops the cells that have no heading.
+        most = max(len(_CELL_WALL.split(line.strip(" >").strip("|"))) for line in lines)
+        # The parser drops cells that have no heading, and headings are repeated in each row.
+        if most > len(widths) or sum(len(cell.text) for cell in cells[0]) > MAX_HEADINGS:
             self.out.add("\n".join(lines), "pre")
         elif len(rows) > 1 and (has_links or sum(widths) + 2 * len(widths) > MAX_TABLE_WIDTH):
             self._records(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from bot.telegram.markdown import add_markdown
 from bot.telegram.styled import Styled
@@ -38,7 +39,7 @@ Part = Text | File | Document
 def render(post: Post) -> list[Part]:
     parts: list[Part] = [*post.files]
     too_long = len(post.plain) > MAX_CHARACTERS
-    pieces = [] if too_long else list(_styled(post.blocks).split())
+    pieces = [] if too_long else list(islice(_styled(post.blocks).split(), MAX_MESSAGES + 1))
     if too_long or len(pieces) > MAX_MESSAGES:
         name = "answer.md" if any(b.kind == "markdown" for b in post.blocks) else "message.txt"
         whole = "\n\n".join(block.text for block in post.blocks)

@@ -19,7 +19,7 @@ MAX_ENTITIES = 100
 _MENTION = re.compile(r"(?<![^\W_])@[A-Za-z0-9_]{2,}")
 _NO_MENTIONS_INSIDE = ("code", "pre", "text_link")
 _WORD_JOINER, _EMOJI_JOINER = "\u2060", "\u200d"
-_FLAG_HALVES = re.compile("[\U0001f1e6-\U0001f1ff]*$")
+_FLAG_HALVES = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 _MODIFIER = re.compile("[\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
 
 
@@ -92,8 +92,9 @@ class Styled:
 
     def _fitting(self, limit: int) -> int:
         """The length of the text if it fits one message, styled or not, or a shorter guess."""
-        if len(self.spans) > MAX_ENTITIES:
-            return max(1, self.spans[MAX_ENTITIES].start)
+        entities = MAX_ENTITIES * limit // MAX_UNITS
+        if len(self.spans) > entities:
+            return max(1, self.spans[entities].start)
         return max(1, len(self.text) * limit // max(limit, utf16_length(self.unstyled())))
 
     def _break_before(self, start: int, end: int) -> int:
@@ -112,13 +113,12 @@ class Styled:
 
     def _is_boundary(self, at: int) -> bool:
         """Whether a cut here leaves accents, joined emoji and flags in one piece."""
-        before, after = self.text[max(0, at - 64) : at], self.text[at]
-        halves = _FLAG_HALVES.search(before)
+        before, after = self.text[:at], self.text[at]
         return not (
             unicodedata.category(after).startswith("M")
             or _MODIFIER.match(after)
             or before.endswith(_EMOJI_JOINER)
-            or (halves and len(halves[0]) % 2)
+            or (len(before) - len(before.rstrip(_FLAG_HALVES))) % 2
         )
 
     def _entity(self, span: Span) -> Json:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from core.chat import chats, outbox, previews, receipts
 from core.chat.address import Address
 from core.chat.channel import Channel, Live, Moved, Refused, TryLater
 from core.chat.pacing import Pacer, backoff
+from core.chat.posts import Post
 from core.chat.previews import Preview
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -26,6 +26,8 @@ T = TypeVar("T")
 SEND_TIMEOUT = 300
 PREVIEW_TIMEOUT = 5
 MAX_CRASHES = 3
+# Parsing more characters than this could hold up the event loop.
+LONG_POST = 1000
 
 _PENDING = (rows.c.state == "pending") & (rows.c.channel == bindparam("channel"))
 _WAITING_CHATS = select(rows.c.chat).where(_PENDING).distinct()
@@ -76,13 +78,15 @@ class Courier:
 
     async def record(self, work: Callable[..., T], *arguments: object) -> T:
         """Insist on a transaction: to give up on a receipt would send its message again."""
-        for failures in itertools.count(1):
+        failures = 0
+        while True:
             try:
                 return await self.rt.store.run_light(work, *arguments)
             except Exception:
-                log.exception("Messages for %s wait for the database", self.channel.name)
+                if not failures:
+                    log.exception("Messages for %s wait for the database", self.channel.name)
+                failures += 1
                 await asyncio.sleep(backoff(failures))
-        raise AssertionError
 
     def _recover(self, tx: Tx) -> None:
         self.pacer.restore(tx)
@@ -199,7 +203,7 @@ class Lane:
 
     async def _deliver(self, row: Any) -> None:
         address, ref = Address.model_validate(row), row.ref
-        parts = self._channel.render(outbox.drawable(row)) if row.post is not None else ()
+        parts = await self._render(outbox.drawable(row)) if row.post is not None else ()
         if ref is not None and parts:
             await self._call(self._channel.edit, address, ref, parts[-1])
         elif ref is not None:
@@ -214,6 +218,11 @@ class Lane:
                     return
             ref = await self._call(self._channel.send, address, parts[-1])
         await self._record(receipts.done, self._hooks, row, ref)
+
+    async def _render(self, post: Post) -> Sequence[Any]:
+        if len(post.plain) > LONG_POST:
+            return await asyncio.to_thread(self._channel.render, post)
+        return self._channel.render(post)
 
     async def _call(self, method: Callable[..., Any], *arguments: object) -> Any:
         await self._pacer.take(self._chat)
