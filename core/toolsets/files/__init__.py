@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 def install(rt: Runtime) -> None:
     # Imported here so that a search's own process, which imports this package, starts quickly.
     from core.tools.places import FOLDERS
-    from core.toolsets.files import browse, history, read, write
+    from core.toolsets.files import browse, history, read, undo, write
 
     rt.settings.declare(FOLDERS)
     rt.tools.need("ast-grep", browse.ast_grep_check())
     rt.hooks.sweepers.append(partial(history.sweep, rt))
+    rt.hooks.riders.append(undo.rider)
     rt.tools.add(
         "files",
         "find, search, edit and delete files",

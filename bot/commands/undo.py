@@ -1,0 +1,65 @@
+"""/undo"""
+
+import asyncio
+
+from bot.commands.command import Command, Later, Reply, Request
+from core.chat.posts import Block, Button, Post, note, say, text, title
+from core.errors import UserError
+from core.text import clip, visible
+from core.times import show_time
+from core.toolsets.files import history, undo
+
+MAX_LISTED = 15
+
+
+def _undo(request: Request) -> Reply:
+    tasks = undo.tasks(request.tx, request.rt, request.address)
+    if wanted := request.args.strip():
+        if not wanted.isdecimal():
+            raise UserError(
+                "Send /undo by itself. It restores the files that the last run changed."
+            )
+        tasks = [task for task in tasks if str(task.id) == wanted]
+    if not tasks:
+        days = history.KEEP_DAYS
+        return f"There is nothing to undo. I keep this chat's file changes for {days} days."
+    if not tasks[0].changes:
+        return _only_others(request, tasks)
+    rt, task, conversation_id = request.rt, tasks[0], request.conversation.id
+    when = show_time(task.at, request.zone)
+
+    async def work() -> Post:
+        outcomes = await asyncio.to_thread(undo.restore, rt, task)
+        await rt.store.run(undo.finish, conversation_id, task, outcomes)
+        done = [f"{o.verb or 'Already as before:'} {o.name}" for o in outcomes if not o.problem]
+        left = [f"{o.name}: {o.problem}" for o in outcomes if o.problem]
+        return say(
+            *_section(f"Undid the file changes of {when}", done[::-1]),
+            *_section("Left as it is", left[::-1]),
+            *_section("I cannot undo", task.others[::-1]),
+        )
+
+    return Later(work)
+
+
+def _only_others(request: Request, tasks: list[undo.Task]) -> Post:
+    """Going further back unasked would undo something that the person did not mean."""
+    heading = "The last run changed nothing with the file tools. I cannot undo"
+    blocks = _section(heading, tasks[0].others[::-1])
+    if not (earlier := next((task for task in tasks if task.changes), None)):
+        return say(*blocks)
+    names = ", ".join(dict.fromkeys(row.path.rpartition("/")[2] for row in earlier.changes))
+    when = show_time(earlier.at, request.zone)
+    offer = note(f"An earlier run, on {when}, changed {clip(visible(names), 200)}.")
+    button = Button(label="Undo that run", command=f"undo {earlier.id}")
+    return say(*blocks, offer).but(buttons=((button,),))
+
+
+def _section(heading: str, lines: list[str]) -> list[Block]:
+    shown = [f"• {visible(line)}" for line in lines[:MAX_LISTED]]
+    if len(lines) > MAX_LISTED:
+        shown.append(f"and {len(lines) - MAX_LISTED} more")
+    return [title(heading), text("\n".join(shown))] if lines else []
+
+
+COMMANDS = [Command("undo", "Restore the files that the last run changed", _undo, who="owner")]

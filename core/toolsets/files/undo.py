@@ -1,0 +1,156 @@
+"""Finding what the runs of a chat changed, and putting the files back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
+
+from core.chat.address import Address
+from core.runtime import Runtime
+from core.store import state
+from core.store.db import Tx
+from core.store.tables.agent import calls, conversations, runs
+from core.store.tables.files import file_changes
+from core.text import clip, one_line
+from core.tools import places
+from core.tools.results import ToolError
+from core.toolsets.files import content, disk, history
+
+if TYPE_CHECKING:
+    from core.agent.runs import Run
+
+MAX_CALLS = 2000
+
+
+@dataclass
+class Task:
+    """A run together with the runs that it started. Both lists have the newest first."""
+
+    id: int
+    at: float
+    changes: list[Any] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # Calls that changed things in other ways.
+    undone: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    verb: str = ""  # What was done to the file, if anything.
+    problem: str = ""
+
+
+def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
+    """What changed something in this chat and is not undone, the latest first."""
+    found = _calls(tx, address)
+    changes: dict[int, list[Any]] = {}
+    theirs = file_changes.c.call_id.in_([call.id for call in found])
+    for row in tx.all(file_changes.select().where(theirs).order_by(file_changes.c.id.desc())):
+        changes.setdefault(row.call_id, []).append(row)
+    tops = {run_id: _top(tx, run_id) for run_id in {call.run_id for call in found}}
+    by_id: dict[int, Task] = {}
+    for call in found:
+        task = by_id.setdefault(tops[call.run_id], Task(tops[call.run_id], call.started_at))
+        tool = rt.tools.by_name.get(call.tool)
+        if not tool or tool.group != "files":
+            task.others.append(_describe(call))
+        elif call.state != "started":
+            rows = changes.get(call.id, [])
+            task.changes += [row for row in rows if not row.undone]
+            task.undone |= any(row.undone for row in rows)
+    return [task for task in by_id.values() if task.changes or (task.others and not task.undone)]
+
+
+def _calls(tx: Tx, address: Address) -> Sequence[Any]:
+    c = conversations.c
+    here = (c.kind == "chat") & (c.chat == address.chat_key) & (c.thread == address.thread)
+    family = select(c.id).where(here).cte(recursive=True)
+    family = family.union(select(c.id).where(c.parent_id == family.c.id))
+    return tx.all(
+        select(calls.c["id", "run_id", "tool", "state", "started_at", "assessment", "preview"])
+        .where(
+            calls.c.conversation_id.in_(select(family.c.id)),
+            calls.c.started_at > tx.now - history.KEEP_DAYS * 86_400,
+            calls.c.assessment[("policy", "writes")].as_boolean(),
+        )
+        .order_by(calls.c.started_at.desc(), calls.c.id.desc())
+        .limit(MAX_CALLS)
+    )
+
+
+def _top(tx: Tx, run_id: int) -> int:
+    while parent := tx.scalar(select(runs.c.parent_id).where(runs.c.id == run_id)):
+        run_id = parent
+    return run_id
+
+
+def _describe(call: Any) -> str:
+    targets = ", ".join(target["value"] for target in call.assessment["targets"])
+    detail = targets or (call.preview or {}).get("title", "")
+    return f"{call.tool}: {one_line(detail, 80)}" if detail else str(call.tool)
+
+
+def restore(rt: Runtime, task: Task) -> list[Outcome]:
+    """Blocks. A file that anything else has changed since the task first did is left alone."""
+    by_path: dict[str, list[Any]] = {}
+    for row in task.changes:
+        by_path.setdefault(row.path, []).append(row)
+    with rt.shared(history.lock):
+        outcomes = [_restore(rt, Path(path), rows) for path, rows in by_path.items()]
+        for row in task.changes:
+            disk.remove_folders(Path(row.path), row.new_folders)
+    return outcomes
+
+
+def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
+    name, first = places.shown(rt, path), rows[-1]
+    copy = history.trash(rt) / first.copy if first.copy else None
+    try:
+        with places.explained(name):
+            places.resolve(rt, path)
+            found = content.snapshot(path)
+            now = found.revision if found else None
+            if now == first.before:
+                return Outcome(name)
+            if copy and not copy.exists():
+                return Outcome(name, problem="Its earlier content has expired from the trash.")
+            if _retraced(now, rows) != first.before:
+                raise disk.Changed(path)
+            mode = found.mode if found else first.mode
+            disk.apply([disk.Swap(path, now, disk.Version(copy, mode) if copy else None)])
+    except disk.Changed:
+        where = f" The version from before the run is at {copy}" if copy else ""
+        return Outcome(name, problem=f"Something else has changed it since.{where}")
+    except ToolError as error:
+        return Outcome(name, problem=error.message)
+    return Outcome(name, "Restored" if copy else "Removed")
+
+
+def _retraced(revision: str | None, rows: list[Any]) -> str | None:
+    """Where stepping back leads. A change that a crash cut off left no step to take."""
+    for row in rows:
+        if revision == row.after:
+            revision = row.before
+        elif revision != row.before:
+            return "unknown"
+    return revision
+
+
+def finish(tx: Tx, conversation_id: int, task: Task, outcomes: list[Outcome]) -> None:
+    tx.update(file_changes, file_changes.c.id.in_([row.id for row in task.changes]), undone=True)
+    key = f"undone:{conversation_id}"
+    if names := [outcome.name for outcome in outcomes if outcome.verb]:
+        state.put(tx, key, [*state.get(tx, key, []), *names][-100:])
+
+
+def rider(tx: Tx, run: Run, _text: str) -> str:
+    """Tells the model once, since it would otherwise take its changes to be in place."""
+    key = f"undone:{run.conversation_id}"
+    if not (names := state.get(tx, key)):
+        return ""
+    state.put(tx, key, None)
+    return f"The user undid the latest changes to these files: {clip(', '.join(names), 1000)}"
