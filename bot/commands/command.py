@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from core.agent.conversations import Conversation
-from core.chat.people import Person
-
 from core.agent import conversations
+from core.agent.conversations import Conversation
 from core.chat import chats
 from core.chat.address import Address
+from core.chat.people import Person
 from core.chat.posts import Post
 from core.runtime import Runtime
 from core.store.db import Tx

@@ -141,7 +141,7 @@ class Store:
             result = work(tx)
         if tx.signals:
             # From here and not from the caller, which may have been cancelled meanwhile.
-            loop.call_soon_threadsafe(self._announce, tx.signals)
+            loop.call_soon_threadsafe(self.announce, tx.signals)
         return result
 
     def _connect(self) -> Connection:
@@ -165,7 +165,7 @@ class Store:
             self._connection.close()
         self._engine.dispose()
 
-    def _announce(self, signals: list[tuple[str, Any]]) -> None:
+    def announce(self, signals: list[tuple[str, Any]]) -> None:
         for topic, value in signals:
             for listener in self._listeners[topic]:
                 asyncio.get_running_loop().call_soon(partial(listener, value))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from core.agent import transcript
 from core.agent.runs import Run
 from core.chat.people import Person
+from core.gate import marks
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -30,6 +32,16 @@ class Context:
     @property
     def workspace(self) -> Path:
         return self.rt.workspace
+
+    async def supplied(self, url: str) -> bool:
+        """Whether the person or a result gave this URL verbatim, so that it carries nothing out."""
+        return await self.rt.store.run(marks.is_supplied, self.run.conversation_id, url)
+
+    async def quoted(self, text: str) -> bool:
+        """Whether the person wrote these words to this run themselves."""
+        said = await self.rt.store.run(transcript.own_words, self.run)
+        words = " ".join(text.casefold().split()).rstrip(".")
+        return any(words in " ".join(message.casefold().split()) for message in said)
 
     async def commit(
         self, change: Callable[[Tx], Result | Waiting | str]

@@ -5,18 +5,22 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict
 
+from core.agent.models.messages import ToolSpec
 from core.records import Json, Record
 from core.tools.results import Result, Waiting
+from core.tools.schemas import schema_of
 
 if TYPE_CHECKING:
     from core.agent.runs import Run
     from core.tools.context import Context
 
 DEFAULT_TIMEOUT = 120.0
+INTENT = "intent"
 
 
 class Input(BaseModel):
@@ -102,6 +106,27 @@ class Tool:
     schema: Json | None = None  # Sent in place of the input model's.
     version: str = ""  # Approvals and grants lapse when this changes.
     group: str = ""
+
+    @cached_property
+    def parameters(self) -> Json:
+        return self.schema or schema_of(self.input)
+
+    @property
+    def has_own_intent(self) -> bool:
+        return INTENT in self.parameters.get("properties", {})
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        """What the model is told. Any call may have an `intent`; tools that ask advertise it."""
+        schema = self.parameters
+        if self.policy.asks and not self.has_own_intent:
+            properties = schema.get("properties", {}) | {INTENT: {"type": "string"}}
+            schema = schema | {"properties": properties}
+        return ToolSpec(self.name, self.description, schema)
+
+    def canonical(self, args: Json) -> Json:
+        """Valid arguments in the one form by which calls and rules are compared."""
+        return self.input.model_validate(args).model_dump(mode="json", exclude_defaults=True)
 
 
 def tool(

@@ -19,7 +19,8 @@ _TYPES: dict[type, Any] = {
 
 def column(name: str, kind: type, **options: Any) -> Column[Any]:
     """Not null unless `nullable=True`. `dict` and `list` are JSON, and take Records too."""
-    return Column(name, _TYPES[kind], **({"nullable": False} | options))
+    options.setdefault("nullable", False)
+    return Column(name, _TYPES[kind], **options)
 
 
 def table(name: str, *parts: Any) -> Table:

@@ -49,6 +49,7 @@ runs = table(
     column("seconds", float, default=0),
     column("wait_id", int, nullable=True),  # Settled with the answer when the run ends.
     column("created_at", float),
+    column("retried_at", float, nullable=True),
     column("ended_at", float, nullable=True),
     Index("ix_runs_state", "state", "conversation_id"),
     Index("ix_runs_conversation", "conversation_id", "id"),
@@ -73,6 +74,7 @@ calls = table(
     column("step", int),  # The message that proposed it, or 0 for a call without a model.
     column("model_id", str),
     column("tool", str),
+    column("version", str, default=""),
     column("args", dict),
     column("intent", str, default=""),
     column("fingerprint", str, index=True),

@@ -16,6 +16,7 @@ grants = table(
     column("rule", dict),
     column("run_id", int, nullable=True),  # Set for "this task".
     column("holder", str),  # `owners`, a member's identity, or an automation's family.
+    column("holder_name", str, default=""),
     column("granted_by", str),
     column("created_at", float),
 )

@@ -1,0 +1,185 @@
+"""The front door: what becomes of each message and button press, whichever channel it came by."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from sqlalchemy.exc import OperationalError
+
+from bot.commands.command import Command, Later, Replace, Reply, Request
+from core.agent import conversations, inbox
+from core.agent.inbox import Entry
+from core.agent.runs import RunSpec
+from core.chat import chats, outbox, people
+from core.chat.address import Address
+from core.chat.channel import Incoming, Press
+from core.chat.people import Person
+from core.errors import UserError
+from core.modules import modules_in
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.chat import received
+from core.text import clip, did_you_mean
+from core.times import DAY
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE_CHARACTERS = 100_000
+MAX_QUEUED = 100
+MAX_TOAST = 190
+REMEMBER_RECEIVED = 30 * DAY
+_COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+(.*))?", re.DOTALL)
+
+
+class FrontDesk:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self.commands: dict[str, Command] = {
+            command.name: command
+            for module in modules_in("bot.commands")
+            for command in getattr(module, "COMMANDS", ())
+        }
+        rt.hooks.sweepers.append(_forget_old_keys)
+
+    async def receive(self, *messages: Incoming) -> None:
+        await self._rt.store.run(self._receive_all, messages)
+
+    async def press(self, press: Press) -> str:
+        return await self._rt.store.run(self._press, press)
+
+    def is_command(self, name: str) -> bool:
+        return name.lower() in self.commands
+
+    def menu(self) -> list[tuple[str, str]]:
+        return [
+            (command.name, command.about) for command in self.commands.values() if command.about
+        ]
+
+    def start_later(self, job: tuple[Later, Address, str]) -> None:
+        """Listens for the signal `later`, which comes once a command has been committed."""
+        self._rt.spawn(self._finish_later(*job), "A command")
+
+    def _receive_all(self, tx: Tx, messages: Sequence[Incoming]) -> None:
+        for message in messages:
+            addressed = message.addressed == "yes" or (
+                message.addressed == "thread" and conversations.find(tx, message.address)
+            )
+            if (addressed or self._rt.hooks.heard) and _is_new(tx, message.key):
+                for hear in self._rt.hooks.heard:
+                    hear(tx, message)
+                if addressed:
+                    self._receive(tx, message)
+
+    def _receive(self, tx: Tx, message: Incoming) -> None:
+        address = chats.resolve(tx, message.address)
+        person = people.meet(tx, self._rt.settings, message.sender, message.name, address)
+        typed = None if message.forwarded_from else _COMMAND.fullmatch(message.text.strip())
+        command = self.commands.get(typed[1].lower()) if typed else None
+        if not person.role and not (command and command.who == "anyone"):
+            self._turn_away(tx, message)
+        elif len(message.text) > MAX_MESSAGE_CHARACTERS:
+            limit = f"{MAX_MESSAGE_CHARACTERS:,} characters"
+            outbox.put(tx, address, f"That message is over {limit}. Send it as a file.")
+        elif typed and command:
+            request = Request(tx, self._rt, person, address, typed[2] or "", None, self.commands)
+            self._reply(request, command, self._run(request, command))
+        elif typed:
+            hint = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
+            outbox.put(tx, address, f"There is no command /{typed[1]}.{hint} /help lists them.")
+        else:
+            _queue(tx, message, address, person)
+
+    def _turn_away(self, tx: Tx, message: Incoming) -> None:
+        log.info("Ignored a message from %s, who has no access", message.sender)
+
+    def _press(self, tx: Tx, press: Press) -> str:
+        pressed = outbox.pressed(tx, press.data)
+        name, _, args = pressed.command.partition(" ") if pressed else ("", "", "")
+        if not pressed or name not in self.commands:
+            return "This button is too old to work."
+        if not _is_new(tx, press.key):
+            return ""
+        address, command = chats.resolve(tx, pressed.address), self.commands[name]
+        person = people.meet(tx, self._rt.settings, press.sender, press.name, address)
+        request = Request(tx, self._rt, person, address, args, pressed.post_id, self.commands)
+        reply = self._run(request, command)
+        if isinstance(reply, str) and len(reply) <= MAX_TOAST:
+            return self._rt.settings.secrets.mask(reply)
+        self._reply(request, command, reply)
+        return ""
+
+    def _run(self, request: Request, command: Command) -> Reply:
+        if command.who != "anyone" and not request.person.role:
+            return f"Only an owner or a member can do that. Your id is {request.person.id}."
+        if command.who == "owner" and not request.person.is_owner:
+            return "Only an owner can do that."
+        try:
+            with request.tx.attempt():
+                return command.run(request)
+        except OperationalError:
+            raise
+        except Exception as error:  # noqa: BLE001
+            return _explain(error)
+
+    def _reply(self, request: Request, command: Command, reply: Reply) -> None:
+        tx, person = request.tx, request.person
+        address = person.privately(request.address) if command.private else request.address
+        if isinstance(reply, Replace) and request.post_id:
+            outbox.replace(tx, request.post_id, reply.post)
+            return
+        if reply and address != request.address:
+            outbox.put(tx, request.address, "I've answered in our direct chat.")
+        if isinstance(reply, Later):
+            tx.signal("later", (reply, address, person.id))
+        elif reply:
+            post = reply.post if isinstance(reply, Replace) else reply
+            outbox.put(tx, address, post, asker=person.id)
+
+    async def _finish_later(self, later: Later, address: Address, asker: str) -> None:
+        try:
+            reply = await later.work()
+        except Exception as error:  # noqa: BLE001
+            reply = _explain(error)
+        await self._rt.store.run(outbox.put, address, reply, asker=asker)
+
+
+def _queue(tx: Tx, message: Incoming, address: Address, person: Person) -> None:
+    conversation = conversations.at(tx, address, person.id)
+    if len(inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
+        refusal = f"{MAX_QUEUED} messages are already waiting here. Send that one again later."
+        outbox.put(tx, address, refusal)
+        return
+    if message.chat_title and chats.get(tx, address).title != message.chat_title:
+        chats.change(tx, address, title=message.chat_title)
+    entry = Entry(
+        text=message.text,
+        spec=RunSpec(person=person.id, address=address),
+        author=person.id,
+        attachments=message.attachments,
+        album=message.album,
+    )
+    if message.forwarded_from:
+        context = f"[Forwarded from {message.forwarded_from}]\n{message.text}"
+        entry = entry.but(text="", context=context, outside="a forwarded message")
+    elif message.quoted:
+        outside = "a quoted message" if message.quotes_other else None
+        entry = entry.but(context=f"[In reply to: {clip(message.quoted, 4000)}]", outside=outside)
+    inbox.put(tx, conversation.id, entry)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    log.error("A command failed", exc_info=error)
+    return f"That ran into a fault in Sayso ({type(error).__name__}). The log has the details."
+
+
+def _is_new(tx: Tx, key: str) -> bool:
+    if tx.get(received, key):
+        return False
+    tx.insert(received, key=key, at=tx.now)
+    return True
+
+
+def _forget_old_keys(tx: Tx) -> None:
+    tx.delete(received, received.c.at < tx.now - REMEMBER_RECEIVED)

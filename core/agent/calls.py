@@ -1,0 +1,110 @@
+"""Tool calls as rows. They are the run's state and the audit trail at once."""
+
+import hashlib
+import json
+from typing import Literal
+
+from sqlalchemy import ColumnElement
+
+from core.agent.runs import Run
+from core.gate.policy import Verdict
+from core.records import Json, Record
+from core.store.db import Tx
+from core.store.tables.agent import calls
+from core.tools.results import Result
+from core.tools.tool import Assessment, Preview
+
+# `waiting` is for a person's approval. `suspended` is a started call that waits for its result.
+State = Literal["proposed", "waiting", "approved", "started", "suspended", "finished", "uncertain"]
+
+
+class Call(Record):
+    id: int
+    conversation_id: int
+    run_id: int
+    step: int
+    model_id: str
+    tool: str
+    version: str
+    args: Json
+    intent: str
+    fingerprint: str
+    state: State
+    settled: bool
+    reported: bool
+    assessment: Assessment | None
+    preview: Preview | None
+    verdict: Verdict | None
+    wait_id: int | None
+    approval_id: int | None
+    result: Result | None
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+
+    @property
+    def writes(self) -> bool:
+        return self.assessment is None or self.assessment.policy.writes
+
+
+def fingerprint(tool: str, args: Json) -> str:
+    return hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def propose(tx: Tx, run: Run, tool: str, args: Json, step: int = 0, model_id: str = "") -> int:
+    call_id: int = tx.insert(
+        calls,
+        conversation_id=run.conversation_id,
+        run_id=run.id,
+        step=step,
+        model_id=model_id,
+        tool=tool,
+        args=args,
+        fingerprint=fingerprint(tool, args),
+        state="proposed",
+        created_at=tx.now,
+    )
+    return call_id
+
+
+def get(tx: Tx, call_id: int) -> Call:
+    return Call.model_validate(tx.get(calls, call_id))
+
+
+def change(tx: Tx, call_id: int, **values: object) -> None:
+    tx.update(calls, call_id, **values)
+
+
+def unsettled(tx: Tx, conversation_id: int) -> list[Call]:
+    return _where(tx, (calls.c.conversation_id == conversation_id) & ~calls.c.settled)
+
+
+def unreported(tx: Tx, conversation_id: int) -> list[Call]:
+    return _where(tx, (calls.c.conversation_id == conversation_id) & ~calls.c.reported)
+
+
+def of_run(tx: Tx, run_id: int) -> list[Call]:
+    return _where(tx, calls.c.run_id == run_id)
+
+
+def suspended_on(tx: Tx, wait_id: int) -> list[Call]:
+    return _where(tx, (calls.c.wait_id == wait_id) & ~calls.c.settled)
+
+
+def of_approval(tx: Tx, wait_id: int) -> Call:
+    return _where(tx, calls.c.approval_id == wait_id)[0]
+
+
+def waiting_twins(tx: Tx, call: Call) -> list[Call]:
+    return _where(tx, (calls.c.fingerprint == call.fingerprint) & (calls.c.state == "waiting"))
+
+
+def last_was_uncertain(tx: Tx, call: Call) -> bool:
+    same = (calls.c.fingerprint == call.fingerprint) & calls.c.started_at.is_not(None)
+    query = calls.select().with_only_columns(calls.c.state).where(same, calls.c.settled)
+    return bool(tx.scalar(query.order_by(calls.c.id.desc()).limit(1)) == "uncertain")
+
+
+def _where(tx: Tx, condition: ColumnElement[bool]) -> list[Call]:
+    rows = tx.all(calls.select().where(condition).order_by(calls.c.id))
+    return [Call.model_validate(row) for row in rows]

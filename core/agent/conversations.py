@@ -1,0 +1,100 @@
+"""A conversation: one transcript, advanced by one task at a time."""
+
+from typing import Literal
+
+from core.chat import chats
+from core.chat.address import Address
+from core.records import Record
+from core.store.db import Tx
+from core.store.tables.agent import conversations
+
+Mode = Literal["normal", "readonly", "plan", "rehearsal"]
+MAX_DEPTH = 8
+
+
+class Conversation(Record):
+    id: int
+    kind: str
+    chat: str
+    thread: str
+    current: bool
+    parent_id: int | None
+    person: str
+    title: str
+    archived: bool
+    mode: Mode
+    model: str | None
+    outside: str | None
+    system: str | None
+    told: dict[str, str]
+    loaded: tuple[str, ...]
+    start_id: int
+    strikes: int
+    created_at: float
+    active_at: float
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.chat).but(thread=self.thread)
+
+
+def get(tx: Tx, conversation_id: int) -> Conversation:
+    return Conversation.model_validate(tx.get(conversations, conversation_id))
+
+
+def change(tx: Tx, conversation_id: int, **values: object) -> None:
+    tx.update(conversations, conversation_id, **values)
+
+
+def create(tx: Tx, kind: str, address: Address, person: str, **values: object) -> Conversation:
+    conversation_id = tx.insert(
+        conversations,
+        kind=kind,
+        chat=chats.get(tx, address).key,
+        thread=address.thread,
+        person=person,
+        created_at=tx.now,
+        active_at=tx.now,
+        **values,
+    )
+    return get(tx, conversation_id)
+
+
+def find(tx: Tx, address: Address) -> Conversation | None:
+    """The conversation that is going on at an address."""
+    c = conversations.c
+    here = (c.chat == chats.get(tx, address).key) & (c.thread == address.thread) & c.current
+    row = tx.one(conversations.select().where(here))
+    return Conversation.model_validate(row) if row else None
+
+
+def at(tx: Tx, address: Address, person: str) -> Conversation:
+    """`find`, or a new one."""
+    return find(tx, address) or create(tx, "chat", address, person, current=True)
+
+
+def renew(tx: Tx, old: Conversation, person: str) -> Conversation:
+    """Start afresh at the same address. What was chosen for the chat stays."""
+    change(tx, old.id, current=False)
+    return create(tx, "chat", old.address, person, current=True, mode=old.mode, model=old.model)
+
+
+def lineage(tx: Tx, conversation: Conversation) -> list[Conversation]:
+    """The conversation, then its parent, and so on."""
+    line = [conversation]
+    while line[-1].parent_id and len(line) < MAX_DEPTH:
+        line.append(get(tx, line[-1].parent_id))
+    return line
+
+
+def mark(tx: Tx, conversation_id: int, source: str) -> None:
+    """Text that others wrote has entered the conversation."""
+    unmarked = (conversations.c.id == conversation_id) & conversations.c.outside.is_(None)
+    tx.update(conversations, unmarked, outside=source)
+
+
+def wake(tx: Tx, conversation_id: int) -> None:
+    """There may be something to do. The flag is what a restart, or another process, finds."""
+    update = conversations.update().where(conversations.c.id == conversation_id)
+    kind = tx.scalar(update.values(wake_at=tx.now).returning(conversations.c.kind))
+    tx.signal("wake", (conversation_id, kind))

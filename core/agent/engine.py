@@ -1,0 +1,136 @@
+"""Driving the loop: one task for each conversation that has something to do."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+
+from core.agent import loop, waits
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import calls, conversations
+from core.times import HOUR
+
+log = logging.getLogger(__name__)
+
+MAX_CHATS, MAX_BACKGROUND = 100, 8  # Counted apart, so that background work never starves a chat.
+MAX_TASKS = 2000  # The rest stay flagged in the database until a later poll.
+GRACE_SECONDS = 6
+STORE_RETRY_SECONDS = 2
+
+
+class Engine:
+    """One process runs it for a home. What other processes change, it finds at the next poll."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._woken: dict[int, str] = {}
+        self._slots = {True: asyncio.Semaphore(MAX_CHATS), False: asyncio.Semaphore(MAX_BACKGROUND)}
+        self._poll = asyncio.Event()
+        self._running = False
+
+    async def run(self) -> None:
+        store, self._running = self._rt.store, True
+        workers = [self._rt.spawn(work(), "A worker") for work in self._rt.hooks.workers]
+        try:
+            with (
+                store.listening("wake", lambda wake: self._wake(*wake)),
+                store.listening("interrupt", self._interrupt),
+                store.listening("poll", lambda _: self._poll.set()),
+            ):
+                await self._watch()
+        finally:
+            self._running = False
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, self._wind_down(), return_exceptions=True)
+
+    async def _watch(self) -> None:
+        swept = time.time() - HOUR + 60  # Not at the start, when people are waiting.
+        while True:
+            self._poll.clear()
+            try:
+                for row in await self._rt.store.run(self._due):
+                    if row.interrupt:
+                        self._interrupt(row.id)
+                    if row.id not in self._tasks:
+                        self._wake(row.id, row.kind)
+                if time.time() - swept >= HOUR:
+                    swept = time.time()
+                    for sweeper in self._rt.hooks.sweepers:
+                        await self._rt.store.run_light(sweeper)
+            except OperationalError as error:
+                self._rt.health.down("Database", str(error.orig))
+            except Exception:
+                log.exception("Looking for due work failed")
+            await self._poll.wait()
+
+    def _due(self, tx: Tx) -> Sequence[Any]:
+        waits.catch_up(tx, self._rt)
+        c = conversations.c
+        due = select(c.id, c.kind, c.interrupt).where(c.wake_at <= tx.now)
+        return tx.all(due.order_by(c.wake_at).limit(MAX_TASKS))
+
+    def _wake(self, conversation_id: int, kind: str) -> None:
+        if conversation_id in self._tasks:
+            self._woken[conversation_id] = kind
+        elif self._running and len(self._tasks) < MAX_TASKS:
+            task = asyncio.create_task(self._advance(conversation_id, kind))
+            self._tasks[conversation_id] = task
+            task.add_done_callback(lambda _: self._done(conversation_id))
+
+    def _done(self, conversation_id: int) -> None:
+        del self._tasks[conversation_id]
+        if kind := self._woken.pop(conversation_id, None):
+            self._wake(conversation_id, kind)
+
+    def _interrupt(self, conversation_id: int) -> None:
+        task = self._tasks.get(conversation_id)
+        if task and not task.cancelling():
+            task.cancel()
+
+    async def _advance(self, conversation_id: int, kind: str) -> None:
+        try:
+            async with self._slots[kind in ("chat", "command")]:
+                later = await loop.advance(self._rt, conversation_id)
+            if later:
+                delay = later - time.time()
+                asyncio.get_running_loop().call_later(delay, self._wake, conversation_id, kind)
+        except* OperationalError as errors:
+            log.error("Conversation %s cannot be stored: %s", conversation_id, errors.exceptions[0])
+            await asyncio.sleep(STORE_RETRY_SECONDS)
+        except* Exception as errors:
+            log.exception("Conversation %s failed", conversation_id)
+            cause = f"it ran into a fault in Sayso ({type(errors.exceptions[0]).__name__})"
+            await self._set_aside(conversation_id, cause)
+
+    async def _set_aside(self, conversation_id: int, cause: str) -> None:
+        try:
+            await self._rt.store.run(loop.set_aside, self._rt, conversation_id, cause)
+        except Exception:
+            log.exception("Conversation %s could not be set aside", conversation_id)
+        await asyncio.sleep(STORE_RETRY_SECONDS)
+
+    async def _wind_down(self) -> None:
+        """Let changes that are under way finish, if they are quick. The rest resumes at start."""
+        tasks = dict(self._tasks)
+        if not tasks:
+            return
+        started = select(calls.c.id).where(
+            calls.c.conversation_id.in_(tasks), ~calls.c.settled, calls.c.state == "started"
+        )
+        deadline = time.monotonic() + GRACE_SECONDS
+        try:
+            while time.monotonic() < deadline and await self._rt.store.run(Tx.one, started):
+                if not (await asyncio.wait(tasks.values(), timeout=0.05))[1]:
+                    break
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.wait(tasks.values())
+        await self._rt.store.run(Tx.update, conversations, conversations.c.id.in_(tasks), strikes=0)

@@ -1,0 +1,46 @@
+"""Moving a request that needs private tools out of a group."""
+
+from sqlalchemy import select
+
+from core.agent import calls, conversations, inbox, lifecycle, outcomes, transcript
+from core.agent.inbox import Entry
+from core.agent.runs import Run
+from core.chat.address import Address
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import messages
+from core.text import clip
+from core.tools.results import failure
+
+RECENT_MESSAGES = 10
+
+
+def to_direct_chat(tx: Tx, rt: Runtime, run: Run) -> None:
+    """The group's transcript is read in everyone's turns, so private results never enter it."""
+    for call in calls.unreported(tx, run.conversation_id):
+        moved = failure("moved", "This is private, so it goes on in the person's direct chat.")
+        outcomes.finish(tx, rt, call.id, moved)
+    group, direct = conversations.get(tx, run.conversation_id), Address.parse(run.spec.person)
+    done = [c for c in calls.of_run(tx, run.id) if c.started_at and c.result]
+    context = [
+        "[Sayso] This was asked in a group and needs private tools, so answer it here. Before it:",
+        *_recent(tx, run),
+        *(f"Already done there: {c.tool}: {c.result.summary}" for c in done if c.result),
+    ]
+    entry = Entry(
+        text="\n".join(transcript.own_words(tx, run)),
+        context="\n".join(context),
+        spec=run.spec.but(address=direct, mode=group.mode),
+        author=run.spec.person,
+        outside=group.outside,
+    )
+    inbox.put(tx, conversations.at(tx, direct, run.spec.person).id, entry)
+    notice = "That needs private tools, so I'll answer in our direct chat."
+    lifecycle.end(tx, rt, run.id, "done", notice, cause="moved")
+
+
+def _recent(tx: Tx, run: Run) -> list[str]:
+    c = messages.c
+    said = select(c.body).where(c.conversation_id == run.conversation_id, c.text != "")
+    bodies = tx.scalars(said.order_by(c.id.desc()).limit(RECENT_MESSAGES))
+    return [f"{body['role']}: {clip(body['text'], 2000)}" for body in reversed(bodies)]

@@ -1,0 +1,72 @@
+"""What has arrived for a conversation and is not yet in its transcript."""
+
+from dataclasses import dataclass
+
+from core.agent import conversations
+from core.agent.models.messages import Image
+from core.agent.runs import RunSpec
+from core.chat.channel import Attachment
+from core.records import Record
+from core.store.db import Tx
+from core.store.tables.agent import inbox
+
+MAX_NOTES = 20
+ALBUM_PAUSE = 1.5  # Platforms send an album's items one by one, without saying how many.
+
+
+class Entry(Record):
+    """With `spec` it starts a run, or steers the present one. With `run_id` it goes to that run,
+    reopening it if need be. With neither it is a note, which waits for the next turn."""
+
+    text: str
+    spec: RunSpec | None = None
+    run_id: int | None = None
+    author: str | None = None  # The identity of the person who wrote or approved `text`.
+    context: str = ""  # What came with it and is not the author's own: a quote, a document.
+    outside: str | None = None  # The source, if any of this is text that others wrote.
+    attachments: tuple[Attachment, ...] = ()  # Not yet fetched.
+    images: tuple[Image, ...] = ()
+    album: str = ""
+
+    @property
+    def is_note(self) -> bool:
+        return self.spec is None and self.run_id is None
+
+
+@dataclass(frozen=True)
+class Queued:
+    id: int
+    entry: Entry
+    ready_at: float
+
+
+def put(tx: Tx, conversation_id: int, entry: Entry) -> None:
+    earlier = queued(tx, conversation_id) if entry.album or entry.is_note else []
+    ready_at = tx.now + (ALBUM_PAUSE if entry.album else 0)
+    if same := [q for q in earlier if entry.album and q.entry.album == entry.album]:
+        tx.update(inbox, same[0].id, entry=_join(same[0].entry, entry), ready_at=ready_at)
+    else:
+        tx.insert(inbox, conversation_id=conversation_id, entry=entry, ready_at=ready_at)
+    if entry.is_note:
+        remove(tx, [q for q in earlier if q.entry.is_note][: 1 - MAX_NOTES])
+    else:
+        conversations.wake(tx, conversation_id)
+
+
+def queued(tx: Tx, conversation_id: int) -> list[Queued]:
+    rows = tx.all(inbox.select().where(inbox.c.conversation_id == conversation_id).order_by("id"))
+    return [Queued(row.id, Entry.model_validate(row.entry), row.ready_at) for row in rows]
+
+
+def replace(tx: Tx, queued_id: int, entry: Entry) -> None:
+    tx.update(inbox, queued_id, entry=entry)
+
+
+def remove(tx: Tx, items: list[Queued]) -> None:
+    if items:
+        tx.delete(inbox, inbox.c.id.in_([item.id for item in items]))
+
+
+def _join(first: Entry, second: Entry) -> Entry:
+    text = "\n".join(filter(None, [first.text, second.text]))
+    return first.but(text=text, attachments=first.attachments + second.attachments)

@@ -1,0 +1,102 @@
+"""Starting a run in a conversation of its own, ending a run, and stopping one."""
+
+from sqlalchemy import select
+
+from core.agent import calls, conversations, inbox, outcomes, runs, waits
+from core.agent.inbox import Entry
+from core.agent.runs import Run, RunSpec, State
+from core.chat import outbox
+from core.chat.posts import markdown, say
+from core.records import Json
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables import agent as tables
+from core.tools.results import Result, failure
+
+
+def launch(
+    tx: Tx,
+    spec: RunSpec,
+    work: Entry | tuple[str, Json],
+    *,
+    parent: Run | None = None,
+    under: int | None = None,
+    wait_id: int | None = None,
+    outside: str | None = None,
+) -> Run:
+    """Start a run with a fresh context, on a task for the model or on one tool call.
+
+    A child stays within its `parent`'s scope, mode, budget and mark, and stops with it. `under` is
+    a conversation whose mode and `/stop` reach a run that has no parent.
+    """
+    family: dict[str, int] = {}
+    if parent:
+        spec = spec.but(
+            person=parent.spec.person,
+            scopes=parent.spec.scopes + spec.scopes,
+            confirm=parent.spec.confirm + spec.confirm,
+            mode=spec.mode if parent.spec.mode == "normal" else parent.spec.mode,
+        )
+        under, family = parent.conversation_id, {"parent_id": parent.id, "root_id": parent.task_id}
+        outside = outside or conversations.get(tx, under).outside
+    conversation = conversations.create(
+        tx, spec.kind, spec.address, spec.person, parent_id=under, outside=outside, title=spec.label
+    )
+    spec = spec.but(thinks=isinstance(work, Entry))
+    run = runs.create(tx, conversation.id, spec, wait_id=wait_id, **family)
+    if isinstance(work, Entry):
+        inbox.put(tx, conversation.id, work.but(run_id=run.id))
+    else:
+        calls.propose(tx, run, *work)
+        conversations.wake(tx, conversation.id)
+    return run
+
+
+def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause: str = "") -> None:
+    """End a run. A `done` run's answer is Markdown; any other's says what went wrong."""
+    runs.change(tx, run_id, state=state, answer=answer, cause=cause, ended_at=tx.now)
+    run = runs.get(tx, run_id)
+    if ending := rt.hooks.endings.get(run.spec.kind):
+        ending(tx, run)
+    elif answer and not run.wait_id:
+        post = say(markdown(answer) if state == "done" else f"⚠️ {answer}")
+        outbox.put(tx, run.spec.address, post, asker=run.spec.person)
+    if run.wait_id:
+        outside = conversations.get(tx, run.conversation_id).outside
+        code = "" if state == "done" else cause or state
+        waits.settle(tx, rt, run.wait_id, state, Result(content=answer, code=code, outside=outside))
+    conversations.wake(tx, run.conversation_id)
+
+
+def live(tx: Tx, conversation_id: int) -> list[Run]:
+    """The runs of a conversation, and of those directly under it, that have work left."""
+    r, c, under = tables.runs.c, tables.calls.c, tables.conversations.c
+    here = select(under.id).where(
+        (under.id == conversation_id) | (under.parent_id == conversation_id)
+    )
+    ids = {
+        *tx.scalars(select(r.id).where(r.state == "active", r.conversation_id.in_(here))),
+        *tx.scalars(select(c.run_id).where(~c.settled, c.conversation_id.in_(here))),
+    }
+    return [runs.get(tx, run_id) for run_id in sorted(ids)]
+
+
+def stop(tx: Tx, rt: Runtime, run_id: int, by: str | None = None) -> None:
+    """End a run, its children and its cards. A call that is under way is cut off."""
+    run = runs.get(tx, run_id)
+    left = [call for call in calls.of_run(tx, run.id) if not call.settled]
+    if run.state == "active" or left:
+        end(tx, rt, run.id, "stopped")
+    for wait in waits.still_open(tx, run_id=run.id):
+        waits.settle(tx, rt, wait.id, "withdrawn", by=by)
+    for child in runs.children(tx, run.id):
+        stop(tx, rt, child.id, by)
+    for call in left:
+        if call.state != "started":
+            outcomes.finish(tx, rt, call.id, failure("stopped", "Not run: the run was stopped."))
+    for item in inbox.queued(tx, run.conversation_id):
+        if item.entry.run_id == run.id or item.entry.author == run.spec.person:
+            inbox.replace(tx, item.id, item.entry.but(spec=None, run_id=None, attachments=()))
+    if run.state == "active" or any(call.state == "started" for call in left):
+        conversations.change(tx, run.conversation_id, interrupt=True, strikes=0)
+        tx.signal("interrupt", run.conversation_id)

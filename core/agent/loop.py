@@ -1,0 +1,113 @@
+"""The loop. It reads a conversation's rows and takes the next step, so recovering from a crash
+is the same as carrying on."""
+
+import itertools
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from core.agent import attachments, calls, conversations, inbox, lifecycle, outcomes, runs, turns
+from core.agent import think as thinking
+from core.agent.progress import Progress
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import runs as run_rows
+from core.tools import dispatch
+from core.tools.invocation import bind
+from core.tools.results import failure
+from core.tools.review import review
+
+MAX_STRIKES = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    work: Callable[[], Awaitable[None]]
+    run_id: int | None = None
+
+
+async def advance(rt: Runtime, conversation_id: int) -> float | None:
+    """Take steps until the conversation is idle or waits. Returns when to look again, if ever."""
+    progress = Progress(rt)
+    last: tuple[Step, float] | None = None
+    try:
+        while True:
+            step = await rt.store.run(_begin_step, rt, conversation_id, progress, last)
+            if not isinstance(step, Step):
+                return step
+            started = time.monotonic()
+            await step.work()
+            last = step, time.monotonic() - started
+    finally:
+        progress.clear()
+
+
+def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) -> Step | None:
+    # Calls first. Each round either gives a step or moves a call on, so this ends.
+    while unsettled := calls.unsettled(tx, conversation_id):
+        if cut_off := [call for call in unsettled if call.state == "started"]:
+            for call in cut_off:
+                dispatch.recover(tx, rt, call)
+        elif proposed := [call for call in unsettled if call.state == "proposed"]:
+            same_step = [call for call in proposed if call.step == proposed[0].step]
+            if batch := list(filter(None, [bind(tx, rt, call) for call in same_step])):
+                return Step(partial(review, rt, batch))
+        elif ready := dispatch.ready(unsettled):
+            if batch := list(filter(None, [dispatch.start(tx, rt, call) for call in ready])):
+                return Step(partial(dispatch.execute, rt, batch, progress), ready[0].run_id)
+        else:
+            break
+
+    # Then what has arrived, and the model.
+    queue = inbox.queued(tx, conversation_id)
+    arrived = list(itertools.takewhile(lambda item: item.ready_at <= tx.now, queue))
+    if packed := next((item for item in arrived if item.entry.attachments), None):
+        return Step(partial(attachments.unpack, rt, packed))
+    if run := turns.next_turn(tx, rt, conversation_id, arrived):
+        return Step(partial(thinking.think, rt, thinking.prepare(tx, rt, run), progress), run.id)
+    return None
+
+
+def _begin_step(
+    tx: Tx, rt: Runtime, conversation_id: int, progress: Progress, last: tuple[Step, float] | None
+) -> Step | float | None:
+    """Find the next step and count the attempt, so that one which kills the process is noticed."""
+    strikes = 0 if last else conversations.get(tx, conversation_id).strikes
+    if strikes >= MAX_STRIKES:
+        set_aside(tx, rt, conversation_id, f"Sayso went down {strikes} times while working on it")
+        strikes = 0
+    if last and last[0].run_id:
+        runs.change(tx, last[0].run_id, seconds=run_rows.c.seconds + last[1])
+    if step := _next_step(tx, rt, conversation_id, progress):
+        conversations.change(
+            tx, conversation_id, strikes=strikes + 1, interrupt=False, active_at=tx.now
+        )
+        return step
+    queue = inbox.queued(tx, conversation_id)
+    later = min((item.ready_at for item in queue if item.ready_at > tx.now), default=None)
+    conversations.change(tx, conversation_id, strikes=0, interrupt=False, wake_at=later)
+    return later
+
+
+def set_aside(tx: Tx, rt: Runtime, conversation_id: int, cause: str) -> None:
+    """Give up on the present step, and tell whoever sent it."""
+    queue = [item for item in inbox.queued(tx, conversation_id) if not item.entry.is_note]
+    queue.sort(key=lambda item: not item.entry.attachments)
+    busy = [c for c in calls.unsettled(tx, conversation_id) if c.state in ("proposed", "started")]
+    run = runs.get(tx, busy[0].run_id) if busy else runs.active(tx, conversation_id)
+    if queue and not busy and (queue[0].entry.attachments or not run):
+        entry = queue[0].entry
+        inbox.remove(tx, queue[:1])
+        if entry.spec:
+            run = runs.create(tx, conversation_id, entry.spec)
+        elif entry.run_id:
+            run = runs.get(tx, entry.run_id)
+    if run:
+        why = f"I set this request aside: {cause}. The log has the details."
+        lifecycle.end(tx, rt, run.id, "stopped", why, "crash")
+    for call in busy:
+        cut_off = call.state == "started" and call.writes
+        result = outcomes.uncertain(f"{cause}.") if cut_off else failure("crash", f"{cause}.")
+        outcomes.finish(tx, rt, call.id, result)
+    conversations.change(tx, conversation_id, strikes=0)

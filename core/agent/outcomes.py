@@ -1,0 +1,84 @@
+"""Recording how a call ended, and getting that to whoever waits for it."""
+
+import json
+
+from core.agent import calls, conversations, inbox, runs
+from core.agent.calls import Call
+from core.agent.inbox import Entry
+from core.chat import outbox
+from core.gate import marks
+from core.gate.policy import Verdict
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip_bytes, one_line
+from core.tools.results import Result, failure
+
+MAX_OUTPUT_BYTES = 50_000
+HEAD_BYTES, TAIL_CHARACTERS = 16_000, 2_000
+UNCERTAIN = "uncertain"
+# Nothing ran and nobody asked for more, so these can wait for the conversation's next turn.
+_QUIET = {"expired", "undelivered", "withdrawn", "stopped"}
+
+
+def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
+    """Settle a call. The first outcome stands."""
+    call = calls.get(tx, call_id)
+    if call.settled:
+        return
+    result = _follow_marks(tx, call, _bounded(rt, result))
+    state = UNCERTAIN if result.code == UNCERTAIN else "finished"
+    calls.change(tx, call.id, state=state, settled=True, result=result, finished_at=tx.now)
+    run = runs.get(tx, call.run_id)
+    if state == UNCERTAIN:
+        warning = f"⚠️ I can't tell whether {call.tool} took effect, and won't repeat it unasked."
+        warning += f" {one_line(result.content, 300)}"
+        outbox.put(tx, run.spec.address, warning, asker=run.spec.person)
+    if call.reported:
+        quiet = result.code in _QUIET or run.state == "stopped"
+        text = f"Outcome of your earlier call {call.tool} ({call.model_id}):\n{result.for_model}"
+        entry = Entry(text=text, run_id=None if quiet else run.id, images=result.images)
+        inbox.put(tx, call.conversation_id, entry)
+    conversations.wake(tx, call.conversation_id)
+
+
+def refuse(tx: Tx, rt: Runtime, call: Call, verdict: Verdict) -> None:
+    calls.change(tx, call.id, verdict=verdict)
+    if verdict.rule == "rehearsal":
+        result = failure("rehearsal", f"Not run: {verdict.reason}.", "Go on as if it had worked.")
+    else:
+        advice = "Do not try another way around this. Tell the person."
+        result = failure("denied", f"Refused because {verdict.reason}.", advice)
+    finish(tx, rt, call.id, result)
+
+
+def uncertain(cause: str) -> Result:
+    return failure(UNCERTAIN, cause, "It may have happened. Check before you try it again.")
+
+
+def _bounded(rt: Runtime, result: Result) -> Result:
+    content = rt.settings.secrets.mask(result.content)
+    result = result.but(summary=one_line(result.summary or content))
+    if len(clip_bytes(content, MAX_OUTPUT_BYTES)) == len(content):
+        return result
+    ref = f"artifact:{rt.artifacts.save(content).name}"
+    middle = f"[Cut. All {len(content):,} characters are in {ref}, which read_file pages through.]"
+    shown = f"{clip_bytes(content, HEAD_BYTES)}\n{middle}\n{content[-TAIL_CHARACTERS:]}"
+    return result.but(content=shown, refs=(*result.refs, ref))
+
+
+def _follow_marks(tx: Tx, call: Call, result: Result) -> Result:
+    if not call.started_at or not call.assessment:
+        return result
+    policy, marked = call.assessment.policy, conversations.get(tx, call.conversation_id).outside
+    from_others = policy.outside and (call.tool if not result.code else None)
+    source = result.outside or from_others or marks.source_of(tx, result.refs)
+    # Once a conversation is marked, its model may be composing URLs in files and commands.
+    if not result.code and call.state == "started" and (policy.outside or not marked):
+        own_words = json.dumps(call.args, ensure_ascii=False)
+        marks.supply_links(tx, call.conversation_id, result.content, but_not_in=own_words)
+    if source:
+        conversations.mark(tx, call.conversation_id, source)
+    if origin := marked or source:
+        stored = [ref for ref in result.refs if policy.writes or ref.startswith("artifact:")]
+        marks.put(tx, stored, origin)
+    return result.but(outside=source)

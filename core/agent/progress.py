@@ -1,0 +1,35 @@
+"""What a chat sees while a run works. None of it is stored."""
+
+from core.agent.calls import Call
+from core.agent.runs import Run
+from core.chat.channel import Live
+from core.runtime import Runtime
+from core.text import one_line
+
+MAX_TOOLS_SHOWN = 4
+
+
+class Progress:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._run: Run | None = None
+        self._tools: dict[int, str] = {}
+
+    def text(self, run: Run, so_far: str) -> None:
+        self._show(run, so_far)
+
+    def tool(self, run: Run, call: Call, words: str) -> None:
+        self._tools[call.id] = f"{call.tool}: {one_line(words, 80)}"
+        self._show(run, "")
+
+    def clear(self) -> None:
+        if self._run:
+            self._rt.show_live(self._run.spec.address, None)
+        self._run, self._tools = None, {}
+
+    def _show(self, run: Run, text: str) -> None:
+        if run.spec.unattended or run.parent_id:
+            return
+        self._run, mask = run, self._rt.settings.secrets.mask
+        status = " · ".join(list(self._tools.values())[-MAX_TOOLS_SHOWN:])
+        self._rt.show_live(run.spec.address, Live(mask(text), mask(status)))

@@ -1,0 +1,148 @@
+"""Whose turn it is: moving results and new messages into the transcript."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from core.agent import calls, context, conversations, inbox, lifecycle, runs, transcript, waits
+from core.agent.calls import Call
+from core.agent.inbox import Entry, Queued
+from core.agent.models.messages import ResultsMessage, ToolResult, UserMessage
+from core.agent.runs import Run
+from core.chat import chats, people
+from core.gate import marks
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import one_line
+from core.times import show_duration
+from core.tools.results import Result
+
+MAX_REPEATS = 3
+
+
+def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]) -> Run | None:
+    """The run that should ask the model now, with its transcript brought up to date."""
+    run, step = runs.active(tx, conversation_id), calls.unreported(tx, conversation_id)
+    first = next((item.entry for item in queue if not item.entry.is_note), None)
+    if run and not run.spec.thinks:
+        if step[0].settled and step[0].result:
+            _end_with(tx, rt, run, step[0].result)
+        return None
+    if run and not run.spec.unattended and any(call.result is None for call in step):
+        if not first:
+            return None  # Parked: rows, and no task.
+        if not _steers(tx, rt, first, run, parked=True):
+            lifecycle.end(tx, rt, run.id, "paused")
+            run = None
+    if not run:
+        if not first:
+            return None
+        run = _open(tx, conversation_id, first)
+    _report(tx, run, step)
+    news = [item for item in queue if item.entry.is_note or _steers(tx, rt, item.entry, run)]
+    if any(item.entry.author and item.entry.spec for item in news):
+        run = run.but(steps=0)
+    elif _ends_here(tx, rt, run, [call for call in step if call.run_id == run.id], news):
+        return None
+    context.refresh(tx, rt, run)
+    for item in news:
+        _take(tx, rt, run, item.entry)
+    inbox.remove(tx, news)
+    return run
+
+
+def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -> bool:
+    """The requester steers a run, and so does an owner while it works. Others wait their turn."""
+    if not entry.spec:
+        return entry.run_id == run.id
+    if entry.spec == run.spec:
+        return True
+    if parked or not entry.author or not entry.spec.kind == run.spec.kind == "chat":
+        return False
+    return people.find(tx, rt.settings, entry.author).is_owner
+
+
+def _open(tx: Tx, conversation_id: int, entry: Entry) -> Run:
+    if entry.spec:
+        return runs.create(tx, conversation_id, entry.spec)
+    assert entry.run_id
+    runs.change(tx, entry.run_id, state="active", cause="", ended_at=None)
+    return runs.get(tx, entry.run_id)
+
+
+def _report(tx: Tx, run: Run, step: Sequence[Call]) -> None:
+    """Give every call of the last step a result, since no provider accepts one without."""
+    if not step:
+        return
+    results = []
+    for call in step:
+        result = call.result or Result(content=_still_waiting(tx, call))
+        results.append(
+            ToolResult(
+                call_id=call.model_id,
+                name=call.tool,
+                text=result.for_model,
+                failed=bool(result.code),
+                images=result.images,
+                loads=result.loads,
+            )
+        )
+        calls.change(tx, call.id, reported=True)
+    transcript.append(tx, run, ResultsMessage(results=tuple(results)))
+    if loads := [name for result in results for name in result.loads]:
+        loaded = [*conversations.get(tx, run.conversation_id).loaded, *loads]
+        conversations.change(tx, run.conversation_id, loaded=list(dict.fromkeys(loaded)))
+
+
+def _still_waiting(tx: Tx, call: Call) -> str:
+    what = "for its result" if call.state == "suspended" else "for approval of an earlier call"
+    if call.state == "waiting" and call.approval_id:
+        what = f"for approval (id {waits.get(tx, call.approval_id).code}). It has not run"
+    return f"This call is still waiting {what}. The outcome will come in a later message."
+
+
+def _ends_here(tx: Tx, rt: Runtime, run: Run, step: Sequence[Call], news: list[Queued]) -> bool:
+    """End a run that a tool has concluded, that goes in circles, or that is out of time."""
+    if last := next((c.result for c in step if c.result and c.result.ends_run), None):
+        _end_with(tx, rt, run, last)
+    elif stuck := _repeated_failure(tx, run, step):
+        why = f"I stopped because the same call failed {MAX_REPEATS} times. {stuck}"
+        lifecycle.end(tx, rt, run.id, "failed", why, "repeats")
+    elif run.spec.limits.seconds and run.seconds >= run.spec.limits.seconds:
+        why = f"I stopped at this run's time limit of {show_duration(run.spec.limits.seconds)}."
+        lifecycle.end(tx, rt, run.id, "failed", why, "time")
+    else:
+        return False
+    for item in news:
+        inbox.replace(tx, item.id, item.entry.but(spec=None, run_id=None))
+    return True
+
+
+def _repeated_failure(tx: Tx, run: Run, step: Sequence[Call]) -> str | None:
+    failed = [call for call in step if call.result and call.result.code]
+    earlier = calls.of_run(tx, run.id) if failed else []
+    times = Counter(call.fingerprint for call in earlier if call.result and call.result.code)
+    for call in failed:
+        if call.result and times[call.fingerprint] >= MAX_REPEATS:
+            return f"{one_line(call.tool, 80)}: {one_line(call.result.content, 400)}"
+    return None
+
+
+def _end_with(tx: Tx, rt: Runtime, run: Run, result: Result) -> None:
+    lifecycle.end(tx, rt, run.id, "failed" if result.code else "done", result.content, result.code)
+
+
+def _take(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
+    if entry.outside:
+        conversations.mark(tx, run.conversation_id, entry.outside)
+    speaker = "Sayso"
+    if entry.author:
+        speaker = people.find(tx, rt.settings, entry.author).name
+        marks.supply_links(tx, run.conversation_id, f"{entry.text}\n{entry.context}")
+        for rider in rt.hooks.riders:
+            if note := rider(tx, run, entry.text):
+                transcript.note(tx, run, note)
+    now = datetime.fromtimestamp(tx.now, chats.zone(tx, rt.settings, run.spec.address))
+    parts = [f"[{speaker}, {now:%a %Y-%m-%d %H:%M} {now.tzinfo}]", entry.context, entry.text]
+    message = UserMessage(text="\n".join(filter(None, parts)), images=entry.images)
+    transcript.append(tx, run, message, entry.text, entry.author)

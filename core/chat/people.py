@@ -1,0 +1,120 @@
+"""Who someone is and what they may do. Identity is the platform's user id, never a name."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from core.chat import chats, outbox
+from core.chat.address import Address
+from core.chat.posts import Post
+from core.errors import UserError
+from core.settings import Setting, Settings, parse_list
+from core.store.db import Tx
+from core.store.tables.chat import people
+from core.text import one_line, visible
+
+Role = Literal["owner", "member"]
+
+TERMINAL = "terminal"
+# Whoever can run `sayso` on this home can read its settings too, and is an owner.
+LOCAL = f"{TERMINAL}:local"
+_USER_IDS = {"telegram": r"[1-9]\d*", "slack": r"[UW][A-Z0-9]+"}
+_CHAT_IDS = {"telegram": r"-?[1-9]\d*(/\d+)?", "slack": r"[CDGUW][A-Z0-9]+(/[\d.]+)?"}
+
+
+def parse_identity(text: str) -> str:
+    return _parse_id(text, _USER_IDS, "a user id like telegram:1001 or slack:U1001")
+
+
+def parse_chat(text: str) -> Address:
+    return Address.parse(_parse_id(text, _CHAT_IDS, "a chat id like telegram:1001 or slack:C123"))
+
+
+def _parse_id(text: str, forms: dict[str, str], wanted: str) -> str:
+    channel, _, rest = text.strip("\"'").partition(":")
+    channel, rest = channel.lower(), rest.upper()
+    if channel not in forms or not re.fullmatch(forms[channel], rest):
+        raise UserError(f"{text[:60]!r} is not {wanted}. Names and @handles are not ids.")
+    return f"{channel}:{rest}"
+
+
+def id_list(text: str) -> tuple[str, ...]:
+    return parse_list(re.sub(r"\s*:\s*", ":", text))
+
+
+def _identities(text: str) -> tuple[str, ...]:
+    return tuple(map(parse_identity, id_list(text)))
+
+
+OWNERS = Setting(
+    "SAYSO_OWNERS", _identities, "", "telegram:1001,slack:U1001", "Who approves and configures"
+)
+MEMBERS = Setting("SAYSO_MEMBERS", _identities, "", "telegram:1002", "Who else may chat")
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str  # The identity that is acting.
+    name: str
+    role: Role | None
+    ids: frozenset[str]  # With the identities linked to it. What any of them made is theirs.
+    widened: tuple[str, ...] = ()
+
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "owner"
+
+    def is_alone_in(self, address: Address) -> bool:
+        """Whether this is their direct chat."""
+        return address.chat_key in self.ids or address.channel == TERMINAL
+
+    def privately(self, address: Address) -> Address:
+        """`address` if it is their direct chat, and otherwise their direct chat."""
+        return address if self.is_alone_in(address) else Address.parse(self.id)
+
+
+def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None) -> Person:
+    """Everyone in an admitted group is a member `where` that group is."""
+    row = tx.get(people, identity)
+    linked = tx.all(people.select().where(people.c.person == row.person)) if row else []
+    ids = frozenset({identity, *(other.identity for other in linked)})
+    roles = {other.role for other in linked}
+    role: Role | None = None
+    if "owner" in roles or not ids.isdisjoint({LOCAL, *settings[OWNERS]}):
+        role = "owner"
+    elif (
+        "member" in roles
+        or not ids.isdisjoint(settings[MEMBERS])
+        or (where and chats.get(tx, where).admitted)
+    ):
+        role = "member"
+    widened = tuple(pattern for other in linked for pattern in other.widened)
+    return Person(identity, (row and row.name) or identity, role, ids, widened)
+
+
+def change(tx: Tx, identity: str, **values: object) -> None:
+    if not tx.update(people, identity, **values):
+        tx.insert(people, **({"identity": identity, "person": identity} | values))
+
+
+def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | None) -> Person:
+    """`find`, keeping the name up to date."""
+    person, name = find(tx, settings, identity, where), visible(one_line(name, 40))
+    if not person.role or not name or name == person.name:
+        return person
+    change(tx, identity, name=name)
+    return find(tx, settings, identity, where)
+
+
+def owners(tx: Tx, settings: Settings) -> list[str]:
+    """Every identity of every owner on a chat platform."""
+    named = people.c.identity.in_(settings[OWNERS]) | (people.c.role == "owner")
+    persons = people.select().with_only_columns(people.c.person).where(named)
+    linked = tx.all(people.select().where(people.c.person.in_(persons)))
+    found = dict.fromkeys([*settings[OWNERS], *(row.identity for row in linked)])
+    return [identity for identity in found if identity != LOCAL]
+
+
+def tell_owners(tx: Tx, settings: Settings, post: Post | str, key: str | None = None) -> None:
+    for identity in owners(tx, settings) or [LOCAL]:
+        outbox.put(tx, Address.parse(identity), post, key=key)

@@ -1,0 +1,130 @@
+"""Asking the owners about a stored call, and what follows from their answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from core.agent import calls, conversations, outcomes, runs, waits
+from core.agent.runs import Run
+from core.agent.waits import Wait, WaitKind
+from core.chat import chats, outbox, people
+from core.chat.address import Address
+from core.chat.people import Person
+from core.chat.posts import title
+from core.errors import UserError
+from core.gate import cards, cases, grants, rules
+from core.gate.cards import Ask
+from core.gate.policy import Case, decide
+from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.settings import Setting
+from core.store.db import Tx
+from core.times import parse_duration
+from core.tools.results import failure
+
+KIND = "approval"
+CHATS = Setting(
+    "SAYSO_APPROVAL_CHATS",
+    lambda text: tuple(map(people.parse_chat, people.id_list(text))),
+    "",
+    "slack:C123,telegram:1001",
+    "Cards go here as well as to the chat that asked. Everyone there sees the previews",
+)
+TIMEOUT = Setting(
+    "SAYSO_APPROVAL_TIMEOUT", parse_duration, "5m", "30m", "How long a chat's card waits"
+)
+
+
+def useful_rules(case: Case) -> list[Rule]:
+    """The rules to offer: only those that would spare this card next time, and fit on it."""
+    proposed = rules.propose(case.tool, case.args, case.assessment)
+    if len(cards.rule_words(proposed)) > cards.MAX_RULE_WORDS:
+        return []
+    return proposed if decide(replace(case, grants=proposed)).action == "allow" else []
+
+
+def ask(tx: Tx, rt: Runtime, run: Run, asks: Sequence[Ask]) -> None:
+    """Raise cards for the calls of one step."""
+    timeout = run.spec.card_timeout or rt.settings[TIMEOUT]
+    for together in cards.pack(asks):
+        card, room = f"card:{together[0].call.id}", cards.room(together)
+        for item in together:
+            whole = cards.overflow(item.call, room)
+            file = str(rt.artifacts.save(whole)) if whole else None
+            data = {"rules": item.rules, "room": room, "file": file}
+            wait = waits.create(tx, KIND, run.id, card=card, timeout=timeout, data=data)
+            calls.change(tx, item.call.id, state="waiting", approval_id=wait.id)
+        post = cards.draw(tx, rt, card)
+        for address in _audience(tx, rt, run, card):
+            outbox.put(tx, address, post, key=card, asker=run.spec.person)
+
+
+def find(tx: Tx, rt: Runtime, code: str) -> Wait:
+    waits.catch_up(tx, rt)
+    wait = waits.by_code(tx, code)
+    if not wait or wait.kind != KIND:
+        raise UserError(f"There is no approval with the id {code[:20]!r}. /pending lists them.")
+    return wait
+
+
+def grant(tx: Tx, rt: Runtime, wait: Wait, by: Person, extent: Literal["task", "always"]) -> None:
+    """Save the rules that the card showed."""
+    if not wait.data["rules"]:
+        raise UserError(f"No rule can cover {wait.code}. Approve it once: /approve {wait.code}")
+    run = runs.get(tx, wait.run_id)
+    holder = grants.holder(run, cases.asker(tx, rt, run))
+    for rule in map(Rule.model_validate, wait.data["rules"]):
+        grants.add(tx, rule, holder, by.id, run.task_id if extent == "task" else None)
+
+
+def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
+    """The chat that asked and the approval chats, so that at least one owner is among them."""
+    asker, origin = cases.asker(tx, rt, run), run.spec.address
+    shown = [calls.of_approval(tx, wait.id) for wait in waits.on_card(tx, card)]
+    private = any(call.assessment and call.assessment.policy.private for call in shown)
+    if private and cases.in_public(tx, run, asker):
+        origin = asker.privately(origin)
+    others = list(rt.settings[CHATS])
+    unwatched = run.spec.unattended and origin.channel == people.TERMINAL
+    if not others and (not asker.is_owner or unwatched):
+        others = list(map(Address.parse, people.owners(tx, rt.settings)))
+    return list(dict.fromkeys(chats.resolve(tx, address) for address in [origin, *others]))
+
+
+def _settled(tx: Tx, rt: Runtime, wait: Wait) -> None:
+    call = calls.of_approval(tx, wait.id)
+    if wait.state == "approved":
+        calls.change(tx, call.id, state="approved")
+        conversations.wake(tx, call.conversation_id)
+        return
+    why = {
+        "rejected": "An owner rejected this call.",
+        "withdrawn": "The request for approval was withdrawn.",
+        "expired": "The request for approval expired with no answer.",
+        "undelivered": "The request for approval could not be delivered to any chat.",
+    }[wait.state]
+    message = f"{why} Nothing was run." + (f" Reason: {wait.note}" if wait.note else "")
+    advice = "Do not repeat it or work around it unless the person asks."
+    outcomes.finish(tx, rt, call.id, failure(wait.state, message, advice))
+    if wait.state in ("expired", "undelivered"):
+        # An edit makes no sound on a phone.
+        run = runs.get(tx, wait.run_id)
+        asker = f" It was asked by {run.spec.label}." if run.spec.label else ""
+        notice = f"⌛ {why} Not run: {cards.heading(call)} ({wait.code}).{asker}"
+        outbox.put(tx, _audience(tx, rt, run, wait.card or "")[0], notice, asker=run.spec.person)
+
+
+def _redraw(tx: Tx, rt: Runtime, wait: Wait) -> None:
+    if wait.card:
+        outbox.edit(tx, wait.card, cards.draw(tx, rt, wait.card))
+
+
+def _remind(tx: Tx, rt: Runtime, wait: Wait) -> None:
+    if wait.card:
+        post, run = cards.draw(tx, rt, wait.card), runs.get(tx, wait.run_id)
+        post = post.but(blocks=(title("⏰ Reminder: this still waits for you"), *post.blocks))
+        for address in _audience(tx, rt, run, wait.card):
+            outbox.put(tx, address, post, key=wait.card)
+
+
+APPROVAL = WaitKind(_settled, _redraw, _remind)

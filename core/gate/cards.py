@@ -1,0 +1,157 @@
+"""How approvals look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.agent import calls, runs, waits
+from core.agent.calls import Call
+from core.agent.waits import Wait
+from core.chat import chats, people
+from core.chat.posts import MAX_SINGLE_MESSAGE, Block, Button, File, Post, code, note, text, title
+from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import one_line, utf16_length, visible
+from core.times import show_time
+from core.tools.tool import Preview
+
+MAX_CALLS = 5
+MAX_TITLE = 150
+MAX_RULE_WORDS = 240
+# What is kept free on a card for its foot, and for each call's decision and notice of a cut.
+_FOOT, _EACH = 300, 220
+_LEAST_BODY = 200
+_ENDINGS = {
+    "approved": "✅ Approved",
+    "rejected": "❌ Rejected",
+    "withdrawn": "↩️ Withdrawn",
+    "expired": "⌛ Expired with no answer. Nothing was run",
+    "undelivered": "⚠️ Not delivered in time. Nothing was run",
+}
+
+
+@dataclass(frozen=True)
+class Ask:
+    call: Call
+    rules: Sequence[Rule]  # What "Allow" would grant.
+
+
+def pack(asks: Sequence[Ask]) -> list[list[Ask]]:
+    """Share cards between the calls of one step, as many as fit."""
+    cards: list[list[Ask]] = []
+    for ask in asks:
+        if cards and len(cards[-1]) < MAX_CALLS and room([*cards[-1], ask]) >= _LEAST_BODY:
+            cards[-1].append(ask)
+        else:
+            cards.append([ask])
+    return cards
+
+
+def room(asks: Sequence[Ask]) -> int:
+    """How much of each preview a card of these calls can show."""
+    texts = [block.text for ask in asks for block in _head(ask.call, "")]
+    taken = sum(map(utf16_length, [*texts, *(rule_words(ask.rules) for ask in asks)]))
+    return (MAX_SINGLE_MESSAGE - _FOOT - taken) // len(asks) - _EACH
+
+
+def overflow(call: Call, room: int) -> str | None:
+    """The whole preview, if the card cannot show it."""
+    heading, body = visible(_preview(call).title), visible(_preview(call).body)
+    fits = utf16_length(body) <= room and len(heading) <= MAX_TITLE
+    return None if fits else f"{heading}\n\n{body}"
+
+
+def rule_words(rules: Sequence[Rule]) -> str:
+    return visible("; ".join(dict.fromkeys(rule.words for rule in rules)))
+
+
+def draw(tx: Tx, rt: Runtime, card: str) -> Post:
+    shown = waits.on_card(tx, card)
+    blocks: list[Block] = []
+    buttons: list[tuple[Button, ...]] = []
+    for number, wait in enumerate(shown, 1):
+        call, several = calls.of_approval(tx, wait.id), len(shown) > 1
+        blocks += _head(call, f"{number}. " if several else "")
+        blocks += _body(call, wait)
+        if wait.state != "open":
+            blocks.append(text(decision(tx, rt, wait)))
+        buttons += _buttons(call, wait, f" {number}" if several else "")
+    still_open = [wait for wait in shown if wait.state == "open"]
+    if len(still_open) > 1:
+        buttons.insert(0, _choice(still_open, " all"))
+    if grantable := [wait for wait in still_open if wait.data["rules"]]:
+        rules = [Rule.model_validate(rule) for wait in grantable for rule in wait.data["rules"]]
+        blocks.append(note(f"Allow would cover: {rule_words(rules)}"))
+        task = Button(label="Allow for this task", command=f"allow task {_ids(grantable)}")
+        always = Button(label="Always allow", command=f"allow always {_ids(grantable)}")
+        buttons.append((task, always))
+    blocks.append(note(_foot(tx, rt, shown, still_open)))
+    files = [File(name=f"{w.code}.txt", path=w.data["file"]) for w in shown if w.data["file"]]
+    return Post(blocks=tuple(blocks), buttons=tuple(buttons), files=tuple(files))
+
+
+def heading(call: Call) -> str:
+    return one_line(visible(_preview(call).title), MAX_TITLE)
+
+
+def decision(tx: Tx, rt: Runtime, wait: Wait) -> str:
+    line = _ENDINGS[wait.state]
+    if wait.settled_by:
+        line += f" by {people.find(tx, rt.settings, wait.settled_by).name}"
+    if wait.settled_in:
+        line += f" in {wait.settled_in.partition(':')[0].title()}"
+    return f"{line}: {one_line(visible(wait.note), 60)}" if wait.note else f"{line}."
+
+
+def _preview(call: Call) -> Preview:
+    return call.preview or Preview(title=call.tool)
+
+
+def _head(call: Call, number: str) -> list[Block]:
+    blocks = [title(number + heading(call))]
+    if call.verdict:
+        blocks.append(text(f"Asks because {one_line(visible(call.verdict.reason), 240)}."))
+    if call.intent:
+        blocks.append(note(f"In the model's words: “{one_line(visible(call.intent), 160)}”"))
+    return blocks
+
+
+def _body(call: Call, wait: Wait) -> list[Block]:
+    body = visible(_preview(call).body)
+    start = body.encode("utf-16-le")[: 2 * wait.data["room"]].decode("utf-16-le", errors="ignore")
+    blocks = [code(start, _preview(call).language)] if start.strip() else []
+    if wait.data["file"]:
+        blocks.append(text(f"⚠️ This is only the start. All of it is in {wait.code}.txt."))
+    return blocks
+
+
+def _buttons(call: Call, wait: Wait, number: str) -> list[tuple[Button, ...]]:
+    if wait.state == "expired" and not wait.data.get("asked_again"):
+        return [(Button(label=f"Ask again{number}", command=f"again {wait.code}"),)]
+    if wait.state != "open":
+        return []
+    extra = [
+        Button(label=label + number, command=command.replace("{id}", wait.code))
+        for label, command in _preview(call).buttons.items()
+    ]
+    return [(*_choice([wait], number), *extra)]
+
+
+def _choice(chosen: Sequence[Wait], suffix: str) -> tuple[Button, Button]:
+    return (
+        Button(label=f"Approve{suffix}", command=f"approve {_ids(chosen)}", style="good"),
+        Button(label=f"Reject{suffix}", command=f"reject {_ids(chosen)}", style="bad"),
+    )
+
+
+def _ids(chosen: Sequence[Wait]) -> str:
+    return ",".join(wait.code for wait in chosen)
+
+
+def _foot(tx: Tx, rt: Runtime, shown: Sequence[Wait], still_open: Sequence[Wait]) -> str:
+    spec = runs.get(tx, shown[0].run_id).spec
+    who = visible(one_line(spec.label, 80)) or people.find(tx, rt.settings, spec.person).name
+    if not still_open or not still_open[0].deadline:
+        return f"Asked by {who} · {_ids(shown)}"
+    deadline = show_time(still_open[0].deadline, chats.zone(tx, rt.settings, spec.address))
+    return f"Asked by {who} · expires {deadline} · /approve {_ids(still_open)}"

@@ -1,0 +1,52 @@
+"""Gathering what the gate needs to know, as it stands now."""
+
+from core.agent import calls, conversations
+from core.agent.calls import Call
+from core.agent.runs import Run
+from core.chat import chats, people
+from core.chat.people import Person
+from core.gate import grants, overrides
+from core.gate.policy import Case, Rights
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.tools.tool import Assessment, Tool
+
+
+def asker(tx: Tx, rt: Runtime, run: Run) -> Person:
+    return people.find(tx, rt.settings, run.spec.person, run.spec.address)
+
+
+def rights(tx: Tx, run: Run, person: Person) -> Rights:
+    return Rights(person.role, person.widened, run.spec.scopes, overrides.load(tx))
+
+
+def in_public(tx: Tx, run: Run, person: Person) -> bool:
+    """Whether the run answers in a group where no owner has allowed private tools."""
+    address = run.spec.address
+    return not person.is_alone_in(address) and not chats.get(tx, address).allows_private
+
+
+def mode(tx: Tx, run: Run) -> conversations.Mode:
+    """A mode holds for everything started from its conversation."""
+    line = conversations.lineage(tx, conversations.get(tx, run.conversation_id))
+    return next((m for m in [*(c.mode for c in line), run.spec.mode] if m != "normal"), "normal")
+
+
+def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: Assessment) -> Case:
+    person = asker(tx, rt, run)
+    started = calls.of_run(tx, run.id) if run.spec.preapproved else []
+    used = [rule for c in started if c.started_at and c.verdict for rule in c.verdict.used]
+    return Case(
+        tool,
+        tool.canonical(call.args),
+        assessment,
+        rights(tx, run, person),
+        mode(tx, run),
+        # Where an automation reports was on the card that created it.
+        in_public=not run.spec.unattended and in_public(tx, run, person),
+        confirm=run.spec.confirm,
+        repeats_uncertain=calls.last_was_uncertain(tx, call),
+        preapproved=[r for r in run.spec.preapproved if r.count is None or used.count(r) < r.count],
+        grants=grants.held(tx, tool.name, grants.holder(run, person)[0], run.task_id),
+        outside=conversations.get(tx, run.conversation_id).outside,
+    )

@@ -1,0 +1,37 @@
+"""Earlier answers of "Allow for this task" and "Always allow"."""
+
+from core.agent.runs import Run
+from core.chat.people import Person
+from core.gate.rules import Rule
+from core.store.db import Tx
+from core.store.tables.gate import grants
+
+OWNERS = "owners"
+
+
+def holder(run: Run, asker: Person) -> tuple[str, str]:
+    """Whose grants a run uses, and their name. An automation and a member each have their own."""
+    if run.spec.unattended:
+        return run.family, run.spec.label
+    return (OWNERS, "") if asker.is_owner else (asker.id, asker.name)
+
+
+def add(tx: Tx, rule: Rule, holder: tuple[str, str], by: str, task_id: int | None = None) -> None:
+    if rule not in held(tx, rule.tool, holder[0], task_id):
+        tx.insert(
+            grants,
+            tool=rule.tool,
+            rule=rule,
+            run_id=task_id,
+            holder=holder[0],
+            holder_name=holder[1],
+            granted_by=by,
+            created_at=tx.now,
+        )
+
+
+def held(tx: Tx, tool: str, holder: str, task_id: int | None) -> list[Rule]:
+    c = grants.c
+    lasting_or_task = c.run_id.is_(None) | (c.run_id == task_id)
+    rows = tx.all(grants.select().where(c.tool == tool, c.holder == holder, lasting_or_task))
+    return [Rule.model_validate(row.rule) for row in rows]

@@ -1,0 +1,55 @@
+"""Following outside content: into what a marked run stores, and by the links that it supplies."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from sqlalchemy import or_
+
+from core.agent import conversations
+from core.store.db import Tx
+from core.store.tables.gate import links, marks
+
+MAX_LINKS = 500
+_URL = re.compile(r"https?://[^\s<>\"`|\\]{1,2000}", re.IGNORECASE)
+
+
+def put(tx: Tx, refs: Iterable[str], source: str) -> None:
+    for ref in refs:
+        if not ref.endswith("*"):
+            tx.upsert(marks, ref, source=source)
+
+
+def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
+    """Where the outside content in any of these came from, if there is some."""
+    refs = list(refs)
+    wild = [marks.c.ref.startswith(ref[:-1], autoescape=True) for ref in refs if ref.endswith("*")]
+    condition = or_(marks.c.ref.in_(refs), *wild)
+    row = tx.one(marks.select().where(condition).limit(1)) if refs else None
+    return row.source if row else None
+
+
+def supply_links(tx: Tx, conversation_id: int, text: str, but_not_in: str = "") -> None:
+    """Remember the URLs in a text that the model had no hand in."""
+    found = [url for url in _URL.findall(text)[:MAX_LINKS] if url not in but_not_in]
+    digests = {_digest(form) for url in found for form in _readings(url) if form not in but_not_in}
+    if digests:
+        rows = [{"conversation_id": conversation_id, "digest": digest} for digest in digests]
+        tx.connection.execute(links.insert(), rows)
+
+
+def is_supplied(tx: Tx, conversation_id: int, url: str) -> bool:
+    line = [c.id for c in conversations.lineage(tx, conversations.get(tx, conversation_id))]
+    known = links.c.conversation_id.in_(line) & (links.c.digest == _digest(url))
+    return tx.one(links.select().where(known).limit(1)) is not None
+
+
+def _readings(url: str) -> set[str]:
+    """Punctuation after a URL may belong to it, or to the sentence or Markdown around it."""
+    url = url.partition("](")[0]
+    bare = url.rstrip(".,;:!?'*_)]}")
+    return {url[:end] for end in range(len(bare), min(len(url), len(bare) + 3) + 1)}
+
+
+def _digest(url: str) -> str:
+    return hashlib.sha256(url.rstrip("/").encode(errors="replace")).hexdigest()[:24]

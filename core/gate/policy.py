@@ -1,0 +1,131 @@
+"""The gate: one pure function from a call and its circumstances to a verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from core.agent.conversations import Mode
+from core.chat.people import Role
+from core.gate import scope
+from core.gate.rules import Rule, covering
+from core.records import Json, Record
+from core.tools.tool import Assessment, Tool
+
+Override = Literal["deny", "ask", "approve"]
+STRICTEST_FIRST: tuple[Override, ...] = ("deny", "ask", "approve")
+
+
+class Verdict(Record):
+    """`rule` names the step that decided, and `reason` completes "... because"."""
+
+    action: Literal["allow", "ask", "deny"]
+    rule: str
+    reason: str
+    used: tuple[Rule, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rights:
+    """Which tools exist for a run, whatever their arguments."""
+
+    role: Role | None
+    widened: Sequence[str] = ()
+    scopes: Sequence[Sequence[str]] = ()
+    overrides: Mapping[str, Override] = field(default_factory=dict)
+
+    def override(self, tool: Tool) -> Override | None:
+        """Of several patterns that match, the strictest counts."""
+        found = {value for pattern, value in self.overrides.items() if scope.matches(pattern, tool)}
+        return next((value for value in STRICTEST_FIRST if value in found), None)
+
+    def bar(self, tool: Tool) -> Verdict | None:
+        """The refusal of a tool that is hidden from this run."""
+        if self.role is None:
+            return _deny("role", "the person who asked no longer has access")
+        if not tool.policy.plumbing and not all(scope.includes(s, tool) for s in self.scopes):
+            return _deny("scope", f"{tool.name} is outside this run's scope")
+        if self.role != "owner" and tool.policy.private and not scope.includes(self.widened, tool):
+            return _deny("role", f"{tool.name} is for owners")
+        if self.override(tool) == "deny":
+            return _deny("override", f"an owner has set {tool.name} to Deny")
+        return None
+
+
+@dataclass(frozen=True)
+class Case:
+    tool: Tool
+    args: Json
+    assessment: Assessment
+    rights: Rights
+    mode: Mode = "normal"
+    in_public: bool = False  # The result would reach a group that private tools are kept out of.
+    confirm: Sequence[str] = ()
+    repeats_uncertain: bool = False
+    preapproved: Sequence[Rule] = ()  # Those with uses left.
+    grants: Sequence[Rule] = ()
+    outside: str | None = None
+
+
+def decide(case: Case) -> Verdict:
+    policy = case.assessment.policy
+    if barred := case.rights.bar(case.tool):
+        return barred
+    if case.in_public and policy.private:
+        return _deny("group", f"{case.tool.name} is private, and this is a group")
+    if policy.writes and case.mode not in ("normal", "rehearsal"):
+        return _deny("mode", f"the conversation is in {case.mode} mode, which changes nothing")
+    verdict = _consent(case)
+    if case.mode == "rehearsal" and (policy.writes or verdict.action == "ask"):
+        would = "ask first" if verdict.action == "ask" else "do it without asking"
+        return _deny("rehearsal", f"this is a rehearsal; a real run would {would}")
+    return verdict
+
+
+def _consent(case: Case) -> Verdict:
+    """For a call that may run at all: does it need a person's say-so?"""
+    tool, policy = case.tool, case.assessment.policy
+    override = case.rights.override(tool)
+    members_change = case.rights.role != "owner" and policy.writes and not policy.personal
+    risky = bool(case.outside) and (policy.outward or policy.lasting)
+
+    if policy.widens:
+        return _ask("widens", case.assessment.reason or "it gives Sayso more authority")
+    if case.repeats_uncertain:
+        return _ask("uncertain", "the same call was cut off earlier and may already have happened")
+    if override == "ask":
+        return _ask("override", f"an owner has set {tool.name} to Ask")
+    if scope.includes(case.confirm, tool):
+        return _ask("confirm", f"this agent confirms every use of {tool.name}")
+    if override == "approve" and not members_change:
+        return _allow("override", f"an owner has set {tool.name} to Approve")
+    if used := covering(case.preapproved, tool, case.args, case.assessment):
+        return _allow("preapproved", f"it was approved in advance: {_words(used)}", used)
+    grants = [rule for rule in case.grants if not risky or (rule.pins and not policy.lasting)]
+    if used := covering(grants, tool, case.args, case.assessment):
+        return _allow("grant", f"an owner has allowed {_words(used)}", used)
+    if risky:
+        risk = "leave lasting instructions" if policy.lasting else "carry data out"
+        read = f"this conversation has read outside content ({case.outside})"
+        return _ask("outside", f"{read}, and this could {risk}")
+    if members_change:
+        return _ask("member", "a member's change needs an owner")
+    if policy.asks:
+        usual = "it acts outside this chat" if policy.outward else "it changes something"
+        return _ask("policy", case.assessment.reason or usual)
+    return _allow("policy", "it needs no approval" if policy.writes else "it only reads")
+
+
+def _words(rules: Sequence[Rule]) -> str:
+    return "; ".join(rule.words for rule in rules)
+
+
+def _allow(rule: str, reason: str, used: Sequence[Rule] = ()) -> Verdict:
+    return Verdict(action="allow", rule=rule, reason=reason, used=tuple(used))
+
+
+def _ask(rule: str, reason: str) -> Verdict:
+    return Verdict(action="ask", rule=rule, reason=reason)
+
+
+def _deny(rule: str, reason: str) -> Verdict:
+    return Verdict(action="deny", rule=rule, reason=reason)

@@ -1,0 +1,43 @@
+"""Patterns for tools: `*`, a name, `prefix*` or `@group`. `:read` keeps those that only read."""
+
+from collections.abc import Iterable
+
+from core.errors import UserError
+from core.text import did_you_mean
+from core.tools.registry import Registry
+from core.tools.tool import Tool
+
+READ_ONLY = ("*:read",)
+
+
+def matches(pattern: str, tool: Tool) -> bool:
+    if pattern.endswith(":read"):
+        return not tool.policy.writes and matches(pattern.removesuffix(":read"), tool)
+    if pattern.startswith("@"):
+        return pattern[1:] in (tool.group, tool.group.partition(":")[0])
+    if pattern.endswith("*"):
+        return tool.name.startswith(pattern[:-1])
+    return pattern == tool.name
+
+
+def includes(patterns: Iterable[str], tool: Tool) -> bool:
+    return any(matches(pattern, tool) for pattern in patterns)
+
+
+def select(registry: Registry, patterns: Iterable[str]) -> list[Tool]:
+    patterns = tuple(patterns)
+    return [tool for tool in registry.by_name.values() if includes(patterns, tool)]
+
+
+def unmatched(registry: Registry, patterns: Iterable[str]) -> list[str]:
+    return [pattern for pattern in patterns if not select(registry, [pattern])]
+
+
+def check(registry: Registry, patterns: Iterable[str]) -> None:
+    """Refuse a pattern that matches nothing."""
+    for pattern in unmatched(registry, patterns):
+        names = [*registry.by_name, *(f"@{group}" for group in registry.groups)]
+        raise UserError(
+            f"No tool matches {pattern[:80]!r}.{did_you_mean(pattern, names)} "
+            "Use a tool's name, prefix*, @group, @group:read or *."
+        )

@@ -1,0 +1,73 @@
+"""From approved to finished. This is the only place where a tool runs."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from core.agent import calls, outcomes, runs
+from core.agent.calls import Call
+from core.agent.progress import Progress
+from core.gate import cases
+from core.gate.policy import decide
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.tools.invocation import Invocation, bind, record
+from core.tools.results import Result, failure
+
+
+def ready(unsettled: Sequence[Call]) -> list[Call]:
+    """The calls to start now: reads side by side, or one change whose turn has come."""
+    reads: list[Call] = []
+    undecided_steps = set()
+    for call in unsettled:
+        if call.state == "waiting":
+            undecided_steps.add(call.step)
+        elif call.state == "approved" and not call.writes:
+            reads.append(call)
+        elif call.state == "approved" and call.step not in undecided_steps:
+            return reads or [call]
+    return reads
+
+
+def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
+    """Ask the gate again, as things stand now, and record the start before anything happens."""
+    invocation = bind(tx, rt, call)
+    if not invocation:
+        return None
+    ctx = invocation.ctx
+    verdict = decide(cases.gather(tx, rt, ctx.run, call, invocation.tool, ctx.assessment))
+    if verdict.action == "deny":
+        outcomes.refuse(tx, rt, call, verdict)
+    elif verdict.action == "ask" and not call.approval_id:
+        calls.change(tx, call.id, state="proposed")
+    else:
+        shown = call.verdict if call.approval_id else verdict
+        calls.change(tx, call.id, state="started", started_at=tx.now, verdict=shown)
+        return invocation
+    return None
+
+
+async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) -> None:
+    async def run(invocation: Invocation) -> None:
+        show = partial(progress.tool, invocation.ctx.run, invocation.call)
+        show("running")
+        outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=show)).run()
+        await rt.store.run(record, outcome, rt, invocation.call.id)
+        show("failed" if isinstance(outcome, Result) and outcome.code else "done")
+
+    async with asyncio.TaskGroup() as group:
+        for invocation in batch:
+            group.create_task(run(invocation))
+
+
+def recover(tx: Tx, rt: Runtime, call: Call) -> None:
+    """For a call that was started and is no longer running. Only a read is safe to repeat."""
+    stopped = runs.get(tx, call.run_id).state == "stopped"
+    if call.writes:
+        cause = "It was stopped midway." if stopped else "Sayso was cut off while it ran."
+        outcomes.finish(tx, rt, call.id, outcomes.uncertain(cause))
+    elif stopped:
+        outcomes.finish(tx, rt, call.id, failure("stopped", "The run was stopped."))
+    else:
+        calls.change(tx, call.id, state="approved", started_at=None)

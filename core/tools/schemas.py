@@ -1,0 +1,46 @@
+"""A tool's arguments as JSON Schema, in few bytes."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from core.records import Json
+
+MAX_INLINE_DEPTH = 6
+
+
+def schema_of(model: type[BaseModel]) -> Json:
+    """Without titles, references, nulls and text lengths: the call path enforces those."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+    schema.pop("description", None)
+    compact: Json = _compact(schema, definitions, 0)
+    return compact
+
+
+def _compact(node: Any, definitions: Json, depth: int) -> Any:
+    if isinstance(node, list):
+        return [_compact(item, definitions, depth) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = dict(node)
+    options = [option for option in node.get("anyOf", ()) if option != {"type": "null"}]
+    if len(options) == 1:
+        del node["anyOf"]
+        node = options[0] | node
+    if ref := node.pop("$ref", None):
+        depth += 1
+        target = definitions[ref.rpartition("/")[2]] if depth < MAX_INLINE_DEPTH else {}
+        node = target | node
+    for noise in ("title", "minLength", "maxLength"):
+        node.pop(noise, None)
+    if node.get("additionalProperties") is False:
+        del node["additionalProperties"]
+    if not node.get("default"):
+        node.pop("default", None)
+    for key, value in node.items():
+        if key == "properties":
+            node[key] = {name: _compact(v, definitions, depth) for name, v in value.items()}
+        elif key not in ("default", "enum", "const"):
+            node[key] = _compact(value, definitions, depth)
+    return node

@@ -1,0 +1,50 @@
+"""The clock, and taking back a call that waits."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from core.agent import runs, waits
+from core.gate import approvals
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.times import parse_zone
+from core.tools.context import Context
+from core.tools.results import ToolError
+from core.tools.tool import PLUMBING, PUBLIC_READ, Input, Outcome, tool
+
+
+class CurrentTime(Input):
+    timezone: str = Field("", max_length=100, description="IANA name")
+
+
+@tool(PUBLIC_READ, always=True)
+async def current_time(args: CurrentTime, ctx: Context) -> str:
+    """The date and time, here or in any zone."""
+    now = datetime.now(parse_zone(args.timezone) if args.timezone else ctx.zone)
+    return f"{now:%A} {now.isoformat(timespec='seconds')} ({now.tzinfo})"
+
+
+class WithdrawCall(Input):
+    id: str = Field(max_length=40)
+
+
+@tool(PLUMBING, always=True, applies=lambda run: run.spec.kind == "chat")
+async def withdraw_call(args: WithdrawCall, ctx: Context) -> Outcome:
+    """Take back your call that waits for approval, such as to make a corrected one."""
+
+    def withdraw(tx: Tx) -> str:
+        wait = approvals.find(tx, ctx.rt, args.id)
+        run = runs.get(tx, wait.run_id)
+        theirs = ctx.person.is_owner or run.spec.person in ctx.person.ids
+        if run.conversation_id != ctx.run.conversation_id or not theirs:
+            raise ToolError("denied", "That call was made for someone else, or in another chat.")
+        if not waits.settle(tx, ctx.rt, wait.id, "withdrawn"):
+            raise ToolError("too_late", f"It no longer waits: it is {wait.state}.")
+        return "Withdrawn. It will not run."
+
+    return await ctx.commit(withdraw)
+
+
+def install(rt: Runtime) -> None:
+    rt.tools.add("core", "checklists, sending files and pages", [current_time, withdraw_call])

@@ -1,0 +1,48 @@
+import contextlib
+import itertools
+import logging
+
+import pytest
+
+from tests.world import ProcessWorld, World
+
+
+@pytest.fixture
+async def start(tmp_path):
+    """`await start(with_slack=True, SAYSO_X="y")` gives a running World.
+
+    Afterwards no stand-in may have refused anything, and nothing may have been logged as an error.
+    A test that expects either clears it: `world.telegram.refusals.clear()`, `errors.clear()`.
+    """
+    worlds, numbers = [], itertools.count()
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(process=False, **options):
+            kind = ProcessWorld if process else World
+            world = await stack.enter_async_context(kind(tmp_path / str(next(numbers)), **options))
+            worlds.append(world)
+            await world.start()
+            return world
+
+        yield start
+    assert not [refusal for world in worlds for refusal in world.refusals]
+
+
+@pytest.fixture
+async def world(start):
+    return await start()
+
+
+@pytest.fixture(autouse=True)
+def errors():
+    """What Sayso logged as an error. Any that is left fails the test."""
+    records = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = lambda record: records.append(handler.format(record))
+    loggers = [logging.getLogger(name) for name in ("bot", "core", "jobs")]
+    for logger in loggers:
+        logger.addHandler(handler)
+    yield records
+    for logger in loggers:
+        logger.removeHandler(handler)
+    assert not records, "\n".join(records)

@@ -1,0 +1,234 @@
+"""A whole Sayso beside its stand-ins, to be driven as a person would."""
+
+import asyncio
+import contextlib
+import json
+import sys
+import time
+from pathlib import Path
+
+import time_machine
+
+from bot.app import App
+from core.agent import calls
+from core.settings import Settings
+from core.store.tables.agent import calls as call_rows
+from core.store.tables.agent import conversations
+from core.store.tables.chat import outbox
+from tests.standins import Model, Slack, Telegram, slack, telegram
+from tests.standins.process import Bot
+
+ROOT = Path(__file__).parent.parent
+OWNER, MEMBER, STRANGER = 1001, 1002, 1003
+SLACK_OWNER, SLACK_MEMBER = "U1001", "U1002"
+PATIENCE = 30
+
+
+def results_or(*answer):
+    """A script that makes these calls for a person's message, then repeats their results."""
+
+    def script(request):
+        if request.last_role == "tool":
+            return "Results: " + "\n".join(request.tool_results)
+        return list(answer)
+
+    return script
+
+
+class World:
+    """Sayso in this process. Get one from the `world` or `start` fixture."""
+
+    def __init__(self, folder, with_slack=False, **env):
+        self.home = folder / "home"
+        self.workspace = self.home / "workspace"
+        self.telegram = Telegram()
+        self.slack = Slack() if with_slack else None
+        self.model = Model(lambda request: "Hello")
+        self.env = env
+        self.app = None
+        self._serving = None
+        self._clock = None
+        self._stack = contextlib.AsyncExitStack()
+
+    async def __aenter__(self):
+        for server in filter(None, [self.telegram, self.slack, self.model]):
+            await self._stack.enter_async_context(server)
+        self._stack.push_async_callback(self.stop)
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        self.env = self._default_env() | self.env
+        return self
+
+    async def __aexit__(self, *exc_info):
+        await self._stack.aclose()
+
+    @property
+    def rt(self):
+        return self.app.rt
+
+    @property
+    def refusals(self):
+        """What the real services would have refused. The fixtures check that there is none."""
+        servers = filter(None, [self.telegram, self.slack, self.model])
+        return [refusal for server in servers for refusal in server.refusals]
+
+    async def start(self):
+        self.app = App(Settings(self.env))
+        opened = asyncio.Event()
+
+        async def serve():
+            async with self.app.opened():
+                opened.set()
+                await self.app.serve(self.app.platforms())
+
+        self._serving = asyncio.create_task(serve())
+        self._serving.add_done_callback(lambda _: opened.set())
+        await opened.wait()
+        if self._serving.done():
+            await self.stop()
+        await self._connected()
+
+    async def stop(self):
+        if self._serving:
+            serving, self._serving = self._serving, None
+            serving.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await serving
+
+    async def restart(self, **env):
+        await self.stop()
+        self.env |= env
+        await self.start()
+
+    def script(self, *answers):
+        """Have the model give these answers in turn, and then the last one for ever.
+
+        An answer is a string, a ToolCall, a list of them, or a function of the request.
+        """
+        left = list(answers)
+
+        def script(request):
+            answer = left.pop(0) if len(left) > 1 else left[0]
+            return answer(request) if callable(answer) else answer
+
+        self.model.script = script
+
+    async def say(self, text, user=OWNER, chat=None, **details):
+        """Write in Telegram, wait until all is quiet, and return the bot's new messages there."""
+        before = self.telegram.bot_messages()
+        await self.telegram.user_says(text, user, chat, **details)
+        await self.settled()
+        return [m for m in self.telegram.bot_messages(chat or user) if m not in before]
+
+    async def ask(self, text, user=OWNER, chat=None, **details):
+        """`say`, returning the text of everything that came back."""
+        return "\n".join(m.text for m in await self.say(text, user, chat, **details))
+
+    async def press(self, message, label, user=OWNER):
+        """Press in Telegram, wait until all is quiet, and return what the presser alone saw."""
+        query = await self.telegram.user_presses(message, label, user)
+
+        def answers():
+            answered = [p for name, p in self.telegram.calls if name == "answerCallbackQuery"]
+            return [p for p in answered if str(p["callback_query_id"]) == query]
+
+        answer = (await self.telegram.wait_for(answers, PATIENCE))[0]
+        await self.settled()
+        return answer.get("text", "")
+
+    async def card(self, tool, user=OWNER, **args):
+        """Call a tool by hand and return the card that it raises."""
+        shown = await self.say(f"/run {tool} {json.dumps(args)}", user)
+        assert shown and shown[-1].buttons, f"No card, but: {[m.text for m in shown]}"
+        return shown[-1]
+
+    async def call(self, tool, user=OWNER, approve=False, **args):
+        """Call a tool by hand and return its Result. It must ask if, and only if, `approve`."""
+        if approve:
+            await self.press(await self.card(tool, user, **args), "Approve")
+        else:
+            await self.say(f"/run {tool} {json.dumps(args)}", user)
+        call = (await self.calls())[-1]
+        assert call.settled, f"{call.tool} is {call.state}: {call.verdict}"
+        return call.result
+
+    async def calls(self):
+        """The audit trail, oldest first."""
+        rows = await self.rt.store.run(lambda tx: tx.all(call_rows.select().order_by("id")))
+        return [calls.Call.model_validate(row) for row in rows]
+
+    async def settled(self):
+        """Wait until everything that was sent is taken in, worked through and delivered."""
+
+        def is_quiet(tx):
+            busy = conversations.select().where(conversations.c.wake_at.is_not(None))
+            unsent = outbox.select().where(
+                outbox.c.state == "pending", outbox.c.channel.in_(self.rt.channels)
+            )
+            return not tx.one(busy) and not tx.one(unsent)
+
+        async with asyncio.timeout(PATIENCE):
+            while True:
+                arriving = self.telegram.unconfirmed or (self.slack and self.slack.unacked)
+                if not arriving and await self.rt.store.run(is_quiet) and not self._is_busy():
+                    return
+                await asyncio.sleep(0.005)
+
+    def travel(self, destination):
+        """Set the wall clock, which then runs on. Takes what time_machine takes."""
+        if self._clock:
+            self._clock.move_to(destination)
+        else:
+            self._clock = self._stack.enter_context(time_machine.travel(destination, tick=True))
+
+    async def skip(self, seconds):
+        """Move the wall clock on, and let Sayso notice."""
+        self.travel(time.time() + seconds)
+        self.rt.store.announce([("poll", None)])
+        for _ in range(3):
+            await asyncio.sleep(0.005)
+            await self.settled()
+
+    def _is_busy(self):
+        return any(task.get_name() == "A command" for task in asyncio.all_tasks())
+
+    async def _connected(self):
+        if self.env["TELEGRAM_BOT_TOKEN"]:
+            await self.telegram.connected(PATIENCE)
+        if self.slack:
+            await self.slack.connected(PATIENCE)
+
+    def _default_env(self):
+        env = {
+            "SAYSO_HOME": str(self.home),
+            "SAYSO_MODEL": "openai-compatible:stand-in",
+            "SAYSO_OWNERS": f"telegram:{OWNER},slack:{SLACK_OWNER}",
+            "SAYSO_MEMBERS": f"telegram:{MEMBER},slack:{SLACK_MEMBER}",
+            "OPENAI_BASE_URL": f"{self.model.url}/v1",
+            "OPENAI_API_KEY": "sk-stand-in-key-0000",
+            "TELEGRAM_BOT_TOKEN": telegram.TOKEN,
+            "TELEGRAM_API_URL": self.telegram.url,
+        }
+        if self.slack:
+            env["SLACK_BOT_TOKEN"], env["SLACK_APP_TOKEN"] = slack.BOT_TOKEN, slack.APP_TOKEN
+            env["SLACK_API_URL"] = f"{self.slack.url}/api/"
+        return env
+
+
+class ProcessWorld(World):
+    """The real `sayso run` process. Only the stand-ins and the disk show what it does."""
+
+    command = (sys.executable, "-m", "bot")
+
+    async def start(self):
+        env = self.env | {"PYTHONPATH": str(ROOT), "HOME": str(self.home.parent)}
+        self.log = self.home.parent / "bot.log"
+        self.bot = Bot([*self.command, "run"], env, self.home.parent, self.log)
+        await self.bot.start()
+        await self._connected()
+
+    async def stop(self):
+        if hasattr(self, "bot"):
+            await self.bot.stop()
+
+    async def kill(self):
+        await self.bot.kill()
