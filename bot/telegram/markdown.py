@@ -99,11 +99,12 @@ class _Writer:
         lines = self.lines[slice(*node.map or (0, 0))]
         widths = [max(_width(c.text) for c in column) for column in zip(*cells, strict=True)]
         has_links = any(s.kind == "text_link" for row in cells for c in row for s in c.spans)
-        most = max(len(_CELL_WALL.split(line.strip(" >").strip("|"))) for line in lines)
-        # The parser drops cells that have no heading, and headings are repeated in each row.
-        if most > len(widths) or sum(len(cell.text) for cell in cells[0]) > MAX_HEADINGS:
+        # The parser drops the cells that have no heading.
+        ragged = any(_count_cells(line) > len(widths) for line in lines)
+        long_headings = sum(len(cell.text) for cell in cells[0]) > MAX_HEADINGS
+        if ragged or long_headings or len(rows) == 1:
             self.out.add("\n".join(lines), "pre")
-        elif len(rows) > 1 and (has_links or sum(widths) + 2 * len(widths) > MAX_TABLE_WIDTH):
+        elif has_links or sum(widths) + 2 * len(widths) > MAX_TABLE_WIDTH:
             self._records(rows)
         else:
             texts = [[cell.text for cell in row] for row in cells]
@@ -167,6 +168,10 @@ def _bullet(item: Node) -> str:
         return "• "
     first.token.content = first.content[task.end() :]
     return "☐ " if task[1] == " " else "☑ "
+
+
+def _count_cells(line: str) -> int:
+    return len(_CELL_WALL.split(line.lstrip(" \t>").rstrip().removeprefix("|").removesuffix("|")))
 
 
 def _width(text: str) -> int:

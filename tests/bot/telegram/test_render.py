@@ -56,6 +56,8 @@ def drawn(source):
         ("![chart](https://a.org/c.png)", "chart (a.org)", [("text_link", "chart")]),
         ("<https://a.org/x_y>", "https://a.org/x_y", []),
         ("|a|b|\n|-|-|\n|日本|2|", "a     b\n----  -\n日本  2", None),
+        ("|a|\n|-|\n||extra|", "|a|\n|-|\n||extra|", None),
+        ("|[a](https://a.org)|\n|-|", "|[a](https://a.org)|\n|-|", None),
         ("|a|\n|-|\n|1|extra|", "|a|\n|-|\n|1|extra|", None),
         (
             f"|City|Note|\n|-|-|\n|Oslo|{'cold ' * 9}|\n|Rome|[map](https://a.org)|",
