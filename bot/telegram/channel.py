@@ -47,7 +47,8 @@ class Telegram(Channel[Part]):
 
     async def send(self, address: Address, part: Part) -> str:
         if isinstance(part, File):
-            part, picture = await asyncio.to_thread(_load, part), part.picture
+            picture = part.picture
+            part = await asyncio.to_thread(_load, part)
             if picture and isinstance(part, Document) and len(part.content) <= MAX_PHOTO:
                 try:
                     return await self._upload("photo", address, part)
@@ -104,7 +105,7 @@ class Telegram(Channel[Part]):
     async def close(self) -> None:
         await self._api.close()
 
-    async def _write(self, method: str, part: Text, **params: object) -> Any:
+    async def _write(self, method: str, part: Text, **params: Any) -> Any:
         params["link_preview_options"] = {"is_disabled": True}
         if part.keyboard:
             params["reply_markup"] = {"inline_keyboard": part.keyboard}

@@ -155,6 +155,7 @@ async def test_t1_refused_formatting_arrives_once_as_plain_text(rig):
     assert plain["link_preview_options"] == {"is_disabled": True}
 
 
+@pytest.mark.filterwarnings("ignore:.*`retry_after`")  # The library warns about its own use.
 async def test_t6_a_named_wait_silences_the_chat_across_a_restart(rig, caplog):
     rig.tg.fail_next("sendMessage", 429, retry_after=1000)
     await rig.put(DM, "the answer")
