@@ -248,7 +248,8 @@ def _over_cap(
             f"approvals and reminders still work. {_how_to_raise(unit, limit)}"
         )
         # An owner who is waiting for this very answer gets the text as the answer.
-        waiting = payer.run and not payer.unattended and payer.run.spec.person.owner
+        run = None if payer.unattended else payer.run
+        waiting = run and people.find(tx, settings, run.spec.person).is_owner
         _tell_once(tx, settings, day, notice, "" if waiting else text)
         return ModelError("cap", text)
     return None
