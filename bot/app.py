@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from bot import slack, telegram
+from bot import logs, slack, telegram
 from bot.desk import FrontDesk
 from core.agent import asking, runs, waits
 from core.agent.engine import Engine
@@ -32,7 +32,7 @@ class App:
 
     def __init__(self, settings: Settings) -> None:
         self.rt = rt = Runtime(settings)
-        settings.declare(HOME, TIMEZONE, HOST_TOOLS, people.OWNERS, people.MEMBERS)
+        settings.declare(HOME, TIMEZONE, HOST_TOOLS, logs.LEVEL, people.OWNERS, people.MEMBERS)
         settings.declare(approvals.CHATS, approvals.TIMEOUT, runs.MAX_STEPS)
         for platform in PLATFORMS:
             settings.declare(*platform.SETTINGS)

@@ -1,0 +1,69 @@
+"""The `sayso` command."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from bot.cli import commands
+from core.errors import UserError
+
+
+def main() -> None:
+    os.umask(0o077)
+    try:
+        build(sys.argv[1:])(prog_name="sayso")
+    except UserError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
+
+
+def build(arguments: list[str]) -> typer.Typer:
+    """The parser, with only the subcommand that `arguments` name, if they name one."""
+    cli = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    cli.callback(invoke_without_command=True)(_bare)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    if not arguments or arguments[0] in [*names, "--version"]:
+        names = [name for name in names if name in arguments[:1]]
+    for name in names:
+        command = importlib.import_module(f"{commands.__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            cli.add_typer(command, name=name)
+        else:
+            cli.command(name)(command)
+    return cli
+
+
+def _bare(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """An AI agent for Telegram and Slack that does nothing risky without your say-so.
+
+    With no command: guided set-up if nothing is configured, then the bot, or the terminal chat
+    if there is no bot token.
+    """
+    if version:
+        print(f"sayso {_version()}")
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        from bot.cli.commands import run
+
+        run.command()
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("sayso")
+    except metadata.PackageNotFoundError:
+        return "(a checkout that is not installed)"

@@ -1,0 +1,90 @@
+"""What subcommands have in common: opening the App, and printing a listing.
+
+def command(as_json: Json = False) -> None:
+    rows = with_app(lambda app: app.rt.store.run(find_rows))
+    print_listing(rows, as_json, empty="There are none.")
+"""
+
+import asyncio
+import json
+import logging
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from bot import logs
+from bot.app import App
+from bot.cli import envfile
+from core.settings import Settings
+from core.text import one_line, visible
+
+T = TypeVar("T")
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def load_app(settings: Settings | None = None) -> App:
+    """The App, not yet opened. Only warnings are logged."""
+    settings = settings or envfile.load()
+    logs.start(settings.secrets, logging.WARNING)
+    app = App(settings)
+    for warning in settings.warnings():
+        print(f"Warning: {warning}", file=sys.stderr)
+    return app
+
+
+def with_app(work: Callable[[App], Awaitable[T]]) -> T:
+    """Open the App, do `work`, and close it. It is safe beside the running bot."""
+    app = load_app()
+
+    async def opened() -> T:
+        async with app.opened():
+            return await work(app)
+
+    return run_async(opened())
+
+
+def run_async(work: Coroutine[Any, Any, T], stopped_status: int = 130) -> T:
+    """`asyncio.run`. A signal to stop cancels `work`, lets it clean up, and exits."""
+
+    async def stoppable() -> T:
+        task = asyncio.ensure_future(work)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    try:
+        return asyncio.run(stoppable())
+    except asyncio.CancelledError:
+        raise typer.Exit(stopped_status) from None
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, default=str))
+
+
+def print_listing(
+    rows: Sequence[Mapping[str, object]], as_json: bool, empty: str, columns: Sequence[str] = ()
+) -> None:
+    """An array of objects, or a table of these `columns` (all by default), or `empty`."""
+    if as_json:
+        print_json(list(rows))
+    elif not rows:
+        print(empty)
+    else:
+        columns = columns or list(rows[0])
+        table = [[name.replace("_", " ").upper() for name in columns]]
+        table += [[_cell(row.get(name)) for name in columns] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for line in table:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value in (None, "") else visible(one_line(str(value)))

@@ -1,0 +1,47 @@
+"""The log: one line for each event on stderr, with no secret in it."""
+
+import logging
+import sys
+from typing import Any
+
+from core.secrets import Secrets
+from core.settings import Setting
+
+OURS = ("bot", "core", "jobs", "sayso")
+
+
+def _parse_level(text: str) -> int:
+    if text.lower() not in ("debug", "info", "warning", "error"):
+        raise ValueError("it must be debug, info, warning or error")
+    return logging.getLevelNamesMapping()[text.upper()]
+
+
+LEVEL = Setting(
+    "SAYSO_LOG_LEVEL", _parse_level, "info", "debug", "How much is logged: debug to error"
+)
+
+
+class Masking(logging.Formatter):
+    """Masks the finished text, so that tracebacks and the libraries' records are covered."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
+        self._secrets = secrets
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._secrets.mask(super().format(record))
+
+
+def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) -> None:
+    """Libraries log only warnings: below that, they print whole requests."""
+    handler = handler or logging.StreamHandler()
+    handler.setFormatter(Masking(secrets))
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for name in OURS:
+        logging.getLogger(name).setLevel(level)
+    sys.excepthook = _log_crash
+
+
+def _log_crash(*error: Any) -> None:
+    logging.getLogger(__name__).critical("Sayso ran into a fault", exc_info=error)
