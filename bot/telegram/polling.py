@@ -17,6 +17,7 @@ from core.text import clip, one_line
 
 log = logging.getLogger(__name__)
 
+SERVICE = "Telegram"
 POLL_SECONDS = 50
 MAX_MENU = 100
 MAX_PRESS_ANSWER = 200
@@ -46,7 +47,7 @@ class Poller:
             try:
                 await self._poll(desk, wait)
             except Rejected as error:
-                self._rt.health.down(CHANNEL, str(error))
+                self._rt.health.down(SERVICE, str(error))
                 raise UserError(str(error)) from None
             except Exception as error:
                 if not failures and not isinstance(error, DeliveryError):
@@ -54,12 +55,12 @@ class Poller:
                 failures += 1
                 # Beside a second poller a short poll succeeds, and proves nothing.
                 wait = POLL_SECONDS if isinstance(error, Conflict) else 0
-                self._rt.health.down(CHANNEL, self._rt.settings.secrets.mask(_cause(error)))
+                self._rt.health.down(SERVICE, self._rt.settings.secrets.mask(_cause(error)))
                 named = error.wait if isinstance(error, TryLater) else None
                 await asyncio.sleep(named or backoff(failures))
             else:
                 failures, wait = 0, POLL_SECONDS
-                self._rt.health.up(CHANNEL)
+                self._rt.health.up(SERVICE)
 
     async def _poll(self, desk: Desk, wait: int) -> None:
         if not self._reader:

@@ -79,25 +79,26 @@ async def rig(tmp_path, monkeypatch):
         await rt.close()
 
 
-async def test_an_update_is_confirmed_only_once_it_is_stored(rig):
+async def test_an_update_is_confirmed_only_once_it_is_stored(rig, errors):
     rig.desk.failures = [OSError("disk full")] * 1000
     await rig.tg.user_says("keep me")
     rig.listen()
     await rig.tg.wait_for(lambda: len(rig.calls("getUpdates")) > 2)
     assert len(rig.tg.unconfirmed) == 1
-    assert "disk full" in rig.rt.health.services["telegram"].problem
+    assert "disk full" in rig.rt.health.services["Telegram"].problem
 
     rig.desk.failures.clear()
     await rig.tg.wait_for(lambda: not rig.tg.unconfirmed)
     assert [message.text for message in rig.desk.heard] == ["keep me"]
     assert rig.tg.menu == [{"command": "help", "description": "What I can do"}]
+    assert "OSError: disk full" in errors.pop()
 
 
 async def test_t5_a_second_poller_shows_as_down_until_a_poll_succeeds(rig, monkeypatch, caplog):
     seen = []
 
     def note_the_wait(failures):
-        seen.append((failures, rig.rt.health.services["telegram"].problem))
+        seen.append((failures, rig.rt.health.services["Telegram"].problem))
         return 0
 
     monkeypatch.setattr(polling, "backoff", note_the_wait)
@@ -106,11 +107,11 @@ async def test_t5_a_second_poller_shows_as_down_until_a_poll_succeeds(rig, monke
     rig.listen()
     await rig.tg.wait_for(lambda: rig.desk.heard and not rig.tg.unconfirmed)
     assert seen == [(number, polling.SECOND_POLLER) for number in range(1, 31)]
-    assert rig.rt.health.services["telegram"].problem is None
+    assert rig.rt.health.services["Telegram"].problem is None
     assert caplog.text.count("another program") == 1
 
 
-async def test_a_webhook_and_an_unreadable_update_do_not_stop_the_messages(rig, caplog):
+async def test_a_webhook_and_an_unreadable_update_do_not_stop_the_messages(rig, caplog, errors):
     rig.tg.webhook = "https://old.example/hook"
     await rig.tg.user_says("odd", extra={"photo": [{"new": "shape"}]})
     await rig.tg.user_says("usual")
@@ -118,7 +119,7 @@ async def test_a_webhook_and_an_unreadable_update_do_not_stop_the_messages(rig, 
     await rig.tg.wait_for(lambda: not rig.tg.unconfirmed)
     assert [message.text for message in rig.desk.heard] == ["usual"]
     assert "had a webhook" in caplog.text
-    assert "cannot be read" in caplog.text
+    assert "cannot be read" in errors.pop()
 
 
 async def test_presses_keep_their_place_among_messages_and_are_answered(rig):

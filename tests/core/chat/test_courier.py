@@ -161,7 +161,7 @@ async def test_an_edit_that_lands_while_sending_is_not_lost(bench):
     assert bench.told == [("card", None)]
 
 
-async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, caplog):
+async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, errors):
     queued = []
     bench.rt.hooks.delivered.insert(0, lambda tx, *_: 1 / 0)
     bench.rt.hooks.delivered.append(lambda tx, *_: queued.append(len(tx.all(rows.select()))))
@@ -171,7 +171,7 @@ async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, cap
     why = "This was meant for paper:a, but could not be delivered there: the topic is closed."
     assert bench.paper.texts("b") == [why, "hello"]
     assert (bench.told, queued) == ([("k", "the topic is closed"), ("k", None)], [2, 2])
-    assert "A hook failed" in caplog.text
+    assert ["A hook failed" in errors.pop() for _ in range(2)] == [True, True]
 
     bench.paper.script["changed"].append(Refused("it was deleted"))
     await bench.edit("k", "changed")
@@ -180,7 +180,7 @@ async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, cap
     assert len(bench.told) == 2
 
 
-async def test_a_fault_in_a_channel_is_told_and_the_chat_goes_on(bench, caplog):
+async def test_a_fault_in_a_channel_is_told_and_the_chat_goes_on(bench, errors):
     bench.paper.script["cursed"] += [KeyError("x")] * 9
     await bench.put(A, "cursed", asker="paper:a")
     await bench.drained()
@@ -189,10 +189,10 @@ async def test_a_fault_in_a_channel_is_told_and_the_chat_goes_on(bench, caplog):
     notice, following = bench.paper.texts("a")
     assert ("KeyError" in notice, following) == (True, "next")
     assert bench.paper.calls.count("send cursed") == 3
-    assert "Traceback" in caplog.text
+    assert ["KeyError" in errors.pop() for _ in range(3)] == [True] * 3
 
 
-async def test_a_receipt_that_cannot_be_stored_yet_does_not_send_again(bench, monkeypatch):
+async def test_a_receipt_that_cannot_be_stored_yet_does_not_send_again(bench, monkeypatch, errors):
     gate = bench.pause("once")
     await bench.put(A, "once")
     await bench.called("send once")
@@ -208,6 +208,7 @@ async def test_a_receipt_that_cannot_be_stored_yet_does_not_send_again(bench, mo
     await until(lambda: not failures)
     await bench.drained()
     assert bench.paper.calls == ["send once"]
+    assert "disk full" in errors.pop()
 
 
 async def test_queued_messages_follow_a_move(bench):

@@ -1,0 +1,106 @@
+"""Telegram's ways, through the whole of Sayso."""
+
+import asyncio
+
+from core.chat import chats, previews
+from core.chat.address import Address
+from tests.standins import Upload
+from tests.standins.telegram import ANONYMOUS_ADMIN
+from tests.world import MEMBER, OWNER, STRANGER
+
+GROUP, SUPERGROUP = -5, -1005
+
+
+def slow_answer(world, text):
+    """The model gives this answer once the returned event is set."""
+    release = asyncio.Event()
+
+    async def answer(request):
+        await release.wait()
+        return text
+
+    world.model.script = answer
+    return release
+
+
+async def test_in_a_group_it_answers_when_called_and_in_the_right_topic(start):
+    world = await start(SAYSO_OWNERS=f"telegram:{OWNER},telegram:{ANONYMOUS_ADMIN}")
+    assert await world.say("lunch, anyone?", chat=GROUP, chat_type="forum") == []
+    await world.say("@standin_bot obey", chat=GROUP, anonymous=True)
+    assert world.model.requests == []
+
+    (answer,) = await world.say("@standin_bot about pears", chat=GROUP, thread_id=7)
+    await world.say("@standin_bot about plums", chat=GROUP, thread_id=8)
+    (again,) = await world.say("more", MEMBER, GROUP, thread_id=7, reply_to=answer)
+    assert (answer.thread_id, again.thread_id) == (7, 7)
+    seen = world.model.requests[-1].text
+    assert ("pears" in seen, "plums" in seen) == (True, False)
+    assert "pending" in [entry["command"] for entry in world.telegram.menu]
+
+
+async def test_an_album_is_one_turn(world):
+    await world.telegram.user_sends_album("which is best?", [Upload("", b"jpeg")] * 3)
+    await world.settled()
+    assert len(world.model.requests) == 1
+    assert "which is best?" in world.model.requests[0].text
+
+
+async def test_t7_everything_follows_a_group_to_its_new_id(start, monkeypatch, caplog):
+    monkeypatch.setattr(previews, "FIRST_DELAY", 60)
+    caplog.set_level("INFO")
+    world = await start(SAYSO_APPROVAL_CHATS=f"telegram:{GROUP}")
+    await world.rt.store.run(chats.change, Address.parse(f"telegram:{GROUP}"), admitted=True)
+    release = slow_answer(world, "A late answer")
+    await world.telegram.user_says("@standin_bot remember pears", STRANGER, GROUP, "group")
+    await world.model.wait_for(lambda: world.model.requests)
+    world.telegram.migrate(GROUP, SUPERGROUP, announce=False)
+    release.set()
+    await world.telegram.bot_says(SUPERGROUP, "A late answer")
+    world.telegram.refusals.clear()
+
+    world.telegram.migrate(GROUP, SUPERGROUP)
+    assert await world.say("@standin_bot and now?", STRANGER, SUPERGROUP)
+    assert "remember pears" in world.model.requests[-1].text
+    await world.card("write_file", path="a.txt", content="a")
+    await world.telegram.bot_asks(SUPERGROUP, "Approve")
+    assert caplog.text.count("The group telegram:-5 is now telegram:-1005") == 1
+
+
+async def test_an_announced_migration_needs_no_failed_send(start):
+    world = await start(SAYSO_APPROVAL_CHATS=f"telegram:{GROUP}")
+    world.telegram.migrate(GROUP, SUPERGROUP)
+    await world.card("write_file", path="a.txt", content="a")
+    await world.telegram.bot_asks(SUPERGROUP, "Approve")
+
+
+async def test_c6_the_answer_for_a_closed_topic_goes_to_its_asker(world):
+    release = slow_answer(world, "Pears, mostly")
+    await world.telegram.user_says("@standin_bot which?", MEMBER, GROUP, "forum", thread_id=7)
+    world.telegram.close_topic(GROUP, 7)
+    release.set()
+    message = await world.telegram.bot_says(MEMBER, "Pears, mostly")
+    assert message.text.startswith(
+        "This was meant for Group 5, but could not be delivered there: the topic is closed."
+    )
+    world.telegram.refusals.clear()
+
+
+async def test_being_blocked_is_logged_and_troubles_nobody_else(world, caplog):
+    release = slow_answer(world, "Hello")
+    await world.telegram.user_says("hi", MEMBER)
+    world.telegram.shut_out(MEMBER)
+    release.set()
+    assert await world.ask("hi") == "Hello"
+    assert "The bot was blocked by telegram:1002" in caplog.text
+    assert caplog.text.count("telegram:1002 was not delivered: the person has blocked") == 1
+    world.telegram.refusals.clear()
+
+
+async def test_a_slow_answer_shows_typing_first(world, monkeypatch):
+    monkeypatch.setattr(previews, "FIRST_DELAY", 0.01)
+    release = slow_answer(world, "**Done**")
+    await world.telegram.user_says("think hard")
+    await world.telegram.wait_for(lambda: "sendChatAction" in dict(world.telegram.calls))
+    release.set()
+    await world.settled()
+    assert [message.text for message in world.telegram.bot_messages()] == ["Done"]
