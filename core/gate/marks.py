@@ -11,6 +11,7 @@ from core.store.db import Tx
 from core.store.tables.gate import links, marks
 
 MAX_LINKS = 500
+_FOLDER_END = re.compile(r"^file:|/")
 _URL = re.compile(r"https?://[^\s<>\"`|\\]{1,2000}", re.IGNORECASE)
 
 
@@ -24,7 +25,10 @@ def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
     """Where the outside content in any of these came from, if there is some."""
     refs = list(refs)
     wild = [marks.c.ref.startswith(ref[:-1], autoescape=True) for ref in refs if ref.endswith("*")]
-    condition = or_(marks.c.ref.in_(refs), *wild)
+    # A mark on `file:` or `file:notes/` holds for everything in it.
+    files = (ref for ref in refs if ref.startswith("file:"))
+    folders = {ref[: end.end()] for ref in files for end in _FOLDER_END.finditer(ref)}
+    condition = or_(marks.c.ref.in_([*refs, *folders]), *wild)
     row = tx.one(marks.select().where(condition).limit(1)) if refs else None
     return row.source if row else None
 

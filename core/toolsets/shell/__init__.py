@@ -1,1 +1,10 @@
-"""The `bash` tool."""
+"""The `bash` tool: `reader` decides whether it asks, and `sandbox` confines it."""
+
+from core.runtime import Runtime
+from core.toolsets.shell.sandbox import SANDBOX
+from core.toolsets.shell.tool import bash
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(SANDBOX)
+    rt.tools.add("shell", "run commands", [bash])
