@@ -10,7 +10,7 @@ from bot.commands.command import Command, Later, Replace, Reply, Request
 from core.agent import conversations, inbox
 from core.agent.inbox import Entry
 from core.agent.runs import RunSpec
-from core.chat import chats, outbox, people
+from core.chat import chats, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
 from core.chat.people import Person
@@ -76,7 +76,7 @@ class FrontDesk:
         typed = None if message.forwarded_from else _COMMAND.fullmatch(message.text.strip())
         command = self.commands.get(typed[1].lower()) if typed else None
         if not person.role and not (command and command.who == "anyone"):
-            self._turn_away(tx, message)
+            strangers.turn_away(tx, self._rt.settings, message)
         elif len(message.text) > MAX_MESSAGE_CHARACTERS:
             limit = f"{MAX_MESSAGE_CHARACTERS:,} characters"
             outbox.put(tx, address, f"That message is over {limit}. Send it as a file.")
@@ -88,9 +88,6 @@ class FrontDesk:
             outbox.put(tx, address, f"There is no command /{typed[1]}.{hint} /help lists them.")
         else:
             _queue(tx, message, address, person)
-
-    def _turn_away(self, tx: Tx, message: Incoming) -> None:
-        log.info("Ignored a message from %s, who has no access", message.sender)
 
     def _press(self, tx: Tx, press: Press) -> str:
         pressed = outbox.pressed(tx, press.data)

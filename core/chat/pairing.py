@@ -1,0 +1,69 @@
+"""One-time codes that make the first owner, or link a person's identities on two platforms."""
+
+import hashlib
+import secrets
+
+from core.chat import people
+from core.chat.people import Person
+from core.records import Json
+from core.settings import Settings
+from core.store import state
+from core.store.db import Tx
+from core.store.tables.chat import people as people_rows
+from core.times import HOUR, MINUTE
+
+LIFETIME = 15 * MINUTE
+TRIES_EACH, TRIES_IN_ALL = 5, 100  # An hour.
+_LETTERS = "BCDFGHJKMNPQRSTVWXZ"
+_CODES, _TRIES = "pairing codes", "pairing tries"
+_FIRST_OWNER = ""
+_RANK = {None: 0, "member": 1, "owner": 2}
+
+
+def issue(tx: Tx, identity: str = _FIRST_OWNER) -> str:
+    """A code that links to `identity`, or makes the first owner. It replaces their last one."""
+    code = "".join(secrets.choice(_LETTERS) for _ in range(10))
+    entry = {"digest": _digest(code), "until": tx.now + LIFETIME}
+    state.put(tx, _CODES, _unexpired(tx) | {identity: entry})
+    return f"{code[:5]}-{code[5:]}"
+
+
+def redeem(tx: Tx, settings: Settings, person: Person, code: str) -> str:
+    """Returns what to tell the person. A wrong try must be stored, so it is no error."""
+    hour = int(tx.now // HOUR)
+    tries = state.get(tx, _TRIES, {})
+    wrong = tries["wrong"] if tries.get("hour") == hour else []
+    if wrong.count(person.id) >= TRIES_EACH or len(wrong) >= TRIES_IN_ALL:
+        return "Too many wrong codes. Try again in an hour."
+    codes = _unexpired(tx)
+    issuer = next((who for who, entry in codes.items() if entry["digest"] == _digest(code)), None)
+    if issuer is None or (issuer == _FIRST_OWNER and people.owners(tx, settings)):
+        state.put(tx, _TRIES, {"hour": hour, "wrong": [*wrong, person.id]})
+        return "That code is wrong, used or expired."
+    del codes[issuer]
+    state.put(tx, _CODES, codes)
+    if issuer == _FIRST_OWNER:
+        people.change(tx, person.id, role="owner")
+        return "You are now the owner. To add your account on another platform, send /pair."
+    return _link(tx, people.find(tx, settings, issuer), people.find(tx, settings, person.id))
+
+
+def _link(tx: Tx, issuer: Person, person: Person) -> str:
+    platforms = [identity.partition(":")[0] for identity in [*issuer.ids, *person.ids]]
+    if len(set(platforms)) < len(platforms):
+        return "A code links accounts on different platforms. Get a new one with /pair."
+    # Otherwise a member could become an owner by talking one into typing a code.
+    if _RANK[person.role] > _RANK[issuer.role]:
+        return "This account has more rights than the one that made the code. Send /pair from here."
+    people.change(tx, issuer.id, name=issuer.name)
+    people.change(tx, person.id, person=tx.get(people_rows, issuer.id).person)
+    return f"Linked: you and {issuer.id} are now one person to me."
+
+
+def _unexpired(tx: Tx) -> Json:
+    return {who: code for who, code in state.get(tx, _CODES, {}).items() if code["until"] > tx.now}
+
+
+def _digest(code: str) -> str:
+    letters = "".join(filter(str.isalpha, code.upper()))
+    return hashlib.sha256(letters.encode(errors="replace")).hexdigest()

@@ -1,0 +1,40 @@
+"""Someone with no access writes. They never reach the model."""
+
+import logging
+
+from core.chat import outbox, people
+from core.chat.channel import Incoming
+from core.chat.posts import Button, Post, text
+from core.settings import Settings
+from core.store import state
+from core.store.db import Tx
+from core.store.tables.chat import people as people_rows
+from core.text import one_line, visible
+from core.times import HOUR
+
+log = logging.getLogger(__name__)
+
+MAX_AN_HOUR = 10  # So that a crowd of them cannot flood the owners.
+_GREETED = "strangers greeted"
+
+
+def turn_away(tx: Tx, settings: Settings, message: Incoming) -> None:
+    """Tell them their id, once, and let the owners admit them."""
+    known = tx.get(people_rows, message.sender)
+    hour, (last_hour, greeted) = tx.now // HOUR, state.get(tx, _GREETED, (0, 0))
+    greeted = greeted if hour == last_hour else 0
+    if (known and known.greeted) or greeted >= MAX_AN_HOUR:
+        return
+    log.info("%s wrote, and has no access", message.sender)
+    name = visible(one_line(message.name, 40))
+    state.put(tx, _GREETED, (hour, greeted + 1))
+    people.change(tx, message.sender, greeted=True, name=name)
+    reply = f"This is a private assistant. Your id is {message.sender}."
+    if not people.owners(tx, settings):
+        outbox.put(tx, message.address, f"{reply} If it is yours, send /pair CODE from its log.")
+        return
+    outbox.put(tx, message.address, f"{reply} An owner can admit you.")
+    place = f" in “{visible(one_line(message.chat_title, 60))}”" if message.chat_title else ""
+    notice = f"{message.sender}, who goes by “{name}”, wrote to me{place} and has no access."
+    admit = Button(label="Admit as a member", command=f"people admit {message.sender}")
+    people.tell_owners(tx, settings, Post(blocks=(text(notice),), buttons=((admit,),)))
