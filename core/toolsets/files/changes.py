@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
@@ -22,6 +22,9 @@ from core.toolsets.files.diffs import Change, File
 
 
 class Changing(Input):
+    # It leaves the rest of a file alone, so it can follow another change of the same step.
+    partial: ClassVar[bool] = True
+
     def names(self) -> Sequence[str]:
         """Every path that the call touches."""
         raise NotImplementedError
@@ -82,12 +85,12 @@ class _Steps(Generic[A]):
 
     async def preview(self, args: A, ctx: Context) -> Preview:
         changes = await self._plan(args, ctx, await _paths(args, ctx.rt))
-        shown = diffs.listed(changes)
+        shown, diff = diffs.listed(changes), await _diff(changes)
         return Preview(
             title=diffs.describe(shown[0]) if len(shown) == 1 else f"Change {len(shown)} files",
-            body=await asyncio.to_thread(lambda: "\n".join(map(diffs.diff, shown))),
+            body=diff,
             language="diff",
-            pin={change.file.name: change.file.revision for change in changes},
+            pin={"revisions": _revisions(changes), "lines": diffs.fingerprint(diff)},
         )
 
     async def run(self, args: A, ctx: Context) -> Result:
@@ -95,23 +98,28 @@ class _Steps(Generic[A]):
         decided = [target.value for target in ctx.assessment.targets]
         for typed, path in paths.items():
             name = places.shown(ctx.rt, path)
-            if name not in decided or (ctx.pin and name not in ctx.pin):
+            if name not in decided or (ctx.pin and name not in ctx.pin["revisions"]):
                 raise conflict(typed, "now leads somewhere else")
         changes = await self._plan(args, ctx, paths)
+        followed = ctx.pin and ctx.pin["revisions"] != _revisions(changes)
+        if followed and ctx.pin["lines"] != diffs.fingerprint(await _diff(changes)):
+            raise conflict(", ".join(paths), "changed in the lines that the card showed")
         await _carry_out(changes, ctx)
         return _report(changes)
 
     async def _plan(self, args: A, ctx: Context, paths: dict[str, Path]) -> list[Change]:
         rt = ctx.rt
         seen = await rt.store.run_light(history.last_read, ctx.run.conversation_id, paths.values())
+        in_step = await rt.store.run_light(history.replaced_in_step, ctx.call_id)
 
         def plan() -> list[Change]:
             files = {typed: _look(rt, path) for typed, path in paths.items()}
             for file in files.values():
-                if ctx.pin.get(file.name, file.revision) != file.revision:
+                known = _ancestry(file, in_step if args.partial else {})
+                if ctx.pin and ctx.pin["revisions"][file.name] not in known:
                     raise conflict(file.name, "changed after the card showed it")
                 expected = args.expects(seen.get(file.path) if file.found else None)
-                if expected and expected != file.revision:
+                if expected and expected not in known:
                     raise conflict(file.name, "changed after it was read")
             changes = self.planner(args, files, rt)
             for change in changes:
@@ -119,6 +127,23 @@ class _Steps(Generic[A]):
             return changes
 
         return await asyncio.to_thread(plan)
+
+
+def _ancestry(file: File, in_step: dict[tuple[str, str | None], str | None]) -> list[str | None]:
+    """The calls of a step are all written and shown before the first runs, so each may have been
+    made for any revision that the others have since built on."""
+    line = [file.revision]
+    while (key := (str(file.path), line[-1])) in in_step and in_step[key] not in line:
+        line.append(in_step[key])
+    return line
+
+
+def _revisions(changes: list[Change]) -> dict[str, str | None]:
+    return {change.file.name: change.file.revision for change in changes}
+
+
+async def _diff(changes: list[Change]) -> str:
+    return await asyncio.to_thread(lambda: "\n".join(map(diffs.diff, diffs.listed(changes))))
 
 
 def conflict(name: str, what: str) -> ToolError:

@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -101,10 +100,9 @@ def bare(line: str) -> str:
     return line[:-1].removesuffix("\r") if line.endswith("\n") else line
 
 
-def anchor(number: int, line: str) -> str:
-    """Names a line by its number and content. Bytes that are not text count as they are shown."""
-    shown = re.sub(r"[\udc80-\udcff\ufffd]", "", bare(line))
-    return f"{number}:{zlib.crc32(shown.encode()) & 0xFFFF:04x}"
+def anchor(number: int, revision: str) -> str:
+    """Names a line of one revision. A hash of the line itself would fit any other blank line."""
+    return f"{number}:{revision_of(f'{revision} {number}'.encode())[:4]}"
 
 
 def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:

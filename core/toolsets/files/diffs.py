@@ -77,6 +77,12 @@ def diff(change: Change) -> str:
     return "\n".join(lines).encode(errors="replace").decode()
 
 
+def fingerprint(diff: str) -> str:
+    """Stands for the lines that a diff removes and adds, whatever is around them."""
+    lines = (line for line in diff.split("\n") if line.startswith(("+", "-")))
+    return content.revision_of("\n".join(lines).encode())
+
+
 def hunks(a: list[str], b: list[str]) -> list[str]:
     return [
         content.bare(line) if line.endswith("\n") else line + "\n\\ No newline at end of file"

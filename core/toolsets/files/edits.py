@@ -1,7 +1,7 @@
 """Edits to a text, by exact replacement or by line anchor. Each is exact, or raises."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
 from pydantic import Field
@@ -28,10 +28,10 @@ class Edit(Input):
     new: str = Field(max_length=MAX_TEXT)
 
 
-def apply_edits(text: Text, edits: Sequence[Edit], mask: Callable[[str], str] = str) -> str:
+def apply_edits(text: Text, edits: Sequence[Edit], revision: str) -> str:
     """Every edit refers to the text as it was before any of them."""
     spans: list[Span] = []
-    lines = _Lines(text, mask) if any(edit.start or edit.after for edit in edits) else None
+    lines = _Lines(text, revision) if any(edit.start or edit.after for edit in edits) else None
     newline = text.newline
     for edit in edits:
         ways = [way for way in (edit.old, edit.start, edit.after) if way]
@@ -78,11 +78,11 @@ def _found(body: str, edit: Edit, new: str) -> list[Span]:
 
 
 class _Lines:
-    def __init__(self, text: Text, mask: Callable[[str], str]) -> None:
+    def __init__(self, text: Text, revision: str) -> None:
         self.lines = split_lines(text.body)
         self.ends = [0, *accumulate(map(len, self.lines))]
         self.newline = text.newline
-        self.mask = mask
+        self.revision = revision
 
     def span(self, edit: Edit, new: str) -> Span:
         last = self._number(edit.after or edit.end or edit.start)
@@ -100,13 +100,10 @@ class _Lines:
             advice = 'Take one such as "12:a3f0" from read_file with view="anchors".'
             raise ToolError("bad_edit", f"{given!r} is not an anchor.", advice)
         number = int(found[2])
-        if (
-            number > len(self.lines)
-            or anchor(number, self.mask(self.lines[number - 1])) != found[1]
-        ):
+        if number > len(self.lines) or anchor(number, self.revision) != found[1]:
             raise ToolError(
                 "write_conflict",
-                f"Line {number} is not what the anchor {found[1]} names. Nothing was written.",
+                f"The anchor {found[1]} is not from the file as it is now. Nothing was written.",
                 'Read the file again with view="anchors".',
             )
         return number

@@ -7,8 +7,11 @@ import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from sqlalchemy import select
+
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.store.tables.agent import calls
 from core.store.tables.files import file_changes, file_reads
 from core.tools.places import open_file, open_folder
 from core.toolsets.files.content import Snapshot
@@ -38,6 +41,14 @@ def note_read(tx: Tx, conversation_id: int, revisions: Mapping[Path, str | None]
 def last_read(tx: Tx, conversation_id: int, paths: Iterable[Path]) -> dict[Path, str]:
     rows = {path: tx.get(file_reads, _key(conversation_id, path)) for path in paths}
     return {path: row.revision for path, row in rows.items() if row}
+
+
+def replaced_in_step(tx: Tx, call_id: int) -> dict[tuple[str, str | None], str | None]:
+    """By path and revision, the revision that another call of this call's step made it from."""
+    call = tx.get(calls, call_id)
+    step = select(calls.c.id).where(calls.c.run_id == call.run_id, calls.c.step == call.step)
+    rows = tx.all(file_changes.select().where(file_changes.c.call_id.in_(step)))
+    return {(row.path, row.after): row.before for row in rows}
 
 
 def _key(conversation_id: int, path: Path) -> str:

@@ -43,8 +43,7 @@ def _read(rt: Runtime, args: ReadFile) -> tuple[Result, Path, str]:
     path, name, ref = _locate(rt, args.path)
     with places.explained(name), places.open_file(path) as file:
         found = content.snapshot_of(file)
-        about = f"revision {found.revision}" if ref != name else ""
-        result = _show(rt, args, file, found, name, about)
+        result = _show(rt, args, file, found, name)
     return result.but(summary=f"Read {name}", refs=(ref,)), path, found.revision
 
 
@@ -58,10 +57,11 @@ def _locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
 
 
 def _show(
-    rt: Runtime, args: ReadFile, file: BinaryIO, found: content.Snapshot, name: str, about: str
+    rt: Runtime, args: ReadFile, file: BinaryIO, found: content.Snapshot, name: str
 ) -> Result:
     def heading(what: str) -> str:
-        return f"[{', '.join(filter(None, (name, what, about)))}]"
+        revision = "" if args.path.startswith(ARTIFACT) else f", revision {found.revision}"
+        return f"[{name}, {what}{revision}]"
 
     kind, size = documents.kind_of(file), content.size_in_words(found.size)
     if kind == "image":
@@ -79,7 +79,7 @@ def _show(
     counted = document or found.data is not None or args.offset < 0
     total = content.count_lines(text) if counted else None
     first = max(1, args.offset if args.offset >= 0 else (total or 0) + args.offset + 1)
-    page, last, onward = _page(text, first, args, rt.settings.secrets.mask)
+    page, last, onward = _page(text, first, args, found.revision, rt.settings.secrets.mask)
     if last >= first:
         extent = f"of {total}" if counted else f"of a file of {size}"
         return Result(content=f"{heading(f'lines {first}-{last} {extent}')}\n{page}{onward}")
@@ -93,12 +93,12 @@ def _show(
 
 
 def _page(
-    text: TextIO, first: int, args: ReadFile, mask: Callable[[str], str]
+    text: TextIO, first: int, args: ReadFile, revision: str, mask: Callable[[str], str]
 ) -> tuple[str, int, str]:
     """The page, the number of its last line, and how to go on if there is more."""
     parts, room, last = [], PAGE_BYTES, 0
     for number, column, line in _from_column(text, first, args.column, mask):
-        label = {"lines": f"{number}\t", "anchors": f"{content.anchor(number, line)}|"}
+        label = {"lines": f"{number}\t", "anchors": f"{content.anchor(number, revision)}|"}
         start = label.get(args.view, "") if number != last else ""
         if args.view != "raw":
             line = content.with_ends(line, "\n")

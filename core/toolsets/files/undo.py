@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import select
 
+from core.chat import chats
 from core.chat.address import Address
 from core.runtime import Runtime
 from core.store import state
@@ -67,7 +68,9 @@ def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
 
 def _calls(tx: Tx, address: Address) -> Sequence[Any]:
     c = conversations.c
-    here = (c.kind == "chat") & (c.chat == address.chat_key) & (c.thread == address.thread)
+    here = (
+        (c.kind == "chat") & (c.chat == chats.get(tx, address).key) & (c.thread == address.thread)
+    )
     family = select(c.id).where(here).cte(recursive=True)
     family = family.union(select(c.id).where(c.parent_id == family.c.id))
     return tx.all(

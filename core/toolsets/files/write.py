@@ -21,6 +21,7 @@ from core.toolsets.files.edits import MAX_TEXT, Edit, apply_edits
 class WriteFile(OneFile):
     content: str = Field(max_length=MAX_TEXT)
     overwrite: bool = False
+    partial = False
 
     def expects(self, last_read: str | None) -> str | None:
         return self.revision.strip()
@@ -47,9 +48,9 @@ class EditFile(OneFile):
 def edit_file(args: EditFile, files: dict[str, File], rt: Runtime) -> list[Change]:
     """Change parts of a text file, by exact text or by anchors from read_file(view="anchors").
     All edits refer to the file as it is now, and all apply or none."""
-    text = _text(files[args.path])
-    body = apply_edits(text, args.edits, rt.settings.secrets.mask)
-    return [Change(files[args.path], text.encode(body))]
+    file = files[args.path]
+    text = _text(file)
+    return [Change(file, text.encode(apply_edits(text, args.edits, _present(file).revision)))]
 
 
 class ApplyPatch(Changing):

@@ -52,10 +52,10 @@ def test_a_replacement_is_exact_in_any_encoding_or_refused(body, old, new, every
     places = sum(body.startswith(old, at) for at in range(len(body)))
     text, edits = content.decode(saved(body)), [Edit(old=old, new=new, all=every)]
     if places == 1 or (places and every):
-        assert text.encode(apply_edits(text, edits)) == saved(body.replace(old, new))
+        assert text.encode(apply_edits(text, edits, "")) == saved(body.replace(old, new))
     else:
         with pytest.raises(ToolError) as refusal:
-            apply_edits(text, edits)
+            apply_edits(text, edits, "")
         assert refusal.value.code == ("ambiguous" if places else "no_match")
 
 
@@ -64,14 +64,13 @@ def test_a_replacement_is_exact_in_any_encoding_or_refused(body, old, new, every
 def test_anchors_replace_just_their_lines_and_stale_ones_nothing(lines, new, end, data):
     first = data.draw(st.integers(0, len(lines) - 1))
     last = data.draw(st.integers(first, len(lines) - 1))
-    start, stop = (content.anchor(at + 1, lines[at]) for at in (first, last))
+    start, stop = (content.anchor(at + 1, "read") for at in (first, last))
     edits = [Edit(start=start, end=stop, new=joined(new, "\n"))]
     expected = joined(lines[:first] + new + lines[last + 1 :], end)
-    assert apply_edits(Text(joined(lines, end)), edits) == expected
+    assert apply_edits(Text(joined(lines, end)), edits, "read") == expected
 
-    lines[data.draw(st.sampled_from([first, last]))] += "!"
     with pytest.raises(ToolError) as refusal:
-        apply_edits(Text(joined(lines, end)), edits)
+        apply_edits(Text(joined(lines, end)), edits, "changed since")
     assert refusal.value.code == "write_conflict"
 
 
@@ -144,7 +143,7 @@ def test_a_malformed_patch_is_refused(text):
 
 def test_edits_refer_to_the_original_and_may_not_overlap():
     swap = [Edit(old="a", new="b"), Edit(old="b", new="a")]
-    assert apply_edits(Text("a b"), swap) == "b a"
-    assert apply_edits(Text("a\nb"), [Edit(after=content.anchor(2, "b"), new="c")]) == "a\nb\nc"
+    assert apply_edits(Text("a b"), swap, "") == "b a"
+    assert apply_edits(Text("a\nb"), [Edit(after=content.anchor(2, ""), new="c")], "") == "a\nb\nc"
     with pytest.raises(ToolError, match="overlap"):
-        apply_edits(Text("abc"), [Edit(old="ab", new=""), Edit(old="bc", new="")])
+        apply_edits(Text("abc"), [Edit(old="ab", new=""), Edit(old="bc", new="")], "")
