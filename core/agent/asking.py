@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from core.agent import spend
-from core.agent.models import providers, sizes
+from core.agent.models import providers, sizes, windows
 from core.agent.models.failures import Failure
 from core.agent.models.messages import AssistantMessage, ModelError, Reply, Request, UserMessage
 from core.agent.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS, Model
@@ -46,7 +46,7 @@ _IN_SHORT = {
 
 def install(rt: Runtime) -> None:
     spend.install(rt)
-    rt.settings.declare(MODEL, FALLBACK_MODELS, MODEL_TIMEOUT)
+    rt.settings.declare(MODEL, FALLBACK_MODELS, MODEL_TIMEOUT, windows.CONTEXT_TOKENS)
     for provider in PROVIDERS.values():
         rt.settings.declare(provider.key, provider.url)
     for name in providers.configured(rt.settings):
@@ -63,7 +63,7 @@ async def ask(
     purpose: str = "",
 ) -> Reply:
     """`on_text` gets the whole answer so far. `purpose` is for /usage. Raises ModelError."""
-    first, payer = choose(rt, model), spend.Payer.of(run, purpose)
+    first, payer = choose(rt, model), spend.Payer(purpose or run.spec.kind, run=run)
     fallbacks = [choose(rt, name) for name in rt.settings[FALLBACK_MODELS]]
     chain = list(dict.fromkeys([first, *fallbacks]))
     # A task stays with the fallback that took it on, and does not wait out the failure each step.
@@ -84,7 +84,7 @@ async def ask(
             rt.health.up("Model")
             return reply
         cause = _IN_SHORT.get(failures[first].kind, "failed") if first in failures else "failed"
-        return replace(reply, notice=f"The fallback {candidate} answered: {first} {cause}.")
+        return replace(reply, notice=f"The fallback {candidate} answered, because {first} {cause}.")
     failure = failures.pop(first)
     others = [f"The fallback {other} failed too: {cause}" for other, cause in failures.items()]
     raise ModelError(failure.kind, "\n".join([str(failure), *others]))

@@ -29,6 +29,8 @@ class Conversation(Record):
     told: dict[str, str]
     loaded: tuple[str, ...]
     start_id: int
+    summary: str
+    images_from: int
     strikes: int
     created_at: float
     active_at: float

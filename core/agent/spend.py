@@ -4,21 +4,21 @@ A call is booked at an estimate before it is made and corrected afterwards, so t
 run side by side, or are killed, count too.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import func, select
 
+from core.agent import runs
 from core.agent.models import prices
 from core.agent.models.messages import ModelError
 from core.agent.models.wire import Usage
+from core.agent.runs import Run
 from core.chat import people
 from core.chat.posts import Button, say
 from core.errors import UserError
@@ -29,11 +29,9 @@ from core.store.tables.spend import spend, spend_days
 from core.text import count
 from core.times import DAY
 
-if TYPE_CHECKING:
-    from core.agent.runs import Run
-
 WARN_AT = 0.8
 KEEP_DAYS = 400
+AUTOMATION = "job:"  # How the family of an automation's runs begins.
 _NO_CAP = ("off", "none", "unlimited")
 
 
@@ -81,12 +79,7 @@ class Payer:
 
     purpose: str
     conversation_id: int | None = None
-    unattended: bool = False
     run: Run | None = None
-
-    @classmethod
-    def of(cls, run: Run, purpose: str = "") -> Payer:
-        return cls(purpose or run.spec.kind, run.conversation_id, run.spec.unattended, run)
 
 
 @dataclass
@@ -101,6 +94,7 @@ class Meter:
 class _Booking:
     id: int
     day: str
+    automated: bool
     amounts: dict[str, float]
 
 
@@ -131,7 +125,7 @@ async def metered(
         yield meter
     finally:
         if meter.used:
-            await rt.store.run_light(_settle, rt.settings, payer, booking, listing, meter)
+            await rt.store.run_light(_settle, rt.settings, booking, listing, meter)
 
 
 def day_of(moment: float, settings: Settings) -> str:
@@ -164,7 +158,7 @@ def _amounts(listing: prices.Listing, usage: Usage) -> dict[str, float]:
     return {"tokens": usage.tokens, "usd": listing.usd(usage) or 0}
 
 
-def _figures(listing: prices.Listing, usage: Usage) -> dict[str, float | None]:
+def _figures(listing: prices.Listing, usage: Usage) -> dict[str, object]:
     tokens = {"input": usage.input, "output": usage.output, "cached": usage.cache_read}
     return {**tokens, "usd": listing.usd(usage)}
 
@@ -174,33 +168,28 @@ def _reserve(
 ) -> _Booking | ModelError:
     """A refusal is returned and not raised, so that the notice to the owners is kept."""
     day, run = today(tx, settings), payer.run
+    task = runs.get(tx, run.root_id) if run and run.root_id else run
+    automated = bool(task and task.spec.family.startswith(AUTOMATION))
     needed = _amounts(listing, replace(estimate, output=0))
-    if refusal := _over_cap(tx, settings, payer, day, needed) or _over_budget(tx, run, needed):
+    if refusal := _over_cap(tx, settings, task, automated, day, needed):
         return refusal
-    row_id = tx.insert(
-        spend,
-        day=day.day,
-        model=model,
-        purpose=payer.purpose,
-        run_id=run and (run.root_id or run.id),
-        conversation_id=payer.conversation_id,
-        family=run.spec.family or None if run else None,
-        label=run.spec.label or "" if run else "",
-        estimated=True,
-        **_figures(listing, estimate),
-    )
-    booking = _Booking(row_id, day.day, _amounts(listing, estimate))
-    _add(tx, payer, day, booking.amounts)
+    booked_to: dict[str, object] = {"conversation_id": payer.conversation_id}
+    if run and task:
+        if refusal := _over_budget(tx, task, needed) or (
+            run is not task and _over_budget(tx, run, needed)
+        ):
+            return refusal
+        booked_to = {"run_id": run.id, "task_id": task.id, "conversation_id": task.conversation_id}
+        booked_to |= {"family": task.spec.family, "label": task.spec.label}
+    figures = _figures(listing, estimate) | booked_to
+    row_id = tx.insert(spend, day=day.day, model=model, purpose=payer.purpose, **figures)
+    booking = _Booking(row_id, day.day, automated, _amounts(listing, estimate))
+    _add(tx, day, automated, booking.amounts)
     return booking
 
 
 def _settle(
-    tx: Tx,
-    settings: Settings,
-    payer: Payer,
-    booking: _Booking,
-    listing: prices.Listing,
-    meter: Meter,
+    tx: Tx, settings: Settings, booking: _Booking, listing: prices.Listing, meter: Meter
 ) -> None:
     used = meter.used or Usage()
     if used == Usage():
@@ -209,7 +198,7 @@ def _settle(
         tx.update(spend, booking.id, estimated=meter.estimated, **_figures(listing, used))
     day = tx.get(spend_days, booking.day)
     change = {unit: n - booking.amounts[unit] for unit, n in _amounts(listing, used).items()}
-    for unit, total in _add(tx, payer, day, change).items():
+    for unit, total in _add(tx, day, booking.automated, change).items():
         limit = cap(day, settings, unit)
         if total and total >= WARN_AT * limit:
             text = f"Today's model use is at {show(unit, total)}, of a cap of {show(unit, limit)}."
@@ -217,20 +206,25 @@ def _settle(
             break
 
 
-def _add(tx: Tx, payer: Payer, day: Any, amounts: dict[str, float]) -> dict[str, float]:
+def _add(tx: Tx, day: Any, automated: bool, amounts: dict[str, float]) -> dict[str, float]:
     """Change a day's totals, and return the new ones."""
     totals = {unit: getattr(day, unit) + amount for unit, amount in amounts.items()}
     chats = {f"chat_{unit}": getattr(day, f"chat_{unit}") + n for unit, n in amounts.items()}
-    tx.update(spend_days, day.day, **totals, **({} if payer.unattended else chats))
+    tx.update(spend_days, day.day, **totals, **({} if automated else chats))
     return totals
 
 
 def _over_cap(
-    tx: Tx, settings: Settings, payer: Payer, day: Any, needed: dict[str, float]
+    tx: Tx,
+    settings: Settings,
+    task: Run | None,
+    automated: bool,
+    day: Any,
+    needed: dict[str, float],
 ) -> ModelError | None:
     for unit, amount in needed.items():
         limit = cap(day, settings, unit)
-        for_chats = math.inf if payer.unattended else limit * (1 - settings[AUTOMATION_SHARE])
+        for_chats = math.inf if automated else limit * (1 - settings[AUTOMATION_SHARE])
         if unit == "usd" and not amount and getattr(day, unit) <= limit:
             continue
         if getattr(day, unit) + amount > limit:
@@ -248,20 +242,21 @@ def _over_cap(
             f"approvals and reminders still work. {_how_to_raise(unit, limit)}"
         )
         # An owner who is waiting for this very answer gets the text as the answer.
-        run = None if payer.unattended else payer.run
-        waiting = run and people.find(tx, settings, run.spec.person).is_owner
+        asker = task.spec.person if task and not task.spec.unattended else None
+        waiting = asker and people.find(tx, settings, asker).is_owner
         _tell_once(tx, settings, day, notice, "" if waiting else text)
         return ModelError("cap", text)
     return None
 
 
-def _over_budget(tx: Tx, run: Run | None, needed: dict[str, float]) -> ModelError | None:
-    if not run or (run.spec.limits.tokens is None and run.spec.limits.usd is None):
+def _over_budget(tx: Tx, run: Run, needed: dict[str, float]) -> ModelError | None:
+    if run.spec.limits.tokens is None and run.spec.limits.usd is None:
         return None
     sums = select(
         func.sum(spend.c.input + spend.c.output).label("tokens"), func.sum(spend.c.usd).label("usd")
     )
-    used = tx.one(sums.where(spend.c.run_id == (run.root_id or run.id)))
+    sums = sums.where(spend.c.task_id == run.task_id)
+    used = tx.one(sums.where(spend.c.run_id == run.id) if run.root_id else sums)
     for unit, amount in needed.items():
         limit = getattr(run.spec.limits, unit)
         if limit is not None and float(getattr(used, unit) or 0) + amount > limit:

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from functools import partial
 
-from core.agent import asking, calls, context, conversations, lifecycle, outcomes, runs, transcript
+from core.agent import calls, context, conversations, lifecycle, outcomes, runs, transcript
+from core.agent.fitting import Fitting
 from core.agent.models.messages import ModelError, Reply, Request, ToolCall
 from core.agent.progress import Progress
 from core.agent.runs import MAX_STEPS, Run
@@ -39,7 +40,7 @@ async def think(rt: Runtime, thought: Thought, progress: Progress) -> None:
     run, show = thought.run, partial(progress.text, thought.run)
     show("")
     try:
-        reply = await asking.ask(rt, run, thought.request, model=thought.model, on_text=show)
+        reply = await Fitting(rt, run, thought.model, thought.request).ask(show)
     except ModelError as error:
         await rt.store.run(_fail, rt, run, error)
     else:
@@ -105,7 +106,8 @@ def _at_the_limit(tx: Tx, rt: Runtime, run: Run, reply: Reply) -> str:
     lines = dict.fromkeys(f"- {c.tool}: {c.result.summary}" for c in done[-10:] if c.result)
     so_far = reply.message.text.strip() or "\n".join(["What I have so far:", *lines])
     go_on = "" if run.spec.unattended else " Tell me to go on if you want more."
-    return f"{so_far}\n\nI stopped at the limit of {_step_limit(rt, run)} steps.{go_on}"
+    stopped = f"I stopped at the limit of {_step_limit(rt, run)} steps.{go_on}"
+    return "\n\n".join(filter(None, [so_far, stopped, reply.notice]))
 
 
 def _step_limit(rt: Runtime, run: Run) -> int:

@@ -33,12 +33,12 @@ def note(tx: Tx, run: Run, text: str) -> None:
     append(tx, run, UserMessage(text=f"[Sayso] {text}"))
 
 
-def load(tx: Tx, conversation: Conversation) -> list[Message]:
-    """The messages that the model is sent."""
+def load(tx: Tx, conversation: Conversation) -> dict[int, Message]:
+    """The messages that the model is sent, by id."""
     c = messages.c
-    query = messages.select().with_only_columns(c.role, c.body).order_by(c.id)
+    query = messages.select().with_only_columns(c.id, c.role, c.body).order_by(c.id)
     rows = tx.all(query.where(c.conversation_id == conversation.id, c.id >= conversation.start_id))
-    return [_ROLES[row.role].model_validate(row.body) for row in rows]
+    return {row.id: _ROLES[row.role].model_validate(row.body) for row in rows}
 
 
 def own_words(tx: Tx, run: Run) -> list[str]:

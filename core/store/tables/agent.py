@@ -21,6 +21,8 @@ conversations = table(
     column("told", dict, default={}),  # A digest of each prompt section, as last sent.
     column("loaded", list, default=[]),
     column("start_id", int, default=0),  # Earlier messages are no longer sent to the model.
+    column("summary", str, default=""),  # What is sent in their place.
+    column("images_from", int, default=0),  # Earlier messages are sent without their images.
     column("wake_at", float, nullable=True, index=True),
     column("interrupt", bool, default=False),
     column("strikes", int, default=0),  # Times that the present step was begun.

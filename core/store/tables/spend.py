@@ -7,15 +7,17 @@ spend = table(
     column("day", str, index=True),
     column("model", str),
     column("purpose", str),  # The kind of run, or `summary`, `transcription` and the like.
-    column("run_id", int, nullable=True, index=True),  # The run whose budget it counts against.
+    column("run_id", int, nullable=True),
+    # The top run, which the conversation, the family and the label belong to.
+    column("task_id", int, nullable=True, index=True),
     column("conversation_id", int, nullable=True, index=True),
-    column("family", str, nullable=True),
-    column("label", str),
+    column("family", str, default=""),
+    column("label", str, default=""),
     column("input", int),
     column("output", int),
     column("cached", int),
     column("usd", float, nullable=True),  # Null if the price is unknown.
-    column("estimated", bool),  # Still reserved, cut off, or not reported by the provider.
+    column("estimated", bool, default=True),  # Still reserved, cut off, or not reported.
 )
 
 # Running totals, so that checking the caps takes the same time however busy the day was.

@@ -1,0 +1,138 @@
+"""Getting a request through to the model: by a summary, by cutting, or without its images."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from core.agent import asking, compaction, context, conversations
+from core.agent.models import sizes, windows
+from core.agent.models.messages import ModelError, Reply, Request, images_in
+from core.agent.runs import Run
+from core.chat import outbox
+from core.chat.posts import note, say
+from core.runtime import Runtime
+from core.store.db import Tx
+
+MIN_WORTH_SUMMARISING = 500
+MAX_CUT_TOKENS, MIN_CUT_TOKENS = 8000, 100
+CUT_DOWN = (
+    "This conversation was too long for the model, so I cut it down, and the answer may miss "
+    "something. The full transcript is still stored."
+)
+OLLAMA_ADVICE = " Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, such as 32768."
+
+
+class Fitting:
+    """One model step. Each remedy makes the request smaller, so they run out."""
+
+    def __init__(self, rt: Runtime, run: Run, model: str | None, request: Request) -> None:
+        self._rt, self._run, self._request = rt, run, request
+        self._model = asking.choose(rt, model)
+        self._summarised = False
+        self._cut_from: compaction.History | None = None
+        self._cut_to = 4 * MAX_CUT_TOKENS
+        self._images_from = 0
+        self._notices: dict[str, str] = {}
+        self._advice = OLLAMA_ADVICE if self._model.provider.name == "ollama" else ""
+
+    async def ask(self, on_text: Callable[[str], None]) -> Reply:
+        """Raises ModelError."""
+        size = sizes.of_request(self._request)
+        room = await windows.room(self._rt, self._model, size)
+        if size > room.soft:
+            await self._summarise(room.soft, urgent=size > room.hard)
+        while True:
+            try:
+                if size > room.hard and sizes.of_request(self._request) > room.hard:
+                    raise ModelError("overflow", "")
+                reply = await asking.ask(
+                    self._rt, self._run, self._request, model=str(self._model), on_text=on_text
+                )
+            except ModelError as error:
+                if error.kind == "overflow":
+                    await self._shrink()
+                # Some servers refuse an image without saying that it was the image.
+                elif error.kind not in ("image", "refused") or not await self._drop_images(error):
+                    raise
+                on_text("")
+            else:
+                if self._images_from or self._notices:
+                    await self._rt.store.run(self._keep)
+                return reply
+
+    async def _summarise(self, room: int, urgent: bool) -> bool:
+        """At most once, and only if enough would go."""
+        past = await self._rt.store.run_light(compaction.history, self._run.conversation_id)
+        cut = past.cut((room - sizes.of_preamble(self._request)) / 4, answering=True)
+        old = sum(map(sizes.of_message, past.before(cut)))
+        whole = sum(map(sizes.of_message, self._request.messages))
+        if self._summarised or old < max(MIN_WORTH_SUMMARISING, 0 if urgent else whole / 4):
+            return False
+        self._summarised = True
+        await compaction.summarise(self._rt, self._run, str(self._model), past, cut, room)
+        await self._rt.store.run_light(self._rebuild)
+        return True
+
+    async def _shrink(self) -> None:
+        size, own = (
+            sizes.of_request(self._request),
+            sum(map(sizes.of_message, self._request.messages)),
+        )
+        if own > 2 * MIN_WORTH_SUMMARISING:
+            windows.learn(self._rt, self._model, size)
+        room = await windows.room(self._rt, self._model, size)
+        if not self._cut_from and await self._summarise(min(room.soft, size), urgent=True):
+            return
+        self._cut_to = int(min(self._cut_to / 4, own / 2, room.soft))
+        await self._rt.store.run(self._cut)
+        if self._cut_to < MIN_CUT_TOKENS:
+            raise ModelError(
+                "overflow",
+                f"This is too long for {self._model} even when cut down, so it starts afresh "
+                f"with your next message. Send less, or pick a larger model.{self._advice}",
+            )
+        self._notices["overflow"] = CUT_DOWN + self._advice
+
+    def _cut(self, tx: Tx) -> None:
+        """Everything becomes one excerpt, made without the model, or in the end nothing."""
+        now = compaction.history(tx, self._run.conversation_id)
+        past = self._cut_from = self._cut_from or now
+        text = compaction.excerpt(past.conversation.summary, past.before(past.end), self._cut_to)
+        if self._cut_to < MIN_CUT_TOKENS:
+            text = ""
+        if self._cut_to < MAX_CUT_TOKENS / 4:
+            conversations.change(tx, now.conversation.id, loaded=[])
+        compaction.shorten(tx, now, now.end, text)
+        self._rebuild(tx)
+
+    async def _drop_images(self, error: ModelError) -> bool:
+        """First all but the newest message's images, then those too."""
+        if not any(map(images_in, self._request.messages)):
+            return False
+        past = await self._rt.store.run_light(compaction.history, self._run.conversation_id)
+        start = max(self._images_from, past.conversation.images_from)
+        held = [n for n, message in past.messages.items() if n >= start and images_in(message)]
+        if not held:
+            return False
+        self._images_from = held[-1] if len(held) > 1 else held[-1] + 1
+        which = "the earlier images" if len(held) > 1 else "the image"
+        self._notices["image"] = f"I left out {which}. {error}"
+        await self._rt.store.run_light(self._rebuild)
+        return True
+
+    def _rebuild(self, tx: Tx) -> None:
+        conversation = conversations.get(tx, self._run.conversation_id)
+        if conversation.system is None:
+            context.refresh(tx, self._rt, self._run)
+            conversation = conversations.get(tx, conversation.id)
+        trial = conversation.but(images_from=max(self._images_from, conversation.images_from))
+        request = context.build(tx, self._rt, self._run, trial)
+        self._request = replace(request, tool_choice=self._request.tool_choice)
+
+    def _keep(self, tx: Tx) -> None:
+        """Images stay out only once that has proved to help."""
+        run = self._run
+        if self._images_from:
+            conversations.change(tx, run.conversation_id, images_from=self._images_from)
+        if not run.parent_id:
+            post = say(*map(note, self._notices.values()))
+            outbox.put(tx, run.spec.address, post, asker=run.spec.person)

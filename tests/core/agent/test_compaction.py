@@ -1,0 +1,160 @@
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from core.agent import compaction, conversations, inbox
+from core.agent.models import sizes
+from core.agent.models.messages import Image, UserMessage
+from core.agent.runs import RunSpec
+from core.chat.address import Address
+from core.store.tables.agent import messages
+from tests.standins import ToolCall
+from tests.standins.server import ApiError
+from tests.world import OWNER
+
+WORDS = "lorem ipsum " * 250
+
+
+def is_summary(request):
+    return request.messages[0]["content"].startswith("Summarise this conversation")
+
+
+def with_window(limit, answer=lambda request: "Noted"):
+    def script(request):
+        if request.size > limit:
+            raise ApiError("This model's maximum context length is exceeded")
+        return "THE GIST" if is_summary(request) else answer(request)
+
+    return script
+
+
+async def base_size(world):
+    await world.say("Hello")
+    return world.model.requests[-1].size
+
+
+async def send(world, text, images=()):
+    """More than Telegram carries in one message."""
+    person = f"telegram:{OWNER}"
+    spec = RunSpec(person=person, address=Address.parse(person))
+    entry = inbox.Entry(text=text, spec=spec, author=person, images=images)
+    before = len(world.telegram.bot_messages(OWNER))
+    await world.rt.store.run(
+        lambda tx: inbox.put(tx, conversations.at(tx, spec.address, person).id, entry)
+    )
+    await world.settled()
+    return "\n".join(m.text for m in world.telegram.bot_messages(OWNER)[before:])
+
+
+async def test_a_long_conversation_is_summarised_and_its_requests_stop_growing(start):
+    world = await start(SAYSO_CONTEXT_TOKENS="7000")
+    world.script(with_window(7000 * sizes.BYTES_PER_TOKEN * 1.1))
+    for turn in range(16):
+        assert await world.ask(f"Fact {turn}. {WORDS}") == "Noted"
+    summaries = list(filter(is_summary, world.model.requests))
+    assert len(world.model.requests) == 16 + len(summaries)
+    assert 2 <= len(summaries) <= 5
+    assert "Fact 0." in summaries[0].text
+    assert "THE GIST" in summaries[1].text
+    last = world.model.requests[-1]
+    assert "THE GIST" in last.text
+    assert "Fact 15." in last.last_user_text
+    assert "Fact 0." not in last.text
+    stored = await world.rt.store.run(lambda tx: tx.all(messages.select()))
+    assert sum(row.text.startswith("Fact") for row in stored) == 16
+    assert "summary:" in await world.ask("/usage purpose")
+
+
+async def test_overflow_in_a_long_task_keeps_the_request_and_each_call_with_its_result(world):
+    (world.workspace / "big.txt").write_text(WORDS)
+    steps = iter(range(1, 11))
+
+    def answer(request):
+        assert "Read it ten times" in request.text
+        step = next(steps, None)
+        return ToolCall("read_file", {"path": "big.txt", "limit": step}) if step else "Done"
+
+    limit = await base_size(world) + 14_000
+    world.script(with_window(limit, answer))
+    assert await world.ask("Read it ten times") == "Done"
+    assert any(map(is_summary, world.model.requests))
+    # It learns the window, and summarises in time from then on.
+    assert sum(request.size > limit for request in world.model.requests) == 1
+
+
+async def test_p2_what_a_summary_cannot_make_fit_is_cut_down(world):
+    world.script(with_window(await base_size(world) + 10_000))
+    await world.say(WORDS)
+    shown = await send(world, f"START {WORDS * 30} END")
+    assert "I cut it down" in shown
+    assert shown.endswith("Noted")
+    assert sum(map(is_summary, world.model.requests)) == 1
+    assert re.search("THE GIST.*START.*left out.*END", world.model.requests[-1].text, re.DOTALL)
+    assert await world.ask("And now?") == "Noted"
+
+
+async def test_p2_when_nothing_fits_the_context_restarts_and_the_next_message_works(world):
+    await world.say(WORDS)
+    world.script(with_window(10))
+    assert "starts afresh" in await send(world, WORDS * 30)
+    assert len(world.model.requests) < 12
+    world.script("Fine")
+    assert await world.ask("And now?") == "Fine"
+    assert "lorem" not in world.model.requests[-1].text
+
+
+async def test_p3_a_refused_image_is_left_out_and_the_chat_goes_on(world):
+    def picture(size):
+        return (Image(path=str(world.rt.artifacts.save(b"x" * size)), media_type="image/png"),)
+
+    def script(request):
+        if request.size > 5_000_000:
+            raise ApiError("image exceeds 5 MB maximum")
+        return f"I see {str(request.body).count('data:image')}"
+
+    world.script(script)
+    assert await send(world, "Small", picture(10)) == "I see 1"
+    shown = await send(world, "Large", picture(6_000_000))
+    assert "I left out the image" in shown
+    assert "exceeds 5 MB" in shown
+    before = len(world.model.requests)
+    assert await world.ask("Just text") == "I see 0"
+    assert len(world.model.requests) == before + 1
+    assert "An image was left out" in world.model.requests[-1].text
+    assert await send(world, "Small again", picture(10)) == "I see 1"
+
+    world.model.fail_next(400, times=2)
+    assert "refused the request" in await world.ask("A fault that is not the image's")
+    assert await world.ask("Again") == "I see 1"
+
+
+async def test_compact_summarises_on_demand_and_a_failure_loses_nothing(world):
+    assert "nothing to summarise" in await world.ask("/compact")
+    world.script(with_window(1e9))
+    await world.say(WORDS)
+    world.model.fail_next(401)
+    assert "Nothing was summarised" in await world.ask("/compact")
+    assert "Summarised 2 messages" in await world.ask("/compact the numbers")
+    assert "keep: the numbers" in world.model.requests[-1].text
+    await world.restart()
+    await world.say("Go on")
+    assert "THE GIST" in world.model.requests[-1].text
+    assert "lorem" not in world.model.requests[-1].text
+
+
+async def test_compact_keeps_a_call_that_waits_for_approval(world):
+    write = ToolCall("write_file", {"path": "a.txt", "content": "a"})
+    world.script(write, "THE GIST", "Written")
+    card = (await world.say(WORDS))[-1]
+    assert "Summarised 1 message" in await world.ask("/compact")
+    await world.press(card, "Approve")
+    assert world.telegram.bot_messages(OWNER)[-1].text == "Written"
+    assert world.model.requests[-1].last_role == "tool"
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.text(max_size=8), st.integers(0, 3000))), st.integers(100, 3000))
+def test_an_excerpt_keeps_to_its_size(parts, tokens):
+    old = [UserMessage(text=text * times) for text, times in parts]
+    assert sizes.of_text(compaction.excerpt("So far. " * 200, old, tokens)) <= tokens * 1.05
