@@ -110,8 +110,8 @@ async def preview(args: Bash, ctx: Context) -> Preview:
 
 @tool(CHANGE, assess=assess, preview=preview, timeout=LONGEST + 300, always=True)
 async def bash(args: Bash, ctx: Context) -> Result:
-    """Run a command in a sandbox that can write only the workspace. Plain reads need no approval.
-    host=true leaves the sandbox (apt, systemctl)."""
+    """Run a command in a sandbox that writes only the workspace and $TMPDIR. Plain reads need no
+    approval. host=true leaves it (apt, systemctl). For processes and services, load `host`."""
     output, policy = Output(), ctx.assessment.policy
     async with ctx.rt.shared(_turns).setdefault(ctx.run.id, asyncio.Lock()), marking_changes(ctx):
         ctx.progress(one_line(args.command, 60))
