@@ -53,6 +53,8 @@ def port_of(url: URL) -> int:
 def _parse_hosts(text: str) -> Hosts:
     hosts = set()
     for word in parse_list(text):
+        if re.search(r"\*|/\d+$", word):
+            raise UserError(f"{word!r} is a range, and each host must be named")
         url = parse_address(
             f"[{word}]" if word.count(":") > 1 and "[" not in word and "/" not in word else word
         )

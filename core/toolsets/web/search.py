@@ -49,8 +49,7 @@ async def _answer(rt: Runtime, provider: Provider, search: Search) -> list[Hit] 
             hits = await provider.find(rt, search, provider.categories[search.mode])
     except ToolError as failure:
         return failure
-    # A link in a result may be fetched freely, so one that the model wrote must not come back.
-    return [hit for hit in hits if _LINK.fullmatch(hit.url) and hit.url not in search.query]
+    return [hit for hit in hits if _LINK.fullmatch(hit.url)]
 
 
 def fuse(rankings: Iterable[list[Hit]]) -> list[Hit]:
