@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from core.errors import UserError
 from core.runtime import Runtime
+from core.text import one_line
 from core.tools.results import ToolError
 from core.toolsets.web import guard
 
@@ -46,7 +47,7 @@ async def download(rt: Runtime, url: httpx.URL, *, same_site: bool) -> Download:
     except (TimeoutError, httpx.TimeoutException):
         raise ToolError("timeout", f"{url.host} took too long.", "Try another source.") from None
     except (httpx.HTTPError, zlib.error) as error:
-        cause = str(error) or type(error).__name__
+        cause = one_line(str(error)) or type(error).__name__
         raise ToolError("unreachable", f"Could not read from {url.host}: {cause}") from None
 
 

@@ -30,7 +30,7 @@ def parse_address(text: str) -> URL:
 
     text = text.strip()
     try:
-        url = httpx.URL(text if re.match(r"[A-Za-z][\w+.-]*://", text) else f"https://{text}")
+        url = httpx.URL(text if re.match(r"[A-Za-z][\w+.-]*:(?!\d)", text) else f"https://{text}")
         named = url.host and re.fullmatch(r"[\w.:-]+", host_of(url))
     except (httpx.InvalidURL, UnicodeError):
         named = None
@@ -55,9 +55,9 @@ def _parse_hosts(text: str) -> Hosts:
     for word in parse_list(text):
         if re.search(r"\*|/\d+$", word):
             raise UserError(f"{word!r} is a range, and each host must be named")
-        url = parse_address(
-            f"[{word}]" if word.count(":") > 1 and "[" not in word and "/" not in word else word
-        )
+        bare_ipv6 = re.fullmatch(r"(\w*:){2,}\w*", word)
+        url = parse_address(f"[{word}]" if bare_ipv6 else word)
+        # httpx forgets a port that is the scheme's usual one.
         port = re.search(r"(?:^[^:]*|\]):(\d+)(?:/|$)", word.split("://")[-1])
         hosts.add((host_of(url), int(port[1]) if port else None))
     return frozenset(hosts)

@@ -24,8 +24,8 @@ def display(monkeypatch):
 async def test_a_screenshot_reaches_the_chat(world, display):
     assert (await world.call("list_displays")).content == "1: 320x200 at 0,0"
     await world.call("screenshot", approve=True)
-    [data] = [data for m in world.telegram.bot_messages() for data in m.files.values()]
-    picture = Image.open(io.BytesIO(data))
+    [sent] = [params for method, params in world.telegram.calls if method == "sendPhoto"]
+    picture = Image.open(io.BytesIO(sent["photo"].content))
     assert (picture.size, picture.getpixel((5, 5))) == ((320, 200), (255, 255, 255))
     assert "no display 2" in (await world.call("screenshot", approve=True, display=2)).content
 
