@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import BinaryIO
 
 from core.text import one_line
@@ -40,9 +39,8 @@ def extract(number: int, kind: str, name: str, limit: int, base: str) -> str:
     """The text, stopping just past `limit` characters."""
     text = io.StringIO()
     with _parsing(number, name) as file:
-        for line in {"pdf": _pdf, "office": _office, "html": partial(_html, base=base)}[kind](
-            file, name
-        ):
+        read = {"pdf": _pdf, "office": _office}.get(kind)
+        for line in read(file, name) if read else _html(file, name, base):
             text.write(line + "\n")
             if text.tell() > limit + 1:
                 break
@@ -89,13 +87,13 @@ def _html(file: BinaryIO, name: str, base: str) -> Iterator[str]:
 
 
 def fit_image(number: int, name: str) -> tuple[str, str]:
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     Image.MAX_IMAGE_PIXELS = None  # Checked below, once a JPEG has been told to decode smaller.
     with _parsing(number, name) as file:
         try:
             source = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"))
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             message = f"{name} is not a PNG, JPEG, GIF, WebP, BMP, TIFF or AVIF picture."
             raise ToolError("unsupported", message) from None
         source.draft("RGB", (MAX_SIDE, MAX_SIDE))

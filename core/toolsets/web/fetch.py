@@ -10,7 +10,7 @@ from pydantic import Field
 from core.runtime import Runtime
 from core.tools import documents
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
+from core.tools.results import Result, ToolError, failure
 from core.tools.tool import PUBLIC_READ, Assessment, Input, Preview, Target, tool
 from core.toolsets.web.download import Download, download
 from core.toolsets.web.guard import host_of, parse_address
@@ -36,6 +36,14 @@ async def _preview(args: Fetch, ctx: Context) -> Preview:
 @tool(POLICY, assess=_assess, preview=_preview, always=True)
 async def web_fetch(args: Fetch, ctx: Context) -> Result:
     """Read a web page or PDF as Markdown. Copy links exactly."""
+    try:
+        return await _read(args, ctx)
+    except ToolError as error:
+        # A failure can quote the server too: a bad status line, a redirect, a damaged file.
+        return failure(error.code, error.message, error.recovery_action).but(outside="web_fetch")
+
+
+async def _read(args: Fetch, ctx: Context) -> Result:
     # What was allowed is this host. An open redirect there must not carry data on to another.
     pinned = bool(ctx.outside) and ctx.assessment.policy.outward
     page = await download(ctx.rt, parse_address(args.url), same_site=pinned)

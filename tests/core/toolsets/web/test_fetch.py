@@ -132,7 +132,7 @@ async def test_what_goes_wrong_is_named(online, net, monkeypatch):
     for number, (response, words) in enumerate(cases):
         net.get(path=f"/{number}").mock(response)
         result = await world.call("web_fetch", url=f"https://example.com/{number}")
-        assert result.code and words in result.content, (number, result)
+        assert result.code and result.outside and words in result.content, (number, result)
     for url, words in (
         ("file:///notes.txt", "not a web address"),
         ("two words", "not a web address"),
