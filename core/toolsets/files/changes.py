@@ -72,9 +72,10 @@ class _Steps(Generic[A]):
     policy: Policy
 
     async def assess(self, args: A, ctx: Context) -> Assessment:
-        names = [places.shown(ctx.rt, path) for path in (await _paths(args, ctx.rt)).values()]
+        paths = await _paths(args, ctx.rt)
+        names = [places.shown(ctx.rt, path) for path in paths.values()]
         targets = tuple(Target(kind="path", value=name) for name in names)
-        if any(".git" in Path(name.casefold()).parts for name in names):
+        if any(".git" in Path(name.casefold()).parts for name in (*names, *paths)):
             return Assessment(
                 policy=self.policy.but(widens=True),
                 reason="git runs what is in .git, outside any sandbox",

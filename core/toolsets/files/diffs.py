@@ -74,6 +74,8 @@ def diff(change: Change) -> str:
     a = content.split_lines(form.body)
     b = content.split_lines(after.replace("\r", "\n") if form.classic else after)
     lines += run_apart(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
+    if len(lines) == 2:
+        lines.append("\\ The content stays the same" if a and b else "\\ The file is empty")
     return "\n".join(lines).encode(errors="replace").decode()
 
 

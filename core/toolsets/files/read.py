@@ -96,7 +96,8 @@ def _page(
     text: TextIO, first: int, args: ReadFile, revision: str, mask: Callable[[str], str]
 ) -> tuple[str, int, str]:
     """The page, the number of its last line, and how to go on if there is more."""
-    parts, room, last = [], PAGE_BYTES, 0
+    parts: list[str] = []
+    room, last = PAGE_BYTES, 0
     for number, column, line in _from_column(text, first, args.column, mask):
         label = {"lines": f"{number}\t", "anchors": f"{content.anchor(number, revision)}|"}
         start = label.get(args.view, "") if number != last else ""

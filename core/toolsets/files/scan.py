@@ -50,10 +50,10 @@ class Scan:
 
     def files(self) -> Iterator[Path]:
         """In order of name. Links are given, but never followed."""
+        wanted = _glob(self.glob.removeprefix(f"{self.top}/"))
         if not self.top.is_dir():
-            yield self.top
+            yield from [self.top] if wanted(self.top.name) else []
             return
-        wanted = _glob(self.glob)
         rules: Rules = ()
         for parent in reversed(self.top.parents):
             if any(parent.is_relative_to(folder) for folder in self.fence.folders):
@@ -87,7 +87,7 @@ class Scan:
             return ()
         if not (text := content.decode(found.data) if found and found.data else None):
             return ()
-        patterns = []
+        patterns: list[Any] = []
         for line in text.body.splitlines():
             with suppress(ValueError, re.error):  # Git passes over a malformed line too.
                 patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -74,7 +74,7 @@ def _calls(tx: Tx, address: Address) -> Sequence[Any]:
     family = select(c.id).where(here).cte(recursive=True)
     family = family.union(select(c.id).where(c.parent_id == family.c.id))
     return tx.all(
-        select(calls.c["id", "run_id", "tool", "state", "started_at", "assessment", "preview"])
+        select(*calls.c["id", "run_id", "tool", "state", "started_at", "assessment", "preview"])
         .where(
             calls.c.conversation_id.in_(select(family.c.id)),
             calls.c.started_at > tx.now - history.KEEP_DAYS * 86_400,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -48,9 +49,14 @@ class EditFile(OneFile):
 def edit_file(args: EditFile, files: dict[str, File], rt: Runtime) -> list[Change]:
     """Change parts of a text file, by exact text or by anchors from read_file(view="anchors").
     All edits refer to the file as it is now, and all apply or none."""
-    file = files[args.path]
-    text = _text(file)
-    return [Change(file, text.encode(apply_edits(text, args.edits, _present(file).revision)))]
+    file, mask = files[args.path], rt.settings.secrets.mask
+    text, revision = _text(file), _present(file).revision
+    # The text as the model saw it comes first, so that no edit can probe a secret or cut it open.
+    seen = apply_edits(replace(text, body=mask(text.body)), args.edits, revision)
+    body = apply_edits(text, args.edits, revision)
+    if mask(body) != mask(seen):
+        raise ToolError("holds_secret", "An edit reaches into a secret.", "Edit around it.")
+    return [Change(file, text.encode(body))]
 
 
 class ApplyPatch(Changing):

@@ -2,7 +2,7 @@ import os
 import re
 
 from core.tools.tool import CHANGE, Input, tool
-from core.toolsets.files import history
+from core.toolsets.files import disk, history
 from tests.core.toolsets.files.test_disk import tree
 from tests.core.toolsets.files.test_reading import put
 from tests.standins import ToolCall
@@ -109,6 +109,23 @@ async def test_a_patch_is_all_or_nothing_and_undo_takes_all_of_it_back(world):
     assert "nothing to undo" in await world.ask("/undo")
 
 
+async def test_undo_repairs_a_patch_that_was_cut_off_half_way(world, monkeypatch, errors):
+    put(world, {"run.sh": "echo old\n", "junk": "x"})
+    before, apply = tree(world.workspace), disk.apply
+
+    def cut_off(swaps):
+        apply(swaps[:2])
+        raise RuntimeError("cut off")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(disk, "apply", cut_off)
+        assert (await world.call("apply_patch", approve=True, patch=PATCH)).code == "uncertain"
+    errors.clear()
+    assert not (world.workspace / "run.sh").exists()
+    await world.say("/undo")
+    assert tree(world.workspace) == before
+
+
 async def test_undo_goes_back_run_by_run_and_spares_later_edits(world):
     put(world, {"a": "0", "b": "0", "big": "x"})
     os.truncate(world.workspace / "big", 5 * 2**20)
@@ -168,6 +185,9 @@ async def test_a_secret_is_never_shown_or_replaced_by_its_mask(world):
     masked = "key=[secret]\nport=2\n"
     refused = await world.call("write_file", path="conf", content=masked, overwrite=True)
     assert refused.code == "holds_secret"
+    assert (await world.call("edit_file", **edit("conf", key[:6], ""))).code == "no_match"
+    every = [{"old": "e", "new": "E", "all": True}]
+    assert (await world.call("edit_file", path="conf", edits=every)).code == "holds_secret"
     card = await world.card("edit_file", **edit("conf", "port=1", "port=2"))
     assert " key=[secret]\n-port=1" in card.text
     await outcome(world, card)

@@ -92,6 +92,8 @@ async def test_searches_respect_gitignore_and_say_when_there_is_more(world, monk
     assert found.refs == ("file:src/App.PY", "file:src/keep.log")
     found = await world.call("find_files", pattern="*.{py,md}", include_ignored=True)
     assert found.content == "build/out.py\nsrc/App.PY"
+    found = await world.call("find_files", pattern=f"{world.workspace}/src/*.log")
+    assert found.content == "src/keep.log"
     found = await world.call("ast_search", pattern="print($A, $B)")
     assert found.content == "src/App.PY:1: print('Größe',\n  1)"
     assert (await world.call("search_text", pattern="(")).code == "bad_pattern"
@@ -124,7 +126,7 @@ async def test_no_path_leads_out_or_to_saysos_own_files(start, tmp_path, monkeyp
     (world.workspace / "loop").symlink_to("loop")
     os.mkfifo(world.workspace / "pipe")
 
-    for path, code in {
+    refused = {
         "../../../outside/.env": "outside_workspace",
         "out/.env": "outside_workspace",
         f"{listed}-too/file": "outside_workspace",
@@ -136,9 +138,12 @@ async def test_no_path_leads_out_or_to_saysos_own_files(start, tmp_path, monkeyp
         "pipe": "file_error",
         "loop": "file_error",
         "a\nb": "bad_path",
-    }.items():
-        assert (await world.call("read_file", path=path)).code == code, path
-        assert (await world.call("write_file", path=path, content="x")).code == code, path
+    }
+    reads = [ToolCall("read_file", {"path": path}) for path in refused]
+    writes = [ToolCall("write_file", {"path": path, "content": "x"}) for path in refused]
+    world.script(reads, writes, "All refused")
+    assert await world.ask("Try them") == "All refused"
+    assert [call.result.code for call in await world.calls()] == [*refused.values()] * 2
     found = await world.call("search_text", pattern="hidden", path=str(listed))
     assert found.content == f"{listed}/notes:1: not hidden"
     assert (await world.call("search_text", pattern="hidden")).refs == ()
