@@ -1,26 +1,21 @@
 """Asking a model: within the budget, with retries, and then its fallbacks."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from core.agent import spend
 from core.agent.models import providers, sizes, windows
-from core.agent.models.failures import Failure
+from core.agent.models.failures import Failure, StaleThinking
 from core.agent.models.messages import AssistantMessage, ModelError, Reply, Request, UserMessage
 from core.agent.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS, Model
 from core.agent.models.wire import Draft, Usage
+from core.agent.runs import Run
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Setting
 from core.times import parse_duration
-
-if TYPE_CHECKING:
-    from core.agent.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +26,7 @@ RETRY_WAITS = (0.25, 1.0, 3.0)
 MAX_WAIT = 60
 MAX_WAIT_BEFORE_FALLBACK = 5
 USUAL_REPLY_TOKENS = 1000
+CHECK_SECONDS = 60
 NO_MODEL = (
     "No model is connected yet. Run `sayso setup`, or set SAYSO_MODEL and its key, such as "
     f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso."
@@ -85,9 +81,9 @@ async def ask(
             return reply
         cause = _IN_SHORT.get(failures[first].kind, "failed") if first in failures else "failed"
         return replace(reply, notice=f"The fallback {candidate} answered, because {first} {cause}.")
-    failure = failures.pop(first)
+    main = failures.pop(first)
     others = [f"The fallback {other} failed too: {cause}" for other, cause in failures.items()]
-    raise ModelError(failure.kind, "\n".join([str(failure), *others]))
+    raise ModelError(main.kind, "\n".join([str(main), *others]))
 
 
 async def check(rt: Runtime, model: str) -> None:
@@ -95,7 +91,7 @@ async def check(rt: Runtime, model: str) -> None:
     from core.agent.models.stream import stream
 
     request = Request("", [UserMessage(text="Say OK.")], max_tokens=16)
-    await stream(rt.http, choose(rt, model), request, Draft(), rt.settings[MODEL_TIMEOUT])
+    await stream(rt.http, choose(rt, model), request, Draft(), CHECK_SECONDS)
 
 
 def choose(rt: Runtime, name: str | None) -> Model:
@@ -116,6 +112,11 @@ def _at_work(request: Request) -> str:
     return ""
 
 
+def _without_native(request: Request) -> Request:
+    bare = [m.but(native={}) if isinstance(m, AssistantMessage) else m for m in request.messages]
+    return replace(request, messages=bare)
+
+
 async def _with_retries(
     rt: Runtime,
     payer: spend.Payer,
@@ -127,6 +128,10 @@ async def _with_retries(
     for usual_wait in RETRY_WAITS:
         try:
             return await _attempt(rt, payer, model, request, on_text)
+        except StaleThinking:
+            if (bare := _without_native(request)) == request:
+                raise
+            request, wait = bare, 0.0
         except Failure as failure:
             wait = usual_wait if failure.wait is None else failure.wait
             if not failure.retry or wait > max_wait:

@@ -175,10 +175,9 @@ def _reserve(
         return refusal
     booked_to: dict[str, object] = {"conversation_id": payer.conversation_id}
     if run and task:
-        if refusal := _over_budget(tx, task, needed) or (
-            run is not task and _over_budget(tx, run, needed)
-        ):
-            return refusal
+        for limited in {task.id: task, run.id: run}.values():
+            if refusal := _over_budget(tx, limited, needed):
+                return refusal
         booked_to = {"run_id": run.id, "task_id": task.id, "conversation_id": task.conversation_id}
         booked_to |= {"family": task.spec.family, "label": task.spec.label}
     figures = _figures(listing, estimate) | booked_to

@@ -35,6 +35,10 @@ class Failure(ModelError):
         self.wait = wait
 
 
+class StaleThinking(Failure):
+    """Earlier thinking was refused, as happens when the key now belongs to another account."""
+
+
 def classify(
     model: Model, status: int | None, body: str, *, images: bool, retry_after: str = ""
 ) -> Failure:
@@ -67,7 +71,8 @@ def classify(
     if status == 404 or status < 400:
         text = f"{model} was not found. Check the model's name and {model.provider.url.name}."
         return Failure("refused", text + said)
-    return Failure("refused", f"{who} refused the request (error {status}).{said}")
+    text = f"{who} refused the request (error {status}). If that goes on, try /new.{said}"
+    return (StaleThinking if re.search("signature|encrypted", words) else Failure)("refused", text)
 
 
 def _error_in(body: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import json
 import logging
 import secrets
 from collections.abc import AsyncIterator, Callable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -20,7 +21,9 @@ from core.times import show_duration
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
-MAX_REPLY_BYTES = 64 * 1024 * 1024
+MAX_IMAGE_BYTES = 15_000_000
+MAX_REPLY_BYTES = 64_000_000
+MAX_TEXT_CHARACTERS = 500_000  # A small model may repeat itself for ever.
 
 
 async def stream(
@@ -61,6 +64,9 @@ async def stream(
                     wire.read(draft, event)
                 if on_text and (text := without_thinking(draft.text, finished=False)) != shown:
                     on_text(shown := text)
+                if len(draft.text) > MAX_TEXT_CHARACTERS and not draft.stop:
+                    draft.stop = "length"
+                    break
     except asyncio.CancelledError:
         draft.accepted = True
         raise
@@ -85,6 +91,9 @@ async def stream(
 
 
 def _encode(model: Model, request: Request) -> tuple[str, bytes]:
+    files = [Path(image.path) for message in request.messages for image in images_in(message)]
+    if sum(file.stat().st_size for file in files if file.exists()) > MAX_IMAGE_BYTES:
+        raise Failure("image", f"A request takes up to {MAX_IMAGE_BYTES // 10**6} MB of images.")
     path, body = wire_of(model).write(model, request)
     return path, json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(
         errors="replace"

@@ -14,11 +14,10 @@ _UNOPENED = re.compile(r"\A(?:(?!<think>|```).)*?(?<![` ])</think>\s*", re.DOTAL
 
 def without_thinking(text: str, *, finished: bool) -> str:
     """Until the text is finished, an ending that may become a tag is held back too."""
-    if "<" not in text:
-        return text.strip()
     if "</think>" in text:
         text = _UNOPENED.sub("", text)
-    text = _CODE_OR_THINKING.sub(lambda found: "" if found[1] else found[0], text)
+    if "<th" in text:
+        text = _CODE_OR_THINKING.sub(lambda found: "" if found[1] else found[0], text)
     before, _, last_line = text.rpartition("\n")
     if not finished and any(f"<{name}>".startswith(last_line.lstrip()) for name in _NAMES):
         text = before

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import respx
 
-from core.agent import asking
+from core.agent import asking, runs
 from core.agent.models import windows
-from core.agent.models.messages import ModelError
+from core.agent.models.messages import AssistantMessage, ModelError, Request, UserMessage
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Settings
@@ -105,6 +105,22 @@ async def test_fallbacks_answer_in_order_and_say_so(start):
     assert shown.index("no credit") < shown.index("second failed too") < shown.index("third failed")
     failing.clear()
     assert await world.ask("Time?") == "Noon"
+
+
+async def test_thinking_that_the_provider_no_longer_accepts_is_left_out(world):
+    def script(request):
+        if "reasoning_content" in str(request.body):
+            raise ApiError("Invalid `signature` in `thinking` block")
+        return "Fine"
+
+    await world.say("Hi")
+    run = await world.rt.store.run(runs.get, 1)
+    old = AssistantMessage(
+        text="Hm", model=world.env["SAYSO_MODEL"], native={"reasoning_content": "x"}
+    )
+    world.script(script)
+    reply = await asking.ask(world.rt, run, Request("", [old, UserMessage(text="Well?")]))
+    assert (reply.message.text, len(world.model.requests)) == ("Fine", 3)
 
 
 async def test_a_stalled_model_times_out(start):

@@ -122,6 +122,7 @@ async def test_p3_a_refused_image_is_left_out_and_the_chat_goes_on(world):
     assert await world.ask("Just text") == "I see 0"
     assert len(world.model.requests) == before + 1
     assert "An image was left out" in world.model.requests[-1].text
+    assert "up to 15 MB" in await send(world, "Never read", picture(16_000_000))
     assert await send(world, "Small again", picture(10)) == "I see 1"
 
     world.model.fail_next(400, times=2)

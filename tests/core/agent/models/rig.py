@@ -53,7 +53,7 @@ def sse(events, newline="\n"):
     return "".join(f"data: {line}{newline}{newline}" for line in lines).encode()
 
 
-async def exchange(name, request, answer, piece=7, **settings):
+async def exchange(name, request, answer, piece=7, patience=30, **settings):
     """`answer` is a list of events, bytes or a Response. A stream arrives in small pieces."""
 
     async def pieces(data):
@@ -67,7 +67,7 @@ async def exchange(name, request, answer, piece=7, **settings):
     router = respx.Router()
     route = router.post().mock(answer)
     async with httpx.AsyncClient(transport=httpx.MockTransport(router.async_handler)) as http:
-        reply = await stream(http, model, request, draft, 30, shown.append)
+        reply = await stream(http, model, request, draft, patience, shown.append)
     return Exchange(route.calls.last.request, reply, draft.usage, shown)
 
 

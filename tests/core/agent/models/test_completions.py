@@ -1,4 +1,6 @@
+import asyncio
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import pytest
@@ -137,6 +139,28 @@ async def test_each_service_gets_its_own_dialect(tmp_path):
     tools = (await exchange(MODEL, replace(HELLO, loaded=many), PLAIN)).body["tools"]
     assert len(tools) == 128
     assert [tools[n]["function"]["name"] for n in (0, -1)] == ["clock", "t199"]
+
+
+async def test_a_stream_recorded_from_llama_cpp_is_read():
+    found = await exchange(MODEL, HELLO, Path(__file__).with_name("llama_cpp.sse").read_bytes())
+    assert (found.reply.message.text, found.usage) == (
+        "The capital of France is Paris.",
+        Usage(37, 8),
+    )
+
+
+async def test_a_stream_that_never_ends_is_cut_off_whether_it_talks_or_only_keeps_alive():
+    async def endless(data):
+        yield sse(PLAIN[:1])
+        while True:
+            await asyncio.sleep(0.01)
+            yield data
+
+    talking = httpx.Response(200, content=endless(sse(chunks({"content": "a" * 200_000})[:1])))
+    assert (await exchange(MODEL, HELLO, talking)).reply.stop == "length"
+    idling = httpx.Response(200, content=endless(b": keep-alive\n\n"))
+    with pytest.raises(ModelError, match="sent nothing"):
+        await exchange(MODEL, HELLO, idling, patience=0.1)
 
 
 async def test_a_server_that_does_not_stream_works_and_a_web_page_is_named_as_the_fault():
