@@ -14,6 +14,7 @@ from core.chat import chats, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
 from core.chat.people import Person
+from core.chat.posts import Post
 from core.errors import UserError
 from core.modules import modules_in
 from core.runtime import Runtime
@@ -47,6 +48,12 @@ class FrontDesk:
     async def press(self, press: Press) -> str:
         return await self._rt.store.run(self._press, press)
 
+    async def board(self, sender: str, names: Sequence[str]) -> dict[str, list[Post]] | None:
+        return await self._rt.store.run_light(self._board, sender, names)
+
+    async def press_on_board(self, press: Press) -> Post | str:
+        return await self._rt.store.run(self._press_on_board, press)
+
     def is_command(self, name: str) -> bool:
         return name.lower() in self.commands
 
@@ -64,7 +71,8 @@ class FrontDesk:
             addressed = message.addressed == "yes" or (
                 message.addressed == "thread" and conversations.find(tx, message.address)
             )
-            if (addressed or self._rt.hooks.heard) and _is_new(tx, message.key):
+            # A thread's message is noted either way: it may come again once the bot has joined.
+            if (message.addressed != "no" or self._rt.hooks.heard) and _is_new(tx, message.key):
                 for hear in self._rt.hooks.heard:
                     hear(tx, message)
                 if addressed:
@@ -104,6 +112,33 @@ class FrontDesk:
             return self._rt.settings.secrets.mask(reply)
         self._reply(request, command, reply)
         return ""
+
+    def _board(self, tx: Tx, sender: str, names: Sequence[str]) -> dict[str, list[Post]] | None:
+        request = self._direct_request(tx, sender, "")
+        if not request.person.is_owner:
+            return None
+        board: dict[str, list[Post]] = {}
+        for command in filter(None, map(self.commands.get, names)):
+            with outbox.intercepted(tx) as board[command.name]:
+                self._reply(request, command, self._run(request, command))
+        return board
+
+    def _press_on_board(self, tx: Tx, press: Press) -> Post | str:
+        name, _, args = press.data.partition(" ")
+        request, command = self._direct_request(tx, press.sender, args), self.commands.get(name)
+        if not command or not request.person.is_owner or not _is_new(tx, press.key):
+            return ""
+        reply = self._run(request, command)
+        if isinstance(reply, str) and len(reply) <= MAX_TOAST:
+            return self._rt.settings.secrets.mask(reply)
+        if isinstance(reply, Replace):
+            return Post.model_validate(self._rt.settings.secrets.mask_all(reply.post.model_dump()))
+        self._reply(request, command, reply)
+        return "I've answered in our direct chat." if reply else ""
+
+    def _direct_request(self, tx: Tx, sender: str, args: str) -> Request:
+        person = people.find(tx, self._rt.settings, sender)
+        return Request(tx, self._rt, person, Address.parse(sender), args, None, self.commands)
 
     def _run(self, request: Request, command: Command) -> Reply:
         if command.who != "anyone" and not request.person.role:

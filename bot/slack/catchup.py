@@ -10,17 +10,21 @@ from bot.slack.api import Api
 from bot.slack.incoming import Reader
 from core.chat.address import Address
 from core.chat.channel import Desk, Refused, TryLater
+from core.chat.people import MEMBERS, OWNERS
+from core.gate import approvals
 from core.records import Json
 from core.runtime import Runtime
 from core.store import state
 from core.store.db import Tx
 from core.store.tables.agent import conversations
+from core.store.tables.chat import people
+from core.times import DAY
 
 log = logging.getLogger(__name__)
 
 READ_UNTIL = "slack.read_until"
 OVERLAP_SECONDS = 60  # Slack's clock is not ours. The desk drops what it has had before.
-MAX_GAP_SECONDS = 6 * 86400  # Less than the time for which the desk remembers that.
+MAX_GAP_SECONDS = 14 * DAY  # Well within the time for which the desk remembers that.
 MAX_CONVERSATIONS = 100
 MAX_ATTEMPTS = 6
 
@@ -61,9 +65,17 @@ class CatchUp:
             .order_by(func.max(conversations.c.active_at).desc())
             .limit(MAX_CONVERSATIONS)
         )
+        settings = self._rt.settings
+        paired = tx.scalars(select(people.c.identity).where(people.c.role.is_not(None)))
+        places = [
+            *map(Address.parse, [*settings[OWNERS], *settings[MEMBERS], *paired]),
+            *settings[approvals.CHATS],
+            *(Address.parse(chat).but(thread=thread) for chat, thread in latest),
+        ]
         known: dict[str, set[str]] = {}
-        for chat, thread in latest:
-            known.setdefault(Address.parse(chat).chat, set()).update([thread] if thread else [])
+        for place in places:
+            if place.channel == "slack":
+                known.setdefault(place.chat, set()).update(filter(None, [place.thread]))
         return known
 
     async def _read_chat(self, chat: str, threads: set[str], since: float) -> None:

@@ -35,7 +35,7 @@ class Slack(Channel[Part]):
     async def listen(self, desk: Desk) -> None:
         events = Events(self._rt, self.api, desk)
         catch_up = CatchUp(self._rt, self.api, events.reader, desk)
-        catching_up = self._rt.spawn(catch_up.run(), "slack catch-up")
+        catching_up = self._rt.spawn(catch_up.run(), "Catching up with Slack")
         try:
             await stay_connected(self.api, self._rt.health, events.handle, catch_up.due.set)
         finally:

@@ -22,6 +22,10 @@ PING_SECONDS = 10.0  # An answer is due within half of this.
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 30
 STEADY_SECONDS = 10  # A connection that lasted this long is replaced without a pause.
+SECOND_CONNECTION = (
+    "The Slack app has another open connection. Unless that is one that just broke, "
+    "a second program has the same SLACK_APP_TOKEN and takes some of the messages."
+)
 
 
 async def stay_connected(
@@ -63,6 +67,8 @@ async def _serve(
             if envelope.get("type") == "hello":
                 health.up("Slack")
                 on_connect()
+                if envelope.get("num_connections", 1) > 1:
+                    log.warning(SECOND_CONNECTION)
             elif envelope.get("type") == "disconnect":
                 if envelope.get("reason") == "link_disabled":
                     raise TryLater("Socket Mode is turned off in the Slack app's settings")

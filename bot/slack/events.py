@@ -7,6 +7,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
 from bot.slack.api import Api
+from bot.slack.home import Home
 from bot.slack.incoming import Reader, address
 from bot.slack.render import Message, draw
 from core.chat import posts
@@ -23,6 +24,7 @@ class Events:
         self._rt = rt
         self._api = api
         self._desk = desk
+        self._home = Home(api, desk)
         self.reader = Reader(api, rt.store, desk)
         # Bolt warns of SLACK_BOT_TOKEN in the environment, which it is not meant to use.
         errors_only = log.getChild("bolt")
@@ -38,6 +40,7 @@ class Events:
         )
         self._app.event("message")(self._on_message)
         self._app.event("app_mention")(self._on_message)
+        self._app.event("app_home_opened")(self._on_home)
         self._app.command(ANYTHING)(self._on_command)
         self._app.block_action(ANYTHING)(self._on_press)
 
@@ -49,6 +52,10 @@ class Events:
     async def _on_message(self, event: Json) -> None:
         if message := await self.reader.message(event["channel"], event):
             await self._desk.receive(message)
+
+    async def _on_home(self, event: Json) -> None:
+        if event.get("tab") == "home":
+            self._rt.spawn(self._home.show(event["user"], {}), "Slack's Home tab")
 
     async def _on_command(self, ack: AsyncAck, body: Json) -> None:
         await self._desk.receive(await self.reader.slash_command(body))
@@ -66,10 +73,12 @@ class Events:
             name=await self._api.name(user),
             data=action.get("value", ""),
         )
-        answer = await self._desk.press(press)
+        if container.get("type") == "view":
+            answers = await self._home.press(press)
+            self._rt.spawn(self._home.show(user, answers), "Slack's Home tab")
+        elif answer := await self._desk.press(press):
+            self._rt.spawn(self._whisper(channel, thread, user, answer), "Answering a press")
         await ack()
-        if answer and channel:
-            self._rt.spawn(self._whisper(channel, thread, user, answer), "slack answer")
 
     async def _whisper(self, channel: str, thread: str, user: str, text: str) -> None:
         message = Message(draw([posts.text(text)]))

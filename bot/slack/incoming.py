@@ -6,15 +6,13 @@ from dataclasses import replace
 from html import escape
 from typing import Literal
 
-from sqlalchemy import select
-
 from bot.slack import reading
 from bot.slack.api import Api
+from core.agent import conversations
 from core.chat.address import Address
 from core.chat.channel import Attachment, Desk, Incoming
 from core.records import Json
-from core.store.db import Store, Tx
-from core.store.tables.agent import conversations
+from core.store.db import Store
 
 # The others are edits, deletions, joins and the like.
 SAID = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
@@ -60,14 +58,16 @@ class Reader:
         if direct:
             self._api.remember("direct", sender, channel)
         command = self._command(message.text)
-        called = direct or command or re.search(f"<@{me.user}[>|]", event.get("text") or "")
+        mentioned = re.search(f"<@{me.user}[>|]", event.get("text") or "")
+        called = direct or command or mentioned or event.get("parent_user_id") == me.user
         message = replace(
             message,
             text=command or message.text,
             addressed="yes" if called else "thread" if thread else "no",
             **_shared(event),
         )
-        if called and thread and not command and not await self._store.run_light(_joined, where):
+        joins = called and thread and not command
+        if joins and not await self._store.run_light(conversations.find, where):
             ref = f"{channel}/{thread}/{ts}"
             earlier = Attachment(kind="thread", ref=ref, name="thread.txt", media_type="text/plain")
             message = replace(message, attachments=(earlier, *message.attachments))
@@ -105,11 +105,6 @@ class Reader:
         if found and self._desk.is_command(name := found[1].lower()):
             return f"/{name}{text[found.end() :]}"
         return None
-
-
-def _joined(tx: Tx, where: Address) -> bool:
-    here = (conversations.c.chat == where.chat_key) & (conversations.c.thread == where.thread)
-    return tx.scalar(select(conversations.c.id).where(here).limit(1)) is not None
 
 
 def _shared(event: Json) -> Json:

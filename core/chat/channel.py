@@ -60,6 +60,12 @@ class Desk(Protocol):
     async def press(self, press: Press) -> str:
         """Returns a short text for the presser alone, or nothing."""
 
+    async def board(self, sender: str, names: Sequence[str]) -> dict[str, list[Post]] | None:
+        """What those of these commands that exist would answer. Only an owner has a board."""
+
+    async def press_on_board(self, press: Press) -> Post | str:
+        """Its data is the button's command. Returns what replaces its post, or a short text."""
+
     def is_command(self, name: str) -> bool: ...
 
     def menu(self) -> list[tuple[str, str]]:

@@ -136,3 +136,10 @@ async def test_s2_a_flapping_then_half_open_socket(slack, listening, monkeypatch
         assert "Slack is down: the connection stopped answering pings" in caplog.text
         await slack.wait_for(lambda: bot.desk.received and slack.sockets[0] == 1 and not problem())
         assert bot.desk.received[0].text == "into the void"
+
+
+async def test_a_second_connection_is_pointed_out(slack, listening, caplog):
+    async with listening():
+        assert "second program" not in caplog.text
+        async with listening():
+            await slack.wait_for(lambda: "second program" in caplog.text)

@@ -70,7 +70,7 @@ async def test_apps_are_only_overheard_and_the_rest_is_ignored(slack, listening)
         assert await bot.heard(slack.user_says("x", type="something_new")) == []
 
 
-async def test_an_event_is_not_acknowledged_until_it_is_stored(slack, listening):
+async def test_an_event_is_not_acknowledged_until_it_is_stored(slack, listening, errors):
     async with listening() as bot:
         bot.desk.failures = 2
         await slack.user_says("first")
@@ -79,6 +79,8 @@ async def test_an_event_is_not_acknowledged_until_it_is_stored(slack, listening)
         await slack.wait_for(lambda: bot.desk.received and len(slack.unacked) == 2)
         texts = [message.text for message in await bot.heard(slack.disconnect())]
         assert texts == ["second", "first", "/stop"]
+    assert ["the disk is full" in error for error in errors] == [True, True]
+    errors.clear()
 
 
 async def test_a_press_is_answered_to_the_presser_alone(slack, listening):

@@ -1,0 +1,75 @@
+"""The app's Home tab: what some chat commands would answer, on one page."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from itertools import chain
+
+from bot.slack.api import Api
+from bot.slack.render import buttons, draw, note
+from core.chat import posts
+from core.chat.channel import DeliveryError, Desk, Press
+from core.chat.posts import Button, Post
+from core.records import Json
+
+log = logging.getLogger(__name__)
+
+SECTIONS = {
+    "pending": "Waiting for approval",
+    "jobs": "Automations",
+    "usage": "Spend",
+    "tools": "Tool settings",
+}
+MAX_BLOCKS = 100
+MIN_SECTION_BLOCKS = 15
+REFRESH = Button(label="Refresh", command="", data="refresh")
+HELP = (
+    "Write to me under **Messages**, or mention me in a channel that I am in.\n\n"
+    "`/sayso help` lists the commands. In a thread, start one with `!`, as in `!stop`."
+)
+
+
+class Home:
+    def __init__(self, api: Api, desk: Desk) -> None:
+        self._api = api
+        self._desk = desk
+        self._in_order = asyncio.Lock()
+
+    async def press(self, press: Press) -> dict[str, Post | str]:
+        """Run a button's command. Returns its answer under the name of its section."""
+        section, _, command = press.data.partition(" ")
+        if not command:
+            return {}
+        return {section: await self._desk.press_on_board(replace(press, data=command))}
+
+    async def show(self, user: str, answers: dict[str, Post | str]) -> None:
+        async with self._in_order:
+            board = await self._desk.board(f"slack:{user}", list(SECTIONS))
+            blocks = draw([posts.markdown(HELP)]) if board is None else buttons([[REFRESH]])
+            for number, (name, shown) in enumerate((board or {}).items(), 1):
+                room = MAX_BLOCKS - len(blocks) - MIN_SECTION_BLOCKS * (len(SECTIONS) - number)
+                blocks += _section(name, shown, answers.get(name, ""), room)
+            view = {"type": "home", "blocks": blocks}
+            try:
+                await self._api.call("views.publish", user_id=user, view=view)
+            except DeliveryError as error:
+                log.warning("The Home tab of %s was not drawn: %s", user, error)
+
+
+def _section(name: str, shown: list[Post], answer: Post | str, room: int) -> list[Json]:
+    blocks: list[Json] = [
+        {"type": "header", "text": {"type": "plain_text", "text": SECTIONS[name]}}
+    ]
+    if isinstance(answer, str):
+        answer = posts.say(posts.title(answer))
+    shown = shown or [posts.say(f"Type /sayso {name}.")]
+    for post in [answer] if answer.buttons else [answer, *shown]:
+        rows = [[b.but(data=f"{name} {b.command}") for b in row] for row in post.buttons]
+        drawn = [*draw(post.blocks, tables=False), *buttons(rows)]
+        if len(blocks) + len(drawn) >= room:
+            drawn = [*draw(post.blocks, tables=False), *buttons([chain(*rows)])]
+        # Never a part of a post: buttons must not appear without all that they decide.
+        if len(blocks) + len(drawn) >= room:
+            return [*blocks, note(f"There is more than fits here. Type /sayso {name}.")]
+        blocks += drawn
+    return blocks
