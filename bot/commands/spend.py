@@ -11,7 +11,7 @@ from core.agent import spend
 from core.chat.posts import Block, Button, note, say, text, title
 from core.errors import UserError
 from core.settings import TIMEZONE
-from core.store.tables.agent import conversations
+from core.store.tables.agent import conversations, messages
 from core.store.tables.spend import spend as calls
 from core.text import count, one_line
 from core.times import DAY
@@ -137,7 +137,11 @@ def _breakdown(request: Request, view: str) -> str:
 def _name(request: Request, view: str, row: Any) -> str:
     if view == "conversation":
         found = request.tx.get(conversations, row.key)
-        return str((found and found.title) or row.name or f"Conversation {row.key}")
+        said = select(messages.c.text).where(
+            messages.c.conversation_id == row.key, messages.c.text != ""
+        )
+        name = (found and found.title) or request.tx.scalar(said.order_by(messages.c.id).limit(1))
+        return str(name or f"Conversation {row.key}")
     return str(row.name or row.key if view == "automation" else row.key)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from core.agent import runs
 from core.agent.models import prices
@@ -33,6 +33,18 @@ WARN_AT = 0.8
 KEEP_DAYS = 400
 AUTOMATION = "job:"  # How the family of an automation's runs begins.
 _NO_CAP = ("off", "none", "unlimited")
+# Built once, since it runs twice for every call.
+_ADD = (
+    spend_days.update()
+    .where(spend_days.c.day == bindparam("which"))
+    .values(
+        {
+            name: spend_days.c[name] + bindparam(f"more_{name}")
+            for name in ("tokens", "usd", "chat_tokens", "chat_usd")
+        }
+    )
+    .returning(spend_days)
+)
 
 
 def parse_tokens(text: str) -> float:
@@ -151,7 +163,7 @@ def set_caps(tx: Tx, settings: Settings, caps: dict[str, float]) -> None:
 def show(unit: str, amount: float) -> str:
     if unit == "tokens":
         return count(round(amount), "token")
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    return "under $0.01" if 0 < amount < 0.005 else f"${max(amount, 0):,.2f}"
 
 
 def _amounts(listing: prices.Listing, usage: Usage) -> dict[str, float]:
@@ -183,7 +195,7 @@ def _reserve(
     figures = _figures(listing, estimate) | booked_to
     row_id = tx.insert(spend, day=day.day, model=model, purpose=payer.purpose, **figures)
     booking = _Booking(row_id, day.day, automated, _amounts(listing, estimate))
-    _add(tx, day, automated, booking.amounts)
+    _add(tx, day.day, automated, booking.amounts)
     return booking
 
 
@@ -195,22 +207,21 @@ def _settle(
         tx.delete(spend, booking.id)
     else:
         tx.update(spend, booking.id, estimated=meter.estimated, **_figures(listing, used))
-    day = tx.get(spend_days, booking.day)
     change = {unit: n - booking.amounts[unit] for unit, n in _amounts(listing, used).items()}
-    for unit, total in _add(tx, day, booking.automated, change).items():
-        limit = cap(day, settings, unit)
+    day = _add(tx, booking.day, booking.automated, change)
+    for unit in CAPS:
+        total, limit = getattr(day, unit), cap(day, settings, unit)
         if total and total >= WARN_AT * limit:
             text = f"Today's model use is at {show(unit, total)}, of a cap of {show(unit, limit)}."
             _tell_once(tx, settings, day, "warned", f"{text} {_how_to_raise(unit, limit)}")
             break
 
 
-def _add(tx: Tx, day: Any, automated: bool, amounts: dict[str, float]) -> dict[str, float]:
-    """Change a day's totals, and return the new ones."""
-    totals = {unit: getattr(day, unit) + amount for unit, amount in amounts.items()}
-    chats = {f"chat_{unit}": getattr(day, f"chat_{unit}") + n for unit, n in amounts.items()}
-    tx.update(spend_days, day.day, **totals, **({} if automated else chats))
-    return totals
+def _add(tx: Tx, day: str, automated: bool, amounts: dict[str, float]) -> Any:
+    """Change a day's totals, and return its row."""
+    values = {f"more_{unit}": n for unit, n in amounts.items()}
+    values |= {f"more_chat_{unit}": 0 if automated else n for unit, n in amounts.items()}
+    return tx.connection.execute(_ADD, {"which": day, **values}).one()
 
 
 def _over_cap(

@@ -140,6 +140,7 @@ async def test_refused_calls_are_free_and_unreported_or_stopped_ones_are_estimat
     await world.model.wait_for(lambda: len(world.model.requests) == 4, PATIENCE)
     reserved = (await booked(world))[-1]  # What a kill at this moment would leave.
     await world.say("/stop")
+    assert "Hi: about " in await world.ask("/usage conversation")
     exact, unreported, stopped = await booked(world)
     assert (exact.input, exact.estimated) == (world.model.requests[1].size // 4, False)
     for row in (unreported, reserved, stopped):
