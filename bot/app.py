@@ -2,13 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from bot import logs, slack, telegram
+from sqlalchemy.exc import DBAPIError
+
+from bot import lease, logs, slack, telegram
 from bot.desk import FrontDesk
+from bot.slack.settings import APP_TOKEN, BOT_TOKEN
 from core.agent import asking, runs, waits
 from core.agent.engine import Engine
 from core.chat import outbox, people
@@ -19,12 +26,14 @@ from core.gate import approvals
 from core.modules import modules_in
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
+from core.store import state
 
 log = logging.getLogger(__name__)
 
 PLATFORMS = (telegram, slack)
 POLL_SECONDS = 1
 RESTART_SECONDS = 5
+HEALTH = "health"
 
 
 class App:
@@ -47,15 +56,22 @@ class App:
         if problems := settings.problems():
             raise UserError("\n".join(problems))
 
+    @property
+    def has_bot_token(self) -> bool:
+        tokens = (telegram.TOKEN, BOT_TOKEN, APP_TOKEN)
+        return any(self.rt.settings[token] for token in tokens)
+
     def platforms(self) -> list[Channel[Any]]:
         """The chat platforms that have tokens."""
         return list(filter(None, [platform.connect(self.rt) for platform in PLATFORMS]))
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Runtime]:
+        home = self.rt.home
         try:
-            await self.rt.open()
-            with self.rt.store.listening("later", self.desk.start_later):
+            make_home(home)
+            with explained(home), self.rt.store.listening("later", self.desk.start_later):
+                await self.rt.open()
                 self.rt.spawn(self._poll(), "Polling")
                 yield self.rt
         finally:
@@ -69,10 +85,31 @@ class App:
                 self.rt.cleanup.push_async_callback(channel.close)
                 group.create_task(Courier(self.rt, channel).run())
             listening = [group.create_task(self._listen(channel)) for channel in channels]
-            group.create_task(Engine(self.rt).run())
+            group.create_task(self._drive())
+            group.create_task(self._store_health())
             refusals = await asyncio.gather(*listening)
             if refusals:
                 raise UserError("\n".join(refusals))
+
+    async def _drive(self) -> None:
+        """A terminal chat may have been standing in. It lets go when it sees the bot."""
+        async with lease.as_the_engine(self.rt.home):
+            await Engine(self.rt).run()
+
+    async def _store_health(self) -> None:
+        """For `sayso status`, which is another process."""
+        stored = None
+        while True:
+            if (services := self.rt.health.services) != stored:
+                plain = {name: asdict(condition) for name, condition in services.items()}
+                try:
+                    await self.rt.store.run_light(state.put, HEALTH, plain)
+                    stored = services
+                    if "Database" in services:
+                        self.rt.health.up("Database")
+                except (DBAPIError, sqlite3.Error) as error:
+                    self.rt.health.down("Database", _cause(error))
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _listen(self, channel: Channel[Any]) -> str:
         """Returns only if the platform refuses the tokens. The other platform carries on."""
@@ -91,3 +128,36 @@ class App:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             self.rt.store.announce([("poll", None)])
+
+
+def make_home(home: Path) -> None:
+    fix = f"Give it to this user, or choose another folder, as in {HOME.name}=~/sayso"
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise UserError(f"The home folder {home} cannot be made: {cause}. {fix}") from None
+    if not os.access(home, os.W_OK | os.X_OK):
+        raise UserError(f"The home folder {home} cannot be written to. {fix}")
+
+
+@contextmanager
+def explained(home: Path) -> Iterator[None]:
+    """Turn a database that is damaged, locked or out of reach into a UserError."""
+    try:
+        yield
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = _cause(error)
+        if "malformed" in cause or "not a database" in cause:
+            raise UserError(
+                f"The database {home / 'sayso.db'} is damaged: {cause}. It was left as it is. "
+                "Restore a backup with `sayso restore FILE`, or move it away to start afresh."
+            ) from None
+        raise UserError(
+            f"The database cannot be used: {cause}. Check that this user owns the files in {home}, "
+            "that the disk has room, and that no other program holds the database."
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error.orig if isinstance(error, DBAPIError) else error)

@@ -39,10 +39,13 @@ async def as_the_bot(home: Path) -> AsyncIterator[None]:
         yield
 
 
-def bot_process(home: Path) -> str | None:
+def bot_process(home: Path) -> int | None:
     """The process id of the running bot, if there is one."""
     with _opened(home / "run.lock") as file:
-        return None if _take(file, fcntl.LOCK_SH) else file.read().strip() or "unknown"
+        if _take(file, fcntl.LOCK_SH):
+            return None
+        written = file.read().strip()
+        return int(written) if written.isdecimal() else None  # It is only just starting.
 
 
 @asynccontextmanager
@@ -52,6 +55,13 @@ async def as_the_engine(home: Path) -> AsyncIterator[None]:
         while not _take(file):  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
         yield
+
+
+@contextmanager
+def as_the_chat(home: Path, wanted: bool) -> Iterator[bool]:
+    """Whether this process is the one that shows the lasting terminal chat."""
+    with _opened(home / "chat.lock") as file:
+        yield wanted and _take(file)
 
 
 @contextmanager

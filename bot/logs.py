@@ -2,12 +2,14 @@
 
 import logging
 import sys
-from typing import Any
+import traceback
 
 from core.secrets import Secrets
-from core.settings import Setting
+from core.settings import HOME, Setting, Settings
 
 OURS = ("bot", "core", "jobs", "sayso")
+FILE = "terminal.log"
+MAX_FILE_BYTES = 1_000_000
 
 
 def _parse_level(text: str) -> int:
@@ -40,8 +42,16 @@ def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) 
     logging.captureWarnings(True)
     for name in OURS:
         logging.getLogger(name).setLevel(level)
-    sys.excepthook = _log_crash
+    sys.excepthook = lambda *error: print(
+        secrets.mask("".join(traceback.format_exception(*error))), end="", file=sys.stderr
+    )
 
 
-def _log_crash(*error: Any) -> None:
-    logging.getLogger(__name__).critical("Sayso ran into a fault", exc_info=error)
+def to_file(settings: Settings) -> None:
+    """For commands that have the terminal to themselves. The home must exist by the first line."""
+    from logging.handlers import RotatingFileHandler
+
+    file = RotatingFileHandler(
+        settings[HOME] / FILE, maxBytes=MAX_FILE_BYTES, backupCount=1, encoding="utf-8", delay=True
+    )
+    start(settings.secrets, settings[LEVEL], file)

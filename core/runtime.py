@@ -68,6 +68,10 @@ class Runtime:
         task.add_done_callback(self._reap)
         return task
 
+    def is_doing(self, name: str) -> bool:
+        """Whether a task that was spawned under this name is still running."""
+        return any(task.get_name() == name for task in self._tasks)
+
     async def open(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.workspace.mkdir(exist_ok=True)

@@ -1,9 +1,11 @@
 """The `sayso` command."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -14,11 +16,17 @@ from core.errors import UserError
 
 def main() -> None:
     os.umask(0o077)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every locale has every character.
     try:
         build(sys.argv[1:])(prog_name="sayso")
     except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(1)
+    except OSError as error:
+        if not error.filename:
+            raise
+        sys.exit(f"{error.filename}: {error.strerror}. Check the path, its owner and the disk.")
 
 
 def build(arguments: list[str]) -> typer.Typer:
@@ -34,7 +42,7 @@ def build(arguments: list[str]) -> typer.Typer:
     if not arguments or arguments[0] in [*names, "--version"]:
         names = [name for name in names if name in arguments[:1]]
     for name in names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
+        command = _command(name).command
         if isinstance(command, typer.Typer):
             cli.add_typer(command, name=name)
         else:
@@ -55,9 +63,27 @@ def _bare(
         print(f"sayso {_version()}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        from bot.cli.commands import run
+        _start()
 
-        run.command()
+
+def _start() -> None:
+    from bot.cli.shared import load_app
+    from core.agent.models.providers import MODEL
+
+    app = load_app()
+    unconfigured = not app.has_bot_token and not app.rt.settings[MODEL]
+    question = "Nothing is set up yet. Connect a model and a bot now?"
+    if unconfigured and sys.stdin.isatty() and typer.confirm(question, default=True):
+        _command("setup").command()
+        app = load_app()
+    if app.has_bot_token:
+        _command("run").serve(app)
+    else:
+        _command("chat").talk(app, welcome=True)
+
+
+def _command(name: str) -> ModuleType:
+    return importlib.import_module(f"{commands.__name__}.{name}")
 
 
 def _version() -> str:

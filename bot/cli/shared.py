@@ -18,6 +18,7 @@ import typer
 from bot import logs
 from bot.app import App
 from bot.cli import envfile
+from core.errors import UserError
 from core.settings import Settings
 from core.text import one_line, visible
 
@@ -55,12 +56,26 @@ def run_async(work: Coroutine[Any, Any, T], stopped_status: int = 130) -> T:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        return await task
+        try:
+            return await task
+        except ExceptionGroup as group:
+            expected, faults = group.split(UserError)
+            if faults or not expected:
+                raise
+            raise UserError(_messages(expected)) from None
 
     try:
         return asyncio.run(stoppable())
     except asyncio.CancelledError:
         raise typer.Exit(stopped_status) from None
+
+
+def _messages(error: BaseException) -> str:
+    return (
+        "\n".join(map(_messages, error.exceptions))
+        if isinstance(error, ExceptionGroup)
+        else str(error)
+    )
 
 
 def print_json(data: object) -> None:

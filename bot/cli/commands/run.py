@@ -2,27 +2,57 @@
 
 import logging
 
-from bot import lease, logs
-from bot.app import App
+from bot import lease, logs, telegram
+from bot.app import App, make_home
 from bot.cli.shared import load_app, run_async
+from bot.slack.settings import APP_TOKEN, BOT_TOKEN
+from core.agent.asking import NO_MODEL
+from core.agent.models.providers import MODEL
 from core.errors import UserError
+from core.gate import approvals
+from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
 def command() -> None:
     """Run the bot: Telegram, Slack and the schedules."""
-    app = load_app()
+    serve(load_app())
+
+
+def serve(app: App) -> None:
+    if not app.has_bot_token:
+        raise UserError(
+            f"There is no bot token. Run `sayso setup`, or set {telegram.TOKEN.name}, or "
+            f"{BOT_TOKEN.name} and {APP_TOKEN.name}. "
+            f"Example: {telegram.TOKEN.name}={telegram.TOKEN.example}\n"
+            "`sayso chat` works without one."
+        )
+    _check_approval_chats(app.rt.settings)
     logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
     run_async(_serve(app), stopped_status=0)
 
 
+def _check_approval_chats(settings: Settings) -> None:
+    tokens = {"telegram": telegram.TOKEN, "slack": BOT_TOKEN}
+    for chat in settings[approvals.CHATS]:
+        if not settings[token := tokens[chat.channel]]:
+            raise UserError(
+                f"{approvals.CHATS.name} names {chat}, but {token.name} is not set, so no card "
+                f"could get there. Remove that chat, or set the token. "
+                f"Example: {token.name}={token.example}"
+            )
+
+
 async def _serve(app: App) -> None:
     channels, home = app.platforms(), app.rt.home
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    async with lease.as_the_bot(home), lease.as_the_engine(home), app.opened():
+    make_home(home)
+    # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
+    async with lease.as_the_bot(home), app.opened():
         log.info("Sayso is running on %s", home)
+        if not app.rt.settings[MODEL]:
+            log.warning(NO_MODEL)
         try:
             await app.serve(channels)
-        except* UserError as refusals:
-            raise refusals.exceptions[0] from None
+        finally:
+            log.info("Sayso has stopped")

@@ -1,0 +1,115 @@
+"""`sayso ask`."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+from sqlalchemy import select
+
+from bot import logs
+from bot.app import App
+from bot.cli.shared import load_app, run_async
+from bot.desk import MAX_MESSAGE_CHARACTERS
+from bot.terminal import drawing, front
+from bot.terminal.channel import Terminal
+from core.agent import runs, waits
+from core.agent.runs import Run
+from core.chat.address import Address
+from core.chat.channel import Live
+from core.chat.posts import Block, markdown, text
+from core.errors import UserError
+from core.gate import approvals
+from core.store.db import Tx
+from core.store.tables import agent as tables
+
+FAILED, WAITING = 1, 3  # Status 2 is for wrong arguments.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run | None
+    cards: list[waits.Wait]
+
+
+class Collector:
+    """Keeps what is sent until it is known which part is the answer."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+
+    async def show(self, blocks: Sequence[Block]) -> None:
+        self.blocks += blocks
+
+    def show_live(self, live: Live) -> None:
+        """Only the end counts."""
+
+
+def command(
+    words: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="The message, or - to read it from stdin.")
+    ],
+) -> None:
+    """Ask one thing in a fresh chat, and print the answer.
+
+    The exit status is 1 if it failed, and 3 if it waits for an approval or an answer.
+    """
+    message = " ".join(_stdin() if word == "-" else word for word in words).strip()
+    if not message:
+        raise UserError('There is nothing to ask. Example: sayso ask "What time is it in Tokyo?"')
+    app, sent = load_app(), Collector()
+    logs.to_file(app.rt.settings)
+    outcome = run_async(_ask(app, sent, message))
+    name = message.split()[0].lower()
+    answers_itself = name.startswith("/") and name != "/run" and app.desk.is_command(name[1:])
+    raise typer.Exit(_report(outcome, sent.blocks, answers_itself))
+
+
+def _stdin() -> str:
+    data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 8)
+    return data.decode("utf-8-sig", errors="replace")
+
+
+async def _ask(app: App, sent: Collector, message: str) -> Outcome:
+    async with front.opened(app, Terminal(sent, numbered=False), lasting=False) as chat:
+        try:
+            await chat.type(message)
+            await chat.settled()
+        except asyncio.CancelledError:
+            await chat.type("/stop")  # Or it would go on, and spend, when Sayso next runs.
+            raise
+        outcome = await app.rt.store.run(_outcome, chat.address)
+        await chat.finish_calls()
+        return outcome
+
+
+def _outcome(tx: Tx, address: Address) -> Outcome:
+    r, c = tables.runs.c, tables.conversations.c
+    here = select(r.id).where(r.conversation_id.in_(select(c.id).where(c.chat == address.chat_key)))
+    ours = [runs.get(tx, run_id) for run_id in tx.scalars(here.order_by(r.id))]
+    cards = [wait for run in ours for wait in waits.still_open(tx, run_id=run.id) if wait.card]
+    return Outcome(ours[0] if ours else None, cards)
+
+
+def _report(outcome: Outcome, sent: list[Block], answers_itself: bool) -> int:
+    run = outcome.run
+    if outcome.cards:
+        drawing.write(sys.stderr, [*sent, *map(_how_to_answer, outcome.cards)])
+        return WAITING
+    if not run and answers_itself:
+        drawing.write(sys.stdout, sent)
+        return 0
+    if not run or run.state != "done":
+        drawing.write(sys.stderr, sent)
+        return FAILED
+    drawing.write(sys.stderr, [block for block in sent if block.text != run.answer])
+    drawing.write(sys.stdout, [markdown(run.answer) if run.spec.thinks else text(run.answer)])
+    return 0
+
+
+def _how_to_answer(wait: waits.Wait) -> Block:
+    if wait.kind == approvals.KIND:
+        return text(f"This waits for approval. Run `sayso chat` and type /approve {wait.code}")
+    return text("This waits for your answer. Run `sayso chat` to give it.")

@@ -1,0 +1,220 @@
+"""`sayso setup`."""
+
+import asyncio
+import logging
+import os
+import sys
+import zoneinfo
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from bot import lease, logs, slack, telegram
+from bot.app import explained, make_home
+from bot.cli import envfile
+from bot.slack.settings import APP_TOKEN, BOT_TOKEN, WHERE_TO_GET
+from core.agent import asking
+from core.agent.models.messages import ModelError
+from core.agent.models.providers import MODEL, PROVIDERS, Provider
+from core.chat import people
+from core.errors import UserError
+from core.gate import approvals, grants
+from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.secrets import is_secret_name
+from core.settings import HOME, TIMEZONE, Setting, Settings
+from core.store.db import Tx
+from core.tools.tool import Target
+
+CLEAR = "-"
+Answers = dict[str, str]
+Check = Callable[[Runtime], Awaitable[str]]
+
+
+def command() -> None:
+    """Connect a model, Telegram and Slack. Each key is checked, then saved."""
+    setup = Setup(envfile.load())
+    print(f"Each answer is saved in {setup.file}, which only you can read.")
+    print(f"Enter keeps what is in brackets, or skips. {CLEAR} removes a value.")
+    setup.step("Time zone", lambda: setup.ask(TIMEZONE, "Time zone", _system_zone()))
+    setup.step("Model", setup.model, _check_model)
+    setup.step("Telegram", setup.telegram, telegram.check)
+    setup.step("Slack", setup.slack, slack.check)
+    if setup.value(telegram.TOKEN) or setup.value(BOT_TOKEN):
+        setup.step("Owners", setup.owners)
+    if setup.value(BOT_TOKEN) or setup.value(approvals.CHATS):
+        setup.step("Approvals", setup.approval_chats)
+    setup.offer_free_edits()
+    running = lease.bot_process(setup.home)
+    print("\nDone." + (" Restart the bot to use the new settings." if running else ""))
+
+
+class Setup:
+    """It builds no App, so that it can mend the very settings that stop one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.home = settings[HOME]
+        self.file = self.home / envfile.NAME
+        self._values = settings.values
+        self._secrets = settings.secrets
+        logs.start(settings.secrets, logging.ERROR)
+        make_home(self.home)
+
+    def value(self, setting: Setting[Any]) -> str:
+        return self._values.get(setting.name, "")
+
+    def step(
+        self, heading: str, questions: Callable[[], Answers], check: Check | None = None
+    ) -> None:
+        """Ask until the answers work, or are skipped, or are kept in spite of the check."""
+        typer.secho(f"\n{heading}", bold=True)
+        while True:
+            answers = questions()
+            try:
+                if check and any(answers.values()):
+                    print(f"✓ Connected: {self._with_runtime(check, answers)}")
+            except UserError as error:
+                print(f"✗ {self._secrets.mask(str(error))}")
+                if typer.confirm("Try again?", default=True):
+                    continue
+                if not typer.confirm("Save it anyway?", default=False):
+                    return
+            self._save(answers)
+            return
+
+    def ask(self, setting: Setting[Any], question: str, proposed: str = "") -> Answers:
+        present = self.value(setting) or proposed
+        secret = is_secret_name(setting.name)
+        shown = f" [{'the saved one' if secret else present}]" if present else ""
+        while True:
+            answer = _prompt(f"{question}{shown}", hidden=secret) or present
+            answers = {setting.name: "" if answer == CLEAR else answer}
+            if secret:
+                self._secrets.add(answer)
+            try:
+                Settings(answers)[setting]
+            except UserError as error:
+                print(f"✗ {error}")
+            else:
+                return answers
+
+    def model(self) -> Answers:
+        kind, _, name = self.value(MODEL).partition(":")
+        print("  ".join(f"[{number}] {option}" for number, option in enumerate(PROVIDERS, 1)))
+        provider = _choose_provider(kind.lower() if kind.lower() in PROVIDERS else "")
+        if not provider:
+            return {MODEL.name: ""}
+        name = name if provider.name == kind.lower() else provider.example.partition(":")[2]
+        while " " in (typed := _prompt(f"Model name [{name}]") or name):
+            print(f"✗ A model's name has no spaces. Example: {name}")
+        answers = {MODEL.name: f"{provider.name}:{typed.removeprefix(f'{provider.name}:')}"}
+        if not provider.needs_key:
+            proposed = provider.url.default or provider.url.example
+            answers |= self.ask(provider.url, "The server's address", proposed)
+        optional = "" if provider.needs_key else ", if the server wants one"
+        return answers | self.ask(provider.key, f"{provider.key.name}{optional}")
+
+    def telegram(self) -> Answers:
+        print("Send /newbot to @BotFather in Telegram, and paste the token that it gives you.")
+        return self.ask(telegram.TOKEN, "Token")
+
+    def slack(self) -> Answers:
+        print("Create an app from deploy/slack-manifest.yaml, and install it in your workspace.")
+        print(WHERE_TO_GET[BOT_TOKEN])
+        answers = self.ask(BOT_TOKEN, "Bot token")
+        if not any(answers.values()):
+            return answers | {APP_TOKEN.name: ""}
+        print(WHERE_TO_GET[APP_TOKEN])
+        return answers | self.ask(APP_TOKEN, "App token")
+
+    def owners(self) -> Answers:
+        print(f"Owners approve and configure. Give their ids, such as {people.OWNERS.example}.")
+        print("Or skip this: the bot prints a code at start, and whoever sends it is the owner.")
+        return self.ask(people.OWNERS, "Owners")
+
+    def approval_chats(self) -> Answers:
+        owners = Settings(self._values)[people.OWNERS]
+        direct = next((owner for owner in owners if owner.startswith("slack:")), "")
+        print("Cards go to the chat that asked, and also to the chats that you name here.")
+        print("Everyone in such a chat sees the previews: commands, file contents and emails.")
+        if direct:
+            print(f"{direct} is your direct chat in Slack, which only you can see.")
+        return self.ask(approvals.CHATS, "Approval chats", direct)
+
+    def offer_free_edits(self) -> None:
+        typer.secho("\nEdits", bold=True)
+        print(f"Each change to a file in {self.home / 'workspace'} asks first.")
+        print("/undo takes such changes back, so you may prefer not to be asked.")
+        if typer.confirm("Let changes in the workspace pass without a card?", default=False):
+            print(self._with_runtime(_allow_edits, {}))
+
+    def _with_runtime(self, work: Check, answers: Answers) -> str:
+        async def run() -> str:
+            rt = Runtime(Settings(self._values | answers))
+            try:
+                return await work(rt)
+            finally:
+                await rt.close()
+
+        return asyncio.run(run())
+
+    def _save(self, answers: Answers) -> None:
+        changes = {n: value for n, value in answers.items() if value != self._values.get(n, "")}
+        if not changes:
+            return
+        envfile.save(self.file, changes)
+        self._values = self._values | changes
+        in_force = envfile.load().values
+        for name, value in changes.items():
+            if in_force.get(name, "") != value:
+                where = "the environment" if os.environ.get(name) else Path(envfile.NAME).absolute()
+                print(f"! {name} is also set in {where}, which comes first. Remove it there.")
+
+
+def _prompt(question: str, hidden: bool = False) -> str:
+    hidden = hidden and sys.stdin.isatty()
+    question += " (typing is hidden)" if hidden else ""
+    answer: str = typer.prompt(question, default="", show_default=False, hide_input=hidden)
+    return answer.strip().strip("\"'")
+
+
+def _choose_provider(present: str) -> Provider | None:
+    options = PROVIDERS | {str(n): provider for n, provider in enumerate(PROVIDERS.values(), 1)}
+    while True:
+        answer = _prompt(f"Provider [{present}]" if present else "Provider").lower() or present
+        if answer in (*options, "", CLEAR):
+            return options.get(answer)
+        print(f"✗ Type a name, or a number from 1 to {len(PROVIDERS)}.")
+
+
+def _system_zone() -> str:
+    linked = str(Path("/etc/localtime").resolve())
+    for name in (os.environ.get("TZ", "").lstrip(":"), linked.partition("zoneinfo/")[2]):
+        if name in zoneinfo.available_timezones():
+            return "UTC" if name == "Etc/UTC" else name
+    return TIMEZONE.default
+
+
+async def _check_model(rt: Runtime) -> str:
+    try:
+        await asking.check(rt, rt.settings[MODEL])
+    except ModelError as error:
+        raise UserError(str(error)) from None
+    return rt.settings[MODEL]
+
+
+async def _allow_edits(rt: Runtime) -> str:
+    from core.toolsets.files.write import TOOLS
+
+    def grant(tx: Tx) -> None:
+        workspace = (Target(kind="path", value="."),)
+        for tool in TOOLS:
+            rule = Rule(tool=tool.name, version=tool.version, targets=workspace)
+            grants.add(tx, rule, (grants.OWNERS, ""), people.LOCAL)
+
+    with explained(rt.home):
+        await rt.open()
+        await rt.store.run(grant)
+    return "✓ Allowed for the owners' chats. /grants takes it back."

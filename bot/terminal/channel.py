@@ -1,0 +1,95 @@
+"""The channel. A terminal cannot change what it has printed, so an edit prints what is new."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.terminal.drawing import blocks_of
+from core.chat.address import Address
+from core.chat.channel import Channel, Desk, Live
+from core.chat.people import TERMINAL
+from core.chat.posts import Block, Button, Post, note, text
+
+MAX_REMEMBERED = 200
+
+
+class Screen(Protocol):
+    async def show(self, blocks: Sequence[Block]) -> None: ...
+
+    def show_live(self, live: Live) -> None: ...
+
+
+@dataclass
+class _Shown:
+    post: Post
+    buttons: dict[int, Button]
+
+
+class Terminal(Channel[Post]):
+    """Buttons are pressed by number. No number is used twice, so a card that arrives while someone
+    is typing cannot take an answer that was meant for another."""
+
+    name = TERMINAL
+
+    def __init__(self, screen: Screen, numbered: bool = True) -> None:
+        self._screen = screen
+        self._numbered = numbered
+        self._shown: dict[str, _Shown] = {}
+        self._last_number = 0
+
+    async def listen(self, desk: Desk) -> None:
+        """The front end reads the keyboard itself."""
+
+    def render(self, post: Post) -> Sequence[Post]:
+        return [post if self._numbered else post.but(buttons=())]
+
+    async def send(self, address: Address, part: Post) -> str:
+        ref = secrets.token_hex(8)
+        await self._show(ref, part, blocks_of(part))
+        return ref
+
+    async def edit(self, address: Address, ref: str, part: Post) -> None:
+        blocks, before = blocks_of(part), self._shown.get(ref)
+        if before and before.post == part:
+            return
+        if before and not part.buttons:
+            old = blocks_of(before.post)
+            blocks = [b for b in blocks if b.kind == "title" or (b not in old and b.kind != "note")]
+        await self._show(ref, part, blocks)
+
+    async def delete(self, address: Address, ref: str) -> None:
+        self._shown.pop(ref, None)
+
+    async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
+        self._screen.show_live(live)
+        return None
+
+    def button(self, typed: str) -> Button | None:
+        """The button that a line such as `2` or `[2]` stands for."""
+        found = {str(n): b for shown in self._shown.values() for n, b in shown.buttons.items()}
+        return found.get(typed.strip("[]. "))
+
+    def leave_menus(self) -> None:
+        """The talk has moved on, and a number is just a number. Cards still wait for theirs."""
+        for shown in self._shown.values():
+            if not any(button.style for button in shown.buttons.values()):
+                shown.buttons = {}
+
+    async def _show(self, ref: str, post: Post, blocks: list[Block]) -> None:
+        before = self._shown.pop(ref, None)
+        numbers = {b.data: n for n, b in before.buttons.items()} if before else {}
+        self._shown[ref] = shown = _Shown(post, {})
+        if len(self._shown) > MAX_REMEMBERED:
+            del self._shown[next(iter(self._shown))]
+        for row in post.buttons:
+            numbered = {numbers.get(b.data) or self._next_number(): b for b in row}
+            shown.buttons |= numbered
+            blocks.append(text("  ".join(f"[{n}] {b.label}" for n, b in numbered.items())))
+        if shown.buttons:
+            blocks.append(note("Type a number to choose."))
+        await self._screen.show(blocks)
+
+    def _next_number(self) -> int:
+        self._last_number += 1
+        return self._last_number

@@ -1,0 +1,56 @@
+"""The chat when its input or output is not a terminal."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TextIO
+
+from bot.desk import MAX_MESSAGE_CHARACTERS
+from bot.terminal import drawing
+from bot.terminal.front import Front
+from core.chat.channel import Live
+from core.chat.posts import Block, text
+
+LEAVE = ("/quit", "/exit")
+
+
+class Piped:
+    async def show(self, blocks: Sequence[Block]) -> None:
+        drawing.write(sys.stdout, blocks)
+
+    def show_live(self, live: Live) -> None:
+        """A pipe gets only what lasts."""
+
+    async def converse(self, front: Front) -> None:
+        """Each line is worked through before the next, which may answer its card."""
+        # A descriptor of our own: Python cannot exit while a thread is reading `sys.stdin`.
+        source = os.fdopen(os.dup(0), encoding="utf-8-sig", errors="replace")
+        await front.settled()
+        while (line := await _next_line(source)) and line.strip().lower() not in LEAVE:
+            if line.strip():
+                if said := await front.type(line.strip()):
+                    await self.show([text(said)])
+                await front.settled()
+        source.close()
+        await front.finish_calls()
+
+
+async def _next_line(source: TextIO) -> str:
+    """Of a line that is too long, only enough is kept for it to be refused."""
+    line: Future[str] = Future()
+
+    def read() -> None:
+        line.set_running_or_notify_cancel()
+        try:
+            start = rest = source.readline(2 * MAX_MESSAGE_CHARACTERS)
+            while rest and not rest.endswith("\n"):
+                rest = source.readline(MAX_MESSAGE_CHARACTERS)
+            line.set_result(start)
+        except OSError as error:
+            line.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(line)

@@ -1,0 +1,44 @@
+"""Terminal chats that last as long as one process, such as that of `sayso ask`.
+
+What comes later for one of them, such as a reminder or the answer after an approval, must not be
+lost. So when its process ends, it becomes part of the lasting chat that `sayso chat` shows.
+"""
+
+import os
+import secrets
+
+from sqlalchemy import select
+
+from core.chat import chats
+from core.chat.address import Address
+from core.chat.people import LOCAL, TERMINAL
+from core.store.db import Tx
+from core.store.tables.agent import conversations
+from core.store.tables.chat import chats as chat_rows
+from core.store.tables.chat import outbox
+
+LASTING = Address.parse(LOCAL)
+
+
+def begin(tx: Tx) -> Address:
+    address = LASTING.but(chat=f"{os.getpid()}-{secrets.token_hex(4)}")
+    chats.change(tx, address, timezone=chats.get(tx, LASTING).timezone)
+    return address
+
+
+def end(tx: Tx, address: Address) -> None:
+    tx.update(chat_rows, address.chat_key, moved_to=LOCAL)
+    tx.update(conversations, conversations.c.chat == address.chat_key, chat=LOCAL, current=False)
+    here = (outbox.c.channel == TERMINAL) & (outbox.c.chat == address.chat)
+    tx.update(outbox, here, chat=LASTING.chat)
+
+
+def end_abandoned(tx: Tx) -> None:
+    """End those whose process was killed."""
+    import psutil
+
+    c = chat_rows.c
+    going_on = c.key.startswith(f"{TERMINAL}:") & (c.key != LOCAL) & c.moved_to.is_(None)
+    for address in map(Address.parse, tx.scalars(select(c.key).where(going_on))):
+        if not psutil.pid_exists(int(address.chat.partition("-")[0])):
+            end(tx, address)
