@@ -24,6 +24,7 @@ from core.chat.courier import Courier
 from core.errors import UserError
 from core.gate import approvals
 from core.modules import modules_in
+from core.reloading import Reloader
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
 from core.store import state
@@ -49,6 +50,7 @@ class App:
         rt.hooks.waits[approvals.KIND] = approvals.APPROVAL
         rt.hooks.delivered.append(partial(waits.card_delivered, rt))
         rt.hooks.sweepers.append(outbox.sweep)
+        rt.hooks.workers.append(rt.shared(Reloader).tell_owners)
         for module in [*modules_in("core.toolsets"), *modules_in("bot.commands")]:
             if hasattr(module, "install"):
                 module.install(rt)
@@ -72,6 +74,7 @@ class App:
             make_home(home)
             with explained(home), self.rt.store.listening("later", self.desk.start_later):
                 await self.rt.open()
+                await self.rt.shared(Reloader).reload()
                 self.rt.spawn(self._poll(), "Polling")
                 yield self.rt
         finally:

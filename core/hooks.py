@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from core.agent.runs import Run
     from core.agent.waits import WaitKind
     from core.chat.channel import Incoming
+    from core.errors import Problem
     from core.store.db import Tx
 
 
@@ -19,6 +20,8 @@ class Hooks:
     workers: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
     # Run about once an hour, to remove what has expired.
     sweepers: list[Callable[[Tx], None]] = field(default_factory=list)
+    # Read the owner's files, in this order, when the App opens and on /reload. Nothing slow.
+    reloaders: list[Callable[[], Awaitable[list[Problem]]]] = field(default_factory=list)
     # Named parts of the system prompt. A later change reaches the model as a new message.
     sections: dict[str, Callable[[Tx, Run], str]] = field(default_factory=dict)
     # Notes that ride along with a new message, given its text.

@@ -1,0 +1,36 @@
+"""`/reload`."""
+
+from functools import partial
+
+from bot.commands.command import Command, Later, Reply, Request
+from core.chat.posts import Post
+from core.reloading import Reloader, report
+from core.runtime import Runtime
+from core.text import count, one_line
+
+
+def reload(request: Request) -> Reply:
+    return Later(partial(_reload, request.rt))
+
+
+async def _reload(rt: Runtime) -> Post | str:
+    reloader, before = rt.shared(Reloader), rt.tools.by_name
+    problems = await reloader.reload()
+    await rt.store.run(reloader.mark_told)
+    after = rt.tools.by_name
+    changes = {
+        "New": after.keys() - before.keys(),
+        "Changed": {
+            n for n in after.keys() & before.keys() if after[n].version != before[n].version
+        },
+        "Gone": before.keys() - after.keys(),
+    }
+    lines = [f"{k}: {one_line(', '.join(sorted(v)), 300)}" for k, v in changes.items() if v]
+    if not problems:
+        return "\n".join(["Reloaded, with no problems.", *lines])
+    return report(f"Reloaded, with {count(len(problems), 'problem')}", problems, *lines)
+
+
+COMMANDS = [
+    Command("reload", "Read your tools, skills and agents again", reload, who="owner", private=True)
+]
