@@ -27,8 +27,9 @@ BUSY_TIMEOUT_SECONDS = 20
 class Tx:
     """One transaction. Functions that take it compose, and commit together or not at all."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, mask: Callable[[str], str] = str) -> None:
         self.connection = connection
+        self.mask = mask  # For text that is cut up or folded before it is stored.
         self.now = time.time()
         self.signals: list[tuple[str, Any]] = []
 
@@ -137,7 +138,7 @@ class Store:
         connection = self._connection or self._connect()
         with connection.begin():
             self._begin(connection, durable)
-            tx = Tx(connection)
+            tx = Tx(connection, self._secrets.mask)
             result = work(tx)
         if tx.signals:
             # From here and not from the caller, which may have been cancelled meanwhile.

@@ -3,9 +3,9 @@
 import asyncio
 import html
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 
+from core import ranking
 from core.runtime import Runtime
 from core.text import count, one_line
 from core.tools.context import Context
@@ -14,8 +14,6 @@ from core.tools.tool import PUBLIC_READ, tool
 from core.toolsets.web.providers import Hit, Provider, Search, chosen
 from core.toolsets.web.service import understood
 
-# Reciprocal rank fusion's usual constant: agreement counts for more than one first place.
-_DAMPING = 60
 _LINK = re.compile(r"https?://\S{1,2000}")
 
 
@@ -53,13 +51,11 @@ async def _answer(rt: Runtime, provider: Provider, search: Search) -> list[Hit] 
 
 
 def fuse(rankings: Iterable[list[Hit]]) -> list[Hit]:
-    scores: dict[str, float] = defaultdict(float)
-    best: dict[str, Hit] = {}
-    for hits in rankings:
-        for rank, (page, hit) in enumerate({_page(hit): hit for hit in hits}.items(), 1):
-            scores[page] += 1 / (_DAMPING + rank)
-            best[page] = max(best.get(page, hit), hit, key=lambda h: len(h.text))
-    return [best[page] for page in sorted(scores, key=lambda page: -scores[page])]
+    """Each page once, with the longest text that any provider gave for it."""
+    lists = list(rankings)
+    by_length = sorted((hit for hits in lists for hit in hits), key=lambda hit: -len(hit.text))
+    best = {_page(hit): hit for hit in reversed(by_length)}
+    return [best[page] for page in ranking.fuse(map(_page, hits) for hits in lists)]
 
 
 def _page(hit: Hit) -> str:

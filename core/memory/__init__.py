@@ -1,0 +1,1 @@
+"""What Sayso remembers, and the one search that finds it."""

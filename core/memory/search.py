@@ -1,0 +1,109 @@
+"""The one search, for facts, wiki pages, knowledge and messages.
+
+A document has a kind, a key of your choice, and an audience. Keep it current in the transaction
+that changes it:
+
+    who = privacy.audiences(tx, rt, run)      # or audiences_at(tx, person, address)
+    search.put(tx, "wiki", "trips/rome", body, audience=who.own, title="Rome")   # or SHARED
+    search.remove(tx, "wiki", "trips/rome")
+
+`put` replaces what had that key, and `add` is cheaper for a key that is new. Long text is split
+into passages. Embeddings, if they are configured, follow in the background.
+
+    hits = await search.find(rt, search.Query("wiki", "hotel in rome", who.visible))
+    hits[0].key, hits[0].title, hits[0].text, hits[0].snippet
+
+Any text is a safe query. Take audiences only from `core.memory.privacy`, and check
+`audience in who.visible` wherever you read a document by its key.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, false, func, or_, select
+
+from core.memory import words
+from core.runtime import Runtime
+from core.store import fulltext
+from core.store.db import Tx
+from core.store.fulltext import Kind
+from core.store.tables.memory import passages, vectors
+
+INDEXED = "indexed"  # The signal that there are new passages.
+CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class Query:
+    kind: Kind
+    text: str
+    audiences: Sequence[str]
+    limit: int = 10
+    prefixes: Sequence[str] | None = None  # Only keys that start with one of these.
+    every_passage: bool = False  # Otherwise each document comes once, with its best passage.
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        key, allowed = passages.c.key, passages.c.audience.in_(self.audiences)
+        if self.prefixes is None:
+            return allowed
+        starts = (func.substr(key, 1, len(prefix)) == prefix for prefix in self.prefixes)
+        return allowed & or_(false(), *starts)
+
+
+@dataclass(frozen=True)
+class Hit:
+    key: str
+    audience: str
+    title: str
+    text: str  # The passage, of at most 1,000 characters.
+    snippet: str  # One line of it, around the match.
+
+
+def add(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
+    document = {"kind": kind, "key": key, "audience": audience, "title": title}
+    document["title_terms"] = " ".join(words.terms(tx.mask(title)))
+    rows = [
+        document | {"text": part, "terms": " ".join(words.terms(part))}
+        for part in words.split(tx.mask(text))
+    ]
+    if rows := [row for row in rows if row["text"]] or rows[: bool(title)]:
+        tx.connection.execute(passages.insert(), rows)
+        tx.signal(INDEXED)
+
+
+def put(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
+    remove(tx, kind, key)
+    add(tx, kind, key, text, audience=audience, title=title)
+
+
+def remove(tx: Tx, kind: Kind, key: str) -> None:
+    document = (passages.c.kind == kind) & (passages.c.key == key)
+    tx.delete(vectors, vectors.c.passage_id.in_(select(passages.c.id).where(document)))
+    tx.delete(passages, document)
+
+
+async def find(rt: Runtime, query: Query) -> list[Hit]:
+    """By full text, fused with embeddings where they are configured."""
+    return await rt.store.run_light(find_text, query)
+
+
+def find_text(tx: Tx, query: Query) -> list[Hit]:
+    """By full text alone, for use inside a transaction."""
+    return _hits(tx, query, _by_text(tx, query))
+
+
+def _by_text(tx: Tx, query: Query) -> list[int]:
+    terms, limit = words.query_terms(query.text), max(CANDIDATES, query.limit * 5)
+    return fulltext.ranked(tx.connection, passages, query.kind, terms, query.condition, limit)
+
+
+def _hits(tx: Tx, query: Query, ranked: Sequence[int]) -> list[Hit]:
+    found = tx.all(passages.select().where(passages.c.id.in_(ranked))) if ranked else []
+    best: dict[object, Hit] = {}
+    for row in sorted(found, key=lambda row: ranked.index(row.id)):
+        place = row.id if query.every_passage else row.key
+        if place not in best and len(best) < query.limit:
+            snippet = words.snippet(row.text, query.text)
+            best[place] = Hit(row.key, row.audience, row.title, row.text, snippet)
+    return list(best.values())

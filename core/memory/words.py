@@ -1,0 +1,78 @@
+"""Splitting text into terms and passages, the same way for every database."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+MAX_QUERY_TERMS = 24
+MAX_TERM = 40
+PASSAGE = 1000
+
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200c\u200d]")
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul: spaces do not mark their words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"
+    "\uac00-\ud7af\U00020000-\U0003ffff"
+)
+# The vowel signs of Indian scripts are not letters to `\w`.
+_WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_FILLERS = """a about an and any are as at be been but by can could d did do does for from had has
+have he her his how i if in is it its ll m me my of on or our please re s she should so t that the
+their them there they this to us ve was we were what when where which who why will with would you
+your"""
+FILLERS = frozenset(_FILLERS.split())
+
+
+def fold(text: str) -> str:
+    """Without case, accents and width."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN)
+
+
+def terms(text: str, singles: bool = True) -> Iterator[str]:
+    """Words, and for scripts without spaces each pair of characters and each single one."""
+    for unspaced, word in _WORD.findall(fold(text)):
+        if word:
+            yield word[:MAX_TERM]
+        elif singles or len(unspaced) == 1:
+            yield from unspaced
+        yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+
+
+def query_terms(query: str, or_fillers: bool = True) -> list[str]:
+    """What to look for. Words such as "the" count only if there is nothing else."""
+    found = list(dict.fromkeys(terms(query[:2000], singles=False)))
+    telling = [term for term in found if term not in FILLERS]
+    return (telling or (found if or_fillers else []))[:MAX_QUERY_TERMS]
+
+
+def split(text: str) -> Iterator[str]:
+    """Passages, which end with a paragraph, a line, a sentence or a word where they can."""
+    start = 0
+    while len(text) - start > PASSAGE:
+        window = text[start : start + PASSAGE]
+        ends = (window.rfind(mark, PASSAGE // 2) for mark in ("\n\n", "\n", ". ", "。", " "))
+        size = next((end + 1 for end in ends if end > 0), PASSAGE)
+        yield window[:size].strip()
+        start += size
+    yield text[start:].strip()
+
+
+def snippet(text: str, query: str, size: int = 240) -> str:
+    """One line from the part of `text` that has the most of the query's terms."""
+    line = " ".join(text.split())
+    if len(line) <= size:
+        return line
+    stems = {term[: max(4, len(term) - 3)] for term in query_terms(query)}
+
+    def matches(start: int) -> int:
+        middle = fold(line[start + size // 8 if start else 0 : start + size * 7 // 8])
+        return sum(stem in middle for stem in stems)
+
+    start = max(range(0, len(line), size // 4), key=matches)
+    if start and (space := line.find(" ", start, start + size // 8)) > 0:
+        start = space + 1
+    return f"{'…' * bool(start)}{line[start : start + size]}{'…' * (start + size < len(line))}"
