@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
+import jobs
 from bot import lease, logs, slack, telegram
 from bot.desk import FrontDesk
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
@@ -47,6 +48,7 @@ class App:
         for platform in PLATFORMS:
             settings.declare(*platform.SETTINGS)
         asking.install(rt)
+        jobs.install(rt)
         rt.hooks.waits[approvals.KIND] = approvals.APPROVAL
         rt.hooks.delivered.append(partial(waits.card_delivered, rt))
         rt.hooks.sweepers.append(outbox.sweep)

@@ -1,0 +1,93 @@
+"""A plan in words: everything that an owner agrees to."""
+
+import itertools
+
+from core.agent import spend
+from core.agent.models.providers import MODEL
+from core.chat import chats, people
+from core.gate import scope
+from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import count
+from core.times import show_duration
+from jobs import sources
+from jobs.plans import Plan
+
+
+def when(plan: Plan) -> str:
+    if trigger := plan.definition.trigger:
+        return sources.words(trigger)
+    return plan.schedule.words
+
+
+def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
+    spec, schedule = plan.spec, plan.schedule
+    lines = [f"When: {when(plan)} ({schedule.timezone})"]
+    if next_at:
+        upcoming = [next_at, *itertools.islice(schedule.times(next_at), 2)][: plan.max_runs]
+        lines.append(f"Next: {', '.join(schedule.show(due, tx.now) for due in upcoming)}")
+    person = people.find(tx, rt.settings, spec.person, spec.address)
+    lines.append(f"Results go to: {_destination(tx, plan, person)}")
+    if not person.is_owner:
+        lines.append(f"Runs with the rights of: {person.name}, a member")
+    if plan.max_runs:
+        lines.append(f"At most: {count(plan.max_runs, 'run')}")
+    if plan.check:
+        lines.append(f"Only when this call's output changes: {plan.check.words}")
+    if plan.call:
+        return [*lines, f"Calls, with no model and without asking: {plan.call.words}"]
+    if plan.kind == "automation":
+        lines += _authority(rt, plan)
+    return [*lines, *f"Task: {plan.definition.prompt}".splitlines()]
+
+
+def difference(before: list[str], after: list[str]) -> str:
+    import difflib
+
+    lines = []
+    for tag, i1, i2, j1, j2 in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag == "equal":
+            lines += [f"  {line}" for line in before[i1:i2]]
+        else:
+            lines += [f"- {line}" for line in before[i1:i2]] + [
+                f"+ {line}" for line in after[j1:j2]
+            ]
+    return "\n".join(lines)
+
+
+def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
+    address = chats.resolve(tx, plan.spec.address)
+    if address.channel == people.TERMINAL:
+        return "the terminal"
+    if person.is_alone_in(address):
+        return f"the direct chat with {person.name} in {address.channel.title()}"
+    title = chats.get(tx, address).title
+    return f"{f'{title} ({address})' if title else address}, where everyone sees them"
+
+
+def _authority(rt: Runtime, plan: Plan) -> list[str]:
+    spec, limits = plan.spec, plan.spec.limits
+    tools = [
+        "those that only read" if patterns == scope.READ_ONLY else ", ".join(patterns)
+        for patterns in reversed(spec.scopes)
+    ]
+    budget = [
+        count(limits.steps or 0, "step"),
+        show_duration(limits.seconds or 0),
+        spend.show("tokens", limits.tokens or 0),
+        spend.show("usd", limits.usd or 0),
+    ]
+    model = spec.model or ("the default" if rt.settings[MODEL] else "⚠️ none is connected yet")
+    return [
+        f"Tools: {'; within '.join(tools)}",
+        *map(_preapproved, spec.preapproved),
+        f"Any other risky call: asks, and waits {show_duration(spec.card_timeout or 0)}",
+        f"Budget for each run: {', '.join(budget)}",
+        f"Model: {model}",
+    ]
+
+
+def _preapproved(rule: Rule) -> str:
+    times = "once" if rule.count == 1 else f"up to {rule.count} times"
+    return f"Without asking: {'' if rule.pins else '⚠️ '}{rule.words}, {times} in each run"

@@ -1,0 +1,66 @@
+"""An automation as a model, a person or a YAML file states it."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from core.records import Json
+from core.settings import parse_list
+from core.tools.tool import Input
+
+MAX_NAME, MAX_PROMPT = 80, 8000
+
+
+def _listed(value: Any) -> Any:
+    return parse_list(value) if isinstance(value, str) else value
+
+
+Word = Annotated[str, Field(max_length=200)]
+Words = Annotated[list[Word], Field(max_length=50), BeforeValidator(_listed)]
+
+
+class FixedCall(Input):
+    tool: Word
+    args: Json = {}  # noqa: RUF012
+
+
+class Preapproval(Input):
+    tool: Word
+    args: Json | None = Field(None, description="Exactly these arguments")
+    under: Word = Field("", description="Only in this folder")
+    to: Words = Field([], description="Only to these recipients")
+    hosts: Words = Field([], description="Only on these hosts")
+    count: int = Field(1, ge=1, le=1000, description="Times in each run")
+
+
+class Trigger(Input):
+    event: Word = Field(description="slack_message, or idle (this chat has gone quiet)")
+    channel: Word = Field("", description="Slack channel id")
+    contains: Word = ""
+    sender: Word = Field("", description="Slack user or bot id")
+    after: Word = Field("", description="For idle, such as 30m")
+    max_per_hour: int = Field(6, ge=1, le=60)
+
+
+class Timing(Input):
+    at: Word = Field("", description="Once: 10m, tomorrow 9:00 or ISO")
+    every: Word = Field("", description="Such as 2h")
+    cron: Word = ""
+
+
+class Definition(Timing):
+    name: str = Field(min_length=1, max_length=MAX_NAME)
+    prompt: str = Field("", max_length=MAX_PROMPT, description="Complete: runs see no chat")
+    call: FixedCall | None = Field(None, description="In place of a prompt; needs no model")
+    check: FixedCall | None = Field(None, description="Run only when this call's output changes")
+    trigger: Trigger | None = Field(None, description="In place of a schedule")
+    timezone: Word = ""
+    tool_scope: Words = Field([], description="Names, prefix*, @group. Default: read-only tools")
+    preapproved: list[Preapproval] = Field([], max_length=20, description="Calls that need not ask")
+    deliver_to: Word = Field("", description="Such as slack:C123. Default: this chat")
+    model: Word = ""
+    max_steps: int | None = Field(None, ge=1, le=200)
+    max_time: Word = ""
+    max_tokens: int | None = Field(None, ge=1, le=10**9)
+    max_usd: float | None = Field(None, gt=0, le=1000)
+    approval_timeout: Word = ""

@@ -1,0 +1,86 @@
+"""Getting a job's messages to people, and recording whether they arrived."""
+
+from core.agent import conversations, inbox
+from core.agent.inbox import Entry
+from core.chat import outbox, people
+from core.chat.address import Address
+from core.chat.posts import Button, Post, note, say
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip
+from jobs import book, history
+from jobs.book import Job
+from jobs.history import Occurrence, Text
+
+KEY = "occurrence:"
+MAX_REPORT = 4000
+NOTES_KEPT = 3  # Of one job, in a chat where nobody has written since.
+_REFUSED = "not delivered: "
+
+
+def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> None:
+    spec, report = job.plan.spec, report.but(text=clip(report.text, MAX_REPORT))
+    history.change(tx, occurrence, report=report, delivery="not delivered yet")
+    outbox.put(tx, spec.address, post, key=f"{KEY}{occurrence.id}", asker=spec.person)
+    if not job.plan.conversation_id:
+        _let_chat_know(tx, job, spec.address, report)
+
+
+def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
+    plan, words = job.plan, job.plan.definition.prompt
+    if plan.kind == "notice":
+        outbox.put(tx, plan.spec.address, words, asker=plan.definition.deliver_to or None)
+        return
+    late = [note(lateness(job, occurrence))] if occurrence.late else []
+    buttons = (
+        Button(label="Done", command=f"reminded {occurrence.id}", style="good"),
+        *(
+            Button(label=label, command=f"reminded {occurrence.id} {when}")
+            for label, when in {"Snooze": "10m", "1 hour": "1h", "Tomorrow": "tomorrow"}.items()
+        ),
+    )
+    post = say(f"⏰ {words}", *late).but(buttons=(buttons,))
+    send(tx, job, occurrence, post, Text(text=words, outside=plan.outside))
+
+
+def lateness(job: Job, occurrence: Occurrence) -> str:
+    return f"Late: this was due {job.plan.schedule.show(occurrence.due_at, occurrence.started_at)}."
+
+
+def tell(tx: Tx, rt: Runtime, job: Job, words: str, *actions: str) -> None:
+    """News about a job goes to its maker's direct chat, or failing that to its own chat."""
+    spec = job.plan.spec
+    person = people.find(tx, rt.settings, spec.person, spec.address)
+    post = say(words).but(buttons=(buttons(job, *actions),) if actions else ())
+    if person.role:
+        outbox.put(tx, person.privately(spec.address), post, asker=str(spec.address))
+    else:
+        people.tell_owners(tx, rt.settings, post)
+
+
+def buttons(job: Job, *actions: str) -> tuple[Button, ...]:
+    labels = {"run": "Run now"}
+    return tuple(
+        Button(label=labels.get(action, action.title()), command=f"jobs {action} #{job.id}")
+        for action in actions
+    )
+
+
+def delivered(tx: Tx, key: str, refusal: str | None) -> None:
+    occurrence = history.get(tx, int(key.removeprefix(KEY))) if key.startswith(KEY) else None
+    if not occurrence or not (job := book.get(tx, occurrence.job_id)):
+        return
+    outcome = f"{_REFUSED}{refusal}" if refusal else "delivered"
+    if not refusal and occurrence.delivery.startswith(_REFUSED) and occurrence.report:
+        outcome = f"{occurrence.delivery}; sent privately instead"
+        _let_chat_know(tx, job, Address.parse(job.plan.spec.person), occurrence.report)
+    history.change(tx, occurrence, delivery=outcome)
+
+
+def _let_chat_know(tx: Tx, job: Job, address: Address, report: Text) -> None:
+    """So that a reply such as "stop sending that" is understood."""
+    chat = conversations.at(tx, address, job.plan.spec.person)
+    heading = f"The {job.plan.kind} “{job.name}” (#{job.id}) posted this here:\n"
+    earlier = [item for item in inbox.queued(tx, chat.id) if item.entry.is_note]
+    inbox.remove(tx, [q for q in earlier if q.entry.text.startswith(heading)][: 1 - NOTES_KEPT])
+    inbox.put(tx, chat.id, Entry(text=heading + report.text, outside=report.outside))

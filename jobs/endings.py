@@ -1,0 +1,142 @@
+"""What follows when a job's run ends: its record, its report, and word of trouble."""
+
+import hashlib
+
+from core.agent import conversations
+from core.agent.runs import Run
+from core.chat import outbox, people
+from core.chat.address import Address
+from core.chat.posts import Block, code, markdown, note, say, text, title
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip
+from jobs import book, delivery, history, runner, status
+from jobs.book import Job
+from jobs.history import Occurrence, Text
+from jobs.status import Judgement
+
+MAX_FAILURES = 5
+MAX_LAST_REPORT, MAX_CHECK = 600, 6000
+_TROUBLE = ("partly failed", "failed", "blocked", "over budget")
+
+
+def ended(rt: Runtime, tx: Tx, run: Run) -> None:
+    """Called again for the same run if a late approval reopens it."""
+    occurrence = history.get(tx, run.spec.data["occurrence"])
+    job = book.get(tx, occurrence.job_id) if occurrence else None
+    if not occurrence or not job:
+        if words := spoken(run):  # It deleted its own job.
+            outbox.put(tx, run.spec.address, say(markdown(words)), asker=run.spec.person)
+        return
+    judgement = status.judge(tx, run)
+    if run.spec.data.get("check") and judgement.status == "succeeded":
+        _checked(tx, rt, job, occurrence, run)
+        return
+    occurrence = history.change(
+        tx, occurrence, run_id=run.id, status=judgement.status, detail=judgement.detail
+    )
+    is_news = judgement.status in _TROUBLE and not (judgement.known or judgement.status in job.told)
+    reported = _report(tx, job, occurrence, run, judgement)
+    if occurrence.asked_in:
+        _answer_asker(tx, job, occurrence, reported)
+    maker = people.find(tx, rt.settings, job.plan.spec.person)
+    seen = occurrence.asked_in or (reported and maker.is_alone_in(job.plan.spec.address))
+    if is_news and not seen:
+        again = "\nI'll tell you when it works again." if job.state == "active" else ""
+        delivery.tell(tx, rt, job, _outcome(job, occurrence) + again, "run", "history")
+    _keep_score(tx, rt, job, judgement)
+    if (check := run.spec.data.get("output")) and judgement.status not in ("failed", "over budget"):
+        book.change(tx, job, last_check=Text.model_validate(check))
+    if job.plan.kind == "loop":
+        _end_loop(tx, rt, job, judgement)
+
+
+def spoken(run: Run) -> str:
+    """The run's report, if it has one."""
+    silent = run.answer.strip("*`_.\"' \n") in ("", runner.SILENCE)
+    return "" if silent or run.state != "done" else run.answer.removesuffix(runner.SILENCE).strip()
+
+
+def output_of(tx: Tx, check: Run) -> Text:
+    return Text(
+        text=clip(check.answer, MAX_CHECK),
+        outside=conversations.get(tx, check.conversation_id).outside,
+        digest=hashlib.sha256(check.answer.encode(errors="replace")).hexdigest(),
+    )
+
+
+def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) -> None:
+    """The output is remembered only once the work is done, so a failed run is tried again."""
+    output, before = output_of(tx, check), job.last_check
+    if before and before.digest == output.digest:
+        history.skip(tx, occurrence, "The check's output has not changed")
+        _keep_score(tx, rt, job, Judgement("succeeded"))
+        if occurrence.asked_in:
+            unchanged = f"“{job.name}” had nothing to do: its check's output has not changed."
+            outbox.put(tx, Address.parse(occurrence.asked_in), unchanged)
+        return
+    found = [output.but(text=f"[The check's output now]\n{output.text}")]
+    if before:
+        found.insert(0, before.but(text=f"[The check's output before]\n{before.text}"))
+    check = check.but(spec=check.spec.but(data=check.spec.data | {"output": output.model_dump()}))
+    run = runner.after_check(tx, job.plan, check, found, job.last_report)
+    history.change(tx, occurrence, run_id=run.id)
+
+
+def _report(tx: Tx, job: Job, occurrence: Occurrence, run: Run, judgement: Judgement) -> bool:
+    if not (words := spoken(run)):
+        return False
+    report = Text(text=words, outside=conversations.get(tx, run.conversation_id).outside)
+    if judgement.status == "failed" and "failed" in job.told and not occurrence.asked_in:
+        history.change(tx, occurrence, report=report.but(text=clip(words, delivery.MAX_REPORT)))
+        return False
+    body = markdown(words) if run.spec.thinks else code(words) if "\n" in words else text(words)
+    blocks: list[Block] = [body] if job.plan.conversation_id else [title(job.name), body]
+    if judgement.status in _TROUBLE:
+        blocks.append(text(_outcome(job, occurrence)))
+    elif judgement.status == "waiting":
+        blocks.append(note(f"⏳ {judgement.detail}. /pending shows what waits."))
+    if occurrence.late:
+        blocks.append(note(delivery.lateness(job, occurrence)))
+    delivery.send(tx, job, occurrence, say(*blocks), report)
+    book.change(tx, job, last_report=report.but(text=clip(words, MAX_LAST_REPORT)))
+    return True
+
+
+def _answer_asker(tx: Tx, job: Job, occurrence: Occurrence, reported: bool) -> None:
+    """Whoever starts a run by hand hears how it went, even if it has nothing to say."""
+    asked_in = Address.parse(occurrence.asked_in or "")
+    if occurrence.status == "stopped" or (reported and asked_in == job.plan.spec.address):
+        return
+    where = f"Its report went to {job.plan.spec.address}." if reported else "It sent no report."
+    outbox.put(tx, asked_in, f"{_outcome(job, occurrence)}\n{where}")
+
+
+def _outcome(job: Job, occurrence: Occurrence) -> str:
+    verb = {"blocked": "was blocked", "over budget": "went over budget", "waiting": "is waiting"}
+    sign = "⚠️ " if occurrence.status in _TROUBLE else ""
+    happened = verb.get(occurrence.status, occurrence.status)
+    return f"{sign}“{job.name}” {happened}. {occurrence.detail}".strip()
+
+
+def _keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
+    if judgement.status == "succeeded":
+        if job.told:
+            delivery.tell(tx, rt, job, f"✅ “{job.name}” works again.")
+        book.change(tx, job, failures=0, told=())
+    elif not judgement.known:
+        failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
+        book.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
+        if failures >= MAX_FAILURES and job.state == "active":
+            book.pause(tx, job, f"{failures} failures in a row")
+            words = f"⏸ “{job.name}” is paused after {failures} failures in a row."
+            delivery.tell(tx, rt, job, f"{words} {judgement.detail}", "resume", "history")
+
+
+def _end_loop(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
+    if judgement.status == "stopped":
+        book.finish(tx, job, "It was stopped")
+    elif job.state == "done" and not job.why:
+        book.finish(tx, job, "It reached its maximum")
+        words = f"The loop “{job.name}” ends here, at its maximum of {job.plan.max_runs} rounds."
+        outbox.put(tx, job.plan.spec.address, words, asker=job.plan.spec.person)

@@ -1,0 +1,116 @@
+"""Each time that a job was due, and what came of it."""
+
+from typing import Literal
+
+from sqlalchemy import ColumnElement, select
+
+from core.records import Record
+from core.store.db import Tx
+from core.store.tables.jobs import occurrences
+
+KEEP = 100  # For each job. More than a trigger can start in an hour.
+LATE_AFTER = 30
+
+How = Literal["schedule", "hand", "trigger"]
+Status = Literal[
+    "running",
+    "waiting",
+    "succeeded",
+    "partly failed",
+    "failed",
+    "blocked",
+    "over budget",
+    "skipped",
+    "missed",
+    "stopped",
+]
+_UNFINISHED = occurrences.c.status.in_(["running", "waiting"])
+
+
+class Text(Record):
+    """Text that is handed from run to run, with the source of any outside content in it."""
+
+    text: str
+    outside: str | None = None
+    digest: str = ""  # Of the whole, if `text` is only its start.
+
+
+class Occurrence(Record):
+    id: int
+    job_id: int
+    how: How
+    due_at: float
+    started_at: float
+    times: int
+    asked_in: str | None
+    run_id: int | None
+    status: Status
+    detail: str
+    report: Text | None
+    delivery: str
+
+    @property
+    def late(self) -> bool:
+        ran = self.how == "schedule" and self.status != "missed"
+        return ran and self.started_at - self.due_at > LATE_AFTER
+
+
+def add(
+    tx: Tx, job_id: int, how: How, due_at: float, status: Status, **values: object
+) -> Occurrence:
+    new = tx.insert(
+        occurrences,
+        job_id=job_id,
+        how=how,
+        due_at=due_at,
+        started_at=tx.now,
+        status=status,
+        **values,
+    )
+    c = occurrences.c
+    newest_first = select(c.id).where(c.job_id == job_id).order_by(c.id.desc())
+    if too_old := tx.scalar(newest_first.offset(KEEP).limit(1)):
+        tx.delete(occurrences, (c.job_id == job_id) & (c.id <= too_old) & ~_UNFINISHED)
+    return Occurrence.model_validate(tx.get(occurrences, new))
+
+
+def get(tx: Tx, occurrence_id: int) -> Occurrence | None:
+    row = tx.get(occurrences, occurrence_id)
+    return Occurrence.model_validate(row) if row else None
+
+
+def change(tx: Tx, occurrence: Occurrence, **values: object) -> Occurrence:
+    tx.update(occurrences, occurrence.id, **values)
+    return occurrence.but(**values)
+
+
+def skip(tx: Tx, occurrence: Occurrence, why: str) -> None:
+    """Skips in a row share a line, so that they do not push the real runs out of the history."""
+    times = 1
+    for before in _where(tx, occurrence.job_id, occurrences.c.id < occurrence.id, 1):
+        if (before.status, before.detail, before.how) == ("skipped", why, "schedule"):
+            tx.delete(occurrences, before.id)
+            times += before.times
+    change(tx, occurrence, status="skipped", detail=why, times=times)
+
+
+def recent(tx: Tx, job_id: int, limit: int = KEEP) -> list[Occurrence]:
+    """The newest first."""
+    return _where(tx, job_id, occurrences.c.id > 0, limit)
+
+
+def unfinished(tx: Tx, job_id: int) -> list[Occurrence]:
+    return _where(tx, job_id, _UNFINISHED)
+
+
+def was_claimed(tx: Tx, job_id: int, due_at: float) -> bool:
+    same = (occurrences.c.due_at == due_at) & (occurrences.c.how == "schedule")
+    return bool(_where(tx, job_id, same, 1))
+
+
+def _where(
+    tx: Tx, job_id: int, condition: ColumnElement[bool], limit: int | None = None
+) -> list[Occurrence]:
+    query = occurrences.select().where(occurrences.c.job_id == job_id, condition)
+    rows = tx.all(query.order_by(occurrences.c.id.desc()).limit(limit))
+    return [Occurrence.model_validate(row) for row in rows]

@@ -1,0 +1,73 @@
+"""Fixed text at a set time, with no model."""
+
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from core.agent.runs import RunSpec
+from core.chat.address import Address
+from core.errors import UserError
+from core.store.db import Tx
+from core.text import one_line, visible
+from core.times import MINUTE, parse_duration
+from core.tools.context import Context
+from core.tools.tool import Assessment, Outcome, tool
+from jobs import book, plans
+from jobs.automations import MANAGES, ONES_OWN
+from jobs.book import Job
+from jobs.definition import Definition, Timing
+from jobs.plans import Plan
+
+MAX_TEXT = 1500
+
+
+class Reminder(Timing):
+    text: str = Field(min_length=1, max_length=MAX_TEXT)
+
+
+def add(
+    tx: Tx,
+    reminder: Reminder,
+    person: str,
+    address: Address,
+    zone: ZoneInfo,
+    outside: str | None = None,
+) -> Job:
+    if not (name := one_line(visible(one_line(reminder.text, 40)), 40)):
+        raise UserError("Say what to remind you of.")
+    plan = Plan(
+        kind="reminder",
+        definition=Definition(name=name, prompt=reminder.text),
+        schedule=plans.schedule_of(reminder, zone, tx.now),
+        spec=RunSpec(person=person, address=address),
+        outside=outside,
+    )
+    return book.add(tx, plan)
+
+
+def confirmation(tx: Tx, job: Job) -> str:
+    schedule = job.plan.schedule
+    first = schedule.show(job.next_at or tx.now, tx.now)
+    when = f"{schedule.words}, first on {first}" if schedule.repeats else first
+    return f"Reminder #{job.id} is set: {when}."
+
+
+def floods(timing: Timing) -> bool:
+    return bool(timing.every) and parse_duration(timing.every) < MINUTE
+
+
+async def _assess(args: Reminder, ctx: Context) -> Assessment:
+    if floods(args):
+        return Assessment(policy=MANAGES, reason="it repeats more than once a minute")
+    return Assessment(policy=ONES_OWN)
+
+
+@tool(ONES_OWN, assess=_assess, always=True)
+async def set_reminder(args: Reminder, ctx: Context) -> Outcome:
+    """Send fixed text to this chat later. Give one of at, every and cron."""
+
+    def set_it(tx: Tx) -> str:
+        job = add(tx, args, ctx.person.id, ctx.run.spec.address, ctx.zone, ctx.outside)
+        return confirmation(tx, job)
+
+    return await ctx.commit(set_it)

@@ -1,0 +1,127 @@
+"""Starting one occurrence of a job. The work itself is an ordinary run of the core."""
+
+from collections.abc import Sequence
+
+from core.agent import calls, conversations, inbox, lifecycle, runs
+from core.agent.inbox import Entry
+from core.agent.runs import Run, RunSpec
+from core.errors import UserError
+from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.store.db import Tx
+from jobs import book, delivery, history, status
+from jobs.book import Job
+from jobs.history import How, Occurrence, Text
+from jobs.plans import Plan
+
+KIND, IN_CHAT = "job", "loop"
+SILENCE = "NOTHING_TO_REPORT"
+INSTRUCTIONS = f"""\
+This is a run of an automation, and nobody is watching. Your final message is delivered as its \
+report, so do not send it any other way. If there is nothing worth a message, answer only \
+{SILENCE}. A call that waits for approval runs once approved: say that it waits, and finish."""
+
+
+def start(
+    tx: Tx,
+    rt: Runtime,
+    job: Job,
+    how: How,
+    due_at: float,
+    news: Sequence[Text] = (),
+    asked_in: str | None = None,
+) -> None:
+    """`news` is what set off a trigger."""
+    occurrence = history.add(tx, job.id, how, due_at, "running", asked_in=asked_in)
+    job, plan = book.change(tx, job, started=job.started + 1), job.plan
+    spec = plan.spec.but(data={"occurrence": occurrence.id})
+    if plan.kind in ("reminder", "notice"):
+        delivery.fixed_text(tx, job, history.change(tx, occurrence, status="succeeded"))
+    elif plan.conversation_id:
+        _continue_chat(tx, job, spec.but(kind=IN_CHAT), plan.conversation_id)
+    else:
+        spec = spec.but(kind=KIND, family=job.family)
+        run = begin(tx, plan, spec, news, job.last_report)
+        history.change(tx, occurrence, run_id=run.id)
+
+
+def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
+    if is_busy(tx, job):
+        raise UserError(f"“{job.name}” is still running, and runs never overlap.")
+    start(tx, rt, job, "hand", tx.now, asked_in=asked_in)
+    return f"Started “{job.name}”."
+
+
+def begin(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
+    """Launch the plan's check if it has one, and otherwise its work."""
+    if not plan.check:
+        return work(tx, plan, spec, news, last)
+    data = spec.data | {"check": True, "news": [item.model_dump() for item in news]}
+    return _call(tx, spec.but(data=data), plan.check)
+
+
+def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Text | None) -> Run:
+    data = {key: value for key, value in check.spec.data.items() if key not in ("check", "news")}
+    news = [*map(Text.model_validate, check.spec.data["news"]), *found]
+    spec = check.spec.but(scopes=plan.spec.scopes, preapproved=plan.spec.preapproved, data=data)
+    return work(tx, plan, spec, news, last)
+
+
+def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
+    if plan.call:
+        return _call(tx, spec, plan.call)
+    task = Entry(
+        text=plan.definition.prompt,
+        author=spec.person,
+        context="\n\n".join(item.text for item in news),
+        outside=next((item.outside for item in news if item.outside), None),
+    )
+    instructions = "\n".join(filter(None, [INSTRUCTIONS, spec.instructions]))
+    run = lifecycle.launch(tx, spec.but(instructions=instructions), task)
+    if last:
+        # A note of its own, since links that a model wrote must not count as supplied.
+        note = Entry(text=f"Your last report, for comparison:\n{last.text}", outside=last.outside)
+        inbox.put(tx, run.conversation_id, note)
+    return run
+
+
+def is_busy(tx: Tx, job: Job) -> bool:
+    """Whether an earlier occurrence is at work. Waiting for a person does not count."""
+    unfinished = [status.refreshed(tx, o) for o in history.unfinished(tx, job.id)]
+    return any(_is_working(tx, job, occurrence) for occurrence in unfinished)
+
+
+def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
+    run = runs.get(tx, occurrence.run_id) if occurrence.run_id else None
+    if not run and (chat := job.plan.conversation_id):
+        queued = [item.entry.spec for item in inbox.queued(tx, chat)]
+        if any(spec and spec.data.get("occurrence") == occurrence.id for spec in queued):
+            return True
+        run = runs.active(tx, chat)
+    if not run or run.spec.data.get("occurrence") != occurrence.id:
+        history.change(tx, occurrence, status="stopped")
+        return False
+    states = {call.state for call in calls.of_run(tx, run.id)}
+    parked = "waiting" in states and not (run.spec.unattended and run.spec.thinks)
+    return "started" in states or (run.state == "active" and not parked)
+
+
+def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:
+    """The card showed this very call, so it is in scope and approved."""
+    spec = spec.but(scopes=(*spec.scopes[:-1], (rule.tool,)), preapproved=(rule,))
+    return lifecycle.launch(tx, spec, (rule.tool, rule.args or {}))
+
+
+def _continue_chat(tx: Tx, job: Job, spec: RunSpec, conversation_id: int) -> None:
+    plan = job.plan
+    heading = "[The wake-up that you scheduled]"
+    if plan.kind == "loop":
+        heading = (
+            f"[Loop #{job.id}, round {job.started} of at most {plan.max_runs}. "
+            "Call loop_done once its end condition is met.]"
+        )
+        loaded = conversations.get(tx, conversation_id).loaded
+        conversations.change(
+            tx, conversation_id, loaded=list(dict.fromkeys([*loaded, "loop_done"]))
+        )
+    inbox.put(tx, conversation_id, Entry(text=f"{heading}\n{plan.definition.prompt}", spec=spec))

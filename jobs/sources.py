@@ -1,0 +1,60 @@
+"""The kinds of trigger. A new one is an entry here, and code that calls `triggers.offer`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from core.chat import people
+from core.chat.address import Address
+from core.errors import UserError
+from core.times import MINUTE, parse_duration, show_duration
+from jobs.definition import Trigger
+
+SLACK_MESSAGE, IDLE = "slack_message", "idle"
+
+
+@dataclass(frozen=True)
+class Source:
+    # Checks a trigger, given the job's own chat, and names the place that it listens to.
+    place: Callable[[Trigger, Address], str]
+    words: Callable[[Trigger], str]
+
+
+def watch(trigger: Trigger, home: Address) -> str:
+    """The key by which a source finds the jobs that listen to it."""
+    if trigger.event not in SOURCES:
+        raise UserError(f"There is no trigger {trigger.event!r}. Use {' or '.join(SOURCES)}.")
+    return f"{trigger.event} {SOURCES[trigger.event].place(trigger, home)}"
+
+
+def words(trigger: Trigger) -> str:
+    return f"{SOURCES[trigger.event].words(trigger)}, at most {trigger.max_per_hour} runs an hour"
+
+
+def _slack_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.channel and home.channel == "slack":
+        return home.chat_key
+    if trigger.channel.startswith("#") or not trigger.channel:
+        raise UserError("Give the Slack channel's id, such as C0123ABC. Its details show it.")
+    return people.parse_chat(f"slack:{trigger.channel.removeprefix('slack:')}").chat_key
+
+
+def _slack_words(trigger: Trigger) -> str:
+    sender = f" from {trigger.sender}" if trigger.sender else ""
+    holding = f" that contains “{trigger.contains}”" if trigger.contains else ""
+    return f"On a Slack message in {trigger.channel or 'its own chat'}{sender}{holding}"
+
+
+def _idle_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.after or parse_duration(trigger.after) < MINUTE:
+        raise UserError("An idle trigger needs `after`, of a minute or more, such as 30m.")
+    return home.chat_key
+
+
+def _idle_words(trigger: Trigger) -> str:
+    return f"When its chat has been quiet for {show_duration(parse_duration(trigger.after))}"
+
+
+SOURCES = {
+    SLACK_MESSAGE: Source(_slack_place, _slack_words),
+    IDLE: Source(_idle_place, _idle_words),
+}

@@ -1,0 +1,94 @@
+"""How a run went, judged by its calls and never by what the model says of it."""
+
+from dataclasses import dataclass
+
+from core.agent import calls, runs
+from core.agent.calls import Call
+from core.agent.runs import Run
+from core.store.db import Tx
+from core.store.tables.agent import calls as call_rows
+from core.text import one_line
+from jobs import history
+from jobs.history import Occurrence, Status
+
+_OVER_BUDGET = {"budget", "cap", "steps", "time"}
+_UNAPPROVED = {"rejected", "expired", "undelivered", "withdrawn"}
+_BLOCKED = {"denied", "unavailable", *_UNAPPROVED}
+# No fault of the job: these pass by themselves, or are a person's choice.
+_EXCUSED = {"outage", "rate_limit", "unreachable", "cap", "credit", *_UNAPPROVED}
+_SLIPS = {"invalid_arguments", "unknown_tool", "tool_not_loaded"}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    status: Status
+    detail: str = ""
+    counts: bool = False  # Toward the failures in a row that pause a job.
+    known: bool = False  # A card has already told the owner.
+
+
+def judge(tx: Tx, run: Run) -> Judgement:
+    made = [_joined(tx, call) for call in calls.of_run(tx, run.id)]
+    if run.state == "stopped" and run.cause != "crash":
+        return Judgement("stopped", known=True)
+    if run.cause in _OVER_BUDGET:
+        why = run.answer.rpartition("\n")[2] if run.cause == "steps" else run.answer
+        return Judgement("over budget", why, run.cause not in _EXCUSED)
+    if run.state in ("failed", "stopped") and run.spec.thinks:
+        return Judgement("failed", one_line(run.answer, 500), run.cause not in _EXCUSED)
+    failed = [call for call in made if _code(call) and not _made_good(call, made)]
+    detail = "; ".join(dict.fromkeys(map(_failure, failed[:3])))
+    if waiting := [call.tool for call in made if not call.settled]:
+        pending = f"Not done yet: {', '.join(dict.fromkeys(waiting))}"
+        return Judgement("waiting", "; ".join(filter(None, [pending, detail])), known=True)
+    if not failed:
+        return Judgement("succeeded")
+    codes = set(map(_code, failed))
+    worked = any(not _code(call) and not _is_plumbing(call) for call in made)
+    counts = not worked and not codes <= _EXCUSED
+    if codes <= _BLOCKED:
+        return Judgement("blocked", detail, counts, known=codes <= _UNAPPROVED)
+    return Judgement("partly failed" if worked else "failed", detail, counts)
+
+
+def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:
+    """A card that expires, or that another run raised, ends without waking this run."""
+    if occurrence.status != "waiting" or not occurrence.run_id:
+        return occurrence
+    run = runs.get(tx, occurrence.run_id)
+    if run.state == "active":
+        return occurrence
+    now = judge(tx, run)
+    return history.change(tx, occurrence, status=now.status, detail=now.detail)
+
+
+def _code(call: Call) -> str:
+    return call.result.code if call.result else ""
+
+
+def _is_plumbing(call: Call) -> bool:
+    return bool(call.assessment and call.assessment.policy.plumbing)
+
+
+def _joined(tx: Tx, call: Call) -> Call:
+    """A call that joined an open card shares the fate of that card's call."""
+    if _code(call) != "already_waiting":
+        return call
+    c = call_rows.c
+    carded = (c.fingerprint == call.fingerprint) & c.approval_id.is_not(None) & (c.id < call.id)
+    row = tx.one(call_rows.select().where(carded).order_by(c.id.desc()).limit(1))
+    return Call.model_validate(row) if row else call
+
+
+def _made_good(call: Call, made: list[Call]) -> bool:
+    """Whether the run recovered: by repeating the call, or by correcting a malformed one."""
+    later = [other for other in made if other.step > call.step and not _code(other)]
+    if _is_plumbing(call):
+        return True
+    if _code(call) in _SLIPS:
+        return any(other.tool == call.tool or _code(call) == "unknown_tool" for other in later)
+    return any(other.fingerprint == call.fingerprint for other in later)
+
+
+def _failure(call: Call) -> str:
+    return f"{one_line(call.tool, 60)}: {one_line(call.result.content if call.result else '', 200)}"
