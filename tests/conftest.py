@@ -4,16 +4,22 @@ import logging
 
 import pytest
 
+from core.chat.channel import Rate
 from tests.world import ProcessWorld, World
 
 
 @pytest.fixture
-async def start(tmp_path):
+async def start(tmp_path, monkeypatch):
     """`await start(with_slack=True, SAYSO_X="y")` gives a running World.
 
     Afterwards no stand-in may have refused anything, and nothing may have been logged as an error.
     A test that expects either clears it: `world.telegram.refusals.clear()`, `errors.clear()`.
     """
+    # Tests type faster than people do. The pacing has tests of its own.
+    for limit in ("PRIVATE_RATE", "GROUP_RATE"):
+        monkeypatch.setattr(f"bot.telegram.channel.{limit}", Rate(1000, 1000))
+    monkeypatch.setattr("bot.telegram.channel.Telegram.overall_rate", None)
+    monkeypatch.setattr("bot.slack.channel.Slack.chat_rate", lambda self, chat: None)
     worlds, numbers = [], itertools.count()
     async with contextlib.AsyncExitStack() as stack:
 

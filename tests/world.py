@@ -77,8 +77,9 @@ class World:
 
         async def serve():
             async with self.app.opened():
+                channels = self.app.platforms()
                 opened.set()
-                await self.app.serve(self.app.platforms())
+                await self.app.serve(channels)
 
         self._serving = asyncio.create_task(serve())
         self._serving.add_done_callback(lambda _: opened.set())
@@ -217,12 +218,15 @@ class World:
 class ProcessWorld(World):
     """The real `sayso run` process. Only the stand-ins and the disk show what it does."""
 
-    command = (sys.executable, "-m", "bot")
-
-    async def start(self):
-        env = self.env | {"PYTHONPATH": str(ROOT), "HOME": str(self.home.parent)}
+    async def start(self, at=None):
+        """`at` is the datetime at which the process finds itself."""
+        command = [sys.executable, "-m", "bot"]
+        if at:
+            clock = f"import time_machine; time_machine.travel({at.timestamp()}).start()"
+            command[1:] = ["-c", f"import bot.cli.commands.run; {clock}; bot.cli.main()"]
+        env = {"PYTHONPATH": str(ROOT), "HOME": str(self.home.parent)} | self.env
         self.log = self.home.parent / "bot.log"
-        self.bot = Bot([*self.command, "run"], env, self.home.parent, self.log)
+        self.bot = Bot([*command, "run"], env, self.home.parent, self.log)
         await self.bot.start()
         await self._connected()
 

@@ -41,7 +41,7 @@ def status(request: Request) -> Reply:
     ]
     if conversation.outside:
         lines.append(
-            f"Outside content was read ({conversation.outside}), so more calls ask. /new clears that."
+            f"Outside content was read ({conversation.outside}), so more calls ask until /new."
         )
     for service, condition in request.rt.health.services.items():
         since = show_time(condition.since, request.zone)
