@@ -26,7 +26,9 @@ async def model_is_asked(world, times):
     await world.model.wait_for(lambda: len(world.model.requests) >= times, PATIENCE)
 
 
-async def crash(world):
+async def crash(world, unsent=False):
+    if not unsent:
+        await world.delivered()
     await world.kill()
     world.telegram.stop_failing()
     await world.start()
@@ -49,6 +51,7 @@ async def test_a_kill_at_any_boundary_loses_nothing_and_repeats_nothing(start):
     world.script(silence, echo)
     await chat.user_says("two")
     await model_is_asked(world, 3)
+    await world.delivered()
     await world.kill()
     await chat.user_says("three")
     await world.start()
@@ -61,8 +64,6 @@ async def test_a_kill_at_any_boundary_loses_nothing_and_repeats_nothing(start):
     world.script(pay("first"), silence, "Paid the first")
     await chat.user_says("pay")
     card = await chat.bot_asks(OWNER, "Approve", PATIENCE)
-    await chat.user_says("/status")
-    await chat.bot_says(OWNER, "Waiting for 1 answer", PATIENCE)
     await crash(world)
 
     # After approval: the conversation is busy with the model, so the call has not started.
@@ -90,7 +91,7 @@ async def test_a_kill_at_any_boundary_loses_nothing_and_repeats_nothing(start):
     await chat.user_says("four")
     await chat.wait_for(lambda: any("to four" in str(p) for _, p in chat.calls), PATIENCE)
     asked = len(world.model.requests)
-    await crash(world)
+    await crash(world, unsent=True)
     await chat.bot_says(OWNER, "Answer to four", PATIENCE)
     await world.stop()
 

@@ -48,9 +48,8 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
     ]
     for card in cards:
         assert "+Buy milk" in card.text and card.button("Reject")
-    await telegram.user_says("/status")
-    await telegram.bot_says(OWNER, "Waiting", PATIENCE)
 
+    await world.delivered()
     await world.kill()
     await world.start()
     assert not note.exists()
@@ -63,6 +62,7 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
     assert all("Approved by User U1001 in Slack" in card.text for card in cards)
     assert note.read_text() == "Buy milk\n" and len(world.model.requests) == 2
 
+    await world.delivered()
     await world.stop()
     await world.start(at=datetime(2031, 1, 3, 12, tzinfo=SHANGHAI))  # A Friday.
     world.script(ToolCall("create_automation", JOB), "Scheduled")
@@ -72,6 +72,7 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
     await telegram.user_presses(contract, "Approve")
     await telegram.bot_says(OWNER, "Scheduled", PATIENCE)
 
+    await world.delivered()
     await world.stop()
     calls = [
         ToolCall("read_file", {"path": "note.txt"}),

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import sqlite3
 import sys
 import time
 from pathlib import Path
@@ -233,6 +234,17 @@ class ProcessWorld(World):
     async def stop(self):
         if hasattr(self, "bot"):
             await self.bot.stop()
+
+    async def delivered(self):
+        """Wait until every message is recorded as sent. A kill just before that sends one twice."""
+
+        def is_done():
+            with contextlib.closing(sqlite3.connect(self.home / "sayso.db")) as database:
+                return not database.execute(
+                    "SELECT 1 FROM outbox WHERE state = 'pending'"
+                ).fetchone()
+
+        await self.telegram.wait_for(is_done, PATIENCE)
 
     async def kill(self):
         await self.bot.kill()
