@@ -2,7 +2,7 @@
 
 import hashlib
 
-from core.agent import conversations
+from core.agent import asking, conversations
 from core.agent.runs import Run
 from core.chat import outbox, people
 from core.chat.address import Address
@@ -53,7 +53,8 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
 
 def spoken(run: Run) -> str:
     """The run's report, if it has one."""
-    silent = run.answer.strip("*`_.\"' \n") in ("", runner.SILENCE)
+    own_words = run.answer.partition(f"\n\n{asking.FALLBACK_NOTICE}")[0]
+    silent = own_words.strip("*`_.\"' \n") in ("", runner.SILENCE)
     return "" if silent or run.state != "done" else run.answer.removesuffix(runner.SILENCE).strip()
 
 
