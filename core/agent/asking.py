@@ -27,6 +27,7 @@ MAX_WAIT = 60
 MAX_WAIT_BEFORE_FALLBACK = 5
 USUAL_REPLY_TOKENS = 1000
 CHECK_SECONDS = 60
+FALLBACK_NOTICE = "The fallback "
 NO_MODEL = (
     "No model is connected yet. Run `sayso setup`, or set SAYSO_MODEL and its key, such as "
     f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso."
@@ -80,7 +81,9 @@ async def ask(
             rt.health.up("Model")
             return reply
         cause = _IN_SHORT.get(failures[first].kind, "failed") if first in failures else "failed"
-        return replace(reply, notice=f"The fallback {candidate} answered, because {first} {cause}.")
+        return replace(
+            reply, notice=f"{FALLBACK_NOTICE}{candidate} answered, because {first} {cause}."
+        )
     main = failures.pop(first)
     others = [f"The fallback {other} failed too: {cause}" for other, cause in failures.items()]
     raise ModelError(main.kind, "\n".join([str(main), *others]))

@@ -107,7 +107,7 @@ def _at_the_limit(tx: Tx, rt: Runtime, run: Run, reply: Reply) -> str:
     so_far = reply.message.text.strip() or "\n".join(["What I have so far:", *lines])
     go_on = "" if run.spec.unattended else " Tell me to go on if you want more."
     stopped = f"I stopped at the limit of {_step_limit(rt, run)} steps.{go_on}"
-    return "\n\n".join(filter(None, [so_far, stopped, reply.notice]))
+    return "\n\n".join(filter(None, [so_far, reply.notice, stopped]))
 
 
 def _step_limit(rt: Runtime, run: Run) -> int:

@@ -11,6 +11,7 @@ from core.agent.models.messages import AssistantMessage, ModelError, Request, Us
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Settings
+from jobs import endings, runner
 from tests.standins import ToolCall
 from tests.standins.server import ApiError
 from tests.world import MEMBER
@@ -100,6 +101,9 @@ async def test_fallbacks_answer_in_order_and_say_so(start):
         "because openai-compatible:stand-in failed."
     )
     assert models_asked(world) == ["stand-in", "second", "third", "third"]
+    run = await world.rt.store.run(runs.get, 1)
+    assert "The fallback" in endings.spoken(run)
+    assert not endings.spoken(run.but(answer=run.answer.replace("Noon", runner.SILENCE)))
     failing["third"] = 401
     shown = await world.ask("Time?")
     assert shown.index("no credit") < shown.index("second failed too") < shown.index("third failed")
