@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from bot.terminal.drawing import blocks_of
 from core.chat.address import Address
@@ -14,7 +14,15 @@ from core.chat.posts import Block, Button, Post, note, text
 MAX_REMEMBERED = 200
 
 
+# Buttons are pressed by number. At a keyboard each number is used `once`, so a card that arrives
+# while someone types cannot take an answer meant for another. A script cannot see the numbers, so
+# they start over with `each line`, and reach only what that line brought up.
+Numbering = Literal["once", "each line", "none"]
+
+
 class Screen(Protocol):
+    numbering: Numbering
+
     async def show(self, blocks: Sequence[Block]) -> None: ...
 
     def show_live(self, live: Live) -> None: ...
@@ -27,14 +35,10 @@ class _Shown:
 
 
 class Terminal(Channel[Post]):
-    """Buttons are pressed by number. No number is used twice, so a card that arrives while someone
-    is typing cannot take an answer that was meant for another."""
-
     name = TERMINAL
 
-    def __init__(self, screen: Screen, numbered: bool = True) -> None:
+    def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._numbered = numbered
         self._shown: dict[str, _Shown] = {}
         self._last_number = 0
 
@@ -42,7 +46,7 @@ class Terminal(Channel[Post]):
         """The front end reads the keyboard itself."""
 
     def render(self, post: Post) -> Sequence[Post]:
-        return [post if self._numbered else post.but(buttons=())]
+        return [post.but(buttons=()) if self._screen.numbering == "none" else post]
 
     async def send(self, address: Address, part: Post) -> str:
         ref = secrets.token_hex(8)
@@ -65,16 +69,19 @@ class Terminal(Channel[Post]):
         self._screen.show_live(live)
         return None
 
-    def button(self, typed: str) -> Button | None:
-        """The button that a line such as `2` or `[2]` stands for."""
+    def read(self, line: str) -> Button | None:
+        """Take note of a typed line. Returns the button that one such as `2` stands for."""
         found = {str(n): b for shown in self._shown.values() for n, b in shown.buttons.items()}
-        return found.get(typed.strip("[]. "))
-
-    def leave_menus(self) -> None:
-        """The talk has moved on, and a number is just a number. Cards still wait for theirs."""
+        button = found.get(line.strip("[]. "))
+        scripted = self._screen.numbering == "each line"
+        # Once the talk has moved on from a menu, a number is just a number. Cards wait for theirs.
+        moved_on = not button and not line.startswith("/")
         for shown in self._shown.values():
-            if not any(button.style for button in shown.buttons.values()):
+            if scripted or (moved_on and not any(b.style for b in shown.buttons.values())):
                 shown.buttons = {}
+        if scripted:
+            self._last_number = 0
+        return button
 
     async def _show(self, ref: str, post: Post, blocks: list[Block]) -> None:
         before = self._shown.pop(ref, None)

@@ -14,7 +14,7 @@ from sqlalchemy import select
 from bot import lease
 from bot.app import App
 from bot.terminal import visits
-from bot.terminal.channel import Terminal
+from bot.terminal.channel import Screen, Terminal
 from core.agent.engine import Engine
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
@@ -41,12 +41,10 @@ class Front:
     async def type(self, line: str) -> str:
         """Send a message, or press the button with that number. Returns what a press says."""
         key = f"{TERMINAL}:{secrets.token_hex(12)}"
-        if button := self._terminal.button(line):
+        if button := self._terminal.read(line):
             return await self.app.desk.press(
                 Press(key, self.address, LOCAL, self._name, button.data)
             )
-        if not line.startswith("/"):
-            self._terminal.leave_menus()
         await self.app.desk.receive(Incoming(key, self.address, LOCAL, self._name, line))
         return ""
 
@@ -105,14 +103,14 @@ class Front:
 
 
 @asynccontextmanager
-async def opened(app: App, terminal: Terminal, lasting: bool) -> AsyncIterator[Front]:
+async def opened(app: App, screen: Screen, lasting: bool) -> AsyncIterator[Front]:
     """The lasting chat if it is wanted and no other process has it, and otherwise a fresh one."""
     async with app.opened() as rt:
         with lease.as_the_chat(rt.home, wanted=lasting) as has_lasting:
             await rt.store.run(visits.end_abandoned)
             address = visits.LASTING if has_lasting else await rt.store.run(visits.begin)
+            rt.channels[TERMINAL] = terminal = Terminal(screen)
             front = Front(app, terminal, address)
-            rt.channels[TERMINAL] = terminal
             try:
                 async with asyncio.TaskGroup() as group:
                     courier = group.create_task(Courier(rt, terminal, address.chat).run())

@@ -10,7 +10,8 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 
-from bot.terminal import drawing
+from bot.terminal import drawing, visits
+from bot.terminal.channel import Numbering
 from bot.terminal.front import Front
 from bot.terminal.piped import LEAVE
 from core.chat.channel import Live
@@ -24,6 +25,8 @@ class _InterruptError(Exception):
 
 
 class Keyboard:
+    numbering: Numbering = "once"
+
     def __init__(self) -> None:
         self._live = Live()
         self._work: asyncio.Task[None] | None = None
@@ -42,6 +45,7 @@ class Keyboard:
         self._session.app.invalidate()
 
     async def converse(self, front: Front) -> None:
+        await front.app.rt.store.run(visits.show_open_cards, front.address)
         while (line := await self._next_line()).lower() not in LEAVE:
             if not line:
                 continue

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from bot.desk import MAX_MESSAGE_CHARACTERS
 from bot.terminal import drawing
+from bot.terminal.channel import Numbering
 from bot.terminal.front import Front
 from core.chat.channel import Live
 from core.chat.posts import Block, text
@@ -18,6 +19,8 @@ LEAVE = ("/quit", "/exit")
 
 
 class Piped:
+    numbering: Numbering = "each line"
+
     async def show(self, blocks: Sequence[Block]) -> None:
         drawing.write(sys.stdout, blocks)
 

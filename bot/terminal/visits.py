@@ -7,13 +7,13 @@ lost. So when its process ends, it becomes part of the lasting chat that `sayso 
 import os
 import secrets
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import LOCAL, TERMINAL
 from core.store.db import Tx
-from core.store.tables.agent import conversations
+from core.store.tables.agent import conversations, waits
 from core.store.tables.chat import chats as chat_rows
 from core.store.tables.chat import outbox
 
@@ -27,6 +27,7 @@ def begin(tx: Tx) -> Address:
 
 
 def end(tx: Tx, address: Address) -> None:
+    tx.upsert(chat_rows, LOCAL, moved_to=None)  # A move leads only to a chat that has a row.
     tx.update(chat_rows, address.chat_key, moved_to=LOCAL)
     tx.update(conversations, conversations.c.chat == address.chat_key, chat=LOCAL, current=False)
     here = (outbox.c.channel == TERMINAL) & (outbox.c.chat == address.chat)
@@ -42,3 +43,13 @@ def end_abandoned(tx: Tx) -> None:
     for address in map(Address.parse, tx.scalars(select(c.key).where(going_on))):
         if not psutil.pid_exists(int(address.chat.partition("-")[0])):
             end(tx, address)
+
+
+def show_open_cards(tx: Tx, address: Address) -> None:
+    """Send again the cards that an earlier process printed and that still wait."""
+    c = outbox.c
+    still_open = c.key.in_(select(waits.c.card).where(waits.c.state == "open"))
+    here = (c.channel == TERMINAL) & (c.chat == address.chat)
+    latest = select(func.max(c.id)).where(here, still_open).group_by(c.key)
+    tx.update(outbox, c.id.in_(latest), state="pending")
+    tx.signal("outbox", address)

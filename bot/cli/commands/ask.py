@@ -14,7 +14,7 @@ from bot.app import App
 from bot.cli.shared import load_app, run_async
 from bot.desk import MAX_MESSAGE_CHARACTERS
 from bot.terminal import drawing, front
-from bot.terminal.channel import Terminal
+from bot.terminal.channel import Numbering
 from core.agent import runs, waits
 from core.agent.runs import Run
 from core.chat.address import Address
@@ -36,6 +36,8 @@ class Outcome:
 
 class Collector:
     """Keeps what is sent until it is known which part is the answer."""
+
+    numbering: Numbering = "none"
 
     def __init__(self) -> None:
         self.blocks: list[Block] = []
@@ -73,7 +75,7 @@ def _stdin() -> str:
 
 
 async def _ask(app: App, sent: Collector, message: str) -> Outcome:
-    async with front.opened(app, Terminal(sent, numbered=False), lasting=False) as chat:
+    async with front.opened(app, sent, lasting=False) as chat:
         try:
             await chat.type(message)
             await chat.settled()

@@ -8,7 +8,6 @@ from bot.app import App
 from bot.cli.shared import load_app, run_async
 from bot.commands.direct import EXAMPLE
 from bot.terminal import front, visits
-from bot.terminal.channel import Terminal
 from bot.terminal.piped import Piped
 from core.agent.models.providers import MODEL
 from core.chat.posts import Block, note, text, title
@@ -31,7 +30,7 @@ async def _talk(app: App, welcome: bool) -> None:
     screen = _screen()
     if welcome:
         await screen.show(_welcome(app))
-    async with front.opened(app, Terminal(screen), lasting=True) as chat:
+    async with front.opened(app, screen, lasting=True) as chat:
         if chat.address != visits.LASTING:
             print("Another terminal has the usual chat, so this one is new.", file=sys.stderr)
         await screen.converse(chat)

@@ -110,6 +110,8 @@ class Setup:
         while " " in (typed := _prompt(f"Model name [{name}]") or name):
             print(f"✗ A model's name has no spaces. Example: {name}")
         answers = {MODEL.name: f"{provider.name}:{typed.removeprefix(f'{provider.name}:')}"}
+        if (kind.lower(), provider.name) == ("openai-compatible", "openai"):
+            answers[provider.url.name] = ""  # Or OpenAI's key would go to the earlier server.
         if not provider.needs_key:
             proposed = provider.url.default or provider.url.example
             answers |= self.ask(provider.url, "The server's address", proposed)

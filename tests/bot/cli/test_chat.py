@@ -1,0 +1,121 @@
+import asyncio
+import contextlib
+import os
+import pty
+import re
+
+import psutil
+
+from tests.standins import ToolCall
+from tests.world import PATIENCE
+
+WRITE = ToolCall("write_file", {"path": "a.txt", "content": "A"})
+
+
+def write(name):
+    return f'/run write_file {{"path": "{name}", "content": "x"}}'
+
+
+async def test_with_no_keys_at_all_the_chat_opens_and_tools_work(shell):
+    shell.env = {"SAYSO_HOME": str(shell.home)}
+    lines = [
+        write("left"),
+        write("yes"),
+        "1",
+        write("no"),
+        "2",
+        "",
+        "Hello",
+        "x" * 300_000,
+        "/nope",
+    ]
+    ran = await shell.sayso(typed="\ufeff" + "\r\n".join(lines))
+    assert ran.status == 0
+    assert [path.name for path in shell.workspace.iterdir()] == ["yes"]
+    assert "To connect a model" in ran.out and "To connect Telegram or Slack" in ran.out
+    assert ran.out.count("[1] Approve  [2] Reject") == 3
+    assert "✅ Approved by" in ran.out and "❌ Rejected by" in ran.out
+    assert ran.out.count("No model is connected yet") == 1
+    assert "over 100,000 characters" in ran.out and "There is no command /nope" in ran.out
+
+
+async def test_ask_prints_the_answer_alone_and_fails_aloud(shell):
+    shell.script(ToolCall("current_time"), "It is **late**.\x1b]52;c;aGk=\x07\x1b[2J")
+    ran = await shell.sayso("ask", "Time", "-", typed="please")
+    assert (ran.status, ran.out, ran.err) == (0, "It is **late**.\n", "")
+    assert shell.model.requests[0].last_user_text.endswith("Time please")
+
+    shell.model.fail_next(401)
+    ran = await shell.sayso("ask", "Again")
+    assert (ran.status, ran.out) == (1, "") and "OPENAI_API_KEY" in ran.err
+    assert "Time please" not in shell.model.requests[-1].text
+
+
+async def test_a_card_that_ask_leaves_is_approved_in_the_chat_which_gets_the_answer(shell):
+    shell.script(WRITE, "Written.")
+    ran = await shell.sayso("ask", "Write it")
+    assert (ran.status, ran.out) == (3, "") and "+A" in ran.err
+    approve = re.search(r"Run `sayso chat` and type (/approve \w+)", ran.err)[1]
+    ran = await shell.sayso("chat", typed=approve)
+    assert ran.out.endswith("Written.\n")
+    assert (shell.workspace / "a.txt").read_text() == "A"
+
+
+async def test_the_answer_for_an_ask_that_was_killed_reaches_the_chat(shell):
+    shell.script(lambda request: asyncio.Event().wait(), "Late.")
+    asking = await shell.spawn("ask", "Think")
+    await shell.model.wait_for(lambda: shell.model.requests, PATIENCE)
+    asking.kill()
+    await asking.wait()
+    assert (await shell.sayso("chat")).out == "Late.\n"
+
+
+async def test_the_chat_hands_the_work_to_the_bot_and_takes_it_back(shell):
+    """The chat and the bot name different models, so each answer says who asked for it."""
+    shell.script(lambda request: request.body["model"])
+    chat = await shell.spawn("chat", SAYSO_MODEL="openai-compatible:chat")
+
+    async def who_works():
+        chat.stdin.write(b"Who?\n")
+        return (await asyncio.wait_for(chat.stdout.readline(), PATIENCE)).decode().strip()
+
+    assert await who_works() == "chat"
+    await shell.start()
+    async with asyncio.timeout(PATIENCE):
+        while any(f.path.endswith("engine.lock") for f in psutil.Process(chat.pid).open_files()):
+            await asyncio.sleep(0.05)
+    assert await who_works() == "stand-in"
+    await shell.kill()
+    assert await who_works() == "chat"
+    chat.stdin.close()
+    assert await asyncio.wait_for(chat.wait(), PATIENCE) == 0
+    assert len(shell.model.requests) == 3
+
+
+async def test_in_a_terminal_it_draws_shows_progress_and_stops_on_ctrl_c(shell):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    chat = await shell.spawn("chat", streams=theirs, TERM="xterm", PROMPT_TOOLKIT_NO_CPR="1")
+    os.close(theirs)
+
+    async def until(wanted, typed=""):
+        os.write(ours, typed.encode())
+        seen = b""
+        async with asyncio.timeout(PATIENCE):
+            while wanted.encode() not in seen:
+                await asyncio.sleep(0.02)
+                with contextlib.suppress(BlockingIOError):
+                    seen += os.read(ours, 65_536)
+        return seen.decode(errors="replace")
+
+    shell.script(WRITE, "**Done** <name>\x1b]0;title\x07.", lambda _: asyncio.Event().wait())
+    await until(">")
+    await until("[1] Approve", "Write it\r")
+    drawn = await until("<name>.", "1\r")
+    assert "\x1b[1mDone\x1b[0m" in drawn and "title" not in drawn
+    await until("Working…", "Think\r")
+    await shell.model.wait_for(lambda: len(shell.model.requests) == 3, PATIENCE)
+    await until("Stopped", "\x03")
+    os.write(ours, b"/quit\r")
+    assert await asyncio.wait_for(chat.wait(), PATIENCE) == 0
+    os.close(ours)

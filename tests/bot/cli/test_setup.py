@@ -1,0 +1,49 @@
+from bot.cli import envfile
+
+KEPT = ("SAYSO_HOME", "TELEGRAM_API_URL", "SLACK_API_URL")
+
+
+async def test_setup_checks_and_saves_each_answer_and_keeps_them_next_time(shell):
+    given, file = shell.env, shell.home / ".env"
+    shell.env = {name: given[name] for name in KEPT}
+    file.write_text("# Mine\nSAYSO_TIMEZONE=Nowhere # at home\nSAYSO_MAX_STEPS=7\n")
+    answers = [
+        *["", "Asia/Tokyo"],
+        *["6", "stand-in", given["OPENAI_BASE_URL"], given["OPENAI_API_KEY"]],
+        *["123:wrong-token", "y", given["TELEGRAM_BOT_TOKEN"]],
+        *[given["SLACK_BOT_TOKEN"], given["SLACK_APP_TOKEN"]],
+        *["@me", given["SAYSO_OWNERS"], "", "y"],
+    ]
+    ran = await shell.sayso("setup", typed="\n".join(answers) + "\n")
+    shell.telegram.refusals.clear()
+    assert ran.status == 0, ran
+    assert ran.out.count("✓ Connected") == 3 and ran.out.count("✗") == 3
+    assert "Everyone in such a chat sees the previews" in ran.out
+    saved = {n: value for n, value in given.items() if n not in (*KEPT, "SAYSO_MEMBERS")}
+    assert envfile.read(file) == saved | {
+        "SAYSO_TIMEZONE": "Asia/Tokyo",
+        "SAYSO_MAX_STEPS": "7",
+        "SAYSO_APPROVAL_CHATS": "slack:U1001",
+    }
+    text = file.read_text()
+    assert text.startswith("# Mine\nSAYSO_TIMEZONE=Asia/Tokyo # at home\n")
+    assert file.stat().st_mode & 0o777 == 0o600
+
+    again = await shell.sayso("setup", typed="\n" * 11)
+    assert again.status == 0 and file.read_text() == text
+    secrets = [value for name, value in saved.items() if name.endswith(("KEY", "TOKEN"))]
+    assert not [secret for secret in secrets if secret in ran.out + again.out]
+
+    edit = await shell.sayso("ask", '/run write_file {"path": "deep/a.txt", "content": "A"}')
+    assert edit.status == 0 and (shell.workspace / "deep/a.txt").read_text() == "A"
+
+
+async def test_setup_saves_no_key_that_failed_and_says_what_hides_a_value(shell):
+    url = shell.env["OPENAI_BASE_URL"]
+    shell.env = {"SAYSO_HOME": str(shell.home), "SAYSO_TIMEZONE": "UTC"}
+    shell.model.fail_next(401)
+    answers = ["Asia/Tokyo", "6", "m", url, "sk-refused-key", "n", "n"]
+    ran = await shell.sayso("setup", typed="\n".join(answers) + "\n")
+    assert ran.status == 1  # The input ends early, and what was answered stays.
+    assert "SAYSO_TIMEZONE is also set in the environment" in ran.out
+    assert envfile.read(shell.home / ".env") == {"SAYSO_TIMEZONE": "Asia/Tokyo"}
