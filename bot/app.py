@@ -151,7 +151,9 @@ def explained(home: Path) -> Iterator[None]:
     """Turn a database that is damaged, locked or out of reach into a UserError."""
     try:
         yield
-    except (DBAPIError, sqlite3.Error) as error:
+    except Exception as raised:
+        if not isinstance(error := alone(raised), DBAPIError | sqlite3.Error):
+            raise
         cause = _cause(error)
         if "malformed" in cause or "not a database" in cause:
             raise UserError(
@@ -162,6 +164,13 @@ def explained(home: Path) -> Iterator[None]:
             f"The database cannot be used: {cause}. Check that this user owns the files in {home}, "
             "that the disk has room, and that no other program holds the database."
         ) from None
+
+
+def alone(error: Exception) -> Exception:
+    """Task groups wrap even a single error, which hides it from whoever would explain it."""
+    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
 
 
 def _cause(error: Exception) -> str:

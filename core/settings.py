@@ -41,7 +41,7 @@ class Settings:
         if setting not in self._parsed:
             try:
                 value = setting.parse(self.values.get(setting.name, setting.default))
-            except (UserError, ValueError) as error:
+            except (UserError, ValueError, RuntimeError) as error:  # The last: `~nobody/path`.
                 reason = self.secrets.mask(str(error)).rstrip(".")
                 end = "" if reason.endswith("?") else "."
                 raise UserError(

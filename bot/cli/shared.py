@@ -16,9 +16,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from bot import logs
-from bot.app import App
+from bot.app import App, alone
 from bot.cli import envfile
-from core.errors import UserError
 from core.settings import Settings
 from core.text import one_line, visible
 
@@ -59,23 +58,13 @@ def run_async(work: Coroutine[Any, Any, T], stopped_status: int = 130) -> T:
         try:
             return await task
         except ExceptionGroup as group:
-            expected, faults = group.split(UserError)
-            if faults or not expected:
-                raise
-            raise UserError(_messages(expected)) from None
+            error = alone(group)
+        raise error
 
     try:
         return asyncio.run(stoppable())
     except asyncio.CancelledError:
         raise typer.Exit(stopped_status) from None
-
-
-def _messages(error: BaseException) -> str:
-    return (
-        "\n".join(map(_messages, error.exceptions))
-        if isinstance(error, ExceptionGroup)
-        else str(error)
-    )
 
 
 def print_json(data: object) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -22,7 +23,13 @@ class Piped:
     numbering: Numbering = "each line"
 
     async def show(self, blocks: Sequence[Block]) -> None:
-        drawing.write(sys.stdout, blocks)
+        try:
+            drawing.write(sys.stdout, blocks)
+        except BrokenPipeError:
+            # The reader has gone. Leave, and keep this message for the next chat.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            signal.raise_signal(signal.SIGTERM)
+            await asyncio.Event().wait()
 
     def show_live(self, live: Live) -> None:
         """A pipe gets only what lasts."""

@@ -119,3 +119,13 @@ async def test_in_a_terminal_it_draws_shows_progress_and_stops_on_ctrl_c(shell):
     os.write(ours, b"/quit\r")
     assert await asyncio.wait_for(chat.wait(), PATIENCE) == 0
     os.close(ours)
+
+
+async def test_an_interrupted_ask_does_not_go_on_later(shell):
+    shell.script(lambda request: asyncio.Event().wait(), "Late.")
+    asking = await shell.spawn("ask", "Think")
+    await shell.model.wait_for(lambda: shell.model.requests, PATIENCE)
+    asking.terminate()
+    assert await asyncio.wait_for(asking.wait(), PATIENCE) == 130
+    assert "Late." not in (await shell.sayso("chat")).out
+    assert len(shell.model.requests) == 1

@@ -73,6 +73,7 @@ async def test_a_home_that_cannot_be_made_is_explained(tmp_path):
     [
         ({}, "There is no bot token.*Example: TELEGRAM_BOT_TOKEN=123"),
         ({"SAYSO_TIMEZONE": "Mars"}, "SAYSO_TIMEZONE is wrong.*Example: SAYSO_TIMEZONE=Europe"),
+        ({"SAYSO_HOME": "~no-such-user/x"}, "SAYSO_HOME is wrong.*Example: SAYSO_HOME=/"),
         ({"SAYSO_MODEL": "anthropic:x"}, "needs ANTHROPIC_API_KEY. Example: "),
         (
             {"TELEGRAM_BOT_TOKEN": telegram.TOKEN, "SAYSO_APPROVAL_CHATS": "slack:C1"},
