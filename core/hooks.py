@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from core.agent.runs import Run
     from core.agent.waits import WaitKind
     from core.chat.channel import Incoming
+    from core.chat.people import Person
+    from core.chat.posts import Pending
     from core.errors import Problem
     from core.store.db import Tx
 
@@ -34,3 +36,7 @@ class Hooks:
     delivered: list[Callable[[Tx, str, str | None], None]] = field(default_factory=list)
     # Every message that the bot hears, addressed to it or not, once.
     heard: list[Callable[[Tx, Incoming], None]] = field(default_factory=list)
+    # /stop in a conversation: end what this person may, and say whether there was anything.
+    stoppers: list[Callable[[Tx, int, Person], bool]] = field(default_factory=list)
+    # What waits for this person besides open cards, for /inbox.
+    pending: list[Callable[[Tx, Person], list[Pending]]] = field(default_factory=list)

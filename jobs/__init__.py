@@ -3,16 +3,38 @@
 from functools import partial
 
 from core.runtime import Runtime
-from jobs import automations, book, delivery, endings, reminders, runner, triggers
+from jobs import (
+    automations,
+    book,
+    delivery,
+    endings,
+    loops,
+    notifications,
+    rehearsal,
+    reminders,
+    runner,
+    triggers,
+    views,
+)
 from jobs.scheduler import Scheduler
 
 
 def install(rt: Runtime) -> None:
-    tools = [*automations.TOOLS, reminders.set_reminder]
+    rt.settings.declare(notifications.QUIET_HOURS)
+    tools = [
+        *automations.TOOLS,
+        reminders.set_reminder,
+        *loops.TOOLS,
+        rehearsal.report_missing_tool,
+    ]
     rt.tools.add("automations", "schedules, triggers, reminders and loops", tools)
+    rt.tools.add("notifications", "reaching the owner", notifications.TOOLS)
     hooks = rt.hooks
     hooks.workers.append(lambda: Scheduler(rt).run())
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
+    hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)
     hooks.heard.append(triggers.heard)
+    hooks.stoppers.append(loops.stop)
+    hooks.pending += [notifications.requests, views.paused]
     hooks.sweepers.append(book.sweep)

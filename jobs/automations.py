@@ -160,11 +160,8 @@ async def _preview_change(args: Change, ctx: Context) -> Preview:
             plan.schedule.first(tx.now) if was_paused else book.next_after_change(tx, job, plan)
         )
 
-        def lines(plan: Plan, paused: bool, next_at: float | None) -> list[str]:
-            terms = contract.terms(tx, ctx.rt, plan, None if paused else next_at)
-            return [f"Name: {plan.name}", *["Paused"] * paused, *terms]
-
-        before, after = lines(job.plan, was_paused, job.next_at), lines(plan, paused, next_at)
+        before = contract.summary(tx, ctx.rt, job.plan, job.next_at, was_paused)
+        after = contract.summary(tx, ctx.rt, plan, next_at, paused)
         pin = {"plan": plan.model_dump(mode="json"), "was": job.plan.model_dump(mode="json")}
         return Preview(
             title=f"Change “{job.name}”",
@@ -240,7 +237,7 @@ async def run_automation(args: Named, ctx: Context) -> Outcome:
 
     def start(tx: Tx) -> str:
         job = _find(tx, ctx, ctx.pin.get("name", args.name))
-        return runner.start_by_hand(tx, ctx.rt, job, str(ctx.run.spec.address))
+        return runner.start_by_hand(tx, job, str(ctx.run.spec.address))
 
     return await ctx.commit(start)
 

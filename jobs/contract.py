@@ -42,6 +42,12 @@ def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
     return [*lines, *f"Task: {plan.definition.prompt}".splitlines()]
 
 
+def summary(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None, paused: bool) -> list[str]:
+    """The terms with all else that a change can touch."""
+    lines = terms(tx, rt, plan, None if paused else next_at)
+    return [f"Name: {plan.name}", *["Paused"] * paused, *lines]
+
+
 def difference(before: list[str], after: list[str]) -> str:
     import difflib
 

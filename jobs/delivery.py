@@ -29,7 +29,8 @@ def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> 
 def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
     plan, words = job.plan, job.plan.definition.prompt
     if plan.kind == "notice":
-        outbox.put(tx, plan.spec.address, words, asker=plan.definition.deliver_to or None)
+        held = plan.spec.data
+        outbox.put(tx, plan.spec.address, Post.model_validate(held["post"]), asker=held["fallback"])
         return
     late = [note(lateness(job, occurrence))] if occurrence.late else []
     buttons = (

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from core.agent import asking, conversations
+from core.agent import asking, calls, conversations
 from core.agent.runs import Run
 from core.chat import outbox, people
 from core.chat.address import Address
@@ -32,6 +32,8 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     if run.spec.data.get("check") and judgement.status == "succeeded":
         _checked(tx, rt, job, occurrence, run)
         return
+    if judgement.status == "succeeded" and run.spec.kind == runner.KIND:
+        judgement = status.lost_tools(rt, run) or judgement
     occurrence = history.change(
         tx, occurrence, run_id=run.id, status=judgement.status, detail=judgement.detail
     )
@@ -58,17 +60,22 @@ def spoken(run: Run) -> str:
     return "" if silent or run.state != "done" else run.answer.removesuffix(runner.SILENCE).strip()
 
 
-def output_of(tx: Tx, check: Run) -> Text:
+def output_of(tx: Tx, rt: Runtime, check: Run) -> Text:
+    """Long output is compared whole, and not by its excerpt, which names a new artifact."""
+    result = calls.of_run(tx, check.id)[0].result
+    cut = [ref for ref in (result.refs if result else ()) if f"are in {ref}," in check.answer]
+    path = rt.artifacts.find(cut[-1].removeprefix("artifact:")) if cut else None
+    whole = path.read_bytes() if path else check.answer.encode(errors="replace")
     return Text(
         text=clip(check.answer, MAX_CHECK),
         outside=conversations.get(tx, check.conversation_id).outside,
-        digest=hashlib.sha256(check.answer.encode(errors="replace")).hexdigest(),
+        digest=hashlib.sha256(whole).hexdigest(),
     )
 
 
 def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) -> None:
     """The output is remembered only once the work is done, so a failed run is tried again."""
-    output, before = output_of(tx, check), job.last_check
+    output, before = output_of(tx, rt, check), job.last_check
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
         _keep_score(tx, rt, job, Judgement("succeeded"))
@@ -129,7 +136,7 @@ def _keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
         failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
         book.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
         if failures >= MAX_FAILURES and job.state == "active":
-            book.pause(tx, job, f"{failures} failures in a row")
+            book.pause(tx, job, f"after {failures} failures in a row")
             words = f"⏸ “{job.name}” is paused after {failures} failures in a row."
             delivery.tell(tx, rt, job, f"{words} {judgement.detail}", "resume", "history")
 

@@ -19,6 +19,10 @@ _USUAL_TIME = time(9)
 _TIME_HELP = "Write it like 10m, 17:30, tomorrow 9am, friday 14:00 or 2030-01-31 09:00."
 
 
+class Impossible(UserError):
+    """It reads as a time or a schedule, but as one that cannot be kept."""
+
+
 def parse_moment(text: str, zone: ZoneInfo, now: float) -> float:
     """A time in the future. A day without a time is 09:00."""
     try:
@@ -26,9 +30,9 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> float:
     except (ValueError, OverflowError, UserError):
         raise UserError(f"{text[:60]!r} is not a time. {_TIME_HELP}") from None
     if moment <= now:
-        raise UserError(f"{text!r} is in the past. It is now {show_time(now, zone)}.")
+        raise Impossible(f"{text!r} is in the past. It is now {show_time(now, zone)}.")
     if moment > now + MAX_DURATION:
-        raise UserError(f"{text!r} is more than ten years away.")
+        raise Impossible(f"{text!r} is more than ten years away.")
     return moment
 
 

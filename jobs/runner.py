@@ -7,7 +7,6 @@ from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec
 from core.errors import UserError
 from core.gate.rules import Rule
-from core.runtime import Runtime
 from core.store.db import Tx
 from jobs import book, delivery, history, status
 from jobs.book import Job
@@ -24,7 +23,6 @@ report, so do not send it any other way. If there is nothing worth a message, an
 
 def start(
     tx: Tx,
-    rt: Runtime,
     job: Job,
     how: How,
     due_at: float,
@@ -45,10 +43,12 @@ def start(
         history.change(tx, occurrence, run_id=run.id)
 
 
-def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
+def start_by_hand(tx: Tx, job: Job, asked_in: str) -> str:
+    if job.plan.conversation_id:
+        raise UserError(f"A {job.plan.kind} runs only at its own times.")
     if is_busy(tx, job):
         raise UserError(f"“{job.name}” is still running, and runs never overlap.")
-    start(tx, rt, job, "hand", tx.now, asked_in=asked_in)
+    start(tx, job, "hand", tx.now, asked_in=asked_in)
     return f"Started “{job.name}”."
 
 

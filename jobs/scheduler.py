@@ -108,9 +108,9 @@ def start_due(tx: Tx, rt: Runtime) -> float | None:
             raise
         except Exception as error:
             log.exception("Job %s could not be started", row.id)
-            why = f"a fault in Sayso ({type(error).__name__})"
+            why = f"after a fault in Sayso ({type(error).__name__})"
             tx.update(jobs, row.id, state="paused", why=why, next_at=None)
-            words = f"⏸ The job “{row.key}” is paused after {why}. The log has the details."
+            words = f"⏸ The job “{row.key}” is paused {why}. The log has the details."
             people.tell_owners(tx, rt.settings, words)
     return _earliest(tx)
 
@@ -123,7 +123,7 @@ def _earliest(tx: Tx) -> float | None:
 def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
     plan, chat = job.plan, job.plan.conversation_id
     if not people.find(tx, rt.settings, plan.spec.person, plan.spec.address).role:
-        book.pause(tx, job, f"{plan.spec.person} no longer has access")
+        book.pause(tx, job, f"because {plan.spec.person} no longer has access")
         words = f"⏸ “{job.name}” is paused, because {plan.spec.person} no longer has access."
         delivery.tell(tx, rt, job, words, "delete")
     elif chat and not conversations.get(tx, chat).current:
@@ -131,8 +131,8 @@ def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
         delivery.tell(tx, rt, job, f"The {plan.kind} “{job.name}” ended with its conversation.")
     elif (busy := runner.is_busy(tx, job)) and not plan.schedule.repeats:
         book.change(tx, job, next_at=tx.now + BUSY_RETRY)
-    elif plan.watch:
-        triggers.fire(tx, rt, job)
+    elif plan.definition.trigger:
+        triggers.fire(tx, job)
     else:
         _on_the_clock(tx, rt, job, busy)
 
@@ -150,7 +150,7 @@ def _on_the_clock(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
             skipped = history.add(tx, job.id, "schedule", latest, "skipped")
             history.skip(tx, skipped, "The run before was still going")
         else:
-            runner.start(tx, rt, job, "schedule", latest)
+            runner.start(tx, job, "schedule", latest)
             job = job.but(started=job.started + 1)
     if job.next_at is None or job.started == job.plan.max_runs:
         book.finish(tx, job)

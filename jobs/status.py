@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from core.agent import calls, runs
 from core.agent.calls import Call
 from core.agent.runs import Run
+from core.gate import scope
+from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import calls as call_rows
 from core.text import one_line
@@ -15,7 +17,7 @@ _OVER_BUDGET = {"budget", "cap", "steps", "time"}
 _UNAPPROVED = {"rejected", "expired", "undelivered", "withdrawn"}
 _BLOCKED = {"denied", "unavailable", *_UNAPPROVED}
 # No fault of the job: these pass by themselves, or are a person's choice.
-_EXCUSED = {"outage", "rate_limit", "unreachable", "cap", "credit", *_UNAPPROVED}
+_EXCUSED = {"outage", "rate_limit", "rate_limited", "unreachable", "cap", "credit", *_UNAPPROVED}
 _SLIPS = {"invalid_arguments", "unknown_tool", "tool_not_loaded"}
 
 
@@ -49,6 +51,16 @@ def judge(tx: Tx, run: Run) -> Judgement:
     if codes <= _BLOCKED:
         return Judgement("blocked", detail, counts, known=codes <= _UNAPPROVED)
     return Judgement("partly failed" if worked else "failed", detail, counts)
+
+
+def lost_tools(rt: Runtime, run: Run) -> Judgement | None:
+    """The model is not offered a tool that has gone, so no failed call would show it."""
+    for pattern in run.spec.scopes[-1]:
+        lacks = [rt.tools.missing(tool) for tool in scope.select(rt.tools, [pattern])]
+        if all(lacks):
+            why = lacks[0] if lacks else "No tool matches it any more."
+            return Judgement("blocked", f"It ran without {pattern}. {why}")
+    return None
 
 
 def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:

@@ -2,22 +2,28 @@
 
 from datetime import datetime
 
+from core.chat.people import Person
+from core.chat.posts import Pending
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.store.tables.jobs import jobs
 from core.text import one_line
-from jobs import contract, history, status
+from jobs import book, contract, delivery, history, status
 from jobs.book import Job
 from jobs.history import Occurrence
+
+MAX_PAUSED = 100
 
 
 def standing(tx: Tx, job: Job) -> str:
     if job.state != "active":
-        return ("Paused" if job.state == "paused" else "Finished") + (job.why and f": {job.why}")
+        paused = f"Paused {job.why}"
+        return paused if job.state == "paused" else "Finished" + (job.why and f": {job.why}")
     return f"Next {job.plan.schedule.show(job.next_at, tx.now)}" if job.next_at else "Listening"
 
 
-def past(tx: Tx, job: Job, limit: int) -> list[Occurrence]:
+def past(tx: Tx, job: Job, limit: int = history.KEEP) -> list[Occurrence]:
     return [status.refreshed(tx, occurrence) for occurrence in history.recent(tx, job.id, limit)]
 
 
@@ -50,15 +56,32 @@ def line(tx: Tx, job: Job, occurrence: Occurrence) -> str:
 
 
 def data(tx: Tx, job: Job) -> Json:
-    zone, last = job.plan.schedule.zone, past(tx, job, 1)
-    next_run = job.next_at and datetime.fromtimestamp(job.next_at, zone)
+    last = past(tx, job, 1)
     return {
         "id": job.id,
         "name": job.name,
         "kind": job.plan.kind,
         "state": job.state,
         "schedule": contract.when(job.plan),
-        "timezone": zone.key,
-        "next_run": next_run.isoformat(timespec="seconds") if next_run else None,
+        "timezone": job.plan.schedule.timezone,
+        "next_run": _iso(job, job.next_at) if job.next_at else None,
         "last_status": last[0].status if last else None,
     }
+
+
+def run_data(job: Job, occurrence: Occurrence) -> Json:
+    facts = occurrence.model_dump(include={"how", "status", "times", "detail", "delivery"})
+    report = occurrence.report and occurrence.report.text
+    return {"due": _iso(job, occurrence.due_at), "late": occurrence.late, **facts, "report": report}
+
+
+def paused(tx: Tx, person: Person) -> list[Pending]:
+    """For /inbox."""
+    return [
+        Pending(text=f"⏸ “{job.name}” is paused {job.why}", buttons=delivery.buttons(job, "resume"))
+        for job in book.where(tx, book.seen_by(person) & (jobs.c.state == "paused"), MAX_PAUSED)
+    ]
+
+
+def _iso(job: Job, moment: float) -> str:
+    return datetime.fromtimestamp(moment, job.plan.schedule.zone).isoformat(timespec="seconds")

@@ -29,7 +29,7 @@ def run(request: Request) -> Reply:
         address = request.person.privately(address)
     under = request.conversation.id
     spec = RunSpec(person=request.person.id, address=address, family=f"conversation:{under}")
-    launch(request.tx, spec, name, _parse(rest[0] if rest else "{}"), under)
+    launch(request.tx, spec, name, parse_args(rest[0] if rest else "{}"), under)
     return None if address == request.address else "That is private, so I'll answer directly."
 
 
@@ -37,7 +37,7 @@ def launch(tx: Tx, spec: RunSpec, tool: str, args: Json, under: int) -> None:
     lifecycle.launch(tx, spec.but(kind=KIND), (tool, args), under=under)
 
 
-def _parse(text: str) -> Json:
+def parse_args(text: str) -> Json:
     problem = "it is not an object"
     for candidate in (text.strip("`' \n"), text.strip("`' \n").translate(_PLAIN_QUOTES)):
         try:

@@ -49,6 +49,13 @@ class Post(Record):
         return "\n".join(block.text for block in self.blocks)
 
 
+class Pending(Record):
+    """One line of /inbox."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+
+
 def markdown(source: str) -> Block:
     return Block(kind="markdown", text=source)
 

@@ -1,0 +1,175 @@
+"""`/jobs`: seeing and managing what is scheduled."""
+
+import re
+from collections.abc import Callable
+
+from bot.commands import direct
+from bot.commands.command import Command, Replace, Reply, Request
+from core import yamlfile
+from core.agent import calls
+from core.agent.runs import RunSpec
+from core.chat import outbox
+from core.chat.posts import Button, Post, code, note, say, text, title
+from core.errors import UserError
+from core.gate import approvals
+from core.records import Json
+from core.text import clip, one_line
+from jobs import book, delivery, phrases, rehearsal, runner, views
+from jobs.book import Job
+from jobs.definition import Definition
+from jobs.plans import Plan
+
+PAGE, HISTORY, MAX_DETAILS = 8, 10, 1600
+ADD_HELP = """\
+Give a name, a schedule and a task, with | between them:
+/jobs add brief | every weekday at 8:00 | Sum up today's weather in Oslo
+/jobs add notes | every 6h | /run read_file {"path": "notes.md"}
+For tools, pre-approved calls or limits, put YAML on the lines after /jobs add."""
+_BACK = Button(label="« All jobs", command="jobs")
+
+
+def jobs(request: Request) -> Reply:
+    verb, rest = [*request.args.split(maxsplit=1), "", ""][:2]
+    verb = verb.lower()
+    if verb in ("", "list"):
+        return _listing(request, int(rest) if re.fullmatch("[0-9]{1,9}", rest) else 0)
+    if verb == "add":
+        _through_the_gate(request, "create_automation", _definition(request, rest))
+        return None
+    action, name = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
+    return action(request, book.find(request.tx, name, book.seen_by(request.person)))
+
+
+def rehearse_card(request: Request) -> Reply:
+    """The button on a card, for a plan that is not yet stored."""
+    wait = approvals.find(request.tx, request.rt, request.args.strip())
+    preview = calls.of_approval(request.tx, wait.id).preview
+    if wait.state != "open" or not preview or "Rehearse" not in preview.buttons:
+        return "That card no longer waits. Use /jobs rehearse NAME."
+    plan = Plan.model_validate(preview.pin["plan"])
+    return rehearsal.start(request.tx, plan, request.person.privately(request.address))
+
+
+def _screen(request: Request, post: Post) -> Reply:
+    """A button in a group does not redraw its message with what is private."""
+    return Replace(post) if request.person.is_alone_in(request.address) else post
+
+
+def _listing(request: Request, skip: int) -> Reply:
+    tx, listed = request.tx, book.listed(book.seen_by(request.person))
+    if not (total := book.number(tx, listed)):
+        return _screen(request, say("Nothing is scheduled. Ask me, or use /remind or /jobs add."))
+    page = book.where(tx, listed, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
+    blocks = [b for job in page for b in (title(views.heading(job)), text(views.summary(tx, job)))]
+    opens = [Button(label=one_line(job.name, 28), command=f"jobs show #{job.id}") for job in page]
+    rows = [tuple(opens[start : start + 2]) for start in range(0, len(opens), 2)]
+    if total > PAGE:
+        blocks.append(note(f"{skip + 1} to {skip + len(page)} of {total:,}"))
+        turns = {"« Earlier": skip - PAGE, "Later »": skip + PAGE}.items()
+        rows.append(
+            (*(Button(label=k, command=f"jobs list {n}") for k, n in turns if 0 <= n < total),)
+        )
+    return _screen(request, Post(blocks=tuple(blocks), buttons=tuple(rows)))
+
+
+def _show(request: Request, job: Job) -> Reply:
+    details = views.details(request.tx, request.rt, job)
+    if len(details) > MAX_DETAILS and not request.post_id:
+        outbox.put(request.tx, request.person.privately(request.address), say(code(details)))
+        details = views.standing(request.tx, job)
+    elif len(details) > MAX_DETAILS:
+        details = f"{clip(details, MAX_DETAILS)}\n/jobs show #{job.id} shows all of it."
+    last = [note(f"Last: {views.line(request.tx, job, o)}") for o in views.past(request.tx, job, 1)]
+    switch = {"active": ["pause"], "paused": ["resume"], "done": []}[job.state]
+    rows = [(*delivery.buttons(job, *switch, "history", "delete"),), (_BACK,)]
+    if job.plan.kind == "automation":
+        rows.insert(0, delivery.buttons(job, "run", "rehearse"))
+    return _screen(request, say(title(views.heading(job)), details, *last).but(buttons=(*rows,)))
+
+
+def _history(request: Request, job: Job) -> Reply:
+    lines = [views.line(request.tx, job, o) for o in views.past(request.tx, job, HISTORY)]
+    post = say(title(views.heading(job)), clip("\n".join(lines), 3000) or "It has not run yet.")
+    back = Button(label="« Back", command=f"jobs show #{job.id}")
+    return _screen(request, post.but(buttons=((back,),)))
+
+
+def _run(request: Request, job: Job) -> Reply:
+    if request.person.is_owner:
+        asked_in = request.person.privately(request.address)
+        return runner.start_by_hand(request.tx, job, str(asked_in))
+    _through_the_gate(request, "run_automation", {"name": f"#{job.id}"})
+    return "An extra run needs an owner's approval."
+
+
+def _rehearse(request: Request, job: Job) -> Reply:
+    show_in = request.person.privately(request.address)
+    return rehearsal.start(request.tx, job.plan, show_in, job.family, job.last_report)
+
+
+def _pause(request: Request, job: Job) -> Reply:
+    job = book.pause(request.tx, job, f"by {request.person.name}", request.person.id)
+    return _show(request, job) if request.post_id else f"Paused “{job.name}”."
+
+
+def _resume(request: Request, job: Job) -> Reply:
+    job = book.resume(request.tx, job, request.person)
+    words = f"Resumed “{job.name}”. {views.standing(request.tx, job)}."
+    return _show(request, job) if request.post_id else words
+
+
+def _delete(request: Request, job: Job) -> Reply:
+    if not request.post_id:
+        return _erase(request, job)
+    yes = Button(label="Yes, delete", command=f"jobs erase #{job.id}", style="bad")
+    no = Button(label="Keep it", command=f"jobs show #{job.id}")
+    return _screen(request, say(f"Delete “{job.name}” and its history?").but(buttons=((yes, no),)))
+
+
+def _erase(request: Request, job: Job) -> Reply:
+    book.delete(request.tx, request.rt, job, request.person.id)
+    post = say(f"Deleted “{job.name}”.")
+    return _screen(request, post.but(buttons=((_BACK,),)) if request.post_id else post)
+
+
+def _through_the_gate(request: Request, tool: str, args: Json) -> None:
+    under = request.conversation.id
+    spec = RunSpec(
+        person=request.person.id, address=request.address, family=f"conversation:{under}"
+    )
+    direct.launch(request.tx, spec, tool, args, under)
+
+
+def _definition(request: Request, typed: str) -> Json:
+    typed = re.sub(r"^```\w*\n|^```|```$", "", typed.strip()).strip()
+    key = re.match(r"\{|(\w+):\s", typed)
+    if key and (not key[1] or key[1] in Definition.model_fields):
+        definition = yamlfile.parse(typed, "Your YAML").validate(Definition)
+        return definition.model_dump(exclude_defaults=True)
+    parts = [part.strip() for part in typed.split("|", 2)]
+    if len(parts) < 3 or not all(parts):
+        raise UserError(ADD_HELP)
+    name, when, task = parts
+    args: Json = {"name": name, **phrases.parse_when(when, request.zone, request.tx.now)}
+    if call := re.fullmatch(r"[/!]run\s+(\S+)(.*)", task, re.DOTALL):
+        return args | {
+            "call": {"tool": call[1], "args": direct.parse_args(call[2].strip() or "{}")}
+        }
+    return args | {"prompt": task}
+
+
+_ACTIONS: dict[str, Callable[[Request, Job], Reply]] = {
+    "show": _show,
+    "history": _history,
+    "run": _run,
+    "rehearse": _rehearse,
+    "pause": _pause,
+    "resume": _resume,
+    "delete": _delete,
+    "erase": _erase,
+}
+_USAGE = "[add|show|history|run|rehearse|pause|resume|delete NAME]"
+COMMANDS = [
+    Command("jobs", "See and manage automations and reminders", jobs, _USAGE, private=True),
+    Command("rehearse", "", rehearse_card, who="owner"),
+]

@@ -1,0 +1,169 @@
+"""Coming back later to the same conversation: loops and wake-ups."""
+
+from pydantic import Field
+
+from core.agent import conversations
+from core.agent.runs import Run
+from core.chat.people import Person
+from core.errors import UserError
+from core.store.db import Tx
+from core.store.tables.jobs import jobs
+from core.text import one_line, visible
+from core.times import MINUTE, parse_duration
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import Assessment, Input, Outcome, Preview, tool
+from jobs import book, contract, history, plans, runner
+from jobs.automations import ONES_OWN, SHAPES, done
+from jobs.book import Job
+from jobs.definition import MAX_PROMPT, Definition, Timing, Word
+from jobs.plans import Plan
+
+_IN_A_CHAT = ("chat", "command", runner.IN_CHAT)
+
+
+class Loop(Input):
+    prompt: str = Field(min_length=1, max_length=MAX_PROMPT - 600, description="For each round")
+    every: Word = Field(description="A minute or more, such as 5m")
+    until: str = Field(min_length=1, max_length=500, description="The end condition")
+    max_runs: int = Field(10, ge=1, le=500)
+
+
+class Wakeup(Input):
+    at: Word = Field(description="Such as 20m, tomorrow 9:00 or ISO")
+    prompt: str = Field("", max_length=MAX_PROMPT, description="What to do then, in a chat")
+
+
+class Done(Input):
+    reason: str = Field("", max_length=300)
+
+
+def _own_job(tx: Tx, run: Run) -> Job | None:
+    occurrence = history.get(tx, run.spec.data.get("occurrence", 0))
+    return book.get(tx, occurrence.job_id) if occurrence else None
+
+
+def _in_chat(tx: Tx, conversation_id: int) -> list[Job]:
+    here = jobs.c.watch == _watch(conversation_id)
+    return book.where(tx, book.listed(here))
+
+
+def _watch(conversation_id: int) -> str:
+    return f"conversation {conversation_id}"
+
+
+def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
+    if isinstance(args, Loop):
+        timing, prompt = Timing(every=args.every), f"{args.prompt}\nEnd condition: {args.until}"
+        if parse_duration(args.every) < MINUTE:
+            raise UserError("A loop's rounds must be at least a minute apart.")
+    else:
+        timing, prompt = Timing(at=args.at), args.prompt
+    if not (name := one_line(visible(one_line(args.prompt, 40)), 40)):
+        raise UserError("Say in `prompt` what to do then.")
+    kind: plans.Kind = "loop" if isinstance(args, Loop) else "wakeup"
+    chat = conversations.at(tx, ctx.run.spec.address, ctx.person.id)
+    label = f"the {kind} “{name}”"
+    return Plan(
+        kind=kind,
+        definition=Definition(name=name, prompt=prompt),
+        schedule=plans.schedule_of(timing, ctx.zone, tx.now),
+        spec=ctx.run.spec.but(label=label, thinks=True, card_timeout=plans.CARD_TIMEOUT, data={}),
+        watch=_watch(chat.id),
+        conversation_id=chat.id,
+        max_runs=args.max_runs if isinstance(args, Loop) else None,
+    )
+
+
+def _next_run(tx: Tx, args: Wakeup, ctx: Context) -> tuple[Job, float]:
+    """In an automation's own run, a wake-up is its choice of its next run."""
+    job = _own_job(tx, ctx.run)
+    if not job or job.state == "paused" or job.plan.definition.trigger:
+        raise ToolError("denied", "Only an active automation on a schedule picks its next run.")
+    moment = plans.schedule_of(Timing(at=args.at), job.plan.schedule.zone, tx.now).at or tx.now
+    return job, max(moment, tx.now + MINUTE)
+
+
+async def _assess(args: Loop | Wakeup, ctx: Context) -> Assessment:
+    if isinstance(args, Wakeup) and ctx.run.spec.kind == runner.KIND:
+        await ctx.rt.store.run_light(_next_run, args, ctx)
+        return Assessment(policy=SHAPES.but(lasting=False), reason="it moves this job's next run")
+    await ctx.rt.store.run_light(_plan, args, ctx)
+    return Assessment(policy=SHAPES, reason="the model will work here again by itself")
+
+
+async def _preview(args: Loop | Wakeup, ctx: Context) -> Preview:
+    def draw(tx: Tx) -> Preview:
+        if isinstance(args, Wakeup) and ctx.run.spec.kind == runner.KIND:
+            job, moment = _next_run(tx, args, ctx)
+            when = job.plan.schedule.show(moment, tx.now)
+            return Preview(title=f"Run “{job.name}” next on {when}", pin={"at": moment})
+        plan = _plan(tx, args, ctx)
+        return Preview(
+            title="Start a loop in this chat" if plan.kind == "loop" else "Come back to this later",
+            body="\n".join(contract.terms(tx, ctx.rt, plan, plan.schedule.first(tx.now))),
+            pin={"plan": plan.model_dump(mode="json")},
+        )
+
+    return await ctx.rt.store.run_light(draw)
+
+
+def _add(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Job:
+    return book.add(tx, Plan.model_validate(ctx.pin["plan"]) if ctx.pin else _plan(tx, args, ctx))
+
+
+@tool(SHAPES, assess=_assess, preview=_preview, applies=lambda run: run.spec.kind in _IN_A_CHAT)
+async def create_loop(args: Loop, ctx: Context) -> Outcome:
+    """Repeat a task in this conversation, with its context, until a condition is met."""
+    return await ctx.commit(lambda tx: done(tx, "Started the loop", _add(tx, args, ctx)))
+
+
+@tool(
+    SHAPES,
+    assess=_assess,
+    preview=_preview,
+    applies=lambda run: run.spec.kind in (*_IN_A_CHAT, runner.KIND),
+)
+async def schedule_wakeup(args: Wakeup, ctx: Context) -> Outcome:
+    """Come back to this conversation once, later. In an automation, choose its next run."""
+
+    def schedule(tx: Tx) -> Result:
+        if ctx.run.spec.kind != runner.KIND:
+            return done(tx, "Scheduled the wake-up", _add(tx, args, ctx))
+        job, moment = _next_run(tx, args, ctx)
+        return done(
+            tx, "Moved", book.change(tx, job, state="active", next_at=ctx.pin.get("at", moment))
+        )
+
+    return await ctx.commit(schedule)
+
+
+@tool(ONES_OWN.but(writes=False, plumbing=True), applies=lambda run: run.spec.kind in _IN_A_CHAT)
+async def loop_done(args: Done, ctx: Context) -> Outcome:
+    """End this conversation's loop, because its end condition is met or it cannot be."""
+
+    def end(tx: Tx) -> str:
+        own, chat = _own_job(tx, ctx.run), conversations.at(tx, ctx.run.spec.address, ctx.person.id)
+        found = [own] if own else _theirs(_in_chat(tx, chat.id), ctx.person)
+        if len(found := [job for job in found if job.plan.kind == "loop"]) != 1:
+            how_many = "There are several loops" if found else "There is no loop"
+            raise ToolError("not_found", f"{how_many} here.", "Use delete_automation with a name.")
+        book.finish(tx, found[0], one_line(args.reason) or "Its end condition was met")
+        return "The loop has ended. Tell the person the outcome."
+
+    return await ctx.commit(end)
+
+
+def stop(tx: Tx, conversation_id: int, person: Person) -> bool:
+    """For `/stop` and `/new`. Whether there was anything to end."""
+    stopped = _theirs(_in_chat(tx, conversation_id), person)
+    for job in stopped:
+        book.finish(tx, job, "It was stopped")
+    return bool(stopped)
+
+
+def _theirs(found: list[Job], person: Person) -> list[Job]:
+    return [job for job in found if person.is_owner or job.plan.spec.person in person.ids]
+
+
+TOOLS = [create_loop, schedule_wakeup, loop_done]

@@ -1,0 +1,102 @@
+"""Trying a plan now, with real reads and no changes. It leaves no trace in the job's history."""
+
+import json
+
+from pydantic import Field
+
+from core.agent import calls
+from core.agent.calls import Call
+from core.agent.runs import Run
+from core.chat import outbox
+from core.chat.address import Address
+from core.chat.posts import Block, markdown, note, say, text, title
+from core.errors import UserError
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import one_line, visible
+from core.tools.context import Context
+from core.tools.tool import PLUMBING, Input, tool
+from jobs import endings, runner
+from jobs.history import Text
+from jobs.plans import Plan
+
+KIND = "rehearsal"
+MAX_LINES = 15
+_INSTRUCTIONS = "If the task needs a tool that you lack, name it with report_missing_tool."
+_NO_EVENT = Text(text="[A rehearsal: no event has come. Go through what you would do for one.]")
+
+
+class Missing(Input):
+    tool: str = Field(max_length=100, description="Its name, or what it would do")
+
+
+@tool(PLUMBING, always=True, applies=lambda run: run.spec.kind == KIND)
+async def report_missing_tool(args: Missing, ctx: Context) -> str:
+    """In a rehearsal, name a tool that the task needs and that you were not given."""
+    return "Noted. Go on without it."
+
+
+def start(tx: Tx, plan: Plan, show_in: Address, family: str = "", last: Text | None = None) -> str:
+    if plan.kind != "automation":
+        raise UserError(f"Only an automation can be rehearsed, and this is a {plan.kind}.")
+    spec = plan.spec.but(
+        kind=KIND,
+        mode="rehearsal",
+        family=family,
+        instructions=_INSTRUCTIONS,
+        data={"plan": plan.model_dump(mode="json"), "show_in": str(show_in)},
+    )
+    runner.begin(tx, plan, spec, [_NO_EVENT] if plan.definition.trigger else [], last)
+    return f"Rehearsing “{plan.name}”. Nothing will be changed."
+
+
+def ended(rt: Runtime, tx: Tx, run: Run) -> None:
+    plan, data = Plan.model_validate(run.spec.data["plan"]), run.spec.data
+    if run.state == "stopped" and not run.answer:
+        return
+    if data.get("check") and (run.state == "done" or run.cause == KIND):
+        output = endings.output_of(tx, rt, run)
+        found = output.but(text=f"[The check's output now]\n{output.text}")
+        run = run.but(spec=run.spec.but(data=data | {"check_run": run.id}))
+        runner.after_check(tx, plan, run, [found], None)
+        return
+    made = [
+        c for run_id in (data.get("check_run"), run.id) if run_id for c in calls.of_run(tx, run_id)
+    ]
+    blocks = [title(f"Rehearsal of “{plan.name}”"), *_findings(made), *_ending(run)]
+    post = say(*blocks, note("Nothing was changed."))
+    outbox.put(tx, Address.parse(data["show_in"]), post)
+
+
+def _findings(made: list[Call]) -> list[Block]:
+    sections: dict[str, list[str]] = {}
+    for heading, line in filter(None, map(_finding, made)):
+        sections.setdefault(heading, []).append(f"• {visible(line)}")
+    blocks = []
+    for heading, lines in sections.items():
+        more = [f"and {len(lines) - MAX_LINES} more"] * (len(lines) > MAX_LINES)
+        blocks.append(text("\n".join([f"{heading}:", *lines[:MAX_LINES], *more])))
+    return blocks or [text("It would have made no calls.")]
+
+
+def _finding(call: Call) -> tuple[str, str] | None:
+    rule, reason = (call.verdict.rule, call.verdict.reason) if call.verdict else ("", "")
+    words = one_line(f"{call.tool} {json.dumps(call.args, ensure_ascii=False)}", 200)
+    if call.tool == report_missing_tool.name:
+        return "It lacked scope for", one_line(str(call.args.get("tool")), 100)
+    if rule == "scope":
+        return "It lacked scope for", words
+    if rule == KIND:
+        asks = reason.endswith("ask first")
+        return "It would have asked first" if asks else "It would have done without asking", words
+    if call.result and call.result.code:
+        return "These failed", f"{words}: {one_line(call.result.content)}"
+    return None if call.assessment and call.assessment.policy.plumbing else ("It read", words)
+
+
+def _ending(run: Run) -> list[Block]:
+    if run.state != "done":
+        return [text(f"⚠️ It failed: {run.answer}")] if run.spec.thinks else []
+    if not (words := endings.spoken(run)):
+        return [text("It would have sent no report.")]
+    return [text("Its report:"), markdown(words) if run.spec.thinks else text(words)]
