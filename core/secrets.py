@@ -24,6 +24,10 @@ class Secrets:
             forms = {*self._values, value, quote(value, safe="")}
             self._values = tuple(sorted(forms, key=len, reverse=True))
 
+    def discard(self, value: str) -> None:
+        """For a short-lived token that has been replaced."""
+        self._values = tuple(v for v in self._values if v not in (value, quote(value, safe="")))
+
     def mask(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, MASK)

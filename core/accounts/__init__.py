@@ -1,0 +1,1 @@
+"""The owner's logins to mail, calendars and Drive."""

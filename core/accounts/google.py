@@ -1,0 +1,189 @@
+"""Requests to Google's APIs as one of the owner's accounts.
+
+    google = Google(ctx.rt, account)
+    url = f"{CALENDAR}/calendars/{segment(calendar_id)}/events"
+    page = await google.call("GET", url, params={"maxResults": 20})
+    made = await google.call("POST", url, json=event)
+    text = (await google.request("GET", f"{DRIVE}/files/{id}/export", params=...)).text
+
+Failures are ToolErrors: `signed_out`, `missing_scope`, `api_disabled`, `forbidden`, `not_found`,
+`conflict` (409 and 412), `rate_limited`, `rejected`, `too_large`, `unreachable` and, for a change
+that may have arrived, `uncertain`. Only reads, and requests that Google turned away, are repeated.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlsplit
+
+from core.accounts.book import Accounts
+from core.accounts.logins import GoogleAccount
+from core.records import Json
+from core.runtime import Runtime
+from core.settings import Setting, parse_url
+from core.text import one_line
+from core.tools.results import ToolError
+
+if TYPE_CHECKING:
+    import httpx
+
+GMAIL = "https://gmail.googleapis.com/gmail/v1"
+CALENDAR = "https://www.googleapis.com/calendar/v3"
+DRIVE = "https://www.googleapis.com/drive/v3"
+DOCS = "https://docs.googleapis.com/v1"
+SHEETS = "https://sheets.googleapis.com/v4"
+
+API_URL = Setting(
+    "GOOGLE_API_URL",
+    parse_url,
+    "",
+    "http://localhost:4002",
+    "A proxy or emulator to use in place of Google's API hosts",
+)
+MAX_BYTES = 40 * 2**20
+PAUSES = (0.5, 2.0)
+EXPIRED = (
+    "Google says that the login has expired or was revoked. While your OAuth app is in testing "
+    "mode, every login ends after seven days; publish the app to lift that limit"
+)
+_CODES = {403: "forbidden", 404: "not_found", 409: "conflict", 410: "not_found", 412: "conflict"}
+
+
+def segment(value: str) -> str:
+    """An id as one part of a path, whatever it holds."""
+    if not value.strip("."):
+        raise ToolError("not_found", f"{value!r} is not an id.")
+    return quote(value, safe="")
+
+
+class Google:
+    def __init__(self, rt: Runtime, account: GoogleAccount) -> None:
+        self._rt = rt
+        self.account = account
+
+    async def call(self, method: str, url: str, **options: Any) -> Json:
+        """The JSON answer. Takes httpx's `params`, `json`, `content` and `headers`."""
+        response = await self.request(method, url, **options)
+        try:
+            answer: Json = response.json() if response.content else {}
+        except ValueError:
+            raise _lost(method, "Google's answer was not JSON") from None
+        return answer
+
+    async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
+        if base := self._rt.settings[API_URL]:
+            url = base + urlsplit(url)._replace(scheme="", netloc="").geturl()
+        for pause in PAUSES:
+            try:
+                return await self._authorised(method, url, options)
+            except ToolError as error:
+                if error.code not in ("rate_limited", "unreachable"):
+                    raise
+            await asyncio.sleep(pause)
+        return await self._authorised(method, url, options)
+
+    async def _authorised(self, method: str, url: str, options: Json) -> httpx.Response:
+        tokens, token = self._rt.shared(_Tokens), None
+        for _ in range(2):
+            token = await tokens.get(self.account, stale=token)
+            headers = options.get("headers", {}) | {"Authorization": f"Bearer {token}"}
+            response = await _exchange(self._rt, method, url, options | {"headers": headers})
+            if response.is_success:
+                return response
+            if response.status_code != 401:
+                raise self._failure(method, response)
+        raise await self._rt.shared(Accounts).refused(self.account, "Google refuses its token")
+
+    def _failure(self, method: str, response: httpx.Response) -> ToolError:
+        status, details = response.status_code, response.text.lower()
+        said = f"Google answered {status}: {_reason(response)}"
+        if status >= 500:
+            return _lost(method, said.rstrip("."))
+        if status == 429 or (status == 403 and "ratelimitexceeded" in details):
+            return ToolError("rate_limited", said, "Try again in a minute.")
+        if status == 403 and (
+            "scope_insufficient" in details or "authentication scopes" in details
+        ):
+            advice = f"An owner can run `{self.account.mend}` and tick every box."
+            return ToolError("missing_scope", f"{self.account.label} may not do this.", advice)
+        if status == 403 and ("accessnotconfigured" in details or "service_disabled" in details):
+            return ToolError("api_disabled", said, "An owner must enable it in Google Cloud.")
+        return ToolError(_CODES.get(status, "rejected"), said)
+
+
+async def grant(rt: Runtime, account: GoogleAccount, **form: str) -> Json:
+    """Ask for tokens. A refusal is returned, with OAuth's code under `error`."""
+    form |= {"client_id": account.client_id, "client_secret": account.client_secret}
+    response = await _exchange(rt, "POST", account.token_url, {"data": form}, changes=False)
+    try:
+        answer: Json = response.json()
+    except ValueError:
+        answer = {}
+    if ("error" if response.status_code in (400, 401, 403) else "access_token") not in answer:
+        raise _lost("GET", f"Google's sign-in answered {response.status_code}")
+    return answer
+
+
+class _Tokens:
+    """Access tokens, by refresh token. They last an hour and are never stored."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._held: dict[str, tuple[str, float]] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def get(self, account: GoogleAccount, stale: str | None) -> str:
+        accounts, login = self._rt.shared(Accounts), account.refresh_token
+        async with self._locks[login]:
+            token, until = self._held.get(login, ("", 0))
+            if token != stale and time.time() < until:
+                return token
+            await accounts.require_login(account)
+            answer = await grant(self._rt, account, grant_type="refresh_token", refresh_token=login)
+            if error := answer.get("error"):
+                other = f"Google refuses the OAuth client ({one_line(str(error), 60)})"
+                raise await accounts.refused(
+                    account, EXPIRED if error == "invalid_grant" else other
+                )
+            self._rt.settings.secrets.discard(token)
+            token = answer["access_token"]
+            self._rt.settings.secrets.add(token)
+            self._held[login] = token, time.time() + answer.get("expires_in", 3600) - 60
+            return token
+
+
+async def _exchange(
+    rt: Runtime, method: str, url: str, options: Json, changes: bool = True
+) -> httpx.Response:
+    import httpx
+
+    body = bytearray()
+    try:
+        async with rt.http.stream(method, url, **options) as response:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > MAX_BYTES:
+                    raise ToolError("too_large", f"Google's answer is over {MAX_BYTES >> 20} MB.")
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
+        raise _lost("GET", f"Google cannot be reached ({type(error).__name__})") from None
+    except httpx.RequestError as error:
+        cause = f"The connection to Google broke ({type(error).__name__})"
+        raise _lost(method if changes else "GET", cause) from None
+    kept = {name: response.headers[name] for name in ("content-type",) if name in response.headers}
+    return httpx.Response(response.status_code, headers=kept, content=bytes(body))
+
+
+def _lost(method: str, cause: str) -> ToolError:
+    if method == "GET":
+        return ToolError("unreachable", f"{cause}.", "Try again later.")
+    return ToolError("uncertain", f"{cause}.")
+
+
+def _reason(response: httpx.Response) -> str:
+    try:
+        return one_line(response.json()["error"]["message"], 500)
+    except (ValueError, KeyError, TypeError):
+        return one_line(response.text, 200) or response.reason_phrase
