@@ -42,7 +42,7 @@ runs = table(
     "runs",
     column("conversation_id", int),
     column("parent_id", int, nullable=True, index=True),
-    column("root_id", int, nullable=True),  # The run whose budget and task grants it shares.
+    column("root_id", int, nullable=True, index=True),  # It shares that budget and those grants.
     column("spec", dict),
     column("state", str, default="active"),
     column("cause", str, default=""),

@@ -1,0 +1,57 @@
+"""`/tasks`: everything that is under way."""
+
+from sqlalchemy import select
+
+from bot.commands.command import Command, Replace, Reply, Request
+from core.agent import lifecycle, runs, transcript, waits
+from core.agent.runs import Run
+from core.chat.posts import Button, Post, note, say, text, title
+from core.errors import UserError
+from core.store.tables.agent import runs as rows
+from core.text import count, one_line, visible
+from core.times import show_duration
+
+MAX_LISTED, MAX_LOOKED_AT = 12, 500
+
+
+def tasks(request: Request) -> Reply:
+    match request.args.lower().split():
+        case []:
+            pass
+        case ["stop", number]:
+            run = next((run for run in _under_way(request) if str(run.id) == number), None)
+            if not run:
+                raise UserError(f"No task {number[:20]} of yours is running. /tasks lists them.")
+            lifecycle.stop(request.tx, request.rt, run.id, request.person.id)
+        case _:
+            raise UserError("Use /tasks, or /tasks stop NUMBER.")
+    found = _under_way(request)
+    if not found:
+        return Replace(say("Nothing is running."))
+    shown = found[:MAX_LISTED]
+    blocks = [title("Under way"), text("\n".join(_describe(request, run) for run in shown))]
+    if len(found) > len(shown):
+        blocks.append(note(f"And {len(found) - len(shown)} more."))
+    stops = [Button(label=f"Stop {run.id}", command=f"tasks stop {run.id}") for run in shown]
+    buttons = tuple(tuple(stops[i : i + 4]) for i in range(0, len(stops), 4))
+    return Replace(Post(blocks=tuple(blocks), buttons=buttons))
+
+
+def _under_way(request: Request) -> list[Run]:
+    active = select(rows.c.id).where(rows.c.state == "active").order_by(rows.c.id)
+    found = [runs.get(request.tx, i) for i in request.tx.scalars(active.limit(MAX_LOOKED_AT))]
+    return [r for r in found if request.person.is_owner or r.spec.person in request.person.ids]
+
+
+def _describe(request: Request, run: Run) -> str:
+    """An owner sees that someone else's chat is at work, but not on what."""
+    own = run.spec.person in request.person.ids
+    words = transcript.own_words(request.tx, run) if own else []
+    what = run.spec.label or (f"“{words[0]}”" if words else f"a request by {run.spec.person}")
+    waiting = {wait.kind for wait in waits.still_open(request.tx, run_id=run.id)}
+    state = f"waiting ({', '.join(sorted(waiting))})" if waiting else "working"
+    age = show_duration(request.tx.now - run.created_at)
+    return f"{run.id}. {one_line(visible(what), 90)}: {state}, {count(run.steps, 'step')}, {age}"
+
+
+COMMANDS = [Command("tasks", "Show and stop what is running", tasks, "[stop NUMBER]", private=True)]

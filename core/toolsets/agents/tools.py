@@ -1,0 +1,142 @@
+"""Starting, listing and cancelling subagents."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from core.agent import lifecycle, subagents
+from core.agent.runs import Limits, Run, RunSpec
+from core.chat import outbox
+from core.gate import scope
+from core.store.db import Tx
+from core.text import count
+from core.times import show_duration
+from core.tools.context import Context
+from core.tools.results import ToolError, Waiting
+from core.tools.tool import PUBLIC_READ, Input, Outcome, Policy, Preview, tool
+
+# Starting one needs no card, since each of its calls meets the gate.
+DELEGATE = Policy(asks=False, private=False, personal=True)
+DEPTHS = {"quick": 6, "normal": 15, "deep": 40}  # Model steps.
+RESEARCH = (
+    "Research the question with your read-only tools. Open your sources instead of trusting "
+    "search snippets, name the source of each claim, and say what you could not confirm."
+)
+
+Task = Annotated[str, Field(min_length=1, max_length=20_000, description="Complete in itself")]
+
+
+def is_top(run: Run) -> bool:
+    """Subagents cannot spawn subagents."""
+    return run.parent_id is None
+
+
+def blank_spec(ctx: Context) -> RunSpec:
+    return RunSpec(person=ctx.person.id, address=ctx.run.spec.address)
+
+
+async def delegate(ctx: Context, spec: RunSpec, name: str, task: str, wait: bool = True) -> Outcome:
+    def start(tx: Tx) -> Waiting:
+        child = subagents.start(tx, ctx.run, spec, name, task)
+        assert child.wait_id
+        started = f"Started session {child.conversation_id}. Its result will arrive by itself."
+        if not ctx.run.spec.thinks and not ctx.run.spec.unattended:
+            outbox.put(tx, spec.address, started)
+        return Waiting(child.wait_id, "" if wait else started)
+
+    return await ctx.commit(start)
+
+
+class Background(Input):
+    task: Task
+    name: str = Field("", max_length=60)
+    tool_scope: list[Annotated[str, Field(max_length=100)]] | None = Field(None, max_length=50)
+
+
+@tool(DELEGATE, applies=is_top)
+async def background(args: Background, ctx: Context) -> Outcome:
+    """Give a task to a subagent and go on at once. Its result comes back as a later message."""
+    scope.check(ctx.rt.tools, args.tool_scope or ())
+    scopes = () if args.tool_scope is None else (tuple(args.tool_scope),)
+    spec = blank_spec(ctx).but(scopes=scopes)
+    return await delegate(ctx, spec, args.name or args.task, args.task, wait=False)
+
+
+class Research(Input):
+    question: Task
+    depth: Literal["quick", "normal", "deep"] = "normal"
+
+
+@tool(PUBLIC_READ, applies=is_top)
+async def research(args: Research, ctx: Context) -> Outcome:
+    """Have a subagent look into a question with read-only tools. Returns findings and sources."""
+    spec = blank_spec(ctx).but(
+        scopes=(scope.READ_ONLY,),
+        mode="readonly",
+        instructions=RESEARCH,
+        limits=Limits(steps=DEPTHS[args.depth]),
+        data={"sources": True},
+    )
+    return await delegate(ctx, spec, args.question, args.question)
+
+
+class CallAgent(Input):
+    name: str = Field(min_length=1, max_length=64)
+    task: Task
+    purpose: str = Field("", max_length=4000, description="The role of an ad hoc agent")
+
+
+@tool(DELEGATE, applies=is_top)
+async def call_agent(args: CallAgent, ctx: Context) -> Outcome:
+    """Run a saved agent, or an ad hoc one from a name and a purpose, and wait for its answer."""
+    spec = blank_spec(ctx).but(instructions=f"You are {args.name}. {args.purpose}")
+    return await delegate(ctx, spec, args.name, args.task)
+
+
+@tool(PUBLIC_READ, applies=is_top)
+async def list_agents(args: Input, ctx: Context) -> str:
+    """List the subagents that run for this chat, and the saved agents."""
+
+    def describe(tx: Tx) -> list[str]:
+        return [
+            f"Session {run.conversation_id}: {run.spec.label}, {count(run.steps, 'step')} "
+            f"in {show_duration(tx.now - run.created_at)}"
+            for run in _own(tx, ctx)
+        ]
+
+    return "\n".join(await ctx.rt.store.run(describe)) or "No subagent is running."
+
+
+class CancelAgent(Input):
+    session_id: int = Field(ge=1, lt=2**62)
+
+
+async def _preview_cancel(args: CancelAgent, ctx: Context) -> Preview:
+    run = await ctx.rt.store.run(_find, ctx, args.session_id)
+    return Preview(title=f"Stop {run.spec.label}, session {args.session_id}")
+
+
+@tool(Policy(private=False, personal=True), preview=_preview_cancel, applies=is_top)
+async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
+    """Stop a running subagent and withdraw its cards."""
+
+    def cancel(tx: Tx) -> str:
+        lifecycle.stop(tx, ctx.rt, _find(tx, ctx, args.session_id).id)
+        return f"Stopped session {args.session_id}."
+
+    return await ctx.commit(cancel)
+
+
+def _own(tx: Tx, ctx: Context) -> list[Run]:
+    here = [run for run in subagents.working(tx) if run.family == ctx.run.family]
+    return [run for run in here if ctx.person.is_owner or run.spec.person in ctx.person.ids]
+
+
+def _find(tx: Tx, ctx: Context, session_id: int) -> Run:
+    for run in _own(tx, ctx):
+        if run.conversation_id == session_id:
+            return run
+    raise ToolError("not_found", f"Session {session_id} is not running here.", "Use list_agents.")
+
+
+TOOLS = [background, research, call_agent, list_agents, cancel_agent]

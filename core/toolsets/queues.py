@@ -1,0 +1,168 @@
+"""The `queues` group: bounded, expiring JSON hand-off between agents."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.queues import queue_items as items
+from core.store.tables.queues import queues
+from core.text import count
+from core.times import DAY, parse_duration, show_duration
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import READ, Input, Outcome, Policy, tool
+
+MAX_QUEUES, MAX_ITEMS, MAX_ITEM_BYTES = 100, 1000, 16_000
+PAGE_BYTES = 48_000
+DEFAULT_ITEMS, DEFAULT_LIFETIME, LONGEST_LIFETIME = 100, DAY, 30 * DAY
+FREE = Policy(asks=False)
+
+
+class Named(Input):
+    name: str = Field("default", pattern=r"^[\w.-]{1,64}$")
+
+
+class Create(Named):
+    max_items: int = Field(DEFAULT_ITEMS, ge=1, le=MAX_ITEMS)
+    ttl: str = Field("1d", max_length=40, description="How long an item lasts, up to 30d")
+
+
+@tool(FREE)
+async def queue_create(args: Create, ctx: Context) -> Outcome:
+    """Make a queue with limits of its own, or change them. The first put makes one too."""
+    lifetime = parse_duration(args.ttl)
+    if lifetime > LONGEST_LIFETIME:
+        raise ToolError("invalid_arguments", "An item lasts 30 days at most.")
+
+    def create(tx: Tx) -> str:
+        _use(tx, args.name)
+        tx.update(queues, args.name, max_items=args.max_items, lifetime=lifetime)
+        return f"{args.name} holds {count(args.max_items, 'item')} for {show_duration(lifetime)}."
+
+    return await ctx.commit(create)
+
+
+class Put(Named):
+    item: Any = Field(description="Any JSON, up to 16 KB")
+
+
+@tool(FREE)
+async def queue_put(args: Put, ctx: Context) -> Outcome:
+    """Add an item to the end of a queue."""
+    text = json.dumps(args.item, ensure_ascii=False)
+    if len(text.encode(errors="replace")) > MAX_ITEM_BYTES:
+        raise ToolError("too_large", "An item may have 16 KB at most.", "Split it.")
+
+    def put(tx: Tx) -> str:
+        queue, size = _use(tx, args.name), _size(tx, args.name)
+        if size >= queue.max_items:
+            raise ToolError("queue_full", f"{args.name} is full, at {size}.", "Take some first.")
+        expires_at = tx.now + queue.lifetime
+        tx.insert(items, queue=args.name, json=text, outside=ctx.outside, expires_at=expires_at)
+        return f"Added. {args.name} holds {count(size + 1, 'item')}."
+
+    return await ctx.commit(put)
+
+
+class Take(Named):
+    count: int = Field(1, ge=1, le=50)
+
+
+@tool(FREE)
+async def queue_take(args: Take, ctx: Context) -> Outcome:
+    """Remove and return the oldest items. Each item is taken once."""
+
+    def take(tx: Tx) -> Result:
+        rows = _oldest(tx, args.name, args.count, after=0)
+        tx.delete(items, items.c.id.in_([row.id for row in rows]))
+        return _shown(rows, f"{_size(tx, args.name)} left in {args.name}.")
+
+    return await ctx.commit(take)
+
+
+class Page(Named):
+    limit: int = Field(20, ge=1, le=100)
+    cursor: int = Field(0, ge=0, lt=2**62)
+
+
+@tool(READ)
+async def queue_list(args: Page, ctx: Context) -> Result:
+    """Look at a queue's items without taking them."""
+
+    def look(tx: Tx) -> Result:
+        rows = _oldest(tx, args.name, args.limit, args.cursor)
+        more = rows and _oldest(tx, args.name, 1, rows[-1].id)
+        size = f"{args.name} holds {count(_size(tx, args.name), 'item')}."
+        return _shown(rows, f"{size} For more, use cursor {rows[-1].id}." if more else size)
+
+    return await ctx.rt.store.run(look)
+
+
+@tool(READ)
+async def queue_names(args: Input, ctx: Context) -> str:
+    """List the queues and how full they are."""
+
+    def describe(tx: Tx) -> list[str]:
+        rows = tx.all(queues.select().order_by(queues.c.name))
+        return [f"{row.name}: {_size(tx, row.name)} of {row.max_items}" for row in rows]
+
+    return "\n".join(await ctx.rt.store.run(describe)) or "There are no queues."
+
+
+@tool(FREE)
+async def queue_clear(args: Named, ctx: Context) -> Outcome:
+    """Drop every item of a queue."""
+
+    def clear(tx: Tx) -> str:
+        _sweep(tx)
+        return f"Dropped {count(tx.delete(items, items.c.queue == args.name), 'item')}."
+
+    return await ctx.commit(clear)
+
+
+def _use(tx: Tx, name: str) -> Any:
+    _sweep(tx)
+    if not tx.update(queues, name, used_at=tx.now):
+        if tx.scalar(select(func.count()).select_from(queues)) >= MAX_QUEUES:
+            raise ToolError("too_many", f"There are {MAX_QUEUES} queues.", "Use one of them.")
+        defaults = {"max_items": DEFAULT_ITEMS, "lifetime": DEFAULT_LIFETIME}
+        tx.insert(queues, name=name, used_at=tx.now, **defaults)
+    return tx.get(queues, name)
+
+
+def _size(tx: Tx, name: str) -> int:
+    held = select(func.count()).where(items.c.queue == name, items.c.expires_at > tx.now)
+    return int(tx.scalar(held))
+
+
+def _oldest(tx: Tx, name: str, limit: int, after: int) -> list[Any]:
+    """As many as fit one result."""
+    fresh = items.select().where(items.c.queue == name, items.c.expires_at > tx.now)
+    rows, room = [], PAGE_BYTES
+    for row in tx.all(fresh.where(items.c.id > after).order_by(items.c.id).limit(limit)):
+        room -= len(row.json.encode()) + 2
+        if room < 0:
+            break
+        rows.append(row)
+    return rows
+
+
+def _shown(rows: Sequence[Any], foot: str) -> Result:
+    outside = next((row.outside for row in rows if row.outside), None)
+    return Result(content=f"[{', '.join(row.json for row in rows)}]\n{foot}", outside=outside)
+
+
+def _sweep(tx: Tx) -> None:
+    tx.delete(items, items.c.expires_at <= tx.now)
+    tx.delete(queues, queues.c.used_at < tx.now - LONGEST_LIFETIME)
+
+
+def install(rt: Runtime) -> None:
+    rt.hooks.sweepers.append(_sweep)
+    tools = [queue_create, queue_names, queue_put, queue_take, queue_list, queue_clear]
+    rt.tools.add("queues", "handing JSON between agents", tools)
