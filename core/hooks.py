@@ -30,6 +30,8 @@ class Hooks:
     riders: list[Callable[[Tx, Run, str], str]] = field(default_factory=list)
     # By the kind of run: what happens when one ends, in place of posting its answer.
     endings: dict[str, Callable[[Tx, Run], None]] = field(default_factory=dict)
+    # After the ending of every run.
+    after_run: list[Callable[[Tx, Run], None]] = field(default_factory=list)
     # By the kind of wait: how it is shown and what its end means.
     waits: dict[str, WaitKind] = field(default_factory=dict)
     # A post with a key reached a chat for the first time (None), or was refused (the cause).

@@ -4,13 +4,13 @@ import hashlib
 import json
 from typing import Literal
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, select
 
 from core.agent.runs import Run
 from core.gate.policy import Verdict
 from core.records import Json, Record
 from core.store.db import Tx
-from core.store.tables.agent import calls
+from core.store.tables.agent import calls, runs
 from core.tools.results import Result
 from core.tools.tool import Assessment, Preview
 
@@ -85,6 +85,12 @@ def unreported(tx: Tx, conversation_id: int) -> list[Call]:
 
 def of_run(tx: Tx, run_id: int) -> list[Call]:
     return _where(tx, calls.c.run_id == run_id)
+
+
+def of_task(tx: Tx, task_id: int) -> list[Call]:
+    """The calls of a run and of every run that it started."""
+    below = select(runs.c.id).where(runs.c.root_id == task_id)
+    return _where(tx, (calls.c.run_id == task_id) | calls.c.run_id.in_(below))
 
 
 def suspended_on(tx: Tx, wait_id: int) -> list[Call]:

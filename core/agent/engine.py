@@ -17,7 +17,8 @@ from core.times import HOUR
 
 log = logging.getLogger(__name__)
 
-MAX_CHATS, MAX_BACKGROUND = 100, 8  # Counted apart, so that background work never starves a chat.
+# How many advance at once. They are counted apart, so that no kind of work starves another.
+SLOTS = {"chat": 100, "command": 20, "job": 8, "other": 6}
 MAX_TASKS = 2000  # The rest stay flagged in the database until a later poll.
 GRACE_SECONDS = 6
 STORE_RETRY_SECONDS = 2
@@ -30,7 +31,7 @@ class Engine:
         self._rt = rt
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._woken: dict[int, str] = {}
-        self._slots = {True: asyncio.Semaphore(MAX_CHATS), False: asyncio.Semaphore(MAX_BACKGROUND)}
+        self._slots = {kind: asyncio.Semaphore(size) for kind, size in SLOTS.items()}
         self._poll = asyncio.Event()
         self._running = False
 
@@ -96,7 +97,7 @@ class Engine:
 
     async def _advance(self, conversation_id: int, kind: str) -> None:
         try:
-            async with self._slots[kind in ("chat", "command")]:
+            async with self._slots.get(kind, self._slots["other"]):
                 later = await loop.advance(self._rt, conversation_id)
             if later:
                 delay = later - time.time()

@@ -31,12 +31,7 @@ def launch(
     """
     family: dict[str, int] = {}
     if parent:
-        spec = spec.but(
-            person=parent.spec.person,
-            scopes=parent.spec.scopes + spec.scopes,
-            confirm=parent.spec.confirm + spec.confirm,
-            mode=spec.mode if parent.spec.mode == "normal" else parent.spec.mode,
-        )
+        spec = _within(parent, spec)
         under, family = parent.conversation_id, {"parent_id": parent.id, "root_id": parent.task_id}
         outside = outside or conversations.get(tx, under).outside
     conversation = conversations.create(
@@ -52,6 +47,25 @@ def launch(
     return run
 
 
+def _within(parent: Run, spec: RunSpec) -> RunSpec:
+    """A child has its parent's rights at most, and is watched as closely."""
+    above = parent.spec
+    seconds = min(filter(None, [above.limits.seconds, spec.limits.seconds]), default=None)
+    return spec.but(
+        person=above.person,
+        address=above.address,
+        family=parent.family,
+        scopes=above.scopes + spec.scopes,
+        confirm=above.confirm + spec.confirm,
+        mode=spec.mode if above.mode == "normal" else above.mode,
+        preapproved=above.preapproved,
+        model=spec.model or above.model,
+        limits=spec.limits.but(seconds=seconds),
+        unattended=above.unattended,
+        card_timeout=spec.card_timeout or above.card_timeout,
+    )
+
+
 def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause: str = "") -> None:
     """End a run. A `done` run's answer is Markdown; any other's says what went wrong."""
     runs.change(tx, run_id, state=state, answer=answer, cause=cause, ended_at=tx.now)
@@ -65,6 +79,8 @@ def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause:
         outside = conversations.get(tx, run.conversation_id).outside
         code = "" if state == "done" else cause or state
         waits.settle(tx, rt, run.wait_id, state, Result(content=answer, code=code, outside=outside))
+    for follow_up in rt.hooks.after_run:
+        follow_up(tx, run)
     conversations.wake(tx, run.conversation_id)
 
 

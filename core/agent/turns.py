@@ -28,7 +28,7 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
         if step[0].settled and step[0].result:
             _end_with(tx, rt, run, step[0].result)
         return None
-    if run and not run.spec.unattended and any(call.result is None for call in step):
+    if run and any(_holds_up(call, run) for call in step):
         if not first:
             return None  # Parked: rows, and no task.
         if not _steers(tx, rt, first, run, parked=True):
@@ -51,15 +51,23 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
     return run
 
 
+def _holds_up(call: Call, run: Run) -> bool:
+    """A run that nobody watches waits for other runs, but not for people."""
+    return call.result is None and (call.state == "suspended" or not run.spec.unattended)
+
+
 def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -> bool:
     """The requester steers a run, and so does an owner while it works. Others wait their turn."""
     if not entry.spec:
         return entry.run_id == run.id
     if entry.spec == run.spec:
         return True
-    if parked or not entry.author or not entry.spec.kind == run.spec.kind == "chat":
+    if not entry.author or not entry.spec.kind == run.spec.kind == "chat" or entry.spec.data:
         return False
-    return people.find(tx, rt.settings, entry.author).is_owner
+    if entry.author == run.spec.person:
+        # A plain message steers a goal too, but not a run with other rights.
+        return entry.spec == run.spec.but(limits=entry.spec.limits, data={})
+    return not parked and people.find(tx, rt.settings, entry.author).is_owner
 
 
 def _open(tx: Tx, conversation_id: int, entry: Entry) -> Run:

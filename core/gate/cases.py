@@ -34,7 +34,7 @@ def mode(tx: Tx, run: Run) -> conversations.Mode:
 
 def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: Assessment) -> Case:
     person = asker(tx, rt, run)
-    started = calls.of_run(tx, run.id) if run.spec.preapproved else []
+    started = calls.of_task(tx, run.task_id) if run.spec.preapproved else []
     used = [rule for c in started if c.started_at and c.verdict for rule in c.verdict.used]
     return Case(
         tool,
