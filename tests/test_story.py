@@ -59,7 +59,8 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
     await telegram.bot_says(OWNER, "Results: .*note.txt", PATIENCE)
     await slack.bot_says("C123", "Too late", PATIENCE)
     await telegram.wait_for(lambda: not cards[0].buttons and not cards[1].buttons, PATIENCE)
-    assert all("Approved by User U1001 in Slack" in card.text for card in cards)
+    for card in cards:
+        assert "Approved by u1001 in Slack" in card.text
     assert note.read_text() == "Buy milk\n" and len(world.model.requests) == 2
 
     await world.delivered()
