@@ -22,14 +22,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, false, func, or_, select
 
-from core.memory import words
+from core.memory import embeddings, words
+from core.ranking import fuse
 from core.runtime import Runtime
 from core.store import fulltext
 from core.store.db import Tx
 from core.store.fulltext import Kind
 from core.store.tables.memory import passages, vectors
 
-INDEXED = "indexed"  # The signal that there are new passages.
 CANDIDATES = 50
 
 
@@ -41,6 +41,10 @@ class Query:
     limit: int = 10
     prefixes: Sequence[str] | None = None  # Only keys that start with one of these.
     every_passage: bool = False  # Otherwise each document comes once, with its best passage.
+
+    @property
+    def candidates(self) -> int:
+        return max(CANDIDATES, self.limit * 5)
 
     @property
     def condition(self) -> ColumnElement[bool]:
@@ -69,7 +73,7 @@ def add(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = 
     ]
     if rows := [row for row in rows if row["text"]] or rows[: bool(title)]:
         tx.connection.execute(passages.insert(), rows)
-        tx.signal(INDEXED)
+        tx.signal(embeddings.INDEXED)
 
 
 def put(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
@@ -85,7 +89,8 @@ def remove(tx: Tx, kind: Kind, key: str) -> None:
 
 async def find(rt: Runtime, query: Query) -> list[Hit]:
     """By full text, fused with embeddings where they are configured."""
-    return await rt.store.run_light(find_text, query)
+    near = await embeddings.nearest(rt, query.kind, query.text, query.condition, query.candidates)
+    return await rt.store.run_light(lambda tx: _hits(tx, query, fuse([_by_text(tx, query), near])))
 
 
 def find_text(tx: Tx, query: Query) -> list[Hit]:
@@ -94,7 +99,7 @@ def find_text(tx: Tx, query: Query) -> list[Hit]:
 
 
 def _by_text(tx: Tx, query: Query) -> list[int]:
-    terms, limit = words.query_terms(query.text), max(CANDIDATES, query.limit * 5)
+    terms, limit = words.query_terms(query.text), query.candidates
     return fulltext.ranked(tx.connection, passages, query.kind, terms, query.condition, limit)
 
 

@@ -49,6 +49,12 @@ def query_terms(query: str, or_fillers: bool = True) -> list[str]:
     return (telling or (found if or_fillers else []))[:MAX_QUERY_TERMS]
 
 
+def stems(text: str) -> set[str]:
+    """A rough form of a short text's telling words, for comparing it with another."""
+    found = (term for term in terms(text, singles=False) if term not in FILLERS)
+    return {term.removesuffix("s")[:6] if term.isalpha() else term for term in found}
+
+
 def split(text: str) -> Iterator[str]:
     """Passages, which end with a paragraph, a line, a sentence or a word where they can."""
     start = 0
@@ -66,11 +72,11 @@ def snippet(text: str, query: str, size: int = 240) -> str:
     line = " ".join(text.split())
     if len(line) <= size:
         return line
-    stems = {term[: max(4, len(term) - 3)] for term in query_terms(query)}
+    starts = {term[: max(4, len(term) - 3)] for term in query_terms(query)}
 
     def matches(start: int) -> int:
         middle = fold(line[start + size // 8 if start else 0 : start + size * 7 // 8])
-        return sum(stem in middle for stem in stems)
+        return sum(word in middle for word in starts)
 
     start = max(range(0, len(line), size // 4), key=matches)
     if start and (space := line.find(" ", start, start + size // 8)) > 0:

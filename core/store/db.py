@@ -32,6 +32,7 @@ class Tx:
         self.mask = mask  # For text that is cut up or folded before it is stored.
         self.now = time.time()
         self.signals: list[tuple[str, Any]] = []
+        self.shreds = False  # What it removes must not linger in the database's log.
 
     def one(self, query: Executable) -> Any:
         """The first row, or None."""
@@ -140,6 +141,9 @@ class Store:
             self._begin(connection, durable)
             tx = Tx(connection, self._secrets.mask)
             result = work(tx)
+        if tx.shreds:
+            driver: Any = connection.connection.driver_connection
+            driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         if tx.signals:
             # From here and not from the caller, which may have been cancelled meanwhile.
             loop.call_soon_threadsafe(self.announce, tx.signals)
@@ -150,6 +154,7 @@ class Store:
         driver: Any = connection.connection.driver_connection
         driver.isolation_level = None
         driver.execute("PRAGMA journal_mode=WAL")
+        driver.execute("PRAGMA secure_delete=ON")
         self._connection = connection
         return connection
 

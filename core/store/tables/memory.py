@@ -16,6 +16,7 @@ passages = table(
     column("title_terms", str),  # Folded words with spaces between, for any database to index.
     column("terms", str),
     Index("ix_passages_key", "kind", "key"),
+    Index("ix_passages_kind", "kind", "id"),
 )
 event.listen(passages, "after_create", fulltext.create)
 
@@ -26,4 +27,56 @@ vectors = keyed_table(
     column("model", str),
     Column("vector", LargeBinary, nullable=False),
     Index("ix_vectors_kind", "model", "kind", "passage_id"),
+)
+
+# Each fact as it stands now. `fact_events` is the ledger that led there.
+facts = table(
+    "facts",
+    column("line", int, index=True, default=0),  # The first of the facts that supersede each other.
+    column("text", str),
+    column("wording", int),  # Counts its texts.
+    column("version", int),  # Counts its events.
+    column("state", str),
+    column("audience", str),
+    column("area", str),
+    column("person", str),  # Who saved it.
+    column("review_at", float, nullable=True, index=True),
+    column("changed_at", float),
+    Index("ix_facts_audience", "audience", "state", "id"),
+)
+
+fact_events = table(
+    "fact_events",
+    column("fact_id", int, index=True),
+    column("action", str),
+    column("text", str),
+    column("wording", int),
+    column("audience", str),  # Sharing a fact does not share its past.
+    column("origin", dict),
+    column("created_at", float),
+)
+
+fact_plans = table(
+    "fact_plans",
+    column("audience", str),
+    column("area", str),
+    column("steps", list),
+    column("origin", dict),
+    column("outcome", str, nullable=True),  # Set once it is committed.
+    column("created_at", float, index=True),
+)
+
+# What has ridden along in a conversation, so that it is sent once and corrected if it changes.
+fact_notes = table(
+    "fact_notes",
+    column("conversation_id", int, index=True),
+    column("fact_id", int),
+    column("wording", int),
+    column("start_id", int),  # The conversation's at the time. A summary moves it on.
+)
+
+directives = keyed_table(
+    "directives",
+    column("audience", str, primary_key=True),
+    column("text", str),
 )

@@ -1,0 +1,210 @@
+"""The ledger of facts. Every change adds an event, and only erasing removes any."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, func, select
+
+from core.chat import chats, people
+from core.chat.address import Address
+from core.chat.people import Person
+from core.errors import UserError
+from core.memory import search
+from core.memory.privacy import SHARED, Audiences, is_person
+from core.records import Record
+from core.settings import Settings
+from core.store.db import Tx
+from core.store.tables.memory import fact_events, facts
+from core.times import DAY
+
+REVIEW_AFTER = 90 * DAY
+AREA = "memory_area"  # In `run.spec.data`: the area under which the run files new facts.
+
+Action = Literal["create", "review", "amend", "supersede", "expire", "retract", "share"]
+DONE: dict[Action, str] = {
+    "create": "saved",
+    "review": "confirmed",
+    "amend": "corrected",
+    "supersede": "superseded",
+    "expire": "expired",
+    "retract": "forgotten",
+    "share": "shared",
+}
+
+
+class Origin(Record):
+    """Where a change came from. It is taken from the run or the command, never from a model."""
+
+    person: str
+    chat: str
+    label: str = ""  # Such as the automation that ran.
+    run_id: int | None = None
+    message_id: int | None = None
+    sources: tuple[str, ...] = ()  # What the run had read.
+    outside: str | None = None
+
+
+class Fact(Record):
+    id: int
+    line: int
+    text: str
+    wording: int
+    version: int
+    state: str  # active, superseded, expired or forgotten
+    audience: str
+    area: str
+    person: str
+    review_at: float | None
+    changed_at: float
+
+    @property
+    def name(self) -> str:
+        return f"f{self.id}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.area}/{self.id}"
+
+    @property
+    def ref(self) -> str:
+        return ref_of(self.id, self.wording)
+
+    def is_own(self, person: Person) -> bool:
+        return self.audience != SHARED and self.person in person.ids
+
+    def show(self, now: float) -> str:
+        due = self.review_at is not None and self.review_at <= now
+        remarks = [self.area, "shared" * (self.audience == SHARED)]
+        if self.state != "active":
+            remarks.append(self.state)
+        elif self.review_at:
+            remarks.append("due for review" if due else "temporary")
+        said = ", ".join(filter(None, remarks))
+        return f"{self.name}: {self.text}" + (f" ({said})" if said else "")
+
+
+def ref_of(fact_id: int, wording: int) -> str:
+    """One for each wording, since the mark of outside content belongs to the words."""
+    return f"fact:f{fact_id}/{wording}"
+
+
+def get(tx: Tx, name: str, who: Audiences) -> Fact:
+    """Someone else's fact looks exactly like one that does not exist."""
+    number = re.fullmatch(r"(?:fact:)?f?([0-9]{1,15})(?:/\d+)?", name.strip("[]#:.,`'\" ").lower())
+    row = tx.get(facts, int(number[1])) if number else None
+    if not row or row.audience not in who.visible:
+        raise UserError(
+            f"There is no fact {name[:20]!r} here. Ids look like f12; /memory has them."
+        )
+    return Fact.model_validate(row)
+
+
+def where(tx: Tx, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Fact]:
+    """Newest first."""
+    rows = tx.all(facts.select().where(*conditions).order_by(facts.c.id.desc()).limit(limit))
+    return [Fact.model_validate(row) for row in rows]
+
+
+def current(who: Audiences) -> ColumnElement[bool]:
+    return facts.c.audience.in_(who.visible) & (facts.c.state == "active")
+
+
+def total(tx: Tx, *conditions: ColumnElement[bool]) -> int:
+    return int(tx.scalar(select(func.count()).select_from(facts).where(*conditions)))
+
+
+def of_hits(tx: Tx, hits: Sequence[search.Hit], who: Audiences) -> list[Fact]:
+    ids = [int(hit.key.rpartition("/")[2]) for hit in hits]
+    found = where(tx, facts.c.id.in_(ids)) if ids else []
+    usable = (fact for fact in found if fact.state == "active" and fact.audience in who.visible)
+    return sorted(usable, key=lambda fact: ids.index(fact.id))
+
+
+def create(
+    tx: Tx, text: str, audience: str, origin: Origin, area: str = "", temporary: bool = False
+) -> Fact:
+    new = tx.insert(
+        facts,
+        text=text,
+        wording=1,
+        version=0,
+        state="active",
+        audience=audience,
+        area=area,
+        person=origin.person,
+        review_at=tx.now + REVIEW_AFTER if temporary else None,
+        changed_at=tx.now,
+    )
+    return _record(tx, Fact.model_validate(tx.get(facts, new)), "create", origin, line=new)
+
+
+def change(
+    tx: Tx,
+    fact: Fact,
+    action: Action,
+    origin: Origin,
+    text: str = "",
+    temporary: bool | None = None,
+) -> Fact:
+    """Returns the fact as it is afterwards, or its successor."""
+    temporary = fact.review_at is not None if temporary is None else temporary
+    if action == "share":
+        return _record(tx, fact, action, origin, audience=SHARED)
+    if action in ("review", "amend"):
+        reworded = {"text": text, "wording": fact.wording + 1} if action == "amend" else {}
+        review_at = tx.now + REVIEW_AFTER if temporary else None
+        return _record(tx, fact, action, origin, review_at=review_at, **reworded)
+    ended = _record(tx, fact, action, origin, state=DONE[action], review_at=None)
+    if action != "supersede":
+        return ended
+    successor = create(tx, text, fact.audience, origin, fact.area, temporary)
+    tx.update(facts, successor.id, line=fact.line)
+    return successor.but(line=fact.line)
+
+
+def _record(tx: Tx, before: Fact, action: Action, origin: Origin, **values: object) -> Fact:
+    values |= {"version": before.version + 1, "changed_at": tx.now}
+    tx.update(facts, before.id, **values)
+    fact = before.but(**values)
+    event = fact.model_dump(include={"text", "wording", "audience"})
+    tx.insert(
+        fact_events, fact_id=fact.id, action=action, origin=origin, created_at=tx.now, **event
+    )
+    if fact.state != "active":
+        search.remove(tx, "fact", fact.key)
+    elif action != "review":
+        search.put(tx, "fact", fact.key, fact.text, audience=fact.audience)
+    return fact
+
+
+def history(
+    tx: Tx, settings: Settings, fact: Fact, who: Audiences, zone: ZoneInfo, limit: int
+) -> list[tuple[str, str]]:
+    """A ref and a description for each of the latest events in the fact's line, oldest first."""
+    events, line = fact_events.c, select(facts.c.id).where(facts.c.line == fact.line)
+    query = fact_events.select().where(events.fact_id.in_(line), events.audience.in_(who.visible))
+    entries = []
+    for event in reversed(tx.all(query.order_by(events.id.desc()).limit(limit))):
+        day = f"{datetime.fromtimestamp(event.created_at, zone):%Y-%m-%d %H:%M}"
+        source = _source(tx, settings, Origin.model_validate(event.origin), who)
+        text = f": {event.text}" if event.action in ("create", "amend", "share") else ""
+        entry = f"{day} f{event.fact_id} {DONE[event.action]} by {source}{text}"
+        entries.append((ref_of(event.fact_id, event.wording), entry))
+    return entries
+
+
+def _source(tx: Tx, settings: Settings, origin: Origin, who: Audiences) -> str:
+    """The details of a shared fact's origin stay in the chat where it was said."""
+    name, address = people.find(tx, settings, origin.person).name, Address.parse(origin.chat)
+    if origin.chat not in who.visible:
+        return name
+    place = "a direct chat" if is_person(origin.chat) else chats.get(tx, address).title or "a group"
+    details = [f"{origin.label or name} in {place} ({address.channel.title()})"]
+    if origin.message_id:
+        details.append(f"message {origin.message_id}")
+    if read := ", ".join(origin.sources) or origin.outside:
+        details.append(f"after reading {read}")
+    return ", ".join(details)

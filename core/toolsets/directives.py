@@ -1,0 +1,107 @@
+"""Standing instructions, for one chat or for everyone.
+
+Every change asks, whatever was allowed before. So each line has been read by an owner, and none
+carries the mark of outside content into the conversations that follow it.
+"""
+
+import difflib
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import Field
+
+from core.agent.runs import Run
+from core.memory import privacy
+from core.memory.privacy import SHARED
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.memory import directives
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
+
+MAX_TEXT = 4000
+SET = Policy(private=False, lasting=True, widens=True)
+
+
+def _read(tx: Tx, audiences: Sequence[str]) -> str:
+    query = directives.select().where(directives.c.audience.in_(audiences)).order_by("audience")
+    return "\n".join(row.text for row in tx.all(query))
+
+
+def section(rt: Runtime, tx: Tx, run: Run) -> str:
+    if not tx.one(directives.select().limit(1)):
+        return ""
+    own = [audience for audience in privacy.audiences(tx, rt, run).visible if audience != SHARED]
+    parts = {"everywhere": _read(tx, [SHARED]), "in this chat": _read(tx, own)}
+    return "\n\n".join(f"Directives to follow {at}:\n{text}" for at, text in parts.items() if text)
+
+
+@tool(PUBLIC_READ)
+async def get_directives(args: Input, ctx: Context) -> Result:
+    """Read the standing instructions that hold here."""
+    text = await ctx.rt.store.run_light(partial(section, ctx.rt), ctx.run)
+    return Result(content=text or "There are no directives.", summary="Read the directives")
+
+
+class SetDirectives(Input):
+    text: str = Field(max_length=MAX_TEXT, description="All of them. Empty removes them")
+    everywhere: bool = Field(False, description="For every person and chat, not only this one")
+
+    @property
+    def lines(self) -> list[str]:
+        return [line.rstrip() for line in self.text.strip().splitlines()]
+
+
+def _targets(tx: Tx, args: SetDirectives, ctx: Context) -> list[str]:
+    """The audience to write to, then those that it replaces, such as a linked account's."""
+    who = privacy.audiences(tx, ctx.rt, ctx.run)
+    if args.everywhere:
+        return [SHARED]
+    if who.own not in who.visible:
+        raise ToolError(
+            "denied", "This run answers in someone else's chat, so it has no directives."
+        )
+    return [who.own, *(other for other in who.visible if other not in (who.own, SHARED))]
+
+
+async def _assess(args: SetDirectives, ctx: Context) -> Assessment:
+    return Assessment(policy=SET, reason="later conversations will follow it", grantable="never")
+
+
+async def _preview(args: SetDirectives, ctx: Context) -> Preview:
+    old = await ctx.rt.store.run_light(lambda tx: _read(tx, _targets(tx, args, ctx)))
+    diff = list(difflib.unified_diff(old.splitlines(), args.lines, lineterm="", n=2))[2:]
+    if not diff:
+        raise ToolError("unchanged", "The directives already say exactly that.")
+    direct = ctx.person.is_alone_in(ctx.run.spec.address)
+    here = f"{ctx.person.name}'s direct chat" if direct else "the group that asked"
+    return Preview(
+        title=f"Change the directives for {'every chat' if args.everywhere else here}",
+        body="\n".join(diff),
+        language="diff",
+        pin={"old": old},
+    )
+
+
+@tool(SET, assess=_assess, preview=_preview)
+async def set_directives(args: SetDirectives, ctx: Context) -> Outcome:
+    """Replace the standing instructions on how to behave. Keep the lines that should stay."""
+
+    def replace(tx: Tx) -> str:
+        targets = _targets(tx, args, ctx)
+        if _read(tx, targets) != ctx.pin.get("old"):
+            message = "The directives have changed since the card was shown. Nothing was saved."
+            raise ToolError("conflict", message, "Read them again, then set them.")
+        tx.delete(directives, directives.c.audience.in_(targets))
+        if not args.lines:
+            return "The directives are removed."
+        tx.insert(directives, audience=targets[0], text="\n".join(args.lines))
+        return "The directives are saved."
+
+    return await ctx.commit(replace)
+
+
+def install(rt: Runtime) -> None:
+    rt.tools.add("directives", "standing instructions", [get_directives, set_directives])
+    rt.hooks.sections["directives"] = partial(section, rt)

@@ -1,0 +1,222 @@
+"""Reading facts, and changing them in two steps: plan, then commit."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import Field
+from sqlalchemy import select
+
+from core.agent import calls, waits
+from core.gate import marks
+from core.memory import embeddings, facts, plans, privacy, recall, search
+from core.memory.facts import Fact, Origin
+from core.memory.plans import Change, Plan
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import messages
+from core.store.tables.memory import facts as rows
+from core.text import clip, count
+from core.tools.context import Context
+from core.tools.results import Result
+from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
+
+MAX_CHANGES = 30
+MAX_EVENTS = 50
+MAX_SOURCES = 5
+COMMIT = Policy(asks=False, private=False, personal=True, lasting=True)
+
+
+class SearchFacts(Input):
+    query: str = Field("", max_length=500, description="Empty for the newest")
+    area: str = Field("", max_length=100)
+    limit: int = Field(10, ge=1, le=50)
+
+
+@tool(PUBLIC_READ)
+async def search_facts(args: SearchFacts, ctx: Context) -> Result:
+    """Search the facts that are remembered for this chat."""
+    store = ctx.rt.store
+    who = await store.run_light(privacy.audiences, ctx.rt, ctx.run)
+    if args.query.strip():
+        prefixes = [f"{args.area}/"] if args.area else None
+        hits = await search.find(
+            ctx.rt, search.Query("fact", args.query, who.visible, args.limit, prefixes)
+        )
+        return await store.run_light(lambda tx: _listing(tx, facts.of_hits(tx, hits, who)))
+    wanted = [facts.current(who), *([rows.c.area == args.area] if args.area else [])]
+    return await store.run_light(
+        lambda tx: _listing(tx, facts.where(tx, *wanted, limit=args.limit))
+    )
+
+
+class DueReviews(Input):
+    limit: int = Field(MAX_CHANGES, ge=1, le=100)
+
+
+@tool(PUBLIC_READ)
+async def get_due_fact_reviews(args: DueReviews, ctx: Context) -> Result:
+    """List temporary facts that are due to be confirmed (review) or ended (expire)."""
+
+    def due(tx: Tx) -> Result:
+        here = facts.current(privacy.audiences(tx, ctx.rt, ctx.run))
+        return _listing(tx, facts.where(tx, here, rows.c.review_at <= tx.now, limit=args.limit))
+
+    return await ctx.rt.store.run_light(due)
+
+
+def _listing(tx: Tx, found: Sequence[Fact]) -> Result:
+    return Result(
+        content="\n".join(fact.show(tx.now) for fact in found) or "No facts found.",
+        summary=count(len(found), "fact"),
+        refs=tuple(fact.ref for fact in found),
+    )
+
+
+class OneFact(Input):
+    id: str = Field(max_length=40)
+
+
+@tool(PUBLIC_READ)
+async def get_fact(args: OneFact, ctx: Context) -> Result:
+    """Read one fact, with its latest change."""
+    return await ctx.rt.store.run_light(_with_history, args.id, ctx, 1)
+
+
+@tool(PUBLIC_READ)
+async def get_fact_history(args: OneFact, ctx: Context) -> Result:
+    """Every change to a fact: when, by whom and from which sources."""
+    return await ctx.rt.store.run_light(_with_history, args.id, ctx, MAX_EVENTS)
+
+
+def _with_history(tx: Tx, name: str, ctx: Context, limit: int) -> Result:
+    who = privacy.audiences(tx, ctx.rt, ctx.run)
+    fact = facts.get(tx, name, who)
+    if facts.total(tx, rows.c.line == fact.line, rows.c.state == "forgotten"):
+        advice = f"The person can see it with /memory {fact.name}, and erase it there."
+        return Result(content=f"{fact.name} was forgotten. {advice}")
+    events = facts.history(tx, ctx.rt.settings, fact, who, ctx.zone, limit)
+    return Result(
+        content="\n".join([fact.show(tx.now), *(entry for _, entry in events)]),
+        summary=fact.name,
+        refs=tuple(dict.fromkeys([fact.ref, *(ref for ref, _ in events)])),
+    )
+
+
+class PlanChanges(Input):
+    changes: list[Change] = Field(min_length=1, max_length=MAX_CHANGES)
+
+
+@tool(PUBLIC_READ)
+async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
+    """Check changes to memory and get a plan_id to commit. One short fact each, in the person's
+    own words where you can. amend: it was wrong. supersede: it has changed. expire: it has ended.
+    retract: forget it. review: it still holds. share: let everyone know it, only if asked to."""
+    quoted = [bool(change.text) and await ctx.quoted(change.text) for change in args.changes]
+
+    def plan(tx: Tx) -> Result:
+        who = privacy.audiences(tx, ctx.rt, ctx.run)
+        steps = plans.check(tx, args.changes, quoted, who)
+        remarks, alike = plans.near_duplicates(tx, steps, who)
+        area = str(ctx.run.spec.data.get(facts.AREA, ""))
+        saved = plans.save(tx, steps, who, _origin(tx, ctx), area)
+        ending = f"Nothing is saved until you call commit_fact_changes with plan_id p{saved.id}"
+        shown = [*alike, *(step.before for step in steps if step.before)]
+        return Result(
+            content="\n".join([saved.preview, *remarks, ending]),
+            summary=f"Planned {count(len(steps), 'change')}",
+            refs=tuple(fact.ref for fact in shown),
+        )
+
+    return await ctx.rt.store.run(plan)
+
+
+def _origin(tx: Tx, ctx: Context) -> Origin:
+    run, c = ctx.run, messages.c
+    theirs = (c.conversation_id == run.conversation_id, c.run_id == run.id, c.person.is_not(None))
+    read = [call.result for call in calls.of_run(tx, run.id) if not call.writes]
+    refs = (ref for result in reversed(read) if result for ref in result.refs)
+    sources = dict.fromkeys(clip(ref, 200) for ref in refs if not ref.startswith("fact:"))
+    alone = ctx.person.is_alone_in(run.spec.address)
+    return Origin(
+        person=ctx.person.id,
+        chat=ctx.person.id if alone else run.spec.address.chat_key,
+        label=run.spec.label,
+        run_id=run.id,
+        message_id=tx.scalar(select(c.id).where(*theirs).order_by(c.id.desc()).limit(1)),
+        sources=tuple(sources)[:MAX_SOURCES],
+        outside=ctx.outside,
+    )
+
+
+class Commit(Input):
+    plan_id: str = Field(max_length=16)
+
+
+def _plan(tx: Tx, args: Commit, ctx: Context) -> Plan:
+    who = privacy.audiences(tx, ctx.rt, ctx.run)
+    plan = plans.get(tx, args.plan_id, who, ctx.person.ids)
+    if not plan.outcome:
+        plans.require_fresh(tx, plan, who)
+    return plan
+
+
+async def _assess(args: Commit, ctx: Context) -> Assessment:
+    plan = await ctx.rt.store.run_light(_plan, args, ctx)
+    if plan.outcome:
+        return Assessment(policy=COMMIT.but(lasting=False))
+    # A step without a text is nobody's own words, so a page cannot have facts dropped unasked.
+    lasting = not all(step.quoted for step in plan.steps)
+    publishes = any(step.publishes for step in plan.steps)
+    own = all(step.before.is_own(ctx.person) for step in plan.steps if step.before)
+    carried = lasting and bool(plan.origin.outside)  # It may be committed in another conversation.
+    reason = f"it was planned after reading outside content ({plan.origin.outside})" * carried
+    return Assessment(
+        policy=COMMIT.but(lasting=lasting, personal=own, asks=carried, widens=publishes),
+        reason="everyone who uses Sayso could then read it" if publishes else reason,
+        grantable="never",
+    )
+
+
+async def _preview(args: Commit, ctx: Context) -> Preview:
+    plan = await ctx.rt.store.run_light(_plan, args, ctx)
+    return Preview(title=f"Make {count(len(plan.steps), 'change')} to memory", body=plan.preview)
+
+
+@tool(COMMIT, assess=_assess, preview=_preview)
+async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
+    """Apply a plan, all of it or nothing. Safe to repeat."""
+
+    def commit(tx: Tx) -> Result | str:
+        plan = _plan(tx, args, ctx)
+        if plan.outcome:
+            return f"Already committed: {plan.outcome}."
+        outcome, left = plans.apply(tx, plan)
+        approved = _was_approved_whole(tx, ctx)
+        # Words that the person typed, or that an owner read and approved, are no longer outside's.
+        refs = [
+            fact.ref
+            for step, fact in zip(plan.steps, left, strict=True)
+            if step.text and not (step.quoted or approved)
+        ]
+        if plan.origin.outside:
+            marks.put(tx, refs, plan.origin.outside)
+        if forgotten := [fact.name for fact in left if fact.state == "forgotten"]:
+            outcome += f". To erase its history too, the person sends /memory erase {forgotten[0]}"
+        return Result(content=f"Done: {outcome}.", refs=tuple(refs))
+
+    return await ctx.commit(commit)
+
+
+def _was_approved_whole(tx: Tx, ctx: Context) -> bool:
+    """Whether a card showed all of the plan, and not only its start."""
+    approval = calls.get(tx, ctx.call_id).approval_id
+    return approval is not None and not waits.get(tx, approval).data["file"]
+
+
+def install(rt: Runtime) -> None:
+    reads = [search_facts, get_fact, get_fact_history, get_due_fact_reviews]
+    about = "remember, recall, correct or forget something"
+    rt.tools.add("facts", about, [*reads, plan_fact_changes, commit_fact_changes])
+    rt.hooks.riders.append(partial(recall.rider, rt))
+    rt.hooks.sweepers.append(plans.sweep)
+    embeddings.install(rt)
