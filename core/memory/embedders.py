@@ -112,7 +112,7 @@ class _LocalModel:
             raise ModelError("unconfigured", cause) from error
 
     def _load(self) -> tuple[Any, Any]:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         vocabulary, weights = map(self._file, LOCAL_FILES)
