@@ -37,6 +37,7 @@ class RunSpec(Record):
     confirm: tuple[str, ...] = ()  # Patterns of tools that always ask.
     model: str | None = None
     instructions: str = ""
+    knowledge: tuple[str, ...] = ()  # Its agent's collections. Empty is all of them.
     limits: Limits = Limits()
     thinks: bool = True  # False: it is one given call, and ends with that call's result.
     unattended: bool = False  # Nobody is watching, so it goes on while its cards wait.

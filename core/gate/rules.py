@@ -29,7 +29,9 @@ class Rule(Record):
     def words(self) -> str:
         if self.args is not None:
             return f"{self.tool} with exactly {json.dumps(self.args, ensure_ascii=False)}"
-        return f"{self.tool} {', '.join(map(_words, self.targets)) or 'with any arguments'}"
+        root = "wiki" if "_wiki_" in self.tool else "workspace"
+        reach = ", ".join(_words(target, root) for target in self.targets)
+        return f"{self.tool} {reach or 'with any arguments'}"
 
 
 def covering(rules: Sequence[Rule], tool: Tool, args: Json, assessment: Assessment) -> list[Rule]:
@@ -71,10 +73,10 @@ def _includes(granted: Target, wanted: Target) -> bool:
     return same_root and ".." not in path.parts and path.is_relative_to(folder)
 
 
-def _words(target: Target) -> str:
+def _words(target: Target, root: str) -> str:
     match target.kind:
         case "path":
-            return "anywhere in the workspace" if target.value == "." else f"in {target.value}/"
+            return f"anywhere in the {root}" if target.value == "." else f"in {target.value}/"
         case "command":
             return f"running “{target.value}”"
         case "network command":

@@ -1,4 +1,7 @@
-"""Patterns for tools: `*`, a name, `prefix*` or `@group`. `:read` keeps those that only read."""
+"""Patterns for tools: `*`, a name, `prefix*`, `@group` or `@group:facet`.
+
+`:read` after any of them keeps the tools that only read.
+"""
 
 from collections.abc import Iterable
 
@@ -14,7 +17,8 @@ def matches(pattern: str, tool: Tool) -> bool:
     if pattern.endswith(":read"):
         return not tool.policy.writes and matches(pattern.removesuffix(":read"), tool)
     if pattern.startswith("@"):
-        return pattern[1:] in (tool.group, tool.group.partition(":")[0])
+        facet = f"{tool.group}:{tool.policy.facet}" if tool.policy.facet else tool.group
+        return pattern[1:] in (tool.group, tool.group.partition(":")[0], facet)
     if pattern.endswith("*"):
         return tool.name.startswith(pattern[:-1])
     return pattern == tool.name

@@ -73,7 +73,7 @@ def diff(change: Change) -> str:
     after = (change.data or b"").decode(form.encoding, "surrogateescape").removeprefix(form.mark)
     a = content.split_lines(form.body)
     b = content.split_lines(after.replace("\r", "\n") if form.classic else after)
-    lines += run_apart(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
+    lines += compare(a, b)
     if len(lines) == 2:
         lines.append("\\ The content stays the same" if a and b else "\\ The file is empty")
     return "\n".join(lines).encode(errors="replace").decode()
@@ -83,6 +83,11 @@ def fingerprint(diff: str) -> str:
     """Stands for the lines that a diff removes and adds, whatever is around them."""
     lines = (line for line in diff.split("\n") if line.startswith(("+", "-")))
     return content.revision_of("\n".join(lines).encode())
+
+
+def compare(a: list[str], b: list[str]) -> list[str]:
+    """The hunks between two lists of lines with their ends. Blocks."""
+    return run_apart(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
 
 
 def hunks(a: list[str], b: list[str]) -> list[str]:
