@@ -1,0 +1,15 @@
+"""Tools that act on the run's own chat: questions, checklists, files and pages."""
+
+from core.agent import questions, transcription
+from core.runtime import Runtime
+from core.toolsets.chat.asking import ask_user, request_connection
+from core.toolsets.chat.files import read_attachment, send_file
+from core.toolsets.chat.pages import render_html
+from core.toolsets.chat.todos import update_todos
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(questions.TIMEOUT, transcription.URL, transcription.MODEL, transcription.KEY)
+    rt.hooks.waits[questions.KIND] = questions.QUESTION
+    tools = [ask_user, update_todos, send_file, read_attachment, render_html, request_connection]
+    rt.tools.add("core", "checklists, sending files and pages, connecting services", tools)

@@ -1,0 +1,114 @@
+"""A picture of a page.
+
+The page goes down a pipe into a blank tab, which has no right to read files. Scripts are off, the
+tab is offline, and no name or address resolves.
+"""
+
+import asyncio
+import base64
+import itertools
+import json
+import os
+import shutil
+import tempfile
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from typing import Any
+
+from core.runtime import Runtime
+from core.tools import children
+from core.tools.results import ToolError
+
+PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+WIDTH, MAX_WIDTH, MAX_HEIGHT, SCALE = 640, 1280, 2400, 2
+SECONDS = 45
+MAX_REPLY_BYTES = 13 * 2**20
+_FLAGS = (
+    *("--headless", "--remote-debugging-pipe", "--hide-scrollbars", "--no-first-run"),
+    *("--disable-gpu", "--disable-dev-shm-usage", "--disable-extensions", "--disable-breakpad"),
+    *("--disable-background-networking", "--disable-component-update", "--password-store=basic"),
+    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"),
+)
+# Chromium reads commands from descriptor 3 and answers on 4.
+_PIPED = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
+_OFFLINE = {"offline": True, "latency": 0, "downloadThroughput": 0, "uploadThroughput": 0}
+
+
+def program() -> str | None:
+    return next(filter(None, map(shutil.which, PROGRAMS)), None)
+
+
+async def picture(rt: Runtime, html: str) -> tuple[bytes, bool]:
+    """A PNG, and whether it shows all of the page. Raises ToolError with the reason."""
+    if not (found := await asyncio.to_thread(program)):
+        raise ToolError("not_installed", "Chromium is not installed.")
+    # Chromium refuses to start its own sandbox as root.
+    argv = [*_PIPED, found, *_FLAGS, *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+    async with rt.shared(_one_at_a_time):
+        profile = await asyncio.to_thread(tempfile.mkdtemp, prefix="sayso-page-")
+        try:
+            async with (
+                asyncio.timeout(SECONDS),
+                children.start(
+                    [*argv, f"--user-data-dir={profile}", "about:blank"],
+                    env={"HOME": profile, "TMPDIR": profile, "XDG_CONFIG_HOME": profile},
+                    stdin=PIPE,
+                    stderr=DEVNULL,
+                    line_limit=MAX_REPLY_BYTES,
+                ) as process,
+            ):
+                return await _capture(_Tab(process), html)
+        except TimeoutError:
+            raise ToolError("too_slow", f"Chromium took more than {SECONDS} seconds.") from None
+        except asyncio.LimitOverrunError:
+            raise ToolError("too_large", "The picture would be too large to send.") from None
+        except (asyncio.IncompleteReadError, ConnectionError):
+            cause = "Chromium quit early. It may lack memory, or be unable to start its sandbox."
+            raise ToolError("failed", cause) from None
+        finally:
+            await asyncio.shield(asyncio.to_thread(shutil.rmtree, profile, ignore_errors=True))
+
+
+def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
+    return asyncio.Lock()
+
+
+class _Tab:
+    """Enough of the DevTools protocol to give commands in turn."""
+
+    def __init__(self, process: Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._commands, self._replies = process.stdin, process.stdout
+        self._numbers = itertools.count(1)
+        self.session: dict[str, str] = {}
+
+    async def call(self, method: str, **params: object) -> Any:
+        command = {"id": next(self._numbers), "method": method, "params": params, **self.session}
+        self._commands.write(json.dumps(command).encode() + b"\0")
+        await self._commands.drain()
+        reply: dict[str, Any] = {}
+        while reply.get("id") != command["id"]:
+            reply = json.loads((await self._replies.readuntil(b"\0"))[:-1])
+        if "error" in reply:
+            raise ToolError("failed", f"Chromium refused {method}: {reply['error']['message']}.")
+        return reply["result"]
+
+
+async def _capture(tab: _Tab, html: str) -> tuple[bytes, bool]:
+    target = (await tab.call("Target.createTarget", url="about:blank"))["targetId"]
+    tab.session = await tab.call("Target.attachToTarget", targetId=target, flatten=True)
+    await tab.call("Network.enable")
+    await tab.call("Network.emulateNetworkConditions", **_OFFLINE)
+    await tab.call("Emulation.setScriptExecutionDisabled", value=True)
+
+    async def resize(width: int, height: int) -> None:
+        screen = {"width": width, "height": height, "deviceScaleFactor": SCALE, "mobile": False}
+        await tab.call("Emulation.setDeviceMetricsOverride", **screen)
+
+    await resize(WIDTH, WIDTH // 4)
+    await tab.call("Page.setDocumentContent", frameId=target, html=html)
+    size = (await tab.call("Page.getLayoutMetrics"))["cssContentSize"]
+    width, height = round(size["width"]), round(size["height"])
+    await resize(min(width, MAX_WIDTH), min(height, MAX_HEIGHT))
+    data = (await tab.call("Page.captureScreenshot"))["data"]
+    return base64.b64decode(data), width <= MAX_WIDTH and height <= MAX_HEIGHT

@@ -1,0 +1,102 @@
+"""Files on their way to and from the chat."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+from pydantic import Field
+
+from core.agent import conversations, uploads
+from core.agent.attachments import SOURCE
+from core.chat import outbox
+from core.chat.posts import File, Post, markdown
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.attachments import attachments
+from core.text import clip_bytes
+from core.tools import places
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import PUBLIC_READ, READ, Input, Outcome, tool
+
+MAX_BYTES = 50 * 10**6  # What Telegram takes from a bot.
+MAX_PICTURE_BYTES = 10 * 10**6
+PAGE_BYTES = 40_000
+_PICTURES = (b"\x89PNG\r\n", b"\xff\xd8\xff")
+
+
+class SendFile(Input):
+    path: str = Field(max_length=4096, description="In the workspace, or artifact:ID")
+    caption: str = Field("", max_length=1000)
+    name: str = Field("", max_length=200, description="The name to show, if another")
+    as_document: bool = Field(False, description="Keeps a picture uncompressed")
+
+
+@tool(READ)
+async def send_file(args: SendFile, ctx: Context) -> Outcome:
+    """Send a file to this chat."""
+    file, spec = await asyncio.to_thread(_copy, ctx.rt, args), ctx.run.spec
+    post = Post(files=(file,), blocks=(markdown(args.caption),) if args.caption.strip() else ())
+
+    def send(tx: Tx) -> str:
+        outbox.put(tx, spec.address, post, asker=spec.person)
+        return f"Sent {file.name}."
+
+    return await ctx.commit(send)
+
+
+def _copy(rt: Runtime, args: SendFile) -> File:
+    """The outbox may send it much later, when the original has changed."""
+    path, name, _ = places.locate(rt, args.path)
+    with places.explained(name), places.open_file(path) as source:
+        size = os.fstat(source.fileno()).st_size
+        if not size:
+            raise ToolError("empty", f"{name} is empty, and chats take no empty files.")
+        if size > MAX_BYTES:
+            raise ToolError("too_large", f"{name} is over 50 MB.", "Compress it or split it.")
+        picture = os.pread(source.fileno(), 8, 0).startswith(_PICTURES)
+        copy = rt.artifacts.new()
+        with copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    if _holds_secret(rt, copy):
+        copy.unlink()
+        raise ToolError("secret", f"{name} holds one of Sayso's keys, which never go to a chat.")
+    picture = picture and size <= MAX_PICTURE_BYTES and not args.as_document
+    return File(name=uploads.safe_name(args.name or path.name), path=str(copy), picture=picture)
+
+
+def _holds_secret(rt: Runtime, path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        text = ""
+        while chunk := file.read(2**20):
+            text = text[-4096:] + chunk
+            if rt.settings.secrets.mask(text) != text:
+                return True
+    return False
+
+
+class ReadAttachment(Input):
+    id: int = Field(ge=1, lt=2**31)
+    start: int = Field(0, ge=0, description="In characters")
+
+
+@tool(PUBLIC_READ)
+async def read_attachment(args: ReadAttachment, ctx: Context) -> Result:
+    """Read on in a long attachment that was sent to this conversation."""
+
+    def find(tx: Tx) -> str:
+        row = tx.get(attachments, args.id)
+        line = conversations.lineage(tx, conversations.get(tx, ctx.run.conversation_id))
+        here = row and row.conversation_id in [conversation.id for conversation in line]
+        own = row and row.person in ctx.person.ids and ctx.person.is_alone_in(ctx.run.spec.address)
+        return row.artifact if here or own else ""
+
+    path = ctx.rt.artifacts.find(await ctx.rt.store.run(find))
+    if not path:
+        raise ToolError("not_found", f"There is no attachment {args.id} here, or it has expired.")
+    text = (await asyncio.to_thread(path.read_bytes)).decode()
+    page = clip_bytes(text[args.start :], PAGE_BYTES)
+    end = args.start + len(page)
+    onward = f"[There is more: start={end}]" if end < len(text) else "[End of it]"
+    return Result(content=f"{page}\n{onward}", summary="Read an attachment", outside=SOURCE)

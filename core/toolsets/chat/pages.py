@@ -1,0 +1,48 @@
+"""`render_html`: a page as a file and as a picture, with questions after it."""
+
+import asyncio
+
+from pydantic import Field
+
+from core.agent import uploads
+from core.chat import outbox
+from core.chat.posts import File, Post
+from core.store.db import Tx
+from core.tools.apart import run_apart
+from core.tools.context import Context
+from core.tools.results import ToolError
+from core.tools.tool import PUBLIC_READ, Input, Outcome, tool
+from core.toolsets.chat import chromium, markup
+from core.toolsets.chat.asking import Question, put_questions
+
+
+class RenderHtml(Input):
+    html: str = Field(min_length=1, max_length=500_000)
+    title: str = Field("Page", min_length=1, max_length=100)
+    fields: list[Question] = Field([], max_length=8, description="Asked in chat after the page")
+
+
+@tool(PUBLIC_READ, timeout=240)
+async def render_html(args: RenderHtml, ctx: Context) -> Outcome:
+    """Send this chat a page, and a picture of it 640 px wide. Inline CSS, SVG and data: images
+    work; scripts, forms and remote loads are removed. With fields, it returns the answers."""
+    rt, spec = ctx.rt, ctx.run.spec
+    html = rt.settings.secrets.mask(args.html)
+    page = await asyncio.to_thread(run_apart, markup.page, html, args.title)
+    name = uploads.safe_name(f"{args.title.replace('/', ' ')}.html")
+    name = name if name.endswith(".html") else "page.html"
+    files = [File(name=name, path=str(await asyncio.to_thread(rt.artifacts.save, page)))]
+    try:
+        data, whole = await chromium.picture(rt, page)
+    except ToolError as error:
+        sent = f"Sent {name}, without a picture: {error.message}"
+    else:
+        path = await asyncio.to_thread(rt.artifacts.save, data)
+        files.insert(0, File(name=f"{name[:-5]}.png", path=str(path), picture=True))
+        sent = f"Sent {name} and a picture of {'it' if whole else 'its start'}."
+
+    def send(tx: Tx) -> Outcome:
+        outbox.put(tx, spec.address, Post(files=tuple(files)), asker=spec.person)
+        return put_questions(tx, ctx, args.fields) if args.fields else sent
+
+    return await ctx.commit(send)
