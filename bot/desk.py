@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy.exc import OperationalError
 
 from bot.commands.command import Command, Later, Replace, Reply, Request
-from core.agent import conversations, inbox
+from core.agent import conversations, inbox, questions
 from core.agent.inbox import Entry
 from core.agent.runs import RunSpec
 from core.chat import chats, outbox, people, strangers
@@ -94,7 +94,7 @@ class FrontDesk:
         elif typed:
             hint = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
             outbox.put(tx, address, f"There is no command /{typed[1]}.{hint} /help lists them.")
-        else:
+        elif not _answers_question(tx, self._rt, message, address, person):
             _queue(tx, message, address, person)
 
     def _press(self, tx: Tx, press: Press) -> str:
@@ -175,6 +175,15 @@ class FrontDesk:
         await self._rt.store.run(outbox.put, address, reply, asker=asker)
 
 
+def _answers_question(
+    tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person
+) -> bool:
+    has_files = any(attachment.kind != "thread" for attachment in message.attachments)
+    if has_files or message.forwarded_from or message.quotes_other:
+        return False
+    return questions.take_answer(tx, rt, person, address, message.text, message.quoted)
+
+
 def _queue(tx: Tx, message: Incoming, address: Address, person: Person) -> None:
     conversation = conversations.at(tx, address, person.id)
     if len(inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
@@ -192,7 +201,10 @@ def _queue(tx: Tx, message: Incoming, address: Address, person: Person) -> None:
     )
     if message.forwarded_from:
         context = f"[Forwarded from {message.forwarded_from}]\n{message.text}"
-        entry = entry.but(text="", context=context, outside="a forwarded message")
+        files = tuple(attachment.passed_on() for attachment in message.attachments)
+        entry = entry.but(
+            text="", context=context, outside="a forwarded message", attachments=files
+        )
     elif message.quoted:
         outside = "a quoted message" if message.quotes_other else None
         entry = entry.but(context=f"[In reply to: {clip(message.quoted, 4000)}]", outside=outside)

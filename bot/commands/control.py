@@ -1,7 +1,7 @@
 """Steering a conversation."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import conversations, inbox, lifecycle, runs
+from core.agent import attachments, conversations, inbox, lifecycle, runs
 from core.agent.inbox import Entry
 from core.agent.runs import Run
 from core.errors import UserError
@@ -10,11 +10,12 @@ _MODES = {"normal": "Changes are possible, with your say-so.", "readonly": "Chan
 
 
 def stop(request: Request) -> Reply:
+    reading = attachments.abandon(request.tx, request.conversation.id, request.person)
     live = lifecycle.live(request.tx, request.conversation.id)
     theirs = [run for run in live if _may_steer(request, run)]
     for run in theirs:
         lifecycle.stop(request.tx, request.rt, run.id, request.person.id)
-    if theirs:
+    if theirs or reading:
         return "Stopped."
     return (
         "Only the person who asked, or an owner, can stop that." if live else "Nothing is running."

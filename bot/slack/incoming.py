@@ -4,13 +4,12 @@ import asyncio
 import re
 from dataclasses import replace
 from html import escape
-from typing import Literal
 
 from bot.slack import reading
 from bot.slack.api import Api
 from core.agent import conversations
 from core.chat.address import Address
-from core.chat.channel import Attachment, Desk, Incoming
+from core.chat.channel import Attachment, AttachmentKind, Desk, Incoming
 from core.records import Json
 from core.store.db import Store
 
@@ -118,11 +117,13 @@ def _shared(event: Json) -> Json:
 
 def _attachment(file: Json) -> Attachment:
     media_type = file.get("mimetype") or ""
-    kind: Literal["photo", "voice", "document", "other"] = "document"
+    kind: AttachmentKind = "document"
     if media_type in PICTURES:
         kind = "photo"
-    elif file.get("subtype") == "slack_audio" or media_type.startswith("audio/"):
+    elif file.get("subtype") == "slack_audio":
         kind = "voice"
+    elif media_type.startswith("audio/"):
+        kind = "audio"
     elif media_type.startswith("video/"):
         kind = "other"
     name = file.get("name") or ""

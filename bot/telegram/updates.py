@@ -4,19 +4,18 @@ import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 from core.chat.address import Address
-from core.chat.channel import Attachment, Incoming, Press
+from core.chat.channel import Attachment, AttachmentKind, Incoming, Press
 from core.records import Json
 
 CHANNEL = "telegram"
 
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
 # An animation comes with a `document` as well, so the order matters.
-_FILES: dict[str, tuple[Literal["voice", "document", "other"], str, str]] = {
+_FILES: dict[str, tuple[AttachmentKind, str, str]] = {
     "voice": ("voice", "voice.ogg", "audio/ogg"),
-    "audio": ("voice", "audio.mp3", "audio/mpeg"),
+    "audio": ("audio", "audio.mp3", "audio/mpeg"),
     "animation": ("other", "animation.mp4", "video/mp4"),
     "video": ("other", "video.mp4", "video/mp4"),
     "video_note": ("other", "video.mp4", "video/mp4"),
@@ -48,6 +47,8 @@ class Reader:
         addressed = is_private or (replies_to_us if calls_us is None else calls_us)
         quoted = message.get("quote", {}).get("text") or _text(replied)
         ours = replies_to_us or (replied and _author(replied)[0] == sender)
+        if not attachments and not replies_to_us:
+            attachments = tuple(file.passed_on() for file in _attachments(replied))
         album = message.get("media_group_id")
         return Incoming(
             key=f"{address.chat_key}:{self._id}:{message['message_id']}",
@@ -165,9 +166,7 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
     return tuple(found)[:1]
 
 
-def _attachment(
-    file: Json, kind: Literal["photo", "voice", "document", "other"], name: str, media_type: str
-) -> Attachment:
+def _attachment(file: Json, kind: AttachmentKind, name: str, media_type: str) -> Attachment:
     return Attachment(
         kind=kind,
         ref=file["file_id"],

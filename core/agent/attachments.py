@@ -1,7 +1,7 @@
 """Turning what a person attached into something that the model can read."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from core.agent.models.messages import Image, ModelError
 from core.agent.runs import RunSpec
 from core.chat import outbox, people
 from core.chat.channel import Attachment, Live
+from core.chat.people import Person
 from core.gate import marks
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -59,10 +60,10 @@ async def unpack(rt: Runtime, conversation_id: int, item: Queued) -> None:
         await rt.store.run(_store, rt, conversation_id, item.id, reading.result())
 
 
-def abandon(tx: Tx, conversation_id: int, may_stop: Callable[[RunSpec], bool]) -> bool:
-    """Drop messages whose files are still being read. They have no run yet that could be stopped."""
+def abandon(tx: Tx, conversation_id: int, by: Person) -> bool:
+    """Drop messages whose files are still being read. They have no run yet to stop."""
     packed = [q for q in inbox.queued(tx, conversation_id) if q.entry.attachments]
-    dropped = [item for item in packed if item.entry.spec and may_stop(item.entry.spec)]
+    dropped = [item for item in packed if by.is_owner or item.entry.author in by.ids]
     inbox.remove(tx, dropped)
     for item in dropped:
         tx.signal("abandoned", item.id)

@@ -68,5 +68,10 @@ def remove(tx: Tx, items: list[Queued]) -> None:
 
 
 def _join(first: Entry, second: Entry) -> Entry:
-    text = "\n".join(filter(None, [first.text, second.text]))
-    return first.but(text=text, attachments=first.attachments + second.attachments)
+    context = "" if second.context in first.context else second.context
+    return first.but(
+        text="\n".join(filter(None, [first.text, second.text])),
+        context="\n".join(filter(None, [first.context, context])),
+        outside=first.outside or second.outside,
+        attachments=first.attachments + second.attachments,
+    )

@@ -63,7 +63,7 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
     queue = inbox.queued(tx, conversation_id)
     arrived = list(itertools.takewhile(lambda item: item.ready_at <= tx.now, queue))
     if packed := next((item for item in arrived if item.entry.attachments), None):
-        return Step(partial(attachments.unpack, rt, packed))
+        return Step(partial(attachments.unpack, rt, conversation_id, packed))
     if run := turns.next_turn(tx, rt, conversation_id, arrived):
         return Step(partial(thinking.think, rt, thinking.prepare(tx, rt, run), progress), run.id)
     return None

@@ -54,7 +54,10 @@ async def transcribe(rt: Runtime, conversation_id: int, audio: Path, name: str) 
     model, size = chosen(rt.settings), (await asyncio.to_thread(audio.stat)).st_size
     if size > MAX_BYTES:
         raise ModelError("refused", f"It is over {MAX_BYTES >> 20} MB, the limit for speech.")
-    payer, estimate = spend.Payer("transcription", conversation_id), _lasting(size / BYTES_PER_SECOND)
+    payer, estimate = (
+        spend.Payer("transcription", conversation_id),
+        _lasting(size / BYTES_PER_SECOND),
+    )
     async with spend.metered(rt, payer, str(model), model.url, estimate) as meter:
         reply = await _post(rt, model, name, await asyncio.to_thread(audio.read_bytes), meter)
         reported = _usage(reply)

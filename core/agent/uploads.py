@@ -44,7 +44,8 @@ async def download(rt: Runtime, channel: str, attachment: Attachment, target: Pa
     for attempt in range(1, ATTEMPTS + 1):
         try:
             async with asyncio.timeout(SECONDS):
-                return await rt.channels[channel].download(attachment, target)
+                await rt.channels[channel].download(attachment, target)
+            return
         except TimeoutError:
             raise ToolError("too_slow", "The download took too long. Send it again.") from None
         except DeliveryError as error:

@@ -11,16 +11,22 @@ from core.chat.posts import Post
 from core.records import Record
 
 Part = TypeVar("Part")
+AttachmentKind = Literal["photo", "voice", "audio", "document", "thread", "other"]
 
 
 class Attachment(Record):
-    """A file that is still on the platform. `thread` is the earlier messages of one, as text."""
+    """A file that is still on the platform. `thread` is the earlier messages of one, as text.
+    `voice` is what the sender recorded, and any other sound is `audio`."""
 
-    kind: Literal["photo", "voice", "document", "thread", "other"]
+    kind: AttachmentKind
     ref: str
     name: str = ""
     media_type: str = ""
     size: int | None = None
+
+    def passed_on(self) -> "Attachment":
+        """As part of a message that is forwarded or replied to."""
+        return self.but(kind="audio") if self.kind == "voice" else self
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip, did_you_mean
 from core.times import show_duration
+from core.tools import apart
 from core.tools.context import Context
 from core.tools.results import Result, ToolError, Waiting, failure
 from core.tools.tool import INTENT, Assessment, Outcome, Preview, Tool
@@ -57,7 +58,8 @@ class Invocation:
         limit = asyncio.timeout(self.tool.timeout)
         try:
             async with limit:
-                return await function(self.args, self.ctx)
+                with apart.stoppable():
+                    return await function(self.args, self.ctx)
         except ToolError as error:
             return failure(error.code, error.message, error.recovery_action)
         except UserError as error:

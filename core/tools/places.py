@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from core.runtime import Runtime
 
 CODE = Path(__file__).resolve().parents[2]
+ARTIFACT = "artifact:"
 _KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
 # O_PATH passes through folders that may be entered but not listed.
 _STEP = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -135,6 +136,16 @@ def resolve(rt: Runtime, path: str | Path) -> Path:
     if allowed.protects(real):
         raise ToolError("protected", f"{name} is part of Sayso itself, which no tool may reach.")
     return real
+
+
+def locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
+    """A file or an `artifact:ID` to read: where it is, its name and its ref."""
+    if not name.startswith(ARTIFACT):
+        path = resolve(rt, name)
+        return path, shown(rt, path), f"file:{shown(rt, path)}"
+    if artifact := rt.artifacts.find(name.removeprefix(ARTIFACT)):
+        return artifact.resolve(), name, name
+    raise ToolError("not_found", f"There is no {name}. It may have expired.")
 
 
 @contextmanager

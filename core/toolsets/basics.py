@@ -47,4 +47,4 @@ async def withdraw_call(args: WithdrawCall, ctx: Context) -> Outcome:
 
 
 def install(rt: Runtime) -> None:
-    rt.tools.add("core", "checklists, sending files and pages", [current_time, withdraw_call])
+    rt.tools.add("core", "", [current_time, withdraw_call])

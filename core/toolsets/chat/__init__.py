@@ -9,7 +9,9 @@ from core.toolsets.chat.todos import update_todos
 
 
 def install(rt: Runtime) -> None:
-    rt.settings.declare(questions.TIMEOUT, transcription.URL, transcription.MODEL, transcription.KEY)
+    rt.settings.declare(
+        questions.TIMEOUT, transcription.URL, transcription.MODEL, transcription.KEY
+    )
     rt.hooks.waits[questions.KIND] = questions.QUESTION
     tools = [ask_user, update_todos, send_file, read_attachment, render_html, request_connection]
     rt.tools.add("core", "checklists, sending files and pages, connecting services", tools)

@@ -24,7 +24,9 @@ def is_attended(run: Run) -> bool:
 
 
 class Question(Input):
-    question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+    question: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)
+    ]
     options: list[
         Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
     ] = Field([], max_length=3)

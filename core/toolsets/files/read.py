@@ -20,7 +20,6 @@ from core.toolsets.files import content, history
 MAX_LINES = 3000
 # Below the size at which the call path would store the page as yet another artifact.
 PAGE_BYTES = 45_000
-ARTIFACT = "artifact:"
 
 
 class ReadFile(Input):
@@ -40,27 +39,18 @@ async def read_file(args: ReadFile, ctx: Context) -> Result:
 
 
 def _read(rt: Runtime, args: ReadFile) -> tuple[Result, Path, str]:
-    path, name, ref = _locate(rt, args.path)
+    path, name, ref = places.locate(rt, args.path)
     with places.explained(name), places.open_file(path) as file:
         found = content.snapshot_of(file)
         result = _show(rt, args, file, found, name)
     return result.but(summary=f"Read {name}", refs=(ref,)), path, found.revision
 
 
-def _locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
-    if not name.startswith(ARTIFACT):
-        path = places.resolve(rt, name)
-        return path, places.shown(rt, path), f"file:{places.shown(rt, path)}"
-    if artifact := rt.artifacts.find(name.removeprefix(ARTIFACT)):
-        return artifact.resolve(), name, name
-    raise ToolError("not_found", f"There is no {name}. It may have expired.")
-
-
 def _show(
     rt: Runtime, args: ReadFile, file: BinaryIO, found: content.Snapshot, name: str
 ) -> Result:
     def heading(what: str) -> str:
-        revision = "" if args.path.startswith(ARTIFACT) else f", revision {found.revision}"
+        revision = "" if args.path.startswith(places.ARTIFACT) else f", revision {found.revision}"
         return f"[{name}, {what}{revision}]"
 
     kind, size = documents.kind_of(file), content.size_in_words(found.size)

@@ -97,7 +97,7 @@ async def test_a_press_is_answered_to_the_presser_alone(slack, listening):
 async def test_files_and_shared_messages(slack, listening, tmp_path):
     files = [
         slack.file("a.png", b"png", "image/png"),
-        slack.file("b.m4a", b"voice", "audio/mp4"),
+        slack.file("b.m4a", b"voice", "audio/mp4", subtype="slack_audio"),
         slack.file("c.pdf", b"pdf" * 200_000, "application/pdf"),
         slack.file("elsewhere", b"", "", url_private=slack.url.replace("127.0.0.1", "localhost")),
         slack.file("locked.txt", b"", "text/plain", url_private=f"{slack.url}/files/none"),
