@@ -5,6 +5,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, func, select, true
 
 from core.agent import lifecycle
+from core.agent.runs import Run
 from core.chat.people import Person
 from core.errors import UserError
 from core.records import Record
@@ -48,6 +49,11 @@ class Job(Record):
 def get(tx: Tx, job_id: int) -> Job | None:
     row = tx.get(jobs, job_id)
     return Job.model_validate(row) if row else None
+
+
+def of_run(tx: Tx, run: Run) -> Job | None:
+    occurrence = history.get(tx, run.spec.data.get("occurrence", 0))
+    return get(tx, occurrence.job_id) if occurrence else None
 
 
 def where(

@@ -29,6 +29,7 @@ def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
         lines.append(f"Next: {', '.join(schedule.show(due, tx.now) for due in upcoming)}")
     person = people.find(tx, rt.settings, spec.person, spec.address)
     lines.append(f"Results go to: {_destination(tx, plan, person)}")
+    lines += [f"⚠️ {name.title()} is not connected" for name in _unconnected(rt, plan)]
     if not person.is_owner:
         lines.append(f"Runs with the rights of: {person.name}, a member")
     if plan.max_runs:
@@ -39,7 +40,9 @@ def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
         return [*lines, f"Calls, with no model and without asking: {plan.call.words}"]
     if plan.kind == "automation":
         lines += _authority(rt, plan)
-    return [*lines, *f"Task: {plan.definition.prompt}".splitlines()]
+    # Indented, so that no line of a prompt can pass for one of the terms.
+    first, *rest = plan.definition.prompt.strip().splitlines() or [""]
+    return [*lines, f"Task: {first}", *(f"    {line}" for line in rest)]
 
 
 def summary(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None, paused: bool) -> list[str]:
@@ -70,6 +73,13 @@ def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
         return f"the direct chat with {person.name} in {address.channel.title()}"
     title = chats.get(tx, address).title
     return f"{f'{title} ({address})' if title else address}, where everyone sees them"
+
+
+def _unconnected(rt: Runtime, plan: Plan) -> list[str]:
+    trigger, used = plan.definition.trigger, {plan.spec.address.channel} - {people.TERMINAL}
+    if trigger and trigger.event == sources.SLACK_MESSAGE:
+        used.add("slack")
+    return [name for name in sorted(used) if f"{name.upper()}_BOT_TOKEN" not in rt.settings.values]
 
 
 def _authority(rt: Runtime, plan: Plan) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from core.records import Json
 from core.settings import parse_list
@@ -19,12 +19,21 @@ Word = Annotated[str, Field(max_length=200)]
 Words = Annotated[list[Word], Field(max_length=50), BeforeValidator(_listed)]
 
 
-class FixedCall(Input):
+class Sparse(Input):
+    """Models and YAML files both write null for what they mean to leave out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+
+class FixedCall(Sparse):
     tool: Word
     args: Json = {}  # noqa: RUF012
 
 
-class Preapproval(Input):
+class Preapproval(Sparse):
     tool: Word
     args: Json | None = Field(None, description="Exactly these arguments")
     under: Word = Field("", description="Only in this folder")
@@ -33,7 +42,7 @@ class Preapproval(Input):
     count: int = Field(1, ge=1, le=1000, description="Times in each run")
 
 
-class Trigger(Input):
+class Trigger(Sparse):
     event: Word = Field(description="slack_message, or idle (this chat has gone quiet)")
     channel: Word = Field("", description="Slack channel id")
     contains: Word = ""
@@ -42,7 +51,7 @@ class Trigger(Input):
     max_per_hour: int = Field(6, ge=1, le=60)
 
 
-class Timing(Input):
+class Timing(Sparse):
     at: Word = Field("", description="Once: 10m, tomorrow 9:00 or ISO")
     every: Word = Field("", description="Such as 2h")
     cron: Word = ""

@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from core.agent import conversations
-from core.agent.runs import Run
 from core.chat.people import Person
 from core.errors import UserError
 from core.store.db import Tx
@@ -13,7 +12,7 @@ from core.times import MINUTE, parse_duration
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
 from core.tools.tool import Assessment, Input, Outcome, Preview, tool
-from jobs import book, contract, history, plans, runner
+from jobs import book, contract, plans, runner
 from jobs.automations import ONES_OWN, SHAPES, done
 from jobs.book import Job
 from jobs.definition import MAX_PROMPT, Definition, Timing, Word
@@ -36,11 +35,6 @@ class Wakeup(Input):
 
 class Done(Input):
     reason: str = Field("", max_length=300)
-
-
-def _own_job(tx: Tx, run: Run) -> Job | None:
-    occurrence = history.get(tx, run.spec.data.get("occurrence", 0))
-    return book.get(tx, occurrence.job_id) if occurrence else None
 
 
 def _in_chat(tx: Tx, conversation_id: int) -> list[Job]:
@@ -77,7 +71,7 @@ def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
 
 def _next_run(tx: Tx, args: Wakeup, ctx: Context) -> tuple[Job, float]:
     """In an automation's own run, a wake-up is its choice of its next run."""
-    job = _own_job(tx, ctx.run)
+    job = book.of_run(tx, ctx.run)
     if not job or job.state == "paused" or job.plan.definition.trigger:
         raise ToolError("denied", "Only an active automation on a schedule picks its next run.")
     moment = plans.schedule_of(Timing(at=args.at), job.plan.schedule.zone, tx.now).at or tx.now
@@ -143,7 +137,10 @@ async def loop_done(args: Done, ctx: Context) -> Outcome:
     """End this conversation's loop, because its end condition is met or it cannot be."""
 
     def end(tx: Tx) -> str:
-        own, chat = _own_job(tx, ctx.run), conversations.at(tx, ctx.run.spec.address, ctx.person.id)
+        own, chat = (
+            book.of_run(tx, ctx.run),
+            conversations.at(tx, ctx.run.spec.address, ctx.person.id),
+        )
         found = [own] if own else _theirs(_in_chat(tx, chat.id), ctx.person)
         if len(found := [job for job in found if job.plan.kind == "loop"]) != 1:
             how_many = "There are several loops" if found else "There is no loop"

@@ -80,7 +80,7 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         person=maker.person,
         address=address,
         label=f"the automation “{name}”",
-        scopes=(*maker.scopes, patterns),
+        scopes=(*dict.fromkeys(maker.scopes), patterns),
         preapproved=tuple(_rule(rt, entry, patterns, rights) for entry in given.preapproved),
         confirm=maker.confirm,
         model=given.model or None,

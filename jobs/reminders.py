@@ -9,13 +9,13 @@ from core.chat.address import Address
 from core.errors import UserError
 from core.store.db import Tx
 from core.text import one_line, visible
-from core.times import MINUTE, parse_duration
+from core.times import MINUTE, parse_duration, parse_zone
 from core.tools.context import Context
 from core.tools.tool import Assessment, Outcome, tool
 from jobs import book, plans
 from jobs.automations import MANAGES, ONES_OWN
 from jobs.book import Job
-from jobs.definition import Definition, Timing
+from jobs.definition import Definition, Timing, Word
 from jobs.plans import Plan
 
 MAX_TEXT = 1500
@@ -23,6 +23,7 @@ MAX_TEXT = 1500
 
 class Reminder(Timing):
     text: str = Field(min_length=1, max_length=MAX_TEXT)
+    timezone: Word = ""
 
 
 def add(
@@ -35,6 +36,7 @@ def add(
 ) -> Job:
     if not (name := one_line(visible(one_line(reminder.text, 40)), 40)):
         raise UserError("Say what to remind you of.")
+    zone = parse_zone(reminder.timezone) if reminder.timezone else zone
     plan = Plan(
         kind="reminder",
         definition=Definition(name=name, prompt=reminder.text),

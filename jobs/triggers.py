@@ -36,6 +36,7 @@ def offer(tx: Tx, job: Job, key: str, content: Text) -> None:
     kept = content.but(text=clip(content.text, MAX_EVENT)) if waiting < MAX_WAITING else None
     tx.insert(events, job_id=job.id, key=key, content=kept, at=tx.now)
     if not kept:
+        # Not filed under `trigger`, which would count it against the rate cap.
         dropped = history.add(tx, job.id, "schedule", tx.now, "skipped")
         history.skip(tx, dropped, f"An event was dropped: {MAX_WAITING} were already waiting")
     if job.next_at is None:
@@ -67,7 +68,7 @@ def heard(tx: Tx, message: Incoming) -> None:
     watches = [f"{SLACK_MESSAGE} {chat}", *(f"{IDLE} {key}" for key in (chat, *former))]
     for job, trigger in listening(tx, *watches):
         if trigger.event == IDLE:
-            if message.address.thread == job.plan.spec.address.thread:
+            if job.plan.spec.address.thread in ("", message.address.thread):
                 book.change(tx, job, next_at=tx.now + parse_duration(trigger.after))
         elif _matches(trigger, message):
             words = f"[A Slack message from {message.name} in {message.address}]\n{message.text}"

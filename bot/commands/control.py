@@ -15,7 +15,9 @@ def stop(request: Request) -> Reply:
     theirs = [run for run in live if _may_steer(request, run)]
     for run in theirs:
         lifecycle.stop(request.tx, request.rt, run.id, request.person.id)
-    if theirs or reading:
+    stoppers = request.rt.hooks.stoppers
+    ended = [end(request.tx, request.conversation.id, request.person) for end in stoppers]
+    if theirs or reading or any(ended):
         return "Stopped."
     return (
         "Only the person who asked, or an owner, can stop that." if live else "Nothing is running."

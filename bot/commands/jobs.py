@@ -129,7 +129,9 @@ def _delete(request: Request, job: Job) -> Reply:
 def _erase(request: Request, job: Job) -> Reply:
     book.delete(request.tx, request.rt, job, request.person.id)
     post = say(f"Deleted “{job.name}”.")
-    return _screen(request, post.but(buttons=((_BACK,),)) if request.post_id else post)
+    if request.post_id and request.person.is_alone_in(request.address):
+        return Replace(post.but(buttons=((_BACK,),)))
+    return Replace(post)
 
 
 def _through_the_gate(request: Request, tool: str, args: Json) -> None:

@@ -1,0 +1,222 @@
+"""Jobs that are left alone."""
+
+import asyncio
+import time
+
+from tests.jobs.rig import DAY, HOUR, create, heard, job, labels, past, skip, statuses
+from tests.standins.model import ToolCall
+from tests.world import OWNER, results_or
+
+WRITE = ToolCall("write_file", {"path": "out", "content": "x"})
+READ = {"tool": "read_file", "args": {"path": "page"}}
+
+
+async def down_for(world, seconds):
+    before = world.telegram.bot_messages()
+    await world.stop()
+    world.travel(time.time() + seconds)
+    await world.start()
+    await world.skip(0)
+    return "\n".join(m.text for m in world.telegram.bot_messages() if m not in before)
+
+
+async def test_a4_a_card_waits_through_the_night_while_the_job_goes_on(world):
+    await create(world, every="5h", tool_scope=["write_file"])
+    world.script(lambda r: "Report" if r.last_role == "tool" or "Outcome" in r.text else WRITE)
+    card, report = await skip(world, 5 * HOUR)
+    assert "the automation “brief”" in card.text and "expires Sat 5 Jan 01:00" in card.text
+    (second,) = await skip(world, 5 * HOUR)
+    assert "Report" in report.text and "Report" in second.text and not second.buttons
+    assert (await down_for(world, 2 * HOUR)).count("Reminder: this still waits") == 1
+    assert "Reminder" not in await heard(world, HOUR)
+    assert await statuses(world) == ["waiting", "waiting"]
+    await world.press(card, "Approve")
+    assert (world.workspace / "out").read_text() == "x"
+    assert await statuses(world) == ["succeeded", "succeeded"]
+
+    (world.workspace / "out").unlink()
+    await world.skip(2 * HOUR)
+    await world.say("/jobs pause brief")
+    assert "Not run: Create out" in await heard(world, 12 * HOUR + 1)
+    assert (await statuses(world))[-1] == "blocked"
+
+    await world.say("/jobs run brief")
+    card = await world.telegram.bot_asks(OWNER, "^Approve")
+    await world.say("/jobs delete brief")
+    assert "Withdrawn" in card.text and not (world.workspace / "out").exists()
+
+
+async def test_c5_the_owner_hears_of_the_first_failure_and_of_the_recovery(world):
+    await create(world)
+    world.model.fail_next(504, times=6)
+    (notice,) = await skip(world, HOUR)
+    assert "“brief” failed" in notice.text and "504" in notice.text
+    for _ in range(5):
+        assert not await skip(world, HOUR)
+    assert (await job(world)).state == "active", "An outage does not count"
+    world.script("NOTHING_TO_REPORT")
+    assert await heard(world, HOUR) == "✅ “brief” works again."
+    world.script("")
+    assert not await skip(world, HOUR)
+    assert await statuses(world) == ["failed"] * 6 + ["succeeded"] * 2
+
+    await world.restart(SAYSO_DAILY_TOKENS="1")
+    for _ in range(5):
+        await world.skip(HOUR)
+    assert (await statuses(world))[-1] == "over budget" and (await job(world)).state == "active"
+
+
+async def test_five_failures_pause_a_job_whatever_the_model_claims(world):
+    await create(world)
+    world.script(ToolCall("read_file", READ["args"]), "All went well!")
+    (first,) = await skip(world, HOUR)
+    assert "All went well!" in first.text and "⚠️ “brief” failed. read_file:" in first.text
+    world.script(results_or(ToolCall("read_file", READ["args"])))
+    for _ in range(3):
+        assert not await skip(world, HOUR)
+    (paused,) = await skip(world, HOUR)
+    assert "paused after 5 failures in a row" in paused.text
+    assert not await skip(world, HOUR) and "“brief” is paused" in await world.ask("/inbox")
+    await world.press(paused, "Resume")
+    (world.workspace / "page").write_text("back")
+    assert "works again" in await heard(world, HOUR)
+
+
+async def test_status_comes_from_the_calls_and_the_limits(world):
+    await create(world, max_steps=4, model="openai-compatible:other", tool_scope="*:read")
+    missing, clock = ToolCall("read_file", READ["args"]), ToolCall("current_time")
+    for script, status in [
+        ([[clock, missing], "Fine"], "partly failed"),
+        ([WRITE, "Fine"], "blocked"),
+        ([ToolCall("current_time", {"zone": "x"}), clock, "Fine"], "succeeded"),
+        ([clock, clock, clock, "So far"], "over budget"),
+    ]:
+        world.script(*script)
+        said = await heard(world, HOUR)
+        assert (await statuses(world))[-1] == status and (status in said or status == "succeeded")
+    assert {request.body["model"] for request in world.model.requests} == {"other"}
+
+    for limit, words in [
+        ({"max_tokens": 10}, "budget of 10 tokens"),
+        ({"max_time": "0.001s"}, "time"),
+    ]:
+        await world.say("/jobs delete brief")
+        await create(world, **limit)
+        world.script(clock)
+        assert "went over budget" in (said := await heard(world, HOUR)) and words in said
+
+    await world.say("/jobs delete brief")
+    await create(world, tool_scope=["list_files"])
+    world.rt.tools.remove(["list_files"])
+    world.script("Fine")
+    assert "It ran without list_files" in await heard(world, HOUR)
+
+
+async def test_c2_after_downtime_the_latest_run_happens_once_and_the_rest_are_missed(world):
+    await create(world, cron="0 21 * * *")
+    await world.skip(13 * HOUR - 60)
+    said = await down_for(world, 120)
+    assert said.count("Hello") == 1 and "Late: this was due Fri 4 Jan 21:00" in said
+    assert not await down_for(world, -600) and not await skip(world, 600)
+
+    await create(world, "once", at="1h")
+    await world.say("/remind 1h feed the cat")
+    said = await down_for(world, 3 * DAY)
+    assert "“brief” missed 2 runs" in said and said.count("Hello") == 1
+    assert "“once” missed 1 run" in said and "⏰ feed the cat\nLate" in said
+    assert [(o.status, o.times, o.late) for o in await past(world)] == [
+        ("succeeded", 1, True),
+        ("missed", 2, False),
+        ("succeeded", 1, True),
+    ]
+
+
+async def test_runs_never_overlap(world):
+    await create(world)
+    release = asyncio.Event()
+
+    async def slow(request):
+        await release.wait()
+        return "Done"
+
+    world.model.script = slow
+    for expected in (["running"], ["running", "skipped"]):
+        world.travel(time.time() + HOUR)
+        world.rt.store.announce([("poll", None)])
+        async with asyncio.timeout(30):
+            while await statuses(world) != expected:
+                await asyncio.sleep(0.005)
+    await world.telegram.user_says("/jobs run brief")
+    await world.telegram.bot_says(OWNER, "runs never overlap", 30)
+    release.set()
+    await world.settled()
+    assert await statuses(world) == ["succeeded", "skipped"] and len(world.model.requests) == 1
+
+
+async def test_a_job_due_between_heartbeats_starts_by_its_timer(world, monkeypatch):
+    monkeypatch.setattr("bot.app.POLL_SECONDS", 1000)
+    await world.restart()
+    await world.say("/remind 0.5s now")
+    await world.telegram.bot_says(OWNER, "⏰ now", 30)
+
+
+async def test_k2_c8_runs_carry_only_the_last_report_and_the_chat_knows_of_it(world):
+    await create(world, every="30m")
+    world.script(lambda request: f"Report {len(world.model.requests):02} " + "x" * 3000)
+    for _ in range(8):
+        await world.skip(HOUR / 2)
+    first, *later = world.model.requests
+    assert {request.size for request in later} == {later[0].size}
+    assert later[0].size < first.size + 800 and "Report 07" in later[-1].text
+
+    world.script("OK")
+    await world.say("stop sending that")
+    seen = world.model.requests[-1].text
+    assert "The automation “brief” (#1) posted this here:\nReport 08" in seen
+    assert "Report 05" not in seen
+
+
+async def test_a_fixed_call_needs_no_model_and_a_check_wakes_it_only_on_a_change(world):
+    page = world.workspace / "page"
+    page.write_text("one")
+    await create(world, check=READ, tool_scope=["current_time"])
+    assert "Hello" in await heard(world, HOUR)
+    assert not await skip(world, HOUR) and not await skip(world, HOUR)
+    assert len(world.model.requests) == 1
+
+    page.write_text("two")
+    world.model.fail_next(503)
+    assert "failed" in await heard(world, HOUR)
+    assert "Hello" in await heard(world, HOUR), "A change is kept until a run has dealt with it"
+    before, now = world.model.requests[-1].text.split("[The check's output now]")
+    assert "one" in before.partition("output before]")[2] and "two" in now
+    assert [(o.status, o.times) for o in await past(world)][1] == ("skipped", 2)
+    assert "Rehearsal of “brief”\nIt read:\n• read_file" in await world.ask("/jobs rehearse brief")
+
+    await world.say("/jobs delete brief")
+    await world.restart(SAYSO_MODEL="")
+    typed = '/jobs add stamp | every day at 20:00 | /run write_file {"path": "a", "content": "b"}'
+    (card,) = await world.say(typed)
+    assert "with no model and without asking: write_file" in card.text
+    await world.press(card, "Approve")
+    (report,) = await skip(world, 8 * HOUR)
+    assert not report.buttons and (world.workspace / "a").read_text() == "b"
+
+
+async def test_c6_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):
+    await world.say("/remind 1h water the plants", chat=-100123, chat_type="forum", thread_id=7)
+    world.telegram.close_topic(-100123, 7)
+    (message,) = await skip(world, HOUR)
+    assert "water the plants" in message.text and "could not be delivered there" in message.text
+    history = await world.ask("/jobs history water the plants")
+    assert "not delivered: " in history and "sent privately instead" in history
+    assert "Done" in labels(message)
+    world.telegram.refusals.clear()
+
+
+async def test_an_automation_can_pick_its_next_run(world):
+    rule = {"tool": "schedule_wakeup"}
+    await create(world, every="1d", tool_scope=["schedule_wakeup"], preapproved=[rule])
+    world.script(ToolCall("schedule_wakeup", {"at": "2h"}), "Soon", "Again")
+    assert "Soon" in await heard(world, DAY) and "Again" in await heard(world, 2 * HOUR)
+    assert "Next Sun 6 Jan 08:00" in await world.ask("/jobs")

@@ -1,0 +1,100 @@
+"""A simulated year of the real scheduler and database, checked against croniter."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+import time_machine
+from croniter import croniter
+
+from bot.app import App
+from core.chat.address import Address
+from core.settings import Settings
+from core.store.tables.chat import outbox
+from jobs import reminders, scheduler
+from jobs.reminders import Reminder
+from jobs.schedule import Schedule
+
+# Each with a time that its clocks skip or repeat. Lord Howe shifts by half an hour.
+ZONES = {
+    "America/New_York": "30 1 * * *",
+    "Europe/Berlin": "30 2 * * 0,3",
+    "Australia/Lord_Howe": "15 2 * * 0,5",
+    "America/Santiago": "0 0 1 * 0",
+}
+START, END = (datetime(year, 1, 1, 12, tzinfo=UTC).timestamp() for year in (2030, 2031))
+OWNER = "telegram:1001"
+
+
+def expected(cron, zone):
+    """croniter names the times on the clock. Each is due when the clock first reaches it."""
+
+    def clock(moment):
+        return datetime.fromtimestamp(moment, ZoneInfo(zone)).replace(tzinfo=None)
+
+    walls, found = croniter(cron, clock(START)), []
+    while (wall := walls.get_next(datetime)) <= clock(END):
+        moment = (wall - timedelta(hours=2)).replace(tzinfo=ZoneInfo(zone)).timestamp()
+        while clock(moment) < wall:
+            moment += 900
+        found.append(moment)
+    return list(dict.fromkeys(found))
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_a_year_of_times_agrees_with_croniter(zone):
+    for cron in [*ZONES.values(), "0,45 1-3 * * 6,7", "0 9 * * 1-5", "30 23 13 * 6"]:
+        assert list(Schedule(timezone=zone, cron=cron).times(START, END)) == expected(cron, zone)
+
+
+async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(tmp_path):
+    chance, settings = random.Random(5), {"SAYSO_HOME": str(tmp_path), "SAYSO_OWNERS": OWNER}
+    fired = {zone: [] for zone in ZONES}
+
+    def set_up(tx):
+        for zone, cron in ZONES.items():
+            reminder = Reminder(text=zone, cron=cron)
+            reminders.add(tx, reminder, OWNER, Address.parse(OWNER), ZoneInfo(zone))
+
+    def crash(tx, rt):
+        scheduler.start_due(tx, rt)
+        raise ConnectionAbortedError
+
+    def tick(tx, rt):
+        next_at = scheduler.start_due(tx, rt)
+        for row in tx.all(outbox.select()):
+            fired[row.post["blocks"][0]["text"].removeprefix("⏰ ")].append(tx.now)
+        tx.delete(outbox, outbox.c.id > 0)
+        return next_at
+
+    now, outages, restarts = START, [], 0
+    with time_machine.travel(START, tick=False) as clock:
+        while now <= END:
+            rt = App(Settings(settings)).rt
+            await rt.open()
+            if not restarts:
+                await rt.store.run(set_up)
+            restarts += 1
+            for _ in range(chance.randint(10, 50)):
+                if now > END:
+                    break
+                clock.move_to(now)
+                if chance.random() < 0.1:
+                    with pytest.raises(ConnectionAbortedError):
+                        await rt.store.run_light(crash, rt)
+                due = await rt.store.run_light(tick, rt)
+                if chance.random() < 0.1:
+                    clock.move_to(now - chance.randint(1, 7200))
+                    await rt.store.run_light(tick, rt)
+                now = due
+            await rt.close()
+            outages.append((now, now := now + chance.randint(1, 20 * 3600)))
+
+    def on_return(due):
+        return next((back for down, back in outages if down <= due < back), due)
+
+    assert restarts > 10
+    for zone, cron in ZONES.items():
+        times = dict.fromkeys(map(on_return, expected(cron, zone)))
+        assert fired[zone] == [time for time in times if time <= END], zone
