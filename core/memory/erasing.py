@@ -116,7 +116,8 @@ def _phrases(tx: Tx, event: Any) -> list[str]:
     said = tx.scalars(select(messages.c.text).where(exchange))
     sentences = (part.strip() for text in said for part in _SENTENCE_END.split(text))
     stems = words.stems(event.text)
-    alike = (s for s in sentences if stems and 2 * len(stems & words.stems(s)) >= len(stems))
+    needed = max(2, len(stems) / 2)
+    alike = (part for part in sentences if len(stems & words.stems(part)) >= needed)
     return [event.text, visible(event.text), *alike]
 
 
