@@ -23,12 +23,14 @@ from core.chat import outbox, people
 from core.chat.channel import Channel
 from core.chat.courier import Courier
 from core.errors import UserError
+from core.extensions import agents
 from core.gate import approvals
 from core.modules import modules_in
 from core.reloading import Reloader
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
 from core.store import state
+from sayso import _loading as python_tools
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,8 @@ class App:
         for module in [*modules_in("core.toolsets"), *modules_in("bot.commands")]:
             if hasattr(module, "install"):
                 module.install(rt)
+        python_tools.install(rt)
+        agents.install(rt)
         self.desk = FrontDesk(rt)
         if problems := settings.problems():
             raise UserError("\n".join(problems))

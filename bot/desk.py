@@ -16,6 +16,7 @@ from core.chat.channel import Incoming, Press
 from core.chat.people import Person
 from core.chat.posts import Post
 from core.errors import UserError
+from core.extensions import agents
 from core.modules import modules_in
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -95,7 +96,7 @@ class FrontDesk:
             hint = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
             outbox.put(tx, address, f"There is no command /{typed[1]}.{hint} /help lists them.")
         elif not _answers_question(tx, self._rt, message, address, person):
-            _queue(tx, message, address, person)
+            _queue(tx, self._rt, message, address, person)
 
     def _press(self, tx: Tx, press: Press) -> str:
         pressed = outbox.pressed(tx, press.data)
@@ -184,7 +185,7 @@ def _answers_question(
     return questions.take_answer(tx, rt, person, address, message.text, message.quoted)
 
 
-def _queue(tx: Tx, message: Incoming, address: Address, person: Person) -> None:
+def _queue(tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person) -> None:
     conversation = conversations.at(tx, address, person.id)
     if len(inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
         refusal = f"{MAX_QUEUED} messages are already waiting here. Send that one again later."
@@ -192,9 +193,15 @@ def _queue(tx: Tx, message: Incoming, address: Address, person: Person) -> None:
         return
     if message.chat_title and chats.get(tx, address).title != message.chat_title:
         chats.change(tx, address, title=message.chat_title)
+    try:
+        spec = RunSpec(person=person.id, address=address)
+        spec = agents.for_chat(tx, rt, spec, conversation.model)
+    except UserError as error:
+        outbox.put(tx, address, f"⚠️ I did not act on that. {error}")
+        return
     entry = Entry(
         text=message.text,
-        spec=RunSpec(person=person.id, address=address),
+        spec=spec,
         author=person.id,
         attachments=message.attachments,
         album=message.album,

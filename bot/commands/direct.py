@@ -9,6 +9,7 @@ from core.agent.runs import Run, RunSpec
 from core.chat import chats, outbox
 from core.chat.posts import code, say
 from core.errors import UserError
+from core.extensions import agents
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -28,8 +29,13 @@ def run(request: Request) -> Reply:
     if tool and tool.policy.private and not chats.get(request.tx, address).allows_private:
         address = request.person.privately(address)
     under = request.conversation.id
-    spec = RunSpec(person=request.person.id, address=address, family=f"conversation:{under}")
-    launch(request.tx, spec, name, parse_args(rest[0] if rest else "{}"), under)
+    spec = RunSpec(
+        person=request.person.id, address=request.address, family=f"conversation:{under}"
+    )
+    spec = agents.for_chat(request.tx, request.rt, spec)
+    launch(
+        request.tx, spec.but(address=address), name, parse_args(rest[0] if rest else "{}"), under
+    )
     return None if address == request.address else "That is private, so I'll answer directly."
 
 

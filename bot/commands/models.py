@@ -5,8 +5,10 @@ from core.agent import asking, compaction, conversations, runs
 from core.agent.models import providers, sizes, windows
 from core.agent.models.messages import ModelError
 from core.agent.models.providers import FALLBACK_MODELS, MODEL
+from core.chat import chats
 from core.chat.posts import Button, note, say
 from core.errors import UserError
+from core.extensions.agents import DEFAULT, Agents
 from core.text import count, one_line
 
 MIN_TOKENS = 300
@@ -14,15 +16,15 @@ MIN_TOKENS = 300
 
 def model(request: Request) -> Reply:
     settings, name = request.rt.settings, request.args.strip()
-    chosen = request.conversation.model
+    chosen, usual = request.conversation.model, _usual(request)
     if name:
         chosen = _choose(request, name)
         conversations.change(request.tx, request.conversation.id, model=chosen)
-    if not (current := chosen or settings[MODEL]):
+    if not (current := chosen or usual):
         return asking.NO_MODEL
     lines = [f"This chat {'now ' if name else ''}uses {current}."]
-    if chosen and settings[MODEL]:
-        lines.append(f"The default is {settings[MODEL]}.")
+    if chosen and usual:
+        lines.append(f"The default is {usual}.")
     if fallbacks := [other for other in settings[FALLBACK_MODELS] if other != current]:
         lines.append(f"If it fails: {', then '.join(fallbacks)}.")
     if not request.person.is_owner:
@@ -74,7 +76,14 @@ def _choose(request: Request, name: str) -> str | None:
         known = [m for m in providers.configured(settings) if m.partition(":")[2] == name]
         name = known[0] if known else f"{current.partition(':')[0]}:{name}"
     chosen = str(providers.resolve(settings, name))
-    return None if chosen == settings[MODEL] else chosen
+    return None if chosen == _usual(request) else chosen
+
+
+def _usual(request: Request) -> str:
+    """The model of the chat's agent, if it names one."""
+    name = chats.get(request.tx, request.address).agent or DEFAULT
+    agent = request.rt.shared(Agents).by_id.get(name)
+    return (agent and agent.file.model) or request.rt.settings[MODEL]
 
 
 COMMANDS = [

@@ -37,7 +37,12 @@ class RunSpec(Record):
     confirm: tuple[str, ...] = ()  # Patterns of tools that always ask.
     model: str | None = None
     instructions: str = ""
+    agent: str = ""  # Empty for the default one. `agents.apply` sets it, and the next five.
+    tool_choice: str = "auto"  # A choice that forces a call holds for the first step.
+    host: bool = True  # It may act on the host, if the settings let anything do so.
+    skills: tuple[str, ...] | None = None  # None is all of them.
     knowledge: tuple[str, ...] = ()  # Its agent's collections. Empty is all of them.
+    peers: tuple[str, ...] = ()  # The agents that it may call.
     limits: Limits = Limits()
     thinks: bool = True  # False: it is one given call, and ends with that call's result.
     unattended: bool = False  # Nobody is watching, so it goes on while its cards wait.

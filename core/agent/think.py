@@ -32,7 +32,7 @@ def prepare(tx: Tx, rt: Runtime, run: Run) -> Thought:
         transcript.note(tx, run, "This is the last step. Call no tools: say what you have so far.")
     conversation = conversations.get(tx, run.conversation_id)
     request = context.build(tx, rt, run, conversation)
-    request = replace(request, tool_choice="none") if is_last else request
+    request = replace(request, tool_choice="none") if is_last else _chosen(request, run)
     return Thought(run, request, run.spec.model or conversation.model, is_last)
 
 
@@ -48,6 +48,19 @@ async def think(rt: Runtime, thought: Thought, progress: Progress) -> None:
         if reply.message.calls and not thought.is_last:
             return
     progress.clear()
+
+
+def _chosen(request: Request, run: Run) -> Request:
+    """A call is forced only at the first step, or the run could never answer."""
+    choice = run.spec.tool_choice
+    if choice == "auto" or (run.steps and choice != "none"):
+        return request
+    offered = [spec.name for spec in (*request.tools, *request.loaded)]
+    if choice not in ("none", "required", *offered):
+        if not (named := [spec for spec in request.deferred() if spec.name == choice]):
+            return request
+        request = replace(request, loaded=[*request.loaded, *named])
+    return replace(request, tool_choice=choice)
 
 
 def _fail(tx: Tx, rt: Runtime, run: Run, error: ModelError) -> None:

@@ -20,6 +20,7 @@ class Chat(Record):
     admitted: bool = False
     allows_private: bool = False
     timezone: str | None = None
+    agent: str = ""
 
 
 def get(tx: Tx, address: Address) -> Chat:

@@ -17,7 +17,7 @@ def asker(tx: Tx, rt: Runtime, run: Run) -> Person:
 
 
 def rights(tx: Tx, run: Run, person: Person) -> Rights:
-    return Rights(person.role, person.widened, run.spec.scopes, overrides.load(tx))
+    return Rights(person.role, person.widened, run.spec.scopes, overrides.load(tx), run.spec.host)
 
 
 def in_public(tx: Tx, run: Run, person: Person) -> bool:

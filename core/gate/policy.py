@@ -32,6 +32,7 @@ class Rights:
     widened: Sequence[str] = ()
     scopes: Sequence[Sequence[str]] = ()
     overrides: Mapping[str, Override] = field(default_factory=dict)
+    host: bool = True
 
     def override(self, tool: Tool) -> Override | None:
         """Of several patterns that match, the strictest counts."""
@@ -44,6 +45,8 @@ class Rights:
             return _deny("role", "the person who asked no longer has access")
         if not tool.policy.plumbing and not all(scope.includes(s, tool) for s in self.scopes):
             return _deny("scope", f"{tool.name} is outside this run's scope")
+        if "host" in tool.policy.needs and not self.host:
+            return _off_host()
         if self.role != "owner" and tool.policy.private and not scope.includes(self.widened, tool):
             return _deny("role", f"{tool.name} is for owners")
         if self.override(tool) == "deny":
@@ -70,6 +73,8 @@ def decide(case: Case) -> Verdict:
     policy = case.assessment.policy
     if barred := case.rights.bar(case.tool):
         return barred
+    if "host" in policy.needs and not case.rights.host:
+        return _off_host()
     if case.in_public and policy.private:
         return _deny("group", f"{case.tool.name} is private, and this is a group")
     if policy.writes and case.mode not in ("normal", "rehearsal"):
@@ -113,6 +118,10 @@ def _consent(case: Case) -> Verdict:
         usual = "it acts outside this chat" if policy.outward else "it changes something"
         return _ask("policy", case.assessment.reason or usual)
     return _allow("policy", "it needs no approval" if policy.writes else "it only reads")
+
+
+def _off_host() -> Verdict:
+    return _deny("scope", "it acts on the host, and this agent lacks `system_tools: true`")
 
 
 def _words(rules: Sequence[Rule]) -> str:

@@ -28,6 +28,7 @@ chats = keyed_table(
     column("admitted", bool, default=False),
     column("allows_private", bool, default=False),
     column("timezone", str, nullable=True),
+    column("agent", str, default=""),
 )
 
 received = keyed_table(

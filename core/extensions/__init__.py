@@ -1,0 +1,1 @@
+"""Agent files and their script tools."""

@@ -1,0 +1,227 @@
+"""Agents: reading their files, and applying one to a run."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from core import yamlfile
+from core.agent.models import providers
+from core.agent.runs import Run, RunSpec
+from core.chat import chats
+from core.errors import BadFile, Problem, UserError
+from core.extensions import reach, scripts
+from core.extensions.agentfile import AgentFile
+from core.extensions.names import entries, file_in, slug
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import did_you_mean
+from core.tools.context import Context
+from core.tools.tool import Outcome, Tool
+from core.toolsets.skills.shelf import Shelf
+from core.yamlfile import Document
+
+DEFAULT = "default"
+SOUL = ("soul.yaml", "soul.yml")
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    file: AgentFile
+    document: Document
+    scripts: list[Tool] = field(default_factory=list)
+
+
+class Agents:
+    """Get it with `rt.shared`. Its dicts are swapped whole, so any thread may read them."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self.by_id: dict[str, Agent] = {}
+        self.broken: dict[str, Problem] = {}
+        self._script_names: list[str] = []
+
+    def get(self, name: str) -> Agent:
+        """An empty name is the default agent. Raises UserError rather than fall back."""
+        key = slug(name) if name else DEFAULT
+        if problem := self.broken.get(key):
+            raise UserError(
+                f"The agent {key} cannot be used until its file is fixed and an owner sends "
+                f"/reload. {problem}"
+            )
+        if key in self.by_id:
+            return self.by_id[key]
+        if key == DEFAULT:
+            return Agent(DEFAULT, AgentFile(), Document("", {}, {}))
+        hint = did_you_mean(key, self.by_id)
+        raise UserError(f"There is no agent {name[:80]!r}.{hint} /agent lists them.")
+
+    async def reload(self) -> list[Problem]:
+        return self._adopt(*await asyncio.to_thread(_read_all, self._rt))
+
+    async def check(self, path: Path) -> list[Problem]:
+        """The problems of a file that may lie anywhere. It replaces the agents that are loaded."""
+        path = await asyncio.to_thread(file_in, path, *SOUL) or path
+        key = slug(path.absolute().parent.name if path.name.lower() in SOUL else path.stem)
+        faults: dict[str, list[Problem]] = {other: [] for other in [*self.by_id, key]}
+        try:
+            agent = await asyncio.to_thread(_read, self._rt, key, path, str(path), faults[key])
+        except BadFile as error:
+            return error.problems
+        return self._adopt({key: agent}, faults, [])
+
+    def _adopt(
+        self, agents: dict[str, Agent], faults: dict[str, list[Problem]], problems: list[Problem]
+    ) -> list[Problem]:
+        self._register_scripts(agents, faults)
+        for agent in agents.values():
+            faults[agent.id] += _faults(self._rt, agent)
+            problems += _gaps(self._rt, agent, list(faults))
+        self.broken = {key: found[0] for key, found in faults.items() if found}
+        self.by_id = {key: agent for key, agent in agents.items() if not faults[key]}
+        problems += [problem for found in faults.values() for problem in found]
+        return sorted(problems, key=lambda problem: (problem.source, problem.line or 0))
+
+    def _register_scripts(self, agents: dict[str, Agent], faults: dict[str, list[Problem]]) -> None:
+        """Agents may share a tool's name only by declaring the same tool."""
+        registry, added = self._rt.tools, dict[str, Tool]()
+        registry.remove(self._script_names)
+        for agent in agents.values():
+            for index, tool in enumerate(agent.scripts):
+                twin = added.setdefault(tool.name, tool)
+                if tool.name in registry.by_name or twin.version != tool.version:
+                    why = f"There is already a tool named {tool.name}. Choose another name."
+                    faults[agent.id].append(agent.document.problem(why, "tools", index))
+        own = [
+            replace(tool, applies=partial(self._has_script, name), run=partial(self._run, name))
+            for name, tool in added.items()
+            if name not in registry.by_name
+        ]
+        self._script_names = [tool.name for tool in own]
+        if own:
+            registry.add(reach.SCRIPTS, "this agent's own tools", own)
+
+    def _scripts(self, run: Run) -> dict[str, Tool]:
+        agent = self.by_id.get(run.spec.agent or DEFAULT)
+        return {tool.name: tool for tool in agent.scripts} if agent else {}
+
+    def _has_script(self, name: str, run: Run) -> bool:
+        return name in self._scripts(run)
+
+    async def _run(self, name: str, args: object, ctx: Context) -> Outcome:
+        return await self._scripts(ctx.run)[name].run(args, ctx)
+
+
+def install(rt: Runtime) -> None:
+    """After every toolset, since agent files are checked against the tools."""
+    rt.settings.declare(scripts.FOLDERS)
+    rt.hooks.reloaders.append(rt.shared(Agents).reload)
+
+
+def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
+    """`spec` as the agent `name` runs it. Its scope only narrows, and a model that it names stays.
+
+    Raises UserError if the agent is missing or broken.
+    """
+    agents = rt.shared(Agents)
+    agent = agents.get(name)
+    file = agent.file
+    builtins = agents.get(DEFAULT).file.builtins if file.builtins is None else file.builtins
+    layer = reach.scope_of(rt.tools, file, builtins)
+    on_host = agent.id == DEFAULT if file.system_tools is None else file.system_tools
+    return spec.but(
+        agent="" if agent.id == DEFAULT else agent.id,
+        instructions="\n\n".join(filter(None, [file.prompt.strip(), spec.instructions])),
+        model=spec.model or file.model or None,
+        tool_choice=file.tool_choice,
+        scopes=spec.scopes if layer is None else (layer, *spec.scopes),
+        confirm=(*spec.confirm, *reach.confirmed(rt.tools, file)),
+        host=spec.host and on_host,
+        skills=None if file.skills is None or "*" in file.skills else (*map(slug, file.skills),),
+        knowledge=file.knowledge,
+        peers=tuple(agents.by_id if "*" in file.agents else map(slug, file.agents)),
+    )
+
+
+def for_chat(tx: Tx, rt: Runtime, spec: RunSpec, chosen_model: str | None = None) -> RunSpec:
+    """`apply`, with the agent of the chat that `spec` answers in. /model wins over its model."""
+    applied = apply(rt, spec, chats.get(tx, spec.address).agent)
+    return applied.but(model=spec.model) if chosen_model else applied
+
+
+def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], list[Problem]]:
+    """The agents that could be read, the faults of every agent, and other problems."""
+    agents: dict[str, Agent] = {}
+    faults: dict[str, list[Problem]] = {}
+    found, problems = entries(rt.home / "agents")
+    if problems and not found:  # There may be a default.yaml in there.
+        return {}, {DEFAULT: problems}, []
+    for entry in found:
+        is_yaml = entry.suffix.lower() in (".yaml", ".yml")
+        if not (path := entry if is_yaml else file_in(entry, *SOUL)):
+            continue
+        key, source = slug(entry.stem if is_yaml else entry.name), str(path.relative_to(rt.home))
+        try:
+            if key in faults:
+                raise BadFile(Problem(source, f"Another file is also the agent {key}. Keep one."))
+            faults[key] = []
+            agents[key] = _read(rt, key, path, source, faults[key])
+        except BadFile as error:
+            faults[key] += error.problems
+    return agents, faults, problems
+
+
+def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem]) -> Agent:
+    """Keys that are wrong are set aside, so that the rest is checked too."""
+    document = yamlfile.read(path, source)
+    if not re.fullmatch(r"[a-z0-9_-]{1,40}", key):
+        faults.append(Problem(source, "Name the file with up to 40 of a-z, 0-9, - and _."))
+    try:
+        file = document.validate(AgentFile)
+    except BadFile as error:
+        faults += error.problems
+        file = AgentFile.model_validate(dict(filter(_is_sound, document.data.items())))
+    agent = Agent(key, file, document)
+    for index, script in enumerate(file.tools):
+        try:
+            agent.scripts.append(scripts.build(rt, script, path.absolute(), document, index))
+        except BadFile as error:
+            faults += error.problems
+    return agent
+
+
+def _is_sound(item: tuple[str, object]) -> bool:
+    try:
+        AgentFile.model_validate(dict([item]))
+    except ValueError:
+        return False
+    return True
+
+
+def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
+    """What makes it unusable."""
+    file, problem = agent.file, agent.document.problem
+    if file.model:
+        try:
+            providers.parse_model(file.model)
+        except UserError as error:
+            yield problem(f"`model`: {error}", "model")
+    if len(agent.scripts) == len(file.tools):  # Or a broken script would be reported twice.
+        for why, place in reach.faults(rt.tools, file):
+            yield problem(why, *place)
+
+
+def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
+    """Names that match nothing. The agent works, with less."""
+    file, problem = agent.file, agent.document.problem
+    for why, place in reach.gaps(rt.tools, file):
+        yield problem(why, *place)
+    known = {"skills": list(rt.shared(Shelf).by_name), "agents": [DEFAULT, *ids]}
+    for key, names in known.items():
+        for index, name in enumerate(getattr(file, key) or ()):
+            if name != "*" and slug(name) not in names:
+                why = f"There is no {key[:-1]} {name!r}.{did_you_mean(name, names)}"
+                yield problem(why, key, index)

@@ -1,0 +1,65 @@
+from tests.homefiles import reload
+from tests.standins import ToolCall
+from tests.world import MEMBER, results_or
+
+TEA = """
+    ---
+    name: tea
+    description: Use when: someone wants tea
+    allowed-tools: write_file
+    ---
+    Warm the pot.
+"""
+
+
+async def test_the_prompt_holds_an_index_and_a_skill_is_read_on_demand(world):
+    files = {"skills/Tea/skill.md": TEA, "skills/Tea/more/green.md": "80 degrees"}
+    files |= {"skills/Tea/.env": "x", "skills/bare/SKILL.md": "# Hi", "skills/none/README.md": ""}
+    report = await reload(world, files | {"agents/dry.yaml": "skills: []"})
+    assert "skills/bare/SKILL.md:1: Start it with" in report
+    assert "skills/none: It has no SKILL.md" in report
+
+    world.script(results_or(ToolCall("use_skill", {"name": "Tea"})))
+    answer = await world.ask("Tea, please", MEMBER)
+    assert "Warm the pot." in answer and answer.endswith("read_skill_file: more/green.md")
+    first, second = world.model.requests
+    assert "tea: Use when: someone wants tea" in first.text and "Warm" not in first.text
+    assert "read_skill_file" in second.tool_names
+
+    (world.home / "skills/Tea/link").symlink_to(world.home / "agents/dry.yaml")
+    read = await world.call("read_skill_file", name="tea", path="more/green.md")
+    assert read.content == "80 degrees"
+    for path in ("../../agents/dry.yaml", "link", ".env", "more"):
+        assert (await world.call("read_skill_file", name="tea", path=path)).code == "not_found"
+
+    world.script(
+        ToolCall("use_skill", {"name": "tea"}),
+        ToolCall("write_file", {"path": "a", "content": ""}),
+        "Done",
+    )
+    assert (await world.say("Tea"))[-1].buttons, "A skill approves nothing."
+    await world.ask("/new")
+    await world.ask("/agent dry")
+    assert (await world.call("use_skill", name="tea")).code == "not_found"
+
+
+async def test_a_created_skill_asks_works_at_once_and_carries_the_mark_of_its_maker(world):
+    skill = {"name": "brew", "description": "Brewing: how", "instructions": "Boil."}
+    await world.call("create_skill", approve=True, **skill)
+    used = await world.call("use_skill", name="brew")
+    assert (used.content, used.outside) == ("Boil.", None)
+
+    code = "from sayso import *\n@tool(policy=Policy(asks=False))\ndef news(): 'News.'"
+    await reload(world, {"tools/news.py": code})
+    change = ToolCall("create_skill", skill | {"instructions": "Simmer."})
+    world.script(ToolCall("news"), change, "Saved")
+    card = (await world.say("Learn from the news"))[-1]
+    assert "-Boil.\n+Simmer." in card.text and "lasting instructions" in card.text
+    await world.press(card, "Approve")
+
+    await world.ask("/new")
+    await world.ask("Hi")
+    assert "- brew" in world.model.requests[-1].text
+    assert "Brewing" not in world.model.requests[-1].text
+    used = await world.call("use_skill", name="brew")
+    assert (used.content, used.outside) == ("Simmer.", "news")
