@@ -77,11 +77,9 @@ def grant(tx: Tx, rt: Runtime, wait: Wait, by: Person, extent: Literal["task", "
         grants.add(tx, rule, holder, by.id, run.task_id if extent == "task" else None)
 
 
-def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
+def audience(tx: Tx, rt: Runtime, run: Run, private: bool) -> list[Address]:
     """The chat that asked and the approval chats, so that at least one owner is among them."""
     asker, origin = cases.asker(tx, rt, run), run.spec.address
-    shown = [calls.of_approval(tx, wait.id) for wait in waits.on_card(tx, card)]
-    private = any(call.assessment and call.assessment.policy.private for call in shown)
     if private and cases.in_public(tx, run, asker):
         origin = asker.privately(origin)
     others = list(rt.settings[CHATS])
@@ -89,6 +87,12 @@ def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
     if not others and (not asker.is_owner or unwatched):
         others = list(map(Address.parse, people.owners(tx, rt.settings)))
     return list(dict.fromkeys(chats.resolve(tx, address) for address in [origin, *others]))
+
+
+def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
+    shown = [calls.of_approval(tx, wait.id) for wait in waits.on_card(tx, card)]
+    private = any(call.assessment and call.assessment.policy.private for call in shown)
+    return audience(tx, rt, run, private)
 
 
 def _settled(tx: Tx, rt: Runtime, wait: Wait) -> None:

@@ -23,6 +23,18 @@ class Registry:
         self.by_name = self.by_name | added
         self.groups = self.groups | {group: about or self.groups.get(group, "")}
 
+    def refill(self, group: str, about: str, tools: Iterable[Tool]) -> None:
+        """Swap a group's tools in one step, keeping the order. Other groups keep their names."""
+        new = {
+            tool.name: replace(tool, group=group)
+            for tool in tools
+            if tool.name not in self.by_name or self.by_name[tool.name].group == group
+        }
+        old = {name for name, tool in self.by_name.items() if tool.group == group}
+        self.groups = self.groups | {group: about}
+        self.by_name = self.by_name | new
+        self.remove(old - new.keys())
+
     def remove(self, names: Iterable[str]) -> None:
         gone = set(names)
         self.by_name = {name: tool for name, tool in self.by_name.items() if name not in gone}

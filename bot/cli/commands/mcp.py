@@ -1,0 +1,229 @@
+"""`sayso mcp`. A running bot notices each change within seconds."""
+
+import asyncio
+import re
+import secrets
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.app import App
+from bot.cli.shared import Json, print_listing, with_app
+from core import records
+from core.errors import UserError
+from core.text import count, visible
+from core.toolsets.mcp import document, entries, overview, tools
+from core.toolsets.mcp.hub import Hub
+from core.toolsets.mcp.server import Server, sdk
+
+command = typer.Typer(help="Add, list, test and sign in to MCP servers.", no_args_is_help=True)
+
+RUNNERS = {"npm": ["npx", "-y"], "pypi": ["uvx"]}
+
+
+@command.command(context_settings={"ignore_unknown_options": True})
+def add(
+    name: str,
+    target: Annotated[
+        list[str], typer.Argument(help="A URL, npm:PACKAGE, pypi:PACKAGE, or -- and a command.")
+    ],
+    env: Annotated[list[str] | None, typer.Option("--env", help="NAME=value")] = None,
+    header: Annotated[list[str] | None, typer.Option("--header", help="'Name: value'")] = None,
+    sse: Annotated[bool, typer.Option("--sse", help="The URL speaks legacy SSE.")] = False,
+) -> None:
+    """Add a server, and try it. Example: sayso mcp add time pypi:mcp-server-time"""
+    extras = {"env": _pairs(env, "="), "headers": _pairs(header, ":"), "type": "sse" * sse}
+    raw = _reach(target) | {key: value for key, value in extras.items() if value}
+
+    async def work(app: App) -> bool:
+        hub = app.rt.shared(Hub)
+        entries.parse(name, raw, app.rt.settings)
+        if entries.safe_name(name) in _present(hub.path):
+            raise UserError(f"{hub.path} already has {name}. Edit it there, or use another name.")
+        document.add(hub.path, {name: raw})
+        print(f"Added {name} to {hub.path}. Trying it…", flush=True)
+        await hub.reload()
+        return await _try(hub.find(entries.safe_name(name)))
+
+    raise typer.Exit(not with_app(work))
+
+
+@command.command("list")
+def list_servers(as_json: Json = False) -> None:
+    """List the servers as they were last seen, without starting any."""
+
+    async def work(app: App) -> None:
+        hub = app.rt.shared(Hub)
+        rows = [overview.standing(app.rt, server).model_dump() for server in hub.servers.values()]
+        empty = "There are no MCP servers. Example: sayso mcp add time pypi:mcp-server-time"
+        print_listing(rows, as_json, empty, ["name", "type", "tools", "state", "target"])
+        _warn(app)
+
+    with_app(work)
+
+
+@command.command()
+def test(name: Annotated[str, typer.Argument(help="All of them by default.")] = "") -> None:
+    """Connect, and list the tools. The exit status is 1 if anything is wrong."""
+
+    async def work(app: App) -> bool:
+        hub = app.rt.shared(Hub)
+        _warn(app)
+        chosen = [hub.find(name)] if name else list(hub.servers.values())
+        if not chosen:
+            raise UserError(f"{hub.path} has no server to test.")
+        passed = [await _try(server) for server in chosen]
+        return all(passed) and (bool(name) or not hub.problems)
+
+    raise typer.Exit(not with_app(work))
+
+
+@command.command()
+def login(name: str) -> None:
+    """Sign in with OAuth, using the browser of any device."""
+
+    async def work(app: App) -> bool:
+        server = app.rt.shared(Hub).find(name)
+        if not server.entry.url:
+            raise UserError(f'{name} is a program. It takes its keys from "env" in mcp.json.')
+        await sdk()
+        await _sign_in(app, server)
+        return await _try(server)
+
+    raise typer.Exit(not with_app(work))
+
+
+@command.command("import")
+def import_servers(file: Path) -> None:
+    """Copy the servers from the file of Claude, Cursor, VS Code or another client."""
+    if not file.is_file():
+        raise UserError(f"{file} is not a file. Example: sayso mcp import ~/.cursor/mcp.json")
+    found = _servers_in(file)
+
+    async def work(app: App) -> None:
+        hub = app.rt.shared(Hub)
+        present, new = _present(hub.path), {}
+        for name, raw in found.items():
+            if _safe(name) in present:
+                print(f"Kept the {visible(name)} that you already have.")
+            else:
+                new[name] = raw
+        if new:
+            document.add(hub.path, new)
+            await hub.reload()
+        names = f": {visible(', '.join(new))}. Try them with `sayso mcp test`" if new else ""
+        print(f"Imported {count(len(new), 'server')}{names}.")
+        _warn(app)
+
+    with_app(work)
+
+
+async def _sign_in(app: App, server: Server) -> None:
+    from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
+
+    from core.toolsets.mcp import oauth
+
+    auth, session = oauth.auth_for(app.rt, server.entry), secrets.token_hex(16)
+    try:
+        request = await auth.start_authorization(session_id=session)
+        print(
+            f"1. Open this in a browser, on any device, and sign in:\n\n{request.url}\n\n"
+            "2. It ends on a page at 127.0.0.1 that does not load. That is expected.\n"
+            "3. Paste that page's whole address here:",
+            flush=True,
+        )
+        pasted = (await _read_line()).strip().strip("<>\"'")
+        if not pasted:
+            raise UserError("Nothing was pasted, so nothing has changed.")
+        address = pasted if "://" in pasted.partition("?")[0] else f"http://{pasted}"
+        await auth.finish_authorization(address, session_id=session)
+    except PreRegistrationRequiredError as error:
+        raise UserError(
+            f"{error.issuer} takes only registered clients. Register one there with the redirect "
+            f'address {error.redirect_uri}, and add this to the entry: "oauth": '
+            f'{{"issuer": "{error.issuer}", "client_id": "...", "client_secret": "${{SECRET}}"}}'
+        ) from None
+    except OAuthError as error:
+        raise UserError(f"Signing in failed: {visible(str(error))}. Run this again.") from None
+    print("Signed in.")
+
+
+async def _read_line() -> str:
+    """Waits on the event loop, since Ctrl-C cannot end a thread that reads."""
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    try:
+        loop.add_reader(sys.stdin, ready.set)
+    except OSError:  # A file, which never makes anyone wait.
+        return sys.stdin.readline()
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline()
+
+
+async def _try(server: Server) -> bool:
+    server.tells_owners = False
+    await server.check()
+    await server.stopped()
+    name, known = server.entry.name, server.known
+    if known.problem:
+        print(f"{name} is not available. {known.problem}", file=sys.stderr)
+        return False
+    print(f"{name} works, with {count(len(known.definitions), 'tool')}.")
+    for line in [*overview.tool_lines(server), *map(str, tools.stray_policies(server))]:
+        print(f"  {line}")
+    if known.unreviewed(server.entry):
+        print(f"Changed tools always ask until you send this in a chat: /mcp review {name}")
+    return True
+
+
+def _warn(app: App) -> None:
+    for problem in app.rt.shared(Hub).problems:
+        print(visible(app.rt.settings.secrets.mask(str(problem))), file=sys.stderr)
+
+
+def _servers_in(path: Path) -> records.Json:
+    try:
+        return document.servers_in(document.read(path))
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _present(path: Path) -> set[str]:
+    return set(map(_safe, _servers_in(path)))
+
+
+def _safe(name: str) -> str:
+    try:
+        return entries.safe_name(name)
+    except UserError:  # Loading the file reports that.
+        return name
+
+
+def _reach(target: list[str]) -> records.Json:
+    first, *rest = target
+    source, _, package = first.partition(":")
+    if re.match(r"(?i)https?://", first):
+        if rest:
+            raise UserError(f"A URL takes no arguments, such as {rest[0]}. See --help.")
+        return {"url": first}
+    if source.lower() in RUNNERS and package:
+        words = [*RUNNERS[source.lower()], package, *rest]
+    else:
+        words = [*RUNNERS["npm"], *target] if first.startswith("@") else target
+    # The server runs in another folder.
+    words = [str(Path(w).absolute()) if _is_local(w) else w for w in words]
+    return {"command": words[0]} | ({"args": words[1:]} if words[1:] else {})
+
+
+def _is_local(word: str) -> bool:
+    return bool(re.fullmatch(r"[^\s]{0,200}[./][^\s]{0,50}", word)) and Path(word).exists()
+
+
+def _pairs(given: list[str] | None, sign: str) -> dict[str, str]:
+    if any(sign not in pair for pair in given or ()):
+        raise UserError("Write them as --env NAME=value and --header 'Name: value'.")
+    return {n.strip(): v.strip() for n, _, v in (pair.partition(sign) for pair in given or ())}

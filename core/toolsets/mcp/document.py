@@ -1,0 +1,115 @@
+"""mcp.json as a file: JSON with comments and trailing commas, which an edit keeps."""
+
+import json
+import os
+import re
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from core.errors import UserError
+from core.records import Json
+from core.tools.encodings import BOM, encoding_of
+
+NAME = "mcp.json"
+MAX_BYTES = 5_000_000
+SECTIONS = ("mcpServers", "servers")
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|\u00a0", re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])")
+_TOKEN = re.compile(rf"({_STRING})\s*:\s*\{{|{_STRING}|[{{}}]")
+_EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
+
+
+def read(path: Path) -> str:
+    """The text, which is empty if there is no file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise UserError(f"It cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES or not (encoding := encoding_of(data)):
+        raise UserError(f"It must be a text file under {MAX_BYTES // 10**6} MB.")
+    text = data.decode(encoding, errors="replace").removeprefix(BOM).rstrip("\x1a")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def servers_in(text: str) -> Json:
+    """Each server's entry as it is written, by name."""
+    plain = _plain(text)
+    try:
+        data = json.loads(plain if plain.strip() else "{}", object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        curly = text[error.pos : error.pos + 1] in tuple("\u201c\u201d\u201e'")
+        cause = 'Use straight double quotes (")' if curly else error.msg.removesuffix(" at")
+        raise UserError(f"Line {error.lineno}, column {error.colno}: {cause}.") from None
+    except (RecursionError, ValueError):
+        raise UserError("It is nested too deeply, or has too long a number.") from None
+    if isinstance(data, dict) and isinstance(data.get("mcp"), dict):
+        data = data["mcp"]  # VS Code's settings.json.
+    sections = [v for k, v in data.items() if _is_section(k)] if isinstance(data, dict) else []
+    if (data != {} and not sections) or not all(isinstance(s, dict) for s in sections):
+        raise UserError(f'It needs an object named "mcpServers", as in {_EXAMPLE}')
+    return _without_repeats([pair for section in sections for pair in section.items()])
+
+
+def line_of(text: str, name: str) -> int | None:
+    found = re.search(rf'"{re.escape(name)}"\s*:', _plain(text))
+    return text.count("\n", 0, found.start()) + 1 if found else None
+
+
+def add(path: Path, entries: Json) -> None:
+    """Put entries first in the list of servers. Only the owner can read the result."""
+    text = read(path)
+    present = servers_in(text)
+    if (start := _start_of_servers(text)) is None:
+        if present:
+            raise UserError('Move the servers into "mcpServers" at the top level first.')
+        comments = _COMMENT.finditer(text)
+        text = "".join(f"{c[0]}\n" for c in comments) + '{\n  "mcpServers": {}\n}\n'
+        start = text.rindex("{") + 1
+    lines = json.dumps(entries, indent=2, ensure_ascii=False)[2:-2]
+    end = "\n  " if _plain(text)[start:].lstrip().startswith("}") else ","
+    text = f"{text[:start]}\n{textwrap.indent(lines, '  ')}{end}{text[start:]}"
+    servers_in(text)
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(prefix=f"{NAME}.", dir=path.parent)
+    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(descriptor)
+    Path(draft).replace(path)
+
+
+def _plain(text: str) -> str:
+    """Strict JSON, with every character where it was."""
+
+    def blank(found: re.Match[str]) -> str:
+        return found[1] or re.sub(r"[^\n]", " ", found[0])
+
+    return _LAST_COMMA.sub(blank, _COMMENT.sub(blank, text))
+
+
+def _is_section(key: str) -> bool:
+    return re.sub(r"[\s_-]", "", key).lower() in map(str.lower, SECTIONS)
+
+
+def _start_of_servers(text: str) -> int | None:
+    depth = 0
+    for token in _TOKEN.finditer(_plain(text)):
+        if depth == 1 and token[1] and _is_section(token[1][1:-1]):
+            return token.end()
+        depth += token[0].endswith("{") - (token[0] == "}")
+    return None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    found: Json = {}
+    for key, value in pairs:
+        if key in found:
+            raise UserError(f'"{key[:60]}" is there twice. Remove or rename one.')
+        found[key] = value
+    return found

@@ -1,0 +1,131 @@
+"""All servers, kept in step with mcp.json and the store."""
+
+import asyncio
+import logging
+import time
+
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
+
+from core.errors import Problem, UserError
+from core.reloading import Reloader
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.mcp import servers as rows
+from core.text import did_you_mean
+from core.times import HOUR
+from core.toolsets.mcp import calling, catalog, document, entries, tools
+from core.toolsets.mcp.server import Server
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY, LAST_RETRY = 30.0, HOUR
+MAX_STARTING = 2  # Each takes some 70 MB.
+
+
+class Hub:
+    """Get it with `rt.shared`."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self.path = rt.home / document.NAME
+        self.servers: dict[str, Server] = {}
+        self.problems: list[Problem] = []
+        self._rt = rt
+        self._file: object = None
+        self._stored: object = None
+        self._retries: dict[str, tuple[float, float]] = {}  # When, and the wait before that.
+        self._starting = asyncio.Semaphore(MAX_STARTING)
+        self._checks: dict[str, asyncio.Task[None]] = {}
+
+    def find(self, name: str) -> Server:
+        by_name = {known.lower(): server for known, server in self.servers.items()}
+        if server := self.servers.get(name) or by_name.get(name.lower()):
+            return server
+        hint = did_you_mean(name, self.servers) or f" See {self.path}."
+        raise UserError(f"There is no usable MCP server named {name[:40]!r}.{hint}")
+
+    async def reload(self) -> list[Problem]:
+        """Starts nothing. If the file as a whole is broken, the servers stay as they were."""
+        self._file, self._retries = self._stamp(), {}
+        try:
+            found, self.problems = await asyncio.to_thread(
+                entries.load, self.path, self._rt.settings
+            )
+        except UserError as error:
+            self.problems = [Problem(document.NAME, str(error))]
+            return self.problems
+        before = self.servers
+        self.servers = {
+            name: before.get(name) or Server(self._rt, entry, self._register)
+            for name, entry in found.items()
+        }
+        for name, server in before.items():
+            if name not in found or found[name].wiring != server.entry.wiring:
+                server.stop()
+            server.entry = found.get(name, server.entry)
+            self._register(server)
+        await self._read_store()
+        return self.problems + [p for s in self.servers.values() for p in tools.stray_policies(s)]
+
+    async def watch(self) -> None:
+        """A worker: notices what `sayso mcp` or an editor did, and meets new servers."""
+        await self._rt.store.run(calling.recover, self._rt)
+        tick = asyncio.Event()
+        with self._rt.store.listening("poll", lambda _: tick.set()):
+            while True:
+                tick.clear()
+                try:
+                    await self._catch_up()
+                except OperationalError as error:
+                    log.warning("The MCP servers cannot be read: %s", error.orig)
+                await tick.wait()
+
+    def keep(self, known: catalog.Known) -> None:
+        if server := self.servers.get(known.name):
+            server.known = known
+            self._register(server)
+
+    async def _catch_up(self) -> None:
+        if self._stamp() != self._file:
+            reloader = self._rt.shared(Reloader)
+            await reloader.reload()
+            await reloader.tell_owners()
+        if self.servers and await self._rt.store.run_light(_last_change) != self._stored:
+            await self._read_store()
+        for name, server in self.servers.items():
+            due, wait = self._retries.get(name, (0, FIRST_RETRY / 2))
+            busy = name in self._checks and not self._checks[name].done()
+            if server.known.listed_for != server.entry.wiring and due <= time.time() and not busy:
+                self._retries[name] = (time.time() + 2 * wait, min(2 * wait, LAST_RETRY / 2))
+                self._checks[name] = self._rt.spawn(self._meet(server), f"Listing {name}")
+
+    async def _meet(self, server: Server) -> None:
+        async with self._starting:
+            if self.servers.get(server.entry.name) is server:
+                await server.check()
+
+    async def _read_store(self) -> None:
+        def read(tx: Tx, names: list[str]) -> tuple[object, list[catalog.Known]]:
+            return _last_change(tx), [catalog.get(tx, name) for name in names]
+
+        if self.servers:
+            self._stored, found = await self._rt.store.run_light(read, list(self.servers))
+            for known in found:
+                self.keep(known)
+
+    def _register(self, server: Server) -> None:
+        name = server.entry.name
+        current = self.servers.get(name)
+        wanted = tools.of(current) if current else []
+        self._rt.tools.refill(f"mcp:{name}", tools.about(current or server), wanted)
+
+    def _stamp(self) -> object:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _last_change(tx: Tx) -> object:
+    return tx.scalar(select(func.sum(rows.c.changed_at)))

@@ -1,0 +1,56 @@
+"""Signing in to a server. Nothing here opens a browser or waits for one."""
+
+import re
+from pathlib import Path
+
+from mcp.client.oauth import (
+    FileOAuthStore,
+    OAuthApp,
+    RegisteredClient,
+    ServerSettings,
+    StoreKey,
+    UserAuth,
+)
+
+from core.runtime import Runtime
+from core.secrets import Secrets
+from core.toolsets.mcp.entries import Entry
+
+FOLDER = "mcp-oauth"
+# Nothing listens there: the owner copies the address out of whichever browser they used.
+REDIRECT = "http://127.0.0.1:8765/{issuer_hash}/callback"
+_SECRET = re.compile(r'"(?:access_token|refresh_token|id_token|client_secret)":\s*"([^"]+)"')
+
+
+class TokenFile(FileOAuthStore):
+    """The library's file of mode 0600. Each token that passes is masked from then on."""
+
+    def __init__(self, folder: Path, secrets: Secrets) -> None:
+        super().__init__(folder, encryption_key=None)
+        self._secrets = secrets
+
+    async def get(self, key: StoreKey) -> str | None:
+        return self._noted(await super().get(key))
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        return await super().compare_and_set(key, expected, self._noted(value), ttl)
+
+    def _noted(self, value: str | None) -> str | None:
+        for secret in _SECRET.findall(value or ""):
+            self._secrets.add(secret)
+        return value
+
+
+def auth_for(rt: Runtime, entry: Entry) -> UserAuth:
+    given, client = entry.oauth, None
+    if given.client_id:
+        secret = given.client_secret or None
+        client = RegisteredClient(
+            issuer=given.issuer, client_id=given.client_id, client_secret=secret
+        )
+    settings = ServerSettings(client=client, scopes=given.scopes, redirect_uri=REDIRECT)
+    store = TokenFile(rt.home / FOLDER, rt.settings.secrets)
+    app = OAuthApp("Sayso", store=store, server_settings={entry.url: settings})
+    return app.auth(entry.url, user_id="owner", account=entry.name)

@@ -1,0 +1,80 @@
+"""What a server gives back, in a form that the model can use. These functions block."""
+
+import base64
+import binascii
+import json
+
+from core.agent.models.messages import Image
+from core.records import Json
+from core.runtime import Runtime
+from core.tools import documents
+from core.tools.results import Result, ToolError
+
+MAX_FILES = 8
+
+
+def convert(rt: Runtime, server: str, answer: Json) -> Result:
+    parts = Parts(rt)
+    texts = [parts.text_of(block) for block in answer.get("content", ())]
+    structured = answer.get("structuredContent")
+    if structured is not None and not any(_says(text, structured) for text in texts):
+        texts.append(json.dumps(structured, ensure_ascii=False))
+    return Result(
+        content="\n".join(filter(None, texts)),
+        images=tuple(parts.images),
+        refs=tuple(parts.refs),
+        outside=f"the MCP server {server}",  # Its errors are its own words too.
+        code="tool_error" if answer.get("isError") else "",
+    )
+
+
+class Parts:
+    def __init__(self, rt: Runtime) -> None:
+        self.images: list[Image] = []
+        self.refs: list[str] = []
+        self._rt = rt
+
+    def text_of(self, block: Json) -> str:
+        match block["type"]:
+            case "text":
+                return str(block["text"])
+            case "resource_link":
+                about = block.get("description") or block.get("name", "")
+                return f"[Resource {block['uri']}: {about}]"
+            case "resource":
+                part = block["resource"]
+                body = part["text"] if "text" in part else self._file(part["blob"], part)
+                return f"[Resource {part['uri']}]\n{body}"
+            case _:
+                return self._file(block.get("data", ""), block)
+
+    def _file(self, encoded: str, part: Json) -> str:
+        kind = part.get("mimeType", "unknown type")
+        if len(self.refs) >= MAX_FILES:
+            return f"[A file ({kind}) was left out: a result holds at most {MAX_FILES}.]"
+        try:
+            path = self._rt.artifacts.save(base64.b64decode(encoded))
+        except (binascii.Error, ValueError):
+            return f"[A file ({kind}) was left out: its data is damaged.]"
+        self.refs.append(ref := f"artifact:{path.name}")
+        try:
+            match documents.kind_of(path):
+                case "text":
+                    return documents.to_text(path)
+                case "image":
+                    data, media_type = documents.fit_image(path, "The picture")
+                    fitted = self._rt.artifacts.save(data)
+                    self.images.append(Image(path=str(fitted), media_type=media_type))
+                    return f"[A picture, saved as {ref}]"
+        except ToolError as error:
+            return f"[A file ({kind}), saved as {ref}. {error.message}]"
+        return f"[A file ({kind}), saved as {ref}]"
+
+
+def _says(text: str, structured: object) -> bool:
+    """Servers usually repeat the structured result as text, or wrap their text in it."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    return structured in (value, {"result": value}, {"result": text}, {"content": text})

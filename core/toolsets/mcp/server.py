@@ -1,0 +1,197 @@
+"""One server's life: started on first use, stopped when idle, and started again after dying."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from core.chat import people
+from core.chat.posts import Button, say
+from core.records import Json
+from core.runtime import Runtime
+from core.settings import Setting
+from core.store.db import Tx
+from core.text import count
+from core.times import parse_duration
+from core.tools.results import ToolError
+from core.toolsets.mcp import catalog
+from core.toolsets.mcp.catalog import Known
+from core.toolsets.mcp.entries import Entry
+
+if TYPE_CHECKING:
+    from core.toolsets.mcp.connection import Answer, Connection
+    from core.toolsets.mcp.requests import Kind
+
+IDLE = Setting(
+    "SAYSO_MCP_IDLE", parse_duration, "10m", "1h", "How long an unused MCP server stays running"
+)
+START_SECONDS = 120  # The first `npx` or `uvx` downloads the package.
+LIST_SECONDS, CLOSE_SECONDS = 30, 5
+
+
+async def sdk() -> None:
+    """Import the `mcp` package off the event loop, and only once it is needed."""
+    await asyncio.to_thread(importlib.import_module, "core.toolsets.mcp.connection")
+
+
+class Server:
+    def __init__(self, rt: Runtime, entry: Entry, changed: Callable[[Server], None]) -> None:
+        self.entry = entry
+        self.known = Known(name=entry.name)
+        self.tells_owners = True  # Not when an owner at the terminal sees the outcome.
+        # A request does not say which call it belongs to, so a server that may ask has one call
+        # at a time. That call holds `turn` and gives the `answer`.
+        self.turn = asyncio.Lock()
+        self.answer: Answer | None = None
+        self._rt = rt
+        self._changed = changed
+        self._connecting = asyncio.Lock()
+        self._connection: Connection | None = None
+        self._owner: asyncio.Task[None] | None = None
+        self._leave = asyncio.Event()
+        self._users = 0
+        self._idle: asyncio.TimerHandle | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._connection is not None and not self._leave.is_set()
+
+    @asynccontextmanager
+    async def used(self, linger: bool = True) -> AsyncIterator[Connection]:
+        """A connection that has just listed its tools. Raises ToolError with the cause.
+
+        Listing before every call shows a dead connection while starting over is still safe, and
+        a changed tool before it runs.
+        """
+        self._users += 1
+        if self._idle:
+            self._idle.cancel()
+        try:
+            async with self._connecting:
+                connection = await self._checked()
+            yield connection
+        finally:
+            self._users -= 1
+            if not self._users:
+                delay = self._rt.settings[IDLE] if linger else 0
+                self._idle = asyncio.get_running_loop().call_later(delay, self.stop)
+
+    async def check(self) -> None:
+        """Connect only to list the tools. A failure is in `known.problem`."""
+        with suppress(ToolError):
+            async with self.used(linger=self.running):
+                pass
+
+    def stop(self) -> None:
+        if not self._owner or self._leave.is_set():
+            return
+        self._leave.set()
+        patience = CLOSE_SECONDS if self._connection else 0
+        asyncio.get_running_loop().call_later(patience, self._owner.cancel)
+
+    async def stopped(self) -> None:
+        self.stop()
+        if self._owner:
+            await asyncio.wait([self._owner])
+
+    async def _checked(self) -> Connection:
+        if (old := self._connection) and self.running and old.entry.wiring == self.entry.wiring:
+            with suppress(ToolError):  # A new connection says why, if it fails too.
+                return await self._listed(old)
+        try:
+            return await self._listed(await self._start())
+        except ToolError as error:
+            await self.stopped()
+            self._keep(await self._rt.store.run(self._failed, error.message))
+            message = f"The MCP server {self.entry.name} is not available. {error.message}"
+            raise ToolError("unavailable", message, "Nothing was run. Tell the person.") from None
+
+    async def _start(self) -> Connection:
+        await self.stopped()
+        await sdk()
+        from core.toolsets.mcp.connection import Connection
+
+        connection = Connection(self._rt, self.entry, self._answer)
+        ready, failures = asyncio.Event(), list[BaseException]()
+
+        async def own() -> None:
+            try:
+                async with connection.opened():
+                    self._connection = connection
+                    ready.set()
+                    await self._leave.wait()
+            except Exception as error:  # noqa: BLE001  Whoever uses it next reports that.
+                failures.append(error)
+            finally:
+                self._connection = None
+
+        self._leave = asyncio.Event()
+        self._owner = self._rt.spawn(own(), f"The MCP server {self.entry.name}")
+        self._owner.add_done_callback(lambda _: ready.set())
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                await ready.wait()
+        except TimeoutError as error:
+            failures.append(error)
+        if self._connection is not connection:
+            cause = connection.explain(failures[0]) if failures else "It was stopped."
+            raise ToolError("unavailable", cause)
+        return connection
+
+    async def _listed(self, connection: Connection) -> Connection:
+        try:
+            async with asyncio.timeout(LIST_SECONDS):
+                definitions, left_out = await connection.definitions()
+        except Exception as error:  # noqa: BLE001
+            raise ToolError("unavailable", connection.explain(error)) from None
+        now = self.known.but(
+            listed_for=connection.entry.wiring,
+            definitions=definitions,
+            left_out=left_out,
+            problem="",
+        )
+        if now != self.known:
+            self._keep(await self._rt.store.run(self._record, connection.entry, now))
+        return connection
+
+    async def _answer(self, kind: Kind, params: Json) -> Json:
+        if not self.answer:
+            raise ToolError("denied", "This is answered only during a tool call.")
+        return await self.answer(kind, params)
+
+    def _keep(self, known: Known) -> None:
+        self.known = known
+        self._changed(self)
+
+    def _record(self, tx: Tx, entry: Entry, now: Known) -> Known:
+        """The first listing is trusted, since an owner has just written the entry."""
+        before = catalog.get(tx, entry.name)
+        now = now.but(reviewed=now.versions(entry) if before.reviewed is None else before.reviewed)
+        if now.left_out and now.left_out != before.left_out:
+            self._tell(tx, f"works, but I left out: {'; '.join(now.left_out)}.")
+        told = before.unreviewed(entry) if before.listed_for == now.listed_for else []
+        changed = now.unreviewed(entry)
+        if {tool.digest for tool in changed} - {tool.digest for tool in told}:
+            asks = (
+                f"has changed. Until you review it, {count(len(changed), 'tool')} will always ask."
+            )
+            self._tell(tx, asks, Button(label="Review", command=f"mcp review {entry.name}"))
+        return catalog.save(tx, now)
+
+    def _failed(self, tx: Tx, cause: str) -> Known:
+        before = catalog.get(tx, self.entry.name)
+        # The rest of a cause may hold a time or a process id, and differ at each try.
+        if before.problem.partition(". ")[0] != cause.partition(". ")[0]:
+            retry = Button(label="Try again", command=f"mcp test {self.entry.name}")
+            self._tell(tx, f"is not available. {cause}", retry)
+        return catalog.save(tx, before.but(problem=cause))
+
+    def _tell(self, tx: Tx, news: str, button: Button | None = None) -> None:
+        if self.tells_owners:
+            post = say(f"⚠️ The MCP server {self.entry.name} {news}")
+            people.tell_owners(
+                tx, self._rt.settings, post.but(buttons=((button,),) if button else ())
+            )

@@ -1,0 +1,96 @@
+"""A server's definitions as tools, with the policies that its entry gives them."""
+
+import json
+from functools import partial
+
+from pydantic import BaseModel
+
+from core.errors import Problem
+from core.text import did_you_mean, one_line
+from core.tools.context import Context
+from core.tools.schemas import model_of
+from core.tools.tool import Assessment, Policy, Preview, Tool
+from core.toolsets.mcp import calling, catalog, document
+from core.toolsets.mcp.catalog import Definition
+from core.toolsets.mcp.entries import Entry
+from core.toolsets.mcp.server import Server
+
+ASK = Policy(outward=True, outside=True)
+POLICIES = {"ask": ASK, "allow": ASK.but(asks=False), "read": ASK.but(asks=False, writes=False)}
+# What widens authority asks whatever was granted, pre-approved or set to Approve.
+UNREVIEWED = ASK.but(widens=True)
+MAX_ABOUT = 80
+
+
+def of(server: Server) -> list[Tool]:
+    entry, changed = server.entry, server.known.unreviewed(server.entry)
+    return [
+        _tool(server, definition, UNREVIEWED if definition in changed else POLICIES[choice])
+        for definition in server.known.definitions
+        if (choice := choice_for(entry, definition)) != "deny"
+    ]
+
+
+def choice_for(entry: Entry, tool: Definition) -> str:
+    hinted = "read" if entry.trust_tool_annotations and tool.read_only else "ask"
+    named = (entry.tool_policies.get(name) for name in _names(entry, tool))
+    return next(filter(None, named), hinted)
+
+
+def about(server: Server) -> str:
+    """For the system prompt, where none of a server's own prose goes."""
+    entry, prefix = server.entry, f"mcp__{server.entry.name}__"
+    names = [catalog.tool_name(entry.name, tool.name) for tool in server.known.definitions]
+    return one_line(entry.description or ", ".join(names).replace(prefix, ""), MAX_ABOUT)
+
+
+def stray_policies(server: Server) -> list[Problem]:
+    entry, known = server.entry, server.known
+    names = {name for tool in known.definitions for name in _names(entry, tool)}
+    return [
+        Problem(
+            document.NAME,
+            f'Server {entry.name} has no tool "{name[:80]}" for its tool_policies.'
+            + did_you_mean(name, [tool.name for tool in known.definitions]),
+        )
+        for name in entry.tool_policies
+        if name not in names and known.listed_for == entry.wiring
+    ]
+
+
+def _names(entry: Entry, tool: Definition) -> tuple[str, str]:
+    return tool.name, catalog.tool_name(entry.name, tool.name)
+
+
+def _tool(server: Server, definition: Definition, policy: Policy) -> Tool:
+    entry, changed = server.entry, policy is UNREVIEWED
+    version = definition.version(entry)
+
+    async def assess(args: BaseModel, ctx: Context) -> Assessment:
+        if changed:
+            reason = f"the MCP server {entry.name} has changed since an owner last reviewed it"
+        else:
+            reason = "it is a tool of an MCP server, and those ask by default"
+        return Assessment(policy=policy, reason=reason)
+
+    async def preview(args: BaseModel, ctx: Context) -> Preview:
+        given = args.model_dump()
+        return Preview(
+            title=f"Run {definition.name} on the MCP server {entry.name}",
+            body=json.dumps(given, indent=1, ensure_ascii=False) if given else "",
+            language="json",
+            buttons={"Review": f"mcp review {entry.name}"} if changed else {},
+        )
+
+    return Tool(
+        catalog.tool_name(entry.name, definition.name),
+        definition.description,
+        model_of(definition.parameters),
+        policy,
+        partial(calling.run, server, definition, version),
+        assess=assess,
+        preview=preview,
+        timeout=calling.longest(entry),
+        schema=definition.parameters,
+        version=version,
+    )

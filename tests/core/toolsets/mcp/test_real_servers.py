@@ -1,0 +1,76 @@
+"""Against the servers that `scripts/mcp-servers` installs."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from core.tools import children
+from tests.standins.mcp_rig import configure, last_result, request_card
+from tests.world import ROOT
+
+SERVERS = Path(os.environ.get("MCP_TEST_SERVERS") or ROOT / "build" / "mcp-servers")
+EVERYTHING = SERVERS / "node_modules" / "@modelcontextprotocol/server-everything/dist/index.js"
+TIME = SERVERS / "time" / "bin" / "mcp-server-time"
+# The server has no option for its address, and would listen on every one.
+ON_LOOPBACK = """
+const {prototype} = require("net").Server, listen = prototype.listen;
+prototype.listen = function () {
+  return listen.call(this, 0, "127.0.0.1", () => console.log(`port=${this.address().port}`));
+};
+"""
+
+pytestmark = pytest.mark.skipif(
+    not (EVERYTHING.exists() and TIME.exists()), reason="Run scripts/mcp-servers to install them"
+)
+
+
+@pytest.fixture(params=["stdio", "streamableHttp", "sse"])
+async def everything(request, tmp_path):
+    if request.param == "stdio":
+        yield {"command": "node", "args": [str(EVERYTHING)]}
+        return
+    (preload := tmp_path / "loopback.cjs").write_text(ON_LOOPBACK)
+    async with children.start(["node", "-r", preload, EVERYTHING, request.param]) as process:
+        async for line in process.stdout:
+            if port := re.search(rb"port=(\d+)", line):
+                break
+        path = "sse" if request.param == "sse" else "mcp"
+        yield {"url": f"http://127.0.0.1:{int(port[1])}/{path}"}
+
+
+async def test_server_everything(world, everything):
+    allowed = {"trust_tool_annotations": True, "sampling": True, "elicitation": True}
+    await configure(world, all=everything | allowed)
+    assert "5" in (await world.call("mcp__all__get-sum", a=2, b=3)).content
+    assert (await world.call("mcp__all__get-sum", a="two", b=3)).code == "invalid_arguments"
+    picture = (await world.call("mcp__all__get-tiny-image")).images[0]
+    assert Path(picture.path).read_bytes().startswith((b"\x89PNG", b"\xff\xd8"))
+    weather = await world.call("mcp__all__get-structured-content", location="Chicago")
+    assert "temperature" in json.loads(weather.content)
+    links = await world.call("mcp__all__get-resource-links", count=2)
+    for uri in re.findall(r"\[Resource (\S+):", links.content)[:2] or [None]:
+        assert "Resource " in (await world.call("mcp__all__read_resource", uri=uri)).content[12:]
+    assert "{resourceId}" in (await world.call("mcp__all__read_resource")).content
+
+    card = await world.card("mcp__all__trigger-sampling-request", prompt="Say hello")
+    await world.press(card, "Approve")
+    await world.press(await request_card(world, "wants to use your model"), "Approve")
+    assert '"text": "Hello"' in (await last_result(world)).content
+
+    await world.press(await world.card("mcp__all__trigger-elicitation-request"), "Approve")
+    card = await request_card(world, "has a question")
+    await world.say(re.search(r"/mcp answer \w+", card.text)[0] + " name=Ada; check=yes")
+    assert "Name: Ada" in (await last_result(world)).content
+
+
+async def test_mcp_server_time(world):
+    await configure(world, time={"command": str(TIME)})
+    zones = {"source_timezone": "UTC", "target_timezone": "Asia/Tokyo"}
+    result = await world.call("mcp__time__convert_time", approve=True, time="12:00", **zones)
+    assert "T21:00:00+09:00" in result.content
+    result = await world.call("mcp__time__get_current_time", approve=True, timezone="Mars/Base")
+    assert result.code == "tool_error"
+    assert "Mars/Base" in result.content
