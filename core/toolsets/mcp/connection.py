@@ -75,12 +75,12 @@ class Connection:
             return catalog.define(self.entry.name, self._listed, offers.resources is not None)
 
     async def call(
-        self, tool: catalog.Definition, args: Json, progress: Callable[[str], None]
+        self, tool: catalog.Definition, args: Json, report: Callable[[str], None]
     ) -> Json:
         """A tool's result as it is on the wire. A server's refusal is one too."""
 
-        async def show(done: float, total: float | None, message: str | None) -> None:
-            progress(message or (f"{done:g} of {total:g}" if total else f"{done:g}"))
+        async def show(progress: float, total: float | None, message: str | None) -> None:
+            report(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
 
         try:
             if tool.reads_resources:
