@@ -87,15 +87,18 @@ def _html(file: BinaryIO, name: str, base: str) -> Iterator[str]:
 
 
 def fit_image(number: int, name: str) -> tuple[str, str]:
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
     Image.MAX_IMAGE_PIXELS = None  # Checked below, once a JPEG has been told to decode smaller.
     with _parsing(number, name) as file:
+        # As in a browser, a wrong checksum on metadata does no harm. Missing pixels still do.
+        ImageFile.LOAD_TRUNCATED_IMAGES = True
         try:
             source = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"))
         except UnidentifiedImageError:
             message = f"{name} is not a PNG, JPEG, GIF, WebP, BMP, TIFF or AVIF picture."
             raise ToolError("unsupported", message) from None
+        ImageFile.LOAD_TRUNCATED_IMAGES = False
         source.draft("RGB", (MAX_SIDE, MAX_SIDE))
         if source.width * source.height > MAX_PIXELS:
             raise ToolError("too_large", f"{name} has more than {MAX_PIXELS:,} pixels.")

@@ -45,10 +45,10 @@ def standing(rt: Runtime, server: Server) -> Standing:
 
 def tool_lines(server: Server) -> list[str]:
     entry, known = server.entry, server.known
-    changed = known.unreviewed(entry)
+    changed = {tool.name for tool in known.unreviewed(entry)}
     lines = [
         f"{catalog.tool_name(entry.name, tool.name)}: "
-        + ("changed" if tool in changed else _WORDS[tools.choice_for(entry, tool)])
+        + ("changed" if tool.name in changed else _WORDS[tools.choice_for(entry, tool)])
         for tool in known.definitions
     ]
     return lines + [f"Left out: {reason}" for reason in known.left_out]

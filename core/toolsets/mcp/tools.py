@@ -23,9 +23,10 @@ MAX_ABOUT = 80
 
 
 def of(server: Server) -> list[Tool]:
-    entry, changed = server.entry, server.known.unreviewed(server.entry)
+    entry = server.entry
+    changed = {definition.name for definition in server.known.unreviewed(entry)}
     return [
-        _tool(server, definition, UNREVIEWED if definition in changed else POLICIES[choice])
+        _tool(server, definition, UNREVIEWED if definition.name in changed else POLICIES[choice])
         for definition in server.known.definitions
         if (choice := choice_for(entry, definition)) != "deny"
     ]

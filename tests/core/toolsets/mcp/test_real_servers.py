@@ -41,7 +41,7 @@ async def everything(request, tmp_path):
         yield {"url": f"http://127.0.0.1:{int(port[1])}/{path}"}
 
 
-async def test_server_everything(world, everything):
+async def test_server_everything(everything, world):
     allowed = {"trust_tool_annotations": True, "sampling": True, "elicitation": True}
     await configure(world, all=everything | allowed)
     assert "5" in (await world.call("mcp__all__get-sum", a=2, b=3)).content
