@@ -13,6 +13,8 @@ from core.store.db import Tx
 from core.store.tables import agent as tables
 from core.tools.results import Result, failure
 
+Names = tuple[str, ...] | None
+
 
 def launch(
     tx: Tx,
@@ -59,7 +61,8 @@ def _within(parent: Run, spec: RunSpec) -> RunSpec:
         confirm=above.confirm + spec.confirm,
         agent=spec.agent or above.agent,
         host=above.host and spec.host,
-        skills=above.skills if spec.skills is None else spec.skills,
+        skills=_common(above.skills, spec.skills),
+        knowledge=_common(above.knowledge or None, spec.knowledge or None) or above.knowledge,
         mode=spec.mode if above.mode == "normal" else above.mode,
         preapproved=above.preapproved,
         model=spec.model or above.model,
@@ -67,6 +70,13 @@ def _within(parent: Run, spec: RunSpec) -> RunSpec:
         unattended=above.unattended,
         card_timeout=spec.card_timeout or above.card_timeout,
     )
+
+
+def _common(above: Names, own: Names) -> Names:
+    """None stands for all of them."""
+    if above is None or own is None:
+        return own if above is None else above
+    return tuple(name for name in own if name in above)
 
 
 def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause: str = "") -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,8 @@ class Agents:
         self._rt = rt
         self.by_id: dict[str, Agent] = {}
         self.broken: dict[str, Problem] = {}
+        # Told of the files just read, before their tool names are checked.
+        self.readers: list[Callable[[Iterable[Agent]], None]] = []
         self._script_names: list[str] = []
 
     def get(self, name: str) -> Agent:
@@ -77,6 +79,8 @@ class Agents:
         self, agents: dict[str, Agent], faults: dict[str, list[Problem]], problems: list[Problem]
     ) -> list[Problem]:
         self._register_scripts(agents, faults)
+        for reader in self.readers:
+            reader(agents.values())
         for agent in agents.values():
             faults[agent.id] += _faults(self._rt, agent)
             problems += _gaps(self._rt, agent, list(faults))

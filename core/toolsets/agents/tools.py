@@ -7,9 +7,12 @@ from pydantic import Field
 from core.agent import lifecycle, subagents
 from core.agent.runs import Limits, Run, RunSpec
 from core.chat import outbox
+from core.extensions import agents
+from core.extensions.agents import Agents
+from core.extensions.names import slug
 from core.gate import scope
 from core.store.db import Tx
-from core.text import count
+from core.text import count, one_line
 from core.times import show_duration
 from core.tools.context import Context
 from core.tools.results import ToolError, Waiting
@@ -18,6 +21,7 @@ from core.tools.tool import PUBLIC_READ, Input, Outcome, Policy, Preview, tool
 # Starting one needs no card, since each of its calls meets the gate.
 DELEGATE = Policy(asks=False, private=False, personal=True)
 DEPTHS = {"quick": 6, "normal": 15, "deep": 40}  # Model steps.
+MAX_SAVED = 100
 RESEARCH = (
     "Research the question with your read-only tools. Open your sources instead of trusting "
     "search snippets, name the source of each claim, and say what you could not confirm."
@@ -89,7 +93,10 @@ class CallAgent(Input):
 @tool(DELEGATE, applies=is_top)
 async def call_agent(args: CallAgent, ctx: Context) -> Outcome:
     """Run a saved agent, or an ad hoc one from a name and a purpose, and wait for its answer."""
-    spec = blank_spec(ctx).but(instructions=f"You are {args.name}. {args.purpose}")
+    if args.purpose and slug(args.name) not in ctx.rt.shared(Agents).by_id:
+        spec = blank_spec(ctx).but(instructions=f"You are {args.name}. {args.purpose}")
+    else:
+        spec = agents.apply(ctx.rt, blank_spec(ctx), args.name)
     return await delegate(ctx, spec, args.name, args.task)
 
 
@@ -104,7 +111,12 @@ async def list_agents(args: Input, ctx: Context) -> str:
             for run in _own(tx, ctx)
         ]
 
-    return "\n".join(await ctx.rt.store.run(describe)) or "No subagent is running."
+    saved = [
+        f"Saved agent {agent.id}: {one_line(agent.file.description)}"
+        for agent in list(ctx.rt.shared(Agents).by_id.values())[:MAX_SAVED]
+    ]
+    running = await ctx.rt.store.run(describe) or ["No subagent is running."]
+    return "\n".join([*running, *saved])
 
 
 class CancelAgent(Input):
