@@ -30,6 +30,7 @@ from core.reloading import Reloader
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
 from core.store import state
+from jobs import agentjobs
 from sayso import _loading as python_tools
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ class App:
                 module.install(rt)
         python_tools.install(rt)
         agents.install(rt)
+        agentjobs.install(rt)
         self.desk = FrontDesk(rt)
         if problems := settings.problems():
             raise UserError("\n".join(problems))

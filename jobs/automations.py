@@ -236,7 +236,7 @@ async def run_automation(args: Named, ctx: Context) -> Outcome:
 
     def start(tx: Tx) -> str:
         job = _find(tx, ctx, ctx.pin.get("name", args.name))
-        return runner.start_by_hand(tx, job, str(ctx.run.spec.address))
+        return runner.start_by_hand(tx, ctx.rt, job, str(ctx.run.spec.address))
 
     return await ctx.commit(start)
 

@@ -36,6 +36,7 @@ class Job(Record):
     told: tuple[str, ...]
     last_report: Text | None
     last_check: Text | None
+    from_agent: str | None
 
     @property
     def name(self) -> str:

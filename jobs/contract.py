@@ -5,6 +5,7 @@ import itertools
 from core.agent import spend
 from core.agent.models.providers import MODEL
 from core.chat import chats, people
+from core.extensions.agents import DEFAULT, Agents
 from core.gate import scope
 from core.gate.rules import Rule
 from core.runtime import Runtime
@@ -32,6 +33,8 @@ def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
     lines += [f"⚠️ {name.title()} is not connected" for name in _unconnected(rt, plan)]
     if not person.is_owner:
         lines.append(f"Runs with the rights of: {person.name}, a member")
+    if spec.agent:
+        lines.append(f"Agent: {spec.agent}")
     if plan.max_runs:
         lines.append(f"At most: {count(plan.max_runs, 'run')}")
     if plan.check:
@@ -94,7 +97,9 @@ def _authority(rt: Runtime, plan: Plan) -> list[str]:
         spend.show("tokens", limits.tokens or 0),
         spend.show("usd", limits.usd or 0),
     ]
-    model = spec.model or ("the default" if rt.settings[MODEL] else "⚠️ none is connected yet")
+    agent = rt.shared(Agents).by_id.get(spec.agent or DEFAULT)
+    model = spec.model or (agent and agent.file.model)
+    model = model or ("the default" if rt.settings[MODEL] else "⚠️ none is connected yet")
     return [
         f"Tools: {'; within '.join(tools)}",
         *map(_preapproved, spec.preapproved),

@@ -67,6 +67,7 @@ class Definition(Timing):
     tool_scope: Words = Field([], description="Names, prefix*, @group. Default: read-only tools")
     preapproved: list[Preapproval] = Field([], max_length=20, description="Calls that need not ask")
     deliver_to: Word = Field("", description="Such as slack:C123. Default: this chat")
+    agent: Word = Field("", description="Default: this chat's")
     model: Word = ""
     max_steps: int | None = Field(None, ge=1, le=200)
     max_time: Word = ""

@@ -12,6 +12,7 @@ from core.agent.runs import MAX_STEPS, Limits, RunSpec
 from core.chat import chats, people
 from core.chat.address import Address
 from core.errors import UserError
+from core.extensions import agents
 from core.gate import overrides, scope
 from core.gate.policy import Rights
 from core.gate.rules import Rule
@@ -83,12 +84,19 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         scopes=(*dict.fromkeys(maker.scopes), patterns),
         preapproved=tuple(_rule(rt, entry, patterns, rights) for entry in given.preapproved),
         confirm=maker.confirm,
+        host=maker.host,
         model=given.model or None,
         limits=_limits(rt, given, maker.limits),
         unattended=True,
         card_timeout=_duration(given.approval_timeout) or CARD_TIMEOUT,
     )
-    stated = {"name": name, "timezone": schedule.timezone, "deliver_to": str(address)}
+    spec = spec.but(agent=agents.apply(rt, spec, given.agent or ("" if old else maker.agent)).agent)
+    stated = {
+        "name": name,
+        "agent": spec.agent,
+        "timezone": schedule.timezone,
+        "deliver_to": str(address),
+    }
     if schedule.at and given.at:
         stated["at"] = datetime.fromtimestamp(schedule.at, schedule.zone).isoformat()
     return Plan(
@@ -117,6 +125,10 @@ def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...
     """What the plan has that `held` and its `fixed` calls lack, if anything."""
     if more := sorted(_reach(rt, plan.spec) - _reach(rt, held)):
         return f"the tool {more[0]}"
+    if plan.spec.agent != held.agent:
+        return f"the agent {plan.spec.agent or agents.DEFAULT}"
+    if plan.spec.host and not held.host:
+        return "access to the host"
     rules = [rule for rule in (*held.preapproved, *fixed) if rule]
     for rule in filter(None, (*plan.spec.preapproved, plan.call, plan.check)):
         same = [r for r in rules if r.but(count=None) == rule.but(count=None)]

@@ -36,7 +36,9 @@ async def report_missing_tool(args: Missing, ctx: Context) -> str:
     return "Noted. Go on without it."
 
 
-def start(tx: Tx, plan: Plan, show_in: Address, family: str = "", last: Text | None = None) -> str:
+def start(
+    tx: Tx, rt: Runtime, plan: Plan, show_in: Address, family: str = "", last: Text | None = None
+) -> str:
     if plan.kind != "automation":
         raise UserError(f"Only an automation can be rehearsed, and this is a {plan.kind}.")
     spec = plan.spec.but(
@@ -46,7 +48,7 @@ def start(tx: Tx, plan: Plan, show_in: Address, family: str = "", last: Text | N
         instructions=_INSTRUCTIONS,
         data={"plan": plan.model_dump(mode="json"), "show_in": str(show_in)},
     )
-    runner.begin(tx, plan, spec, [_NO_EVENT] if plan.definition.trigger else [], last)
+    runner.begin(tx, rt, plan, spec, [_NO_EVENT] if plan.definition.trigger else [], last)
     return f"Rehearsing “{plan.name}”. Nothing will be changed."
 
 

@@ -6,7 +6,9 @@ from core.agent import calls, conversations, inbox, lifecycle, runs
 from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec
 from core.errors import UserError
+from core.extensions import agents
 from core.gate.rules import Rule
+from core.runtime import Runtime
 from core.store.db import Tx
 from jobs import book, delivery, history, status
 from jobs.book import Job
@@ -23,6 +25,7 @@ report, so do not send it any other way. If there is nothing worth a message, an
 
 def start(
     tx: Tx,
+    rt: Runtime,
     job: Job,
     how: How,
     due_at: float,
@@ -39,21 +42,36 @@ def start(
         _continue_chat(tx, job, spec.but(kind=IN_CHAT), plan.conversation_id)
     else:
         spec = spec.but(kind=KIND, family=job.family)
-        run = begin(tx, plan, spec, news, job.last_report)
-        history.change(tx, occurrence, run_id=run.id)
+        try:
+            run = begin(tx, rt, plan, spec, news, job.last_report)
+        except UserError as error:
+            _cannot_start(tx, rt, job, occurrence, str(error))
+        else:
+            history.change(tx, occurrence, run_id=run.id)
 
 
-def start_by_hand(tx: Tx, job: Job, asked_in: str) -> str:
+def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: str) -> None:
+    history.change(tx, occurrence, status="failed", detail=why)
+    if "failed" not in job.told:
+        book.change(tx, job, told=sorted({*job.told, "failed"}))
+        delivery.tell(tx, rt, job, f"⚠️ “{job.name}” could not run. {why}", "run", "history")
+
+
+def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
     if job.plan.conversation_id:
         raise UserError(f"A {job.plan.kind} runs only at its own times.")
     if is_busy(tx, job):
         raise UserError(f"“{job.name}” is still running, and runs never overlap.")
-    start(tx, job, "hand", tx.now, asked_in=asked_in)
+    rt.shared(agents.Agents).get(job.plan.spec.agent)
+    start(tx, rt, job, "hand", tx.now, asked_in=asked_in)
     return f"Started “{job.name}”."
 
 
-def begin(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
-    """Launch the plan's check if it has one, and otherwise its work."""
+def begin(
+    tx: Tx, rt: Runtime, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None
+) -> Run:
+    """Launch the plan's check if it has one, and otherwise its work, as its agent is now."""
+    spec = agents.apply(rt, spec, spec.agent)
     if not plan.check:
         return work(tx, plan, spec, news, last)
     data = spec.data | {"check": True, "news": [item.model_dump() for item in news]}
@@ -63,7 +81,8 @@ def begin(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | 
 def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Text | None) -> Run:
     data = {key: value for key, value in check.spec.data.items() if key not in ("check", "news")}
     news = [*map(Text.model_validate, check.spec.data["news"]), *found]
-    spec = check.spec.but(scopes=plan.spec.scopes, preapproved=plan.spec.preapproved, data=data)
+    scopes = (*check.spec.scopes[:-1], plan.spec.scopes[-1])
+    spec = check.spec.but(scopes=scopes, preapproved=plan.spec.preapproved, data=data)
     return work(tx, plan, spec, news, last)
 
 

@@ -132,7 +132,7 @@ def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
     elif (busy := runner.is_busy(tx, job)) and not plan.schedule.repeats:
         book.change(tx, job, next_at=tx.now + BUSY_RETRY)
     elif plan.definition.trigger:
-        triggers.fire(tx, job)
+        triggers.fire(tx, rt, job)
     else:
         _on_the_clock(tx, rt, job, busy)
 
@@ -150,7 +150,7 @@ def _on_the_clock(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
             skipped = history.add(tx, job.id, "schedule", latest, "skipped")
             history.skip(tx, skipped, "The run before was still going")
         else:
-            runner.start(tx, job, "schedule", latest)
+            runner.start(tx, rt, job, "schedule", latest)
             job = job.but(started=job.started + 1)
     if job.next_at is None or job.started == job.plan.max_runs:
         book.finish(tx, job)

@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from core.agent import conversations
 from core.chat import chats
 from core.chat.channel import Incoming
+from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.store.tables.chat import chats as chat_rows
@@ -43,7 +44,7 @@ def offer(tx: Tx, job: Job, key: str, content: Text) -> None:
         book.change(tx, job, next_at=tx.now)
 
 
-def fire(tx: Tx, job: Job) -> None:
+def fire(tx: Tx, rt: Runtime, job: Job) -> None:
     """Start one run for all that has gathered, or put that off until the rate cap allows it."""
     trigger = job.plan.definition.trigger
     assert trigger
@@ -56,7 +57,7 @@ def fire(tx: Tx, job: Job) -> None:
     stored = tx.scalars(select(events.c.content).where(waiting).order_by(events.c.id))
     tx.update(events, waiting, content=None)
     news = _last_words(tx, job) if trigger.event == IDLE else list(map(Text.model_validate, stored))
-    runner.start(tx, book.change(tx, job, next_at=None), "trigger", tx.now, news)
+    runner.start(tx, rt, book.change(tx, job, next_at=None), "trigger", tx.now, news)
 
 
 def heard(tx: Tx, message: Incoming) -> None:

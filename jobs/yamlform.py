@@ -69,7 +69,9 @@ def _apply(tx: Tx, rt: Runtime, entry: Entry, person: str) -> str:
     # One that a job or an agent made stays within its maker's scope.
     maker = RunSpec(person=person, address=home)
     if old:
-        maker = maker.but(scopes=old.plan.spec.scopes[:-1], confirm=old.plan.spec.confirm)
+        maker = maker.but(
+            scopes=old.plan.spec.scopes[:-1], confirm=old.plan.spec.confirm, host=old.plan.spec.host
+        )
     given = Definition.model_validate(entry.model_dump(exclude={"person", "paused"}))
     plan = plans.build(tx, rt, given, maker, old and old.plan)
     if old and plan == old.plan and entry.paused == (old.state == "paused"):

@@ -11,6 +11,7 @@ from core.agent.runs import RunSpec
 from core.chat import outbox
 from core.chat.posts import Button, Post, code, note, say, text, title
 from core.errors import UserError
+from core.extensions import agents
 from core.gate import approvals
 from core.records import Json
 from core.text import clip, one_line
@@ -47,7 +48,7 @@ def rehearse_card(request: Request) -> Reply:
     if wait.state != "open" or not preview or "Rehearse" not in preview.buttons:
         return "That card no longer waits. Use /jobs rehearse NAME."
     plan = Plan.model_validate(preview.pin["plan"])
-    return rehearsal.start(request.tx, plan, request.person.privately(request.address))
+    return rehearsal.start(request.tx, request.rt, plan, request.person.privately(request.address))
 
 
 def _screen(request: Request, post: Post) -> Reply:
@@ -97,14 +98,14 @@ def _history(request: Request, job: Job) -> Reply:
 def _run(request: Request, job: Job) -> Reply:
     if request.person.is_owner:
         asked_in = request.person.privately(request.address)
-        return runner.start_by_hand(request.tx, job, str(asked_in))
+        return runner.start_by_hand(request.tx, request.rt, job, str(asked_in))
     _through_the_gate(request, "run_automation", {"name": f"#{job.id}"})
     return "An extra run needs an owner's approval."
 
 
 def _rehearse(request: Request, job: Job) -> Reply:
     show_in = request.person.privately(request.address)
-    return rehearsal.start(request.tx, job.plan, show_in, job.family, job.last_report)
+    return rehearsal.start(request.tx, request.rt, job.plan, show_in, job.family, job.last_report)
 
 
 def _pause(request: Request, job: Job) -> Reply:
@@ -139,7 +140,7 @@ def _through_the_gate(request: Request, tool: str, args: Json) -> None:
     spec = RunSpec(
         person=request.person.id, address=request.address, family=f"conversation:{under}"
     )
-    direct.launch(request.tx, spec, tool, args, under)
+    direct.launch(request.tx, agents.for_chat(request.tx, request.rt, spec), tool, args, under)
 
 
 def _definition(request: Request, typed: str) -> Json:

@@ -78,7 +78,7 @@ def run(name: Name) -> None:
     """Run a job now. Its schedule stays as it is."""
 
     def start(tx: Tx, rt: Runtime, job: Job) -> str:
-        return f"{runner.start_by_hand(tx, job, str(job.plan.spec.address))} {_BY_THE_BOT}"
+        return f"{runner.start_by_hand(tx, rt, job, str(job.plan.spec.address))} {_BY_THE_BOT}"
 
     _on_job(name, start)
 
@@ -88,7 +88,9 @@ def rehearse(name: Name) -> None:
     """Run a job with real reads and no changes."""
 
     def start(tx: Tx, rt: Runtime, job: Job) -> str:
-        started = rehearsal.start(tx, job.plan, job.plan.spec.address, job.family, job.last_report)
+        started = rehearsal.start(
+            tx, rt, job.plan, job.plan.spec.address, job.family, job.last_report
+        )
         return f"{started} {_BY_THE_BOT}"
 
     _on_job(name, start)

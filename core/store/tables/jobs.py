@@ -21,6 +21,7 @@ jobs = table(
     column("told", list, default=[]),  # The bad statuses reported since it last worked.
     column("last_report", dict, nullable=True),
     column("last_check", dict, nullable=True),
+    column("from_agent", str, nullable=True),  # The agent whose file holds it.
     column("changed_at", float),
 )
 
