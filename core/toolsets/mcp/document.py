@@ -16,7 +16,7 @@ NAME = "mcp.json"
 MAX_BYTES = 5_000_000
 SECTIONS = ("mcpServers", "servers")
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|\u00a0", re.DOTALL)
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|```\w*|\u00a0", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])")
 _TOKEN = re.compile(rf"({_STRING})\s*:\s*\{{|{_STRING}|[{{}}]")
 _EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'

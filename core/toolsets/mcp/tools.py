@@ -6,6 +6,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from core.errors import Problem
+from core.records import Json
 from core.text import did_you_mean, one_line
 from core.tools.context import Context
 from core.tools.schemas import model_of
@@ -63,6 +64,15 @@ def _names(entry: Entry, tool: Definition) -> tuple[str, str]:
     return tool.name, catalog.tool_name(entry.name, tool.name)
 
 
+def _lenient(schema: Json) -> Json:
+    """Servers built with Zod list a property as required even though they fill in its default."""
+    required = schema.get("required")
+    if not isinstance(required, list):
+        return schema
+    filled = [n for n, p in schema["properties"].items() if isinstance(p, dict) and "default" in p]
+    return schema | {"required": [name for name in required if name not in filled]}
+
+
 def _tool(server: Server, definition: Definition, policy: Policy) -> Tool:
     entry, changed = server.entry, policy is UNREVIEWED
     version = definition.version(entry)
@@ -86,7 +96,7 @@ def _tool(server: Server, definition: Definition, policy: Policy) -> Tool:
     return Tool(
         catalog.tool_name(entry.name, definition.name),
         definition.description,
-        model_of(definition.parameters),
+        model_of(_lenient(definition.parameters)),
         policy,
         partial(calling.run, server, definition, version),
         assess=assess,

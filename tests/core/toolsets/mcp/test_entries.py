@@ -17,6 +17,7 @@ def load(tmp_path, text, settings=None):
     [
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
+        f"```json\n{PLAIN}\n```",
         PLAIN.replace("mcpServers", "servers").replace('"command"', '"type": "stdio", "Command"'),
         '// mine\r\n{"mcpServers": {/* "b": 1, */ "a": {"command": "npx -y http://x//y,]",},},}',
         '{"mcp": {"servers": {"a": {"command": ["npx", "-y", "http://x//y,]"], "env": null}}}}',

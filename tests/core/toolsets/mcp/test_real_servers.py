@@ -5,10 +5,11 @@ import os
 import re
 from pathlib import Path
 
+import psutil
 import pytest
 
 from core.tools import children
-from tests.standins.mcp_rig import configure, last_result, request_card
+from tests.standins.mcp_rig import configure, last_result, request_card, told
 from tests.world import ROOT
 
 SERVERS = Path(os.environ.get("MCP_TEST_SERVERS") or ROOT / "build" / "mcp-servers")
@@ -30,7 +31,11 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(params=["stdio", "streamableHttp", "sse"])
 async def everything(request, tmp_path):
     if request.param == "stdio":
-        yield {"command": "node", "args": [str(EVERYTHING)]}
+        yield {
+            "command": "npx",
+            "args": ["--offline", "mcp-server-everything"],
+            "cwd": str(SERVERS),
+        }
         return
     (preload := tmp_path / "loopback.cjs").write_text(ON_LOOPBACK)
     async with children.start(["node", "-r", preload, EVERYTHING, request.param]) as process:
@@ -41,7 +46,8 @@ async def everything(request, tmp_path):
         yield {"url": f"http://127.0.0.1:{int(port[1])}/{path}"}
 
 
-async def test_server_everything(everything, world):
+async def test_m5_server_everything_works_and_leaves_no_process(everything, world):
+    before = set(psutil.Process().children(recursive=True))
     allowed = {"trust_tool_annotations": True, "sampling": True, "elicitation": True}
     await configure(world, all=everything | allowed)
     assert "5" in (await world.call("mcp__all__get-sum", a=2, b=3)).content
@@ -64,6 +70,12 @@ async def test_server_everything(everything, world):
     card = await request_card(world, "has a question")
     await world.say(re.search(r"/mcp answer \w+", card.text)[0] + " name=Ada; check=yes")
     assert "Name: Ada" in (await last_result(world)).content
+    assert "has changed" not in told(world)
+
+    tree = set(psutil.Process().children(recursive=True)) - before
+    assert len(tree) >= 3 if "command" in everything else not tree
+    await world.stop()
+    assert not [process for process in tree if process.is_running()]
 
 
 async def test_mcp_server_time(world):

@@ -25,8 +25,8 @@ def alive(pids):
 async def test_k3_k4_a_slow_server_with_100_tools_leaves_the_request_as_it_was(world, tmp_path):
     schema = {
         "type": "object",
-        "properties": {"where": {"$ref": "#/$defs/Place"}},
-        "required": ["where"],
+        "properties": {"where": {"$ref": "#/$defs/Place"}, "scale": {"default": 1}},
+        "required": ["where", "scale"],
         "$defs": {"Place": {"title": "Place", "anyOf": [{"type": "string", "maxLength": 9}]}},
     }
     tools = [tool(f"t{n}", inputSchema=schema, description="word " * 900) for n in range(100)]
@@ -51,6 +51,7 @@ async def test_k3_k4_a_slow_server_with_100_tools_leaves_the_request_as_it_was(w
     assert len(sent["description"]) == 2000
     assert "invalid_arguments" in corrected.tool_results[0]
     assert "where: 5 is not valid" in corrected.tool_results[0]
+    assert "required" not in corrected.tool_results[0]
 
     await world.restart()
     await world.say("/new")
