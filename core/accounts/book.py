@@ -68,24 +68,27 @@ class Accounts:
             raise ToolError("read_only", f"{found[0].label} is connected for reading only.", advice)
         return found[0]
 
-    async def require_login(self, account: Account) -> None:
-        """A refused login is tried at most once an hour, since servers lock out repeats."""
+    async def require_login(self, account: Account, door: str = "") -> None:
+        """A refused login is tried at most once an hour, since servers lock out repeats.
+
+        `door` tells an account's servers apart, so that one that refuses does not bar the other.
+        """
 
         def recent(tx: Tx) -> str | None:
-            last = state.get(tx, _refusal(account))
+            last = state.get(tx, _refusal(account, door))
             return last["why"] if last and tx.now - last["at"] < HOUR else None
 
         if why := await self._rt.store.run_light(recent):
             raise _signed_out(account, why)
 
-    async def refused(self, account: Account, why: str) -> ToolError:
+    async def refused(self, account: Account, why: str, door: str = "") -> ToolError:
         """Tell the owners, once for each login, and give the error to raise."""
         error = _signed_out(account, why)
 
         def tell(tx: Tx) -> None:
-            if not state.get(tx, _refusal(account)):
-                people.tell_owners(tx, self._rt.settings, f"⚠️ {error.message}")
-            state.put(tx, _refusal(account), {"at": tx.now, "why": why})
+            if not state.get(tx, _refusal(account, door)):
+                people.tell_owners(tx, self._rt.settings, f"🔑 {error.message}")
+            state.put(tx, _refusal(account, door), {"at": tx.now, "why": why})
 
         await self._rt.store.run(tell)
         return error
@@ -118,8 +121,8 @@ class Accounts:
         self._all, self._stamp = found, stamp
 
 
-def _refusal(account: Account) -> str:
-    return f"login refused {account.name} {account.connected_at}"
+def _refusal(account: Account, door: str) -> str:
+    return f"login refused {account.name} {account.connected_at} {door}"
 
 
 def _signed_out(account: Account, why: str) -> ToolError:

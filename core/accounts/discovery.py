@@ -1,0 +1,78 @@
+"""Finding a person's calendars from the address of a CalDAV server."""
+
+from urllib.parse import urljoin, urlsplit
+from xml.etree import ElementTree
+
+import httpx
+
+from core.accounts.logins import CaldavAccount, is_loopback
+from core.errors import UserError
+from core.runtime import Runtime
+
+MAX_STEPS = 10
+_DAV, _CALDAV = "{DAV:}", "{urn:ietf:params:xml:ns:caldav}"
+_IS_CALENDAR = f".//{_DAV}resourcetype/{_CALDAV}calendar"
+_QUESTION = (
+    '<propfind xmlns="DAV:" xmlns:c="urn:ietf:params:xml:ns:caldav"><prop><resourcetype/>'
+    "<current-user-principal/><c:calendar-home-set/></prop></propfind>"
+)
+
+
+async def discover(rt: Runtime, account: CaldavAccount) -> tuple[CaldavAccount, int]:
+    """The account with the address of its calendars, and how many there are."""
+    url, well_known = account.url, urljoin(account.url, "/.well-known/caldav")
+    for _ in range(MAX_STEPS):
+        response = await _ask(rt, account, url, depth=0)
+        answer = _parsed(response)
+        if answer.find(_IS_CALENDAR) is not None:
+            return account.but(url=url), 1
+        if home := _link(answer, url, f"{_CALDAV}calendar-home-set"):
+            inside = _parsed(await _ask(rt, account, home, depth=1))
+            return account.but(url=home), len(inside.findall(_IS_CALENDAR))
+        if response.has_redirect_location:
+            url = urljoin(url, response.headers["location"])
+        elif (principal := _link(answer, url, f"{_DAV}current-user-principal")) not in ("", url):
+            url = principal
+        elif well_known:
+            url, well_known = well_known, ""
+        else:
+            break
+    raise UserError(f"{account.url} is not a CalDAV server. Your provider's help has the address.")
+
+
+async def _ask(rt: Runtime, account: CaldavAccount, url: str, depth: int) -> httpx.Response:
+    place, given = urlsplit(url), urlsplit(account.url).hostname or ""
+    host = place.hostname or ""
+    if place.scheme != "https" and not is_loopback(host):
+        raise UserError(f"{url} is not encrypted, so the password cannot go there. Use https://.")
+    # Providers spread people over hosts such as p12-caldav.example.com.
+    parent = given.partition(".")[2] if given.count(".") > 1 else given
+    if host != given and not host.endswith(f".{parent}"):
+        raise UserError(f"The server points to {url}. If you trust that host, give it as --url.")
+    headers = {"Depth": str(depth), "Content-Type": "application/xml"}
+    try:
+        response = await rt.http.request(
+            "PROPFIND",
+            url,
+            content=_QUESTION,
+            headers=headers,
+            auth=(account.user, account.password),
+        )
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = str(error) or type(error).__name__
+        raise UserError(f"{url} cannot be reached: {cause}. Check the address.") from None
+    if response.status_code == 401:
+        raise UserError(f"{host} refused the login. Many providers want an app password.")
+    return response
+
+
+def _parsed(response: httpx.Response) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(response.content)
+    except ElementTree.ParseError:
+        return ElementTree.Element("nothing")
+
+
+def _link(answer: ElementTree.Element, base: str, name: str) -> str:
+    href = answer.findtext(f".//{name}/{_DAV}href", "").strip()
+    return urljoin(base, href) if href else ""

@@ -1,0 +1,118 @@
+"""A mailbox behind Gmail's API."""
+
+import asyncio
+import base64
+import html
+import json
+import secrets
+from collections.abc import Sequence
+from email.message import Message
+
+from core.accounts.google import GMAIL, Google, segment
+from core.accounts.logins import GoogleAccount
+from core.records import Json
+from core.runtime import Runtime
+from core.tools.results import ToolError
+from core.toolsets.email.mailbox import TOKEN_HEADER, Item, Outgoing, Query
+
+MESSAGES = f"{GMAIL}/users/me/messages"
+UPLOAD = MESSAGES.replace("/gmail/v1", "/upload/gmail/v1")
+MAX_INLINE_BYTES = 3 * 2**20
+AT_ONCE = 5
+RECENTLY_SENT = 50
+CLOCK_SLACK = 600
+_LABELS = {"inbox": "INBOX", "sent": "SENT", "drafts": "DRAFT", "spam": "SPAM", "trash": "TRASH"}
+
+
+class Gmail:
+    def __init__(self, rt: Runtime, account: GoogleAccount) -> None:
+        self.account = account
+        self._google = Google(rt, account)
+
+    async def find(self, query: Query, limit: int, cursor: str = "") -> tuple[list[str], str]:
+        label = _LABELS.get(query.folder.lower())
+        params = {
+            "q": _search(query),
+            "labelIds": label,
+            "includeSpamTrash": label in ("SPAM", "TRASH"),
+            "maxResults": limit,
+            "pageToken": cursor,
+        }
+        page = await self._google.call(
+            "GET", MESSAGES, params={k: v for k, v in params.items() if v}
+        )
+        return [found["id"] for found in page.get("messages", [])], page.get("nextPageToken", "")
+
+    async def describe(self, ids: Sequence[str]) -> list[Item]:
+        items: list[Item | None] = []
+        for start in range(0, len(ids), AT_ONCE):
+            items += await asyncio.gather(*map(self._item, ids[start : start + AT_ONCE]))
+        return [item for item in items if item]
+
+    async def download(self, message_id: str) -> bytes:
+        raw = (await self._get(message_id, "raw"))["raw"]
+        return await asyncio.to_thread(base64.urlsafe_b64decode, raw + "==")
+
+    async def send(self, message: Outgoing) -> str:
+        details = {"threadId": message.thread} if message.thread else {}
+        if len(message.data) > MAX_INLINE_BYTES:
+            sent = await self._google.call(
+                "POST", f"{UPLOAD}/send", **_upload(details, message.data)
+            )
+        else:
+            body = details | {"raw": base64.urlsafe_b64encode(message.data).decode()}
+            sent = await self._google.call("POST", f"{MESSAGES}/send", json=body)
+        return str(sent["id"])
+
+    async def find_sent(self, token: str, since: float) -> str | None:
+        ids, _ = await self.find(Query("sent", after=since - CLOCK_SLACK), RECENTLY_SENT)
+        items = await self.describe(ids)
+        return next((item.id for item in items if item.headers[TOKEN_HEADER] == token), None)
+
+    async def _get(self, message_id: str, form: str) -> Json:
+        url = f"{MESSAGES}/{segment(message_id)}"
+        return await self._google.call("GET", url, params={"format": form})
+
+    async def _item(self, message_id: str) -> Item | None:
+        try:
+            found = await self._get(message_id, "metadata")
+        except ToolError as error:
+            if error.code == "not_found":
+                return None
+            raise
+        headers = Message()
+        for header in found.get("payload", {}).get("headers", []):
+            headers[header["name"]] = header.get("value", "")
+        return Item(
+            found["id"],
+            headers,
+            int(found.get("internalDate", 0)) / 1000,
+            "UNREAD" in found.get("labelIds", []),
+            found.get("sizeEstimate", 0),
+            found.get("threadId", ""),
+            html.unescape(found.get("snippet", "")),
+        )
+
+
+def _search(query: Query) -> str:
+    """Every value is quoted, so that none is taken for one of Gmail's operators."""
+    label = "" if query.folder.lower() in (*_LABELS, "all", "archive") else query.folder
+    fields = {"from:": query.sender, "to:": query.to, "subject:": query.subject, "label:": label}
+    texts = [*fields.items(), *(("", word) for word in query.words)]
+    terms = ['{}"{}"'.format(name, value.replace('"', " ")) for name, value in texts if value]
+    times = {"after": query.after, "before": query.before}
+    terms += [f"{name}:{int(moment)}" for name, moment in times.items() if moment]
+    terms += ["is:unread"] if query.unread else []
+    terms += ["-in:inbox"] if query.folder.lower() == "archive" else []
+    return " ".join(terms)
+
+
+def _upload(details: Json, data: bytes) -> Json:
+    boundary = secrets.token_hex(16)
+    head = f"--{boundary}\r\nContent-Type: application/json\r\n\r\n{json.dumps(details)}\r\n"
+    head += f"--{boundary}\r\nContent-Type: message/rfc822\r\n\r\n"
+    return {
+        "params": {"uploadType": "multipart"},
+        "headers": {"Content-Type": f"multipart/related; boundary={boundary}"},
+        "content": head.encode() + data + f"\r\n--{boundary}--".encode(),
+    }

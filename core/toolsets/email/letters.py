@@ -1,0 +1,139 @@
+"""Reading a message as others wrote it: in any charset, and often against the rules."""
+
+import codecs
+import email
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import Message
+from email.utils import getaddresses
+
+from core.text import one_line
+from core.tools.encodings import BOM, encoding_of
+from core.tools.results import ToolError
+from core.toolsets.email.markup import html_to_text
+
+MAX_HEADER = 16_000
+MAX_TEXT_BYTES = 2 * 2**20
+# What mail programs mean when they name these.
+_WIDER = {
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+}
+_ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.I)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Letter:
+    text: str
+    attachments: list[Attachment]
+
+
+def parse(data: bytes) -> Letter:
+    """Blocks."""
+    texts, attachments = [], []
+    try:
+        for part in _leaves(email.message_from_bytes(data)):
+            if _is_body(part):
+                texts.append(_text(part))
+            else:
+                name = one_line(_decoded(part.get_filename() or ""), 200) or "unnamed"
+                attachments.append(Attachment(name, part.get_content_type(), _content(part)))
+    except RecursionError:
+        raise ToolError("damaged", "The message has too many parts inside each other.") from None
+    return Letter("\n\n".join(filter(None, texts)), attachments)
+
+
+def header(message: Message, name: str) -> str:
+    """As one line of text."""
+    return one_line(_decoded(_raw(message, name)), 1000)
+
+
+def people(message: Message, name: str) -> list[tuple[str, str]]:
+    """Names and addresses. They are split before decoding, so a name cannot pose as an address."""
+    with suppress(RecursionError):
+        found = getaddresses([_raw(message, name)])
+        return [(one_line(_decoded(who), 100), one_line(at, 254)) for who, at in found if at]
+    return []
+
+
+def shown_people(message: Message, name: str) -> str:
+    found = [(who.replace('"', "'"), at) for who, at in people(message, name)]
+    return ", ".join(f'"{who}" <{at}>' if who else at for who, at in found)
+
+
+def message_ids(message: Message, name: str) -> list[str]:
+    return re.findall(r"<[!-;=?-~]{1,900}>", _raw(message, name).replace("=?", " "))
+
+
+def _raw(message: Message, name: str) -> str:
+    value = next((v for key, v in message.raw_items() if key.lower() == name.lower()), "")
+    return " ".join(_decode(value[:MAX_HEADER].encode(errors="surrogateescape"), None).split())
+
+
+def _decoded(text: str) -> str:
+    def words(found: re.Match[str]) -> str:
+        try:
+            parts = decode_header(found[0])
+        except (HeaderParseError, ValueError):
+            return found[0]
+        return "".join(_decode(p, code) if isinstance(p, bytes) else p for p, code in parts)
+
+    return _ENCODED_WORDS.sub(words, text[:MAX_HEADER])
+
+
+def _decode(data: bytes, charset: str | None) -> str:
+    """By the declared charset if the data fits it, and otherwise by its looks."""
+    with suppress(LookupError, ValueError):
+        name = codecs.lookup(charset or "utf-8").name
+        return data.decode(_WIDER.get(name, name))
+    return data.decode(encoding_of(data) or "utf-8", "replace")
+
+
+def _leaves(part: Message) -> Iterator[Message]:
+    if part.get_content_maintype() != "multipart" or not part.is_multipart():
+        yield part
+        return
+    inner = [each for each in part.get_payload() if isinstance(each, Message)]
+    if part.get_content_subtype() != "alternative":
+        for each in inner:
+            yield from _leaves(each)
+        return
+    # The last version is the one that people see. The plain one is often a stub.
+    versions = [list(_leaves(each)) for each in inner]
+    readable = [leaves for leaves in versions if any(_is_body(p) and _text(p) for p in leaves)]
+    yield from filter(_is_body, readable[-1] if readable else [])
+    yield from (leaf for leaves in versions for leaf in leaves if not _is_body(leaf))
+
+
+def _is_body(part: Message) -> bool:
+    kind = part.get_content_type()
+    is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    return is_text and part.get_content_disposition() != "attachment" and not part.get_filename()
+
+
+def _content(part: Message) -> bytes:
+    if part.is_multipart():
+        return b"".join(each.as_bytes() for each in part.get_payload() if isinstance(each, Message))
+    data = part.get_payload(decode=True)
+    return data if isinstance(data, bytes) else b""
+
+
+def _text(part: Message) -> str:
+    text = _decode(_content(part)[:MAX_TEXT_BYTES], part.get_content_charset()).removeprefix(BOM)
+    if part.get_content_subtype() == "html":
+        return html_to_text(text)
+    return text.replace("\r\n", "\n").strip()

@@ -1,0 +1,185 @@
+"""`emails` and `read_email`."""
+
+import asyncio
+import tempfile
+from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from core.accounts.book import Accounts
+from core.agent.models.messages import Image
+from core.runtime import Runtime
+from core.text import clip, count, one_line
+from core.tools import documents
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import Input, Policy, tool
+from core.toolsets.email import letters
+from core.toolsets.email.letters import Attachment
+from core.toolsets.email.mailbox import (
+    MAX_MESSAGE_BYTES,
+    Item,
+    Mailbox,
+    Query,
+    look_up,
+    mailbox_of,
+    split_ref,
+)
+
+READS = Policy(writes=False, asks=False, outside=True, needs=("mail",))
+MAX_WORDS, MAX_LISTED = 10, 50
+MAX_CHARACTERS = 200_000
+FIRST_DAY = date(1971, 1, 1)
+
+
+class Search(Input):
+    query: str = Field("", max_length=300, description="Plain words that must all occur")
+    sender: str = Field("", max_length=200)
+    to: str = Field("", max_length=200)
+    subject: str = Field("", max_length=200)
+    unread: bool = False
+    after: date | None = Field(None, description="From this day on")
+    before: date | None = None
+    folder: str = Field("inbox", max_length=200, description="Or sent, archive, spam, a name")
+    account: str = Field("", max_length=254, description="Default: all")
+    limit: int = Field(15, ge=1, le=50)
+    cursor: str = Field("", max_length=600)
+
+
+class Read(Input):
+    ref: str = Field(max_length=600, description="account:message_id")
+    attachment: int | None = Field(None, ge=1, description="Read the attachment with this number")
+
+
+@tool(READS)
+async def emails(args: Search, ctx: Context) -> Result:
+    """List or search mail, newest first."""
+    query, accounts, cursor = _query(args, ctx.zone), ctx.rt.shared(Accounts), ""
+    if args.cursor:
+        mailbox, cursor = split_ref(ctx.rt, args.cursor)
+        chosen = [mailbox.account]
+    else:
+        chosen = (
+            [accounts.pick("mail", args.account)] if args.account else accounts.offering("mail")
+        )
+    lines: list[str] = []
+    refs: list[str] = []
+    failures: list[ToolError] = []
+    for account in chosen:
+        mailbox = mailbox_of(ctx.rt, account)
+        try:
+            ids, more = await mailbox.find(query, args.limit, cursor)
+            items = await mailbox.describe(ids)
+        except ToolError as error:
+            failures.append(error)
+            lines.append(f"{account.label} could not be searched: {error.message}")
+            continue
+        refs += [f"{account.name}:{item.id}" for item in items]
+        lines.append(f"{account.label}, {query.folder}: {count(len(items), 'message')}")
+        lines += [listed(account.name, item, ctx.zone) for item in items]
+        lines += [f'For more, repeat this search with cursor "{account.name}:{more}".'] * bool(more)
+    if failures and len(failures) == len(chosen):
+        raise failures[0]
+    summary = f"Found {count(len(refs), 'message')}"
+    return Result(content="\n".join(lines), summary=summary, refs=tuple(refs))
+
+
+@tool(READS)
+async def read_email(args: Read, ctx: Context) -> Result:
+    """Read a message, or one of its attachments. It stays unread."""
+    mailbox, message_id = split_ref(ctx.rt, args.ref)
+    item = await look_up(mailbox, message_id)
+    letter = await _download(ctx.rt, mailbox, item)
+    ref = f"{mailbox.account.name}:{item.id}"
+    if args.attachment:
+        if args.attachment > len(letter.attachments):
+            message = f"The message has {count(len(letter.attachments), 'attachment')}."
+            raise ToolError("not_found", message)
+        result = await asyncio.to_thread(_opened, ctx.rt, letter.attachments[args.attachment - 1])
+        return result.but(refs=(ref,))
+    fields = {
+        name: letters.shown_people(item.headers, name) for name in ("From", "Reply-To", "To", "Cc")
+    }
+    fields |= {"Received": _when(item, ctx.zone), "Subject": _subject(item)}
+    lines = [f"Ref: {ref}", *(f"{name}: {value}" for name, value in fields.items() if value)]
+    for number, file in enumerate(letter.attachments[:MAX_LISTED], 1):
+        details = f"{one_line(file.media_type, 80)}, {count(len(file.data), 'byte')}"
+        lines.append(f"Attachment {number}: {file.name} ({details})")
+    if len(letter.attachments) > MAX_LISTED:
+        lines.append(f"It has {len(letter.attachments):,} attachments in all.")
+    content = "\n".join([*lines, "", clip(letter.text, MAX_CHARACTERS) or "(no text)"])
+    return Result(content=content, summary=f"Read “{one_line(_subject(item), 80)}”", refs=(ref,))
+
+
+def listed(account: str, item: Item, zone: ZoneInfo) -> str:
+    sender, to = (one_line(letters.shown_people(item.headers, n), 200) for n in ("From", "To"))
+    lines = [
+        f"- {account}:{item.id} · {_when(item, zone)}{' · unread' * item.unread}",
+        f"From {sender or 'nobody'} to {to or 'undisclosed recipients'}",
+        f"Subject: {one_line(_subject(item), 200)}",
+        one_line(item.snippet, 160),
+    ]
+    return "\n  ".join(filter(None, lines))
+
+
+def _query(args: Search, zone: ZoneInfo) -> Query:
+    words = args.query.replace('"', " ").split()
+    if len(words) > MAX_WORDS:
+        raise ToolError("invalid_arguments", f"Search for at most {MAX_WORDS} words.")
+    if operator := next((w for w in words if w.startswith(("is:", "from:", "in:", "to:"))), None):
+        advice = "Use the arguments sender, to, subject, unread, after, before and folder."
+        raise ToolError("invalid_arguments", f"query takes plain words, not {operator}.", advice)
+
+    def start(day: date | None) -> float | None:
+        day = day and min(max(day, FIRST_DAY), date(9000, 1, 1))
+        return datetime.combine(day, time(), zone).timestamp() if day else None
+
+    texts = [" ".join(text.split()) for text in (args.sender, args.to, args.subject)]
+    return Query(
+        args.folder.strip() or "inbox",
+        tuple(words),
+        sender=texts[0],
+        to=texts[1],
+        subject=texts[2],
+        unread=args.unread,
+        after=start(args.after),
+        before=start(args.before),
+    )
+
+
+async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> letters.Letter:
+    if item.size > MAX_MESSAGE_BYTES:
+        message = f"The message is over {MAX_MESSAGE_BYTES >> 20} MB, which is too large to read."
+        raise ToolError("too_large", message, "Ask the person to open it in their mail program.")
+    async with rt.shared(_one_at_a_time):
+        return await asyncio.to_thread(letters.parse, await mailbox.download(item.id))
+
+
+def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
+    """Parsing takes several times a message's size in memory."""
+    return asyncio.Lock()
+
+
+def _opened(rt: Runtime, attached: Attachment) -> Result:
+    name, summary = attached.name, f"Read the attachment {attached.name}"
+    if attached.media_type == "message/rfc822":
+        head = attached.data.replace(b"\r\n", b"\n").partition(b"\n\n")[0].decode(errors="replace")
+        text = f"{clip(head, 4000)}\n\n{letters.parse(attached.data).text}"
+        return Result(content=clip(text, MAX_CHARACTERS), summary=summary)
+    with tempfile.TemporaryFile() as file:
+        file.write(attached.data)
+        if documents.kind_of(file, name) != "image":
+            text = documents.to_text(file, name, attached.media_type, MAX_CHARACTERS)
+            return Result(content=text, summary=summary)
+        data, media_type = documents.fit_image(file, name)
+    image = Image(path=str(rt.artifacts.save(data)), media_type=media_type)
+    return Result(content=f"The picture {name}", summary=summary, images=(image,))
+
+
+def _subject(item: Item) -> str:
+    return letters.header(item.headers, "Subject") or "(no subject)"
+
+
+def _when(item: Item, zone: ZoneInfo) -> str:
+    return f"{datetime.fromtimestamp(item.received_at, zone):%a %Y-%m-%d %H:%M}"

@@ -1,0 +1,70 @@
+from core.accounts.logins import Server
+from tests.core.toolsets.email.test_mail import subjects
+from tests.standins.mail import letter
+from tests.world import OWNER
+
+MESSAGE = {"to": ["bob@example.org"], "subject": "Hi", "body": "Hello"}
+
+
+async def test_folders_are_found_by_name_and_big_ones_are_searched_in_parts(
+    mail, connected, monkeypatch
+):
+    monkeypatch.setattr("core.toolsets.email.imap.WINDOW", 2)
+    world = await connected(mail)
+    mail.receive(*(letter(f"Bill {n}") for n in range(5)), folder="Entw&APw-rfe &- mehr")
+    found = await subjects(world, folder="entwürfe & mehr", subject="bill", limit=4)
+    assert found == ["Bill 4", "Bill 3", "Bill 2", "Bill 1"]
+    ref = (await world.calls())[-1].result.refs[0]
+    assert "Bill 4" in (await world.call("read_email", ref=ref)).content
+    assert "Entwürfe & mehr" in (await world.call("emails", folder="nope")).content
+    assert await subjects(world) == []
+
+
+async def test_a_refused_recipient_or_message_sends_nothing_and_frees_the_key(mail, connected):
+    world = await connected(mail)
+    keyed = MESSAGE | {"approve": True, "idempotency_key": "hi"}
+    refused = await world.call("send_email", **keyed, cc=["nobody@example.org"])
+    assert "refused the recipient nobody@example.org: 550 No such user" in refused.content
+    mail.trouble = "refuse"
+    assert "554 Looks like spam" in (await world.call("send_email", **keyed)).content
+    assert not mail.sent and await subjects(world, folder="sent") == []
+
+    mail.files_sent = True
+    await world.call("send_email", **keyed)
+    assert len(mail.sent) == 1 and await subjects(world, folder="sent") == ["Hi"]
+
+
+async def test_a_password_goes_only_over_verified_tls_or_to_this_machine(
+    mail, connected, monkeypatch
+):
+    world = await connected(mail)
+    for security in ("starttls", "none"):
+        mail.connect(
+            world, imap=Server(host="127.0.0.1", port=mail.dovecot.port, security=security)
+        )
+        assert await subjects(world) == []
+    mail.connect(world, certificate="")
+    assert "is not trusted" in (await world.call("emails")).content
+    assert "is not trusted" in (await world.call("send_email", approve=True, **MESSAGE)).content
+    mail.connect(world, imap=Server(host="localhost", port=mail.dovecot.tls_port))
+    assert "Hostname mismatch" in (await world.call("emails")).content
+    monkeypatch.setattr("core.toolsets.email.servers.is_loopback", lambda host: False)
+    mail.connect(world, imap=Server(host="127.0.0.1", port=mail.dovecot.port, security="none"))
+    assert "must be encrypted" in (await world.call("emails")).content
+
+
+async def test_a_refused_password_is_told_once_and_spares_other_accounts(mail, connected):
+    world = await connected(mail)
+    mail.receive(letter())
+    mail.connect(world, name="old", password="no longer right")
+    mail.password = "changed"
+    for _ in range(2):
+        both = await world.call("emails")
+        assert "Lunch?" in both.content and "old (ada@example.com) could not be" in both.content
+        unsent = await world.call("send_email", approve=True, account="home", **MESSAGE)
+        assert unsent.code == "signed_out"
+    notices = [m.text for m in world.telegram.bot_messages(OWNER) if m.text.startswith("🔑")]
+    assert [notice.rpartition("run: ")[2] for notice in notices] == [
+        "sayso connect imap --name old",
+        "sayso connect imap --name home",
+    ]
