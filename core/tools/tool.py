@@ -100,7 +100,8 @@ class Tool:
     policy: Policy
     run: Callable[[Any, Context], Awaitable[Outcome]]
     assess: Callable[[Any, Context], Awaitable[Assessment]] | None = None
-    preview: Callable[[Any, Context], Awaitable[Preview]] | None = None
+    # A Result in place of a Preview settles the call with no card.
+    preview: Callable[[Any, Context], Awaitable[Preview | Result]] | None = None
     timeout: float = DEFAULT_TIMEOUT
     always: bool = False  # Offered without `load_tools`.
     applies: Callable[[Run], bool] | None = None  # It exists only in these runs.
