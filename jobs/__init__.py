@@ -9,6 +9,7 @@ from jobs import (
     delivery,
     endings,
     loops,
+    mail,
     notifications,
     rehearsal,
     reminders,
@@ -31,6 +32,7 @@ def install(rt: Runtime) -> None:
     rt.tools.add("notifications", "reaching the owner", notifications.TOOLS)
     hooks = rt.hooks
     hooks.workers.append(lambda: Scheduler(rt).run())
+    hooks.workers.append(partial(mail.watch, rt))
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)

@@ -43,10 +43,12 @@ class Preapproval(Sparse):
 
 
 class Trigger(Sparse):
-    event: Word = Field(description="slack_message, or idle (this chat has gone quiet)")
+    event: Word = Field(description="slack_message, new_mail, or idle (this chat has gone quiet)")
     channel: Word = Field("", description="Slack channel id")
     contains: Word = ""
-    sender: Word = Field("", description="Slack user or bot id")
+    sender: Word = Field("", description="Slack user or bot id, or part of an email address")
+    subject: Word = ""
+    account: Word = Field("", description="Default: all")
     after: Word = Field("", description="For idle, such as 30m")
     max_per_hour: int = Field(6, ge=1, le=60)
 

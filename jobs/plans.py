@@ -75,6 +75,9 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         raise UserError(f"{maker.person} is neither an owner nor a member in {address}.")
     rights = Rights(person.role, person.widened, maker.scopes, overrides.load(tx))
     patterns = _scope(rt, given.tool_scope, rights)
+    watch = sources.watch(given.trigger, address) if given.trigger else None
+    if given.trigger:
+        sources.check_access(rt, given.trigger, rights)
     if given.model:
         providers.resolve(rt.settings, given.model)
     spec = RunSpec(
@@ -105,7 +108,7 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         spec=spec,
         call=_fixed(rt, given.call, rights),
         check=_fixed(rt, given.check, rights),
-        watch=sources.watch(given.trigger, address) if given.trigger else None,
+        watch=watch,
     )
 
 

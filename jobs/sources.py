@@ -3,13 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from core.accounts.book import Accounts
+from core.accounts.logins import Service
 from core.chat import people
 from core.chat.address import Address
 from core.errors import UserError
+from core.gate.policy import Rights
+from core.runtime import Runtime
 from core.times import MINUTE, parse_duration, show_duration
+from core.tools.results import ToolError
 from jobs.definition import Trigger
 
-SLACK_MESSAGE, IDLE = "slack_message", "idle"
+SLACK_MESSAGE, IDLE, NEW_MAIL = "slack_message", "idle", "new_mail"
+NEW_MAIL_WATCH = f"{NEW_MAIL} inbox"
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,8 @@ class Source:
     # Checks a trigger, given the job's own chat, and names the place that it listens to.
     place: Callable[[Trigger, Address], str]
     words: Callable[[Trigger], str]
+    # If it looks into an account: the service, and the tool that the job's maker must have.
+    reads: tuple[Service, str] | None = None
 
 
 def watch(trigger: Trigger, home: Address) -> str:
@@ -24,6 +32,25 @@ def watch(trigger: Trigger, home: Address) -> str:
     if trigger.event not in SOURCES:
         raise UserError(f"There is no trigger {trigger.event!r}. Use {' or '.join(SOURCES)}.")
     return f"{trigger.event} {SOURCES[trigger.event].place(trigger, home)}"
+
+
+def barred(rt: Runtime, trigger: Trigger, rights: Rights) -> str | None:
+    """Why someone with these rights may not see what the trigger reports, if they may not."""
+    reads = SOURCES[trigger.event].reads
+    refusal = rights.bar(rt.tools.by_name[reads[1]]) if reads else None
+    return f"The trigger {trigger.event} is not allowed: {refusal.reason}." if refusal else None
+
+
+def check_access(rt: Runtime, trigger: Trigger, rights: Rights) -> None:
+    if not (reads := SOURCES[trigger.event].reads):
+        return
+    if problem := barred(rt, trigger, rights) or rt.tools.lacks(reads[0]):
+        raise UserError(problem)
+    try:
+        if trigger.account:
+            rt.shared(Accounts).pick(reads[0], trigger.account)
+    except ToolError as error:
+        raise UserError(error.message) from None
 
 
 def words(trigger: Trigger) -> str:
@@ -54,7 +81,14 @@ def _idle_words(trigger: Trigger) -> str:
     return f"When its chat has been quiet for {show_duration(parse_duration(trigger.after))}"
 
 
+def _mail_words(trigger: Trigger) -> str:
+    filters = {"from": trigger.sender, "about": trigger.subject, "containing": trigger.contains}
+    said = "".join(f" {word} “{value}”" for word, value in filters.items() if value)
+    return f"On new mail in {trigger.account or 'any account'}{said}"
+
+
 SOURCES = {
     SLACK_MESSAGE: Source(_slack_place, _slack_words),
     IDLE: Source(_idle_place, _idle_words),
+    NEW_MAIL: Source(lambda trigger, home: "inbox", _mail_words, ("mail", "emails")),
 }

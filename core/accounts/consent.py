@@ -1,7 +1,7 @@
 """Signing in to Google from a machine with no browser.
 
-Google's device flow excludes mail and calendars. So the person opens the link anywhere, Google sends
-their browser to a loopback address where nothing listens, and they paste that address back.
+Google's device flow excludes mail and calendars. So the person opens the link anywhere, Google
+sends their browser to a loopback address where nothing listens, and they paste that address back.
 """
 
 import base64

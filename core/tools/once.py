@@ -79,6 +79,11 @@ def tool(
     return build
 
 
+def is_known(tx: Tx, token: str) -> bool:
+    """Whether something that carries this token came from here."""
+    return bool(token and tx.one(attempts.select().where(attempts.c.token == token)))
+
+
 def sweep(tx: Tx) -> None:
     tx.delete(attempts, attempts.c.started_at < tx.now - KEEP)
 

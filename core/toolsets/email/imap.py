@@ -37,7 +37,7 @@ AT_ONCE = 3  # Servers limit one person's connections, often to ten.
 WINDOW = 50_000  # Messages searched in one command, whose answer is one line of at most 1 MB.
 MAX_HEADER_BYTES = 65_536
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_FIELDS = "FROM TO CC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO REFERENCES"
+_FIELDS = f"FROM TO CC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO REFERENCES {TOKEN_HEADER}"
 # The flag that marks a folder's use, then the names that servers without flags give it.
 _USES = {
     "sent": (r"\sent", "sent", "sent items", "sent messages", "sent mail"),

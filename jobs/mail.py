@@ -1,0 +1,144 @@
+"""The new-mail trigger. Looking costs no model call, and nothing at all while no job listens."""
+
+import asyncio
+import logging
+import time
+
+from core.accounts.book import Accounts
+from core.accounts.logins import Account
+from core.agent import calls
+from core.chat import chats, outbox, people
+from core.gate import overrides
+from core.gate.policy import Rights
+from core.records import Record
+from core.runtime import Runtime
+from core.store import state
+from core.store.db import Tx
+from core.times import DAY, HOUR, MINUTE
+from core.tools import once
+from core.tools.results import ToolError
+from core.toolsets.email import letters
+from core.toolsets.email.mailbox import TOKEN_HEADER, Item, Query, mailbox_of
+from core.toolsets.email.reading import listed
+from jobs import book, sources, triggers
+from jobs.book import Job
+from jobs.definition import Trigger
+from jobs.history import Text
+from jobs.sources import NEW_MAIL, NEW_MAIL_WATCH
+
+log = logging.getLogger(__name__)
+
+EVERY = MINUTE
+MAX_FOUND = 100
+OVERLAP = 2 * DAY  # IMAP searches by whole days, in the server's own zone.
+LOOK_BACK = 14 * DAY  # Well within the time for which `triggers.offer` knows a key.
+TELL_AFTER = HOUR
+_MARKS = "mail marks"
+
+
+class Mark(Record):
+    """How far one job has followed one account."""
+
+    since: float
+    looked_at: float
+    seen: tuple[str, ...] = ()
+    failing_since: float | None = None
+    told: bool = False
+
+
+Watch = tuple[str, Job, Trigger, Account, Mark]
+
+
+async def watch(rt: Runtime) -> None:
+    """A worker."""
+    wake, due = asyncio.Event(), 0.0
+
+    def on_poll(_: object) -> None:
+        if not due - EVERY <= time.time() < due:
+            wake.set()
+
+    store, tried = rt.store, dict[str, float]()
+    with store.listening("poll", on_poll), store.listening(book.CHANGED, lambda _: wake.set()):
+        while True:
+            wake.clear()
+            now = time.time()
+            due = due if due - EVERY <= now < due else now + EVERY
+            try:
+                watches = await store.run_light(_watches, rt)
+                for each in watches:
+                    if tried.get(each[0]) != due:
+                        await _look(rt, *each)
+                tried = {each[0]: due for each in watches}
+            except Exception:
+                log.exception("Looking for new mail failed")
+            await wake.wait()
+
+
+def _watches(tx: Tx, rt: Runtime) -> list[Watch]:
+    """A job that is new, resumed or given another filter starts from now."""
+    old, found = state.get(tx, _MARKS, {}), []
+    for job, trigger in triggers.listening(tx, NEW_MAIL_WATCH):
+        maker = people.find(tx, rt.settings, job.plan.spec.person, job.plan.spec.address)
+        if sources.barred(rt, trigger, Rights(maker.role, maker.widened, (), overrides.load(tx))):
+            continue
+        for account in rt.shared(Accounts).offering("mail"):
+            if trigger.account.strip().lower() in ("", account.name, account.address.lower()):
+                key = calls.fingerprint(f"{job.id} {account.name}", trigger.model_dump())
+                mark = Mark.model_validate(old.get(key) or {"since": tx.now, "looked_at": tx.now})
+                found.append((key, job, trigger, account, mark))
+    if (marks := {each[0]: each[4] for each in found}).keys() != old.keys():
+        state.put(tx, _MARKS, marks or None)
+    return found
+
+
+async def _look(
+    rt: Runtime, key: str, job: Job, trigger: Trigger, account: Account, mark: Mark
+) -> None:
+    mailbox, now = mailbox_of(rt, account), time.time()
+    after = max(mark.looked_at - OVERLAP, now - LOOK_BACK)
+    words = tuple(filter(None, [trigger.contains.strip()]))
+    query = Query(words=words, sender=trigger.sender, subject=trigger.subject, after=after)
+    try:
+        ids, _ = await mailbox.find(query, MAX_FOUND)
+        items = await mailbox.describe([each for each in reversed(ids) if each not in mark.seen])
+    except ToolError as error:
+        rt.health.down(f"Mail {account.name}", error.message)
+        await rt.store.run(_failed, key, job, mark, error)
+        return
+    rt.health.up(f"Mail {account.name}")
+    new = [item for item in items if item.received_at >= int(mark.since)]
+    moved_on = Mark(since=mark.since, looked_at=now, seen=tuple(ids))
+    await rt.store.run(_offer, rt, key, job.id, account, new, moved_on)
+
+
+def _offer(
+    tx: Tx, rt: Runtime, key: str, job_id: int, account: Account, new: list[Item], mark: Mark
+) -> None:
+    for item in new:
+        # Answering what Sayso sent to its own inbox could go on for ever.
+        if (job := book.get(tx, job_id)) and job.state == "active" and not _is_ours(tx, item):
+            zone = chats.zone(tx, rt.settings, job.plan.spec.address)
+            words = f"[New mail. read_email gives all of it.]\n{listed(account.name, item, zone)}"
+            # An IMAP id changes when a message is moved out and back, or the folder is rebuilt.
+            name = letters.header(item.headers, "Message-ID")[:200] or item.id
+            event = f"{NEW_MAIL} {account.name} {name} {item.received_at}"
+            triggers.offer(tx, job, event, Text(text=words, outside="an email"))
+    _keep(tx, key, mark)
+
+
+def _is_ours(tx: Tx, item: Item) -> bool:
+    return once.is_known(tx, letters.header(item.headers, TOKEN_HEADER))
+
+
+def _failed(tx: Tx, key: str, job: Job, mark: Mark, error: ToolError) -> None:
+    mark = mark.but(failing_since=mark.failing_since or tx.now)
+    long = tx.now - (mark.failing_since or 0) >= TELL_AFTER
+    if long and not mark.told and error.code != "signed_out":  # Which has a notice of its own.
+        text = f"⚠️ “{job.name}” has not been able to look for mail for an hour. {error.message}"
+        outbox.put(tx, job.plan.spec.address, text, asker=job.plan.spec.person)
+        mark = mark.but(told=True)
+    _keep(tx, key, mark)
+
+
+def _keep(tx: Tx, key: str, mark: Mark) -> None:
+    state.put(tx, _MARKS, state.get(tx, _MARKS, {}) | {key: mark})
