@@ -59,7 +59,8 @@ def _keep_within_caller(tx: Tx, ctx: Context, plan: Plan) -> None:
     """A job can give neither itself nor another job more than it has."""
     task = runs.get(tx, ctx.run.task_id)
     own, held = book.of_run(tx, task), task.spec.but(scopes=ctx.run.spec.scopes)
-    if held.unattended and (more := plans.excess(ctx.rt, plan, held, (own and own.plan.check,))):
+    checks = (own.plan.check,) if own else ()
+    if held.unattended and (more := plans.excess(ctx.rt, plan, held, checks)):
         advice = "Tell the person, who can do this from a chat."
         raise ToolError("denied", f"A job cannot hand out what it lacks itself: {more}.", advice)
 

@@ -35,44 +35,53 @@ class FixedCall(Sparse):
 
 class Preapproval(Sparse):
     tool: Word
-    args: Json | None = Field(None, description="Exactly these arguments")
-    under: Word = Field("", description="Only in this folder")
-    to: Words = Field([], description="Only to these recipients")
-    hosts: Words = Field([], description="Only on these hosts")
-    count: int = Field(1, ge=1, le=1000, description="Times in each run")
+    args: Json | None = Field(default=None, description="Exactly these arguments")
+    under: Word = Field(default="", description="Only in this folder")
+    to: Words = Field(default=[], description="Only to these recipients")
+    hosts: Words = Field(default=[], description="Only on these hosts")
+    any_args: bool = Field(default=False, description="With no such limit")
+    count: int = Field(default=1, ge=1, le=1000, description="Times in each run")
 
 
 class Trigger(Sparse):
     event: Word = Field(description="slack_message, new_mail, or idle (this chat has gone quiet)")
-    channel: Word = Field("", description="Slack channel id")
+    channel: Word = Field(default="", description="Slack channel id")
     contains: Word = ""
-    sender: Word = Field("", description="Slack user or bot id, or part of an email address")
+    sender: Word = Field(
+        default="", description="Slack user or bot id, or part of an email address"
+    )
     subject: Word = ""
-    account: Word = Field("", description="Default: all")
-    after: Word = Field("", description="For idle, such as 30m")
-    max_per_hour: int = Field(6, ge=1, le=60)
+    account: Word = Field(default="", description="Default: all")
+    after: Word = Field(default="", description="For idle, such as 30m")
+    max_per_hour: int = Field(default=6, ge=1, le=60)
 
 
 class Timing(Sparse):
-    at: Word = Field("", description="Once: 10m, tomorrow 9:00 or ISO")
-    every: Word = Field("", description="Such as 2h")
+    at: Word = Field(default="", description="Once: 10m, tomorrow 9:00 or ISO")
+    every: Word = Field(default="", description="Such as 2h")
     cron: Word = ""
 
 
 class Definition(Timing):
     name: str = Field(min_length=1, max_length=MAX_NAME)
-    prompt: str = Field("", max_length=MAX_PROMPT, description="Complete: runs see no chat")
-    call: FixedCall | None = Field(None, description="In place of a prompt; needs no model")
-    check: FixedCall | None = Field(None, description="Run only when this call's output changes")
-    trigger: Trigger | None = Field(None, description="In place of a schedule")
+    prompt: str = Field(default="", max_length=MAX_PROMPT, description="Complete: runs see no chat")
+    call: FixedCall | None = Field(default=None, description="In place of a prompt; needs no model")
+    check: FixedCall | None = Field(
+        default=None, description="Run only when this call's output changes"
+    )
+    trigger: Trigger | None = Field(default=None, description="In place of a schedule")
     timezone: Word = ""
-    tool_scope: Words = Field([], description="Names, prefix*, @group. Default: read-only tools")
-    preapproved: list[Preapproval] = Field([], max_length=20, description="Calls that need not ask")
-    deliver_to: Word = Field("", description="Such as slack:C123. Default: this chat")
-    agent: Word = Field("", description="Default: this chat's")
+    tool_scope: Words = Field(
+        default=[], description="Names, prefix*, @group. Default: read-only tools"
+    )
+    preapproved: list[Preapproval] = Field(
+        default=[], max_length=20, description="Calls that need not ask"
+    )
+    deliver_to: Word = Field(default="", description="Such as slack:C123. Default: this chat")
+    agent: Word = Field(default="", description="Default: this chat's")
     model: Word = ""
-    max_steps: int | None = Field(None, ge=1, le=200)
+    max_steps: int | None = Field(default=None, ge=1, le=200)
     max_time: Word = ""
-    max_tokens: int | None = Field(None, ge=1, le=10**9)
-    max_usd: float | None = Field(None, gt=0, le=1000)
+    max_tokens: int | None = Field(default=None, ge=1, le=10**9)
+    max_usd: float | None = Field(default=None, gt=0, le=1000)
     approval_timeout: Word = ""

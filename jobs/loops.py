@@ -7,7 +7,7 @@ from core.chat.people import Person
 from core.errors import UserError
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
-from core.text import one_line, visible
+from core.text import one_line
 from core.times import MINUTE, parse_duration
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
@@ -53,7 +53,7 @@ def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
             raise UserError("A loop's rounds must be at least a minute apart.")
     else:
         timing, prompt = Timing(at=args.at), args.prompt
-    if not (name := one_line(visible(one_line(args.prompt, 40)), 40)):
+    if not (name := one_line(args.prompt.strip(), 40)):
         raise UserError("Say in `prompt` what to do then.")
     kind: plans.Kind = "loop" if isinstance(args, Loop) else "wakeup"
     chat = conversations.at(tx, ctx.run.spec.address, ctx.person.id)

@@ -1,5 +1,6 @@
 """Times and schedules as people type them."""
 
+import contextlib
 import re
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -13,6 +14,14 @@ _DAY_NUMBERS = {name: n for n, day in enumerate(_DAYS) for name in (day, day[:3]
 _CRON_DAYS = {"day": "*", "weekday": "1-5", "weekend": "0,6"} | {
     name: str((n + 1) % 7) for name, n in _DAY_NUMBERS.items()
 }
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
+}
+_MONTH, _DAY = f"(?P<month>{'|'.join(_MONTH_NUMBERS)})", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DATES = [
+    rf"(?<!\S){a} {b}(?: (?P<year>\d{{4}}))?(?!\S)" for a, b in [(_DAY, _MONTH), (_MONTH, _DAY)]
+]
 _CLOCK = re.compile(r"(\d{1,2})(?::(\d\d)(?::(\d\d))?)? ?(am|pm)?")
 _FILLERS = {"at", "on", "and"}
 _USUAL_TIME = time(9)
@@ -27,7 +36,7 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> float:
     """A time in the future. A day without a time is 09:00."""
     try:
         moment = _moment(text.strip(), zone, now)
-    except (ValueError, OverflowError, UserError):
+    except (ValueError, OverflowError):
         raise UserError(f"{text[:60]!r} is not a time. {_TIME_HELP}") from None
     if moment <= now:
         raise Impossible(f"{text!r} is in the past. It is now {show_time(now, zone)}.")
@@ -55,7 +64,7 @@ def parse_when(text: str, zone: ZoneInfo, now: float) -> dict[str, str]:
         parse_duration(interval)
         return {"every": interval}
     try:
-        clock = parse_clock(" ".join(words[1 + len(days) :]) or "9")
+        clock = _time_of_day(words[1 + len(days) :], text)
     except ValueError:
         raise UserError(f"{text[:60]!r} is not a schedule like every monday at 9:00.") from None
     return {"cron": parse_cron(f"{clock.minute} {clock.hour} * * {','.join(days)}")}
@@ -79,21 +88,37 @@ def _moment(text: str, zone: ZoneInfo, now: float) -> float:
     if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?! ?[ap]m)", text, re.IGNORECASE):
         given = datetime.fromisoformat(text.upper())
         return given.timestamp() if given.tzinfo else instant(given, zone)
-    if span := re.fullmatch(r"(?:in |\+)?(an? |[\d.]+ ?)([smhdw].*)", " ".join(words)):
-        amount = "1" if span[1].startswith("a") else span[1]
-        if span[2].split()[0] not in _DAY_NUMBERS:
-            return now + parse_duration(amount + span[2])
+    with contextlib.suppress(UserError):  # Then it is a day or a time of day.
+        span = re.sub(r"^(?:in |\+)", "", " ".join(words))
+        return now + parse_duration(re.sub(r"^an? ", "1 ", span))
     today = wall_time(now, zone).date()
+    words = _with_iso_date(" ".join(words), today).split()
     days, clock_words = [today, today + timedelta(1)], words
     for position in (0, -1) if words else ():
         if named := _days(words[position], today):
             days, clock_words = named, words[1:] if position == 0 else words[:-1]
             break
-    if text.isdecimal() or not words:
-        raise ValueError("A bare number could be minutes or an hour")
-    clock = parse_clock(" ".join(clock_words)) if clock_words else _USUAL_TIME
+    if not words:
+        raise ValueError("It is empty")
+    clock = _time_of_day(clock_words, text)
     moments = [instant(datetime.combine(day, clock), zone) for day in days]
     return next((moment for moment in moments if moment > now), moments[0])
+
+
+def _time_of_day(words: list[str], phrase: str) -> time:
+    if "".join(words).isdecimal() and "at" not in phrase.lower().split():
+        raise ValueError("A bare number need not be an hour, as in: tomorrow 3 eggs")
+    return parse_clock(" ".join(words)) if words else _USUAL_TIME
+
+
+def _with_iso_date(phrase: str, today: date) -> str:
+    """`1 feb`, `february 1st 2030` and `2030/02/01` become `2030-02-01`."""
+    for pattern in _DATES:
+        if found := re.search(pattern, phrase):
+            month, day = _MONTH_NUMBERS[found["month"]], int(found["day"])
+            year = found["year"] or today.year + ((month, day) < (today.month, today.day))
+            return phrase.replace(found[0], f"{year}-{month:02}-{day:02}")
+    return re.sub(r"\b(\d{4})/(\d\d)/", r"\1-\2-", phrase)
 
 
 def _days(word: str, today: date) -> list[date]:

@@ -19,7 +19,7 @@ from core.gate.rules import Rule
 from core.records import Json, Record
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.text import did_you_mean, one_line, visible
+from core.text import did_you_mean, one_line
 from core.times import HOUR, MINUTE, parse_duration, parse_zone
 from core.tools import places
 from core.tools.results import ToolError
@@ -60,7 +60,7 @@ class Plan(Record):
 
 def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | None = None) -> Plan:
     """`maker` says whose it is and where it was asked for. Raises UserError."""
-    name = visible(" ".join(given.name.split()))
+    name = " ".join(given.name.split())
     if not name or name.lstrip("#").isdecimal():
         raise UserError("Give it a name with a letter in it, such as morning brief.")
     if bool(given.prompt.strip()) == bool(given.call):
@@ -234,6 +234,8 @@ def _rule(rt: Runtime, entry: Preapproval, patterns: tuple[str, ...], rights: Ri
         *(Target(kind="host", value=host.lower()) for host in entry.hosts),
         *([Target(kind="path", value=_folder(rt, entry.under))] if entry.under else []),
     ]
+    if entry.any_args == (bool(targets) or entry.args is not None):
+        raise UserError(f"Limit {tool.name} by args, under, to or hosts, or else set any_args.")
     if entry.args is None:
         return Rule(tool=tool.name, version=tool.version, targets=(*targets,), count=entry.count)
     if targets:

@@ -8,7 +8,7 @@ from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.errors import UserError
 from core.store.db import Tx
-from core.text import one_line, visible
+from core.text import one_line
 from core.times import MINUTE, parse_duration, parse_zone
 from core.tools.context import Context
 from core.tools.tool import Assessment, Outcome, tool
@@ -34,7 +34,7 @@ def add(
     zone: ZoneInfo,
     outside: str | None = None,
 ) -> Job:
-    if not (name := one_line(visible(one_line(reminder.text, 40)), 40)):
+    if not (name := one_line(reminder.text.strip(), 40)):
         raise UserError("Say what to remind you of.")
     zone = parse_zone(reminder.timezone) if reminder.timezone else zone
     plan = Plan(

@@ -122,7 +122,8 @@ def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
         return False
     states = {call.state for call in calls.of_run(tx, run.id)}
     parked = "waiting" in states and not (run.spec.unattended and run.spec.thinks)
-    return "started" in states or (run.state == "active" and not parked)
+    delegated = any(child.state == "active" for child in runs.children(tx, run.id))
+    return delegated or "started" in states or (run.state == "active" and not parked)
 
 
 def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:

@@ -73,7 +73,7 @@ def _apply(tx: Tx, rt: Runtime, entry: Entry, person: str) -> str:
             scopes=old.plan.spec.scopes[:-1], confirm=old.plan.spec.confirm, host=old.plan.spec.host
         )
     given = Definition.model_validate(entry.model_dump(exclude={"person", "paused"}))
-    plan = plans.build(tx, rt, given, maker, old and old.plan)
+    plan = plans.build(tx, rt, given, maker, old.plan if old else None)
     if old and plan == old.plan and entry.paused == (old.state == "paused"):
         return f"Unchanged: “{plan.name}”"
     job = book.revise(tx, old, plan) if old else book.add(tx, plan)

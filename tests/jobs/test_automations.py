@@ -60,6 +60,7 @@ async def test_bad_definitions_are_refused_before_any_card(world):
         ({"prompt": ""}, "either a prompt or a fixed call"),
         ({"prompt": "", "call": call}, "path: Field required"),
         ({"preapproved": [{"tool": "write_file"}]}, "not in tool_scope"),
+        ({"preapproved": [{"tool": "read_file", "under": None}]}, "or else set any_args"),
         ({"model": "nobody:x"}, "nobody"),
         ({"deliver_to": "#general"}, "not a chat id"),
         ({"cron": "", "trigger": {"event": "idle"}}, "needs `after`"),
@@ -131,14 +132,17 @@ async def test_a_job_cannot_give_itself_or_a_new_job_more_than_it_has(world):
         ToolCall("create_automation", new | {"max_usd": 5}),
         ToolCall(
             "create_automation",
-            new | {"tool_scope": ["write_file"], "preapproved": [{"tool": "write_file"}]},
+            new
+            | {"tool_scope": "write_file", "preapproved": [{"tool": "write_file", "under": "a"}]},
         ),
         ToolCall("run_automation", {"name": "strong"}),
     ]
     world.script(attempts, "No")
     assert not [message for message in await skip(world, HOUR) if message.buttons]
     results = world.model.requests[-1].tool_results
-    assert all("Error" in result for result in results) and len(results) == len(attempts)
+    reasons = ["a higher limit on steps", "outside this run's scope", "a higher limit on usd"]
+    reasons += ["the pre-approved call write_file in a/", "lacks itself: the tool"]
+    assert all(reason in result for reason, result in zip(reasons, results, strict=True)), results
 
     world.script(ToolCall("create_automation", new | {"tool_scope": ["*"]}), "Asked")
     card = (await skip(world, HOUR))[0]

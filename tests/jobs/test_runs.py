@@ -215,7 +215,7 @@ async def test_c6_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):
 
 
 async def test_an_automation_can_pick_its_next_run(world):
-    rule = {"tool": "schedule_wakeup"}
+    rule = {"tool": "schedule_wakeup", "any_args": True}
     await create(world, every="1d", tool_scope=["schedule_wakeup"], preapproved=[rule])
     world.script(ToolCall("schedule_wakeup", {"at": "2h"}), "Soon", "Again")
     assert "Soon" in await heard(world, DAY) and "Again" in await heard(world, 2 * HOUR)

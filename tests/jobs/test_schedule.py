@@ -69,7 +69,12 @@ def test_times_are_read_as_people_type_them():
         "Tomorrow": "01-05 09:00",
         "5 pm tomorrow": "01-05 17:00",
         "on Friday at noon": "01-11 12:00",
-        "9 mon": "01-07 09:00",
+        "at 9 mon": "01-07 09:00",
+        "1 Feb 2030 8:00": "02-01 08:00",
+        "February 1st at 8": "02-01 08:00",
+        "10:30 feb 2": "02-02 10:30",
+        "3 may": "05-03 09:00",
+        "2030/02/01 08:00": "02-01 08:00",
         "2030-02-01": "02-01 09:00",
         "2030-02-01 7:05 pm": "02-01 19:05",
         "2030-02-01T10:00:00Z": "02-01 11:00",
@@ -96,6 +101,8 @@ def test_schedules_are_read_as_people_type_them():
 def test_what_is_not_a_time_is_refused_with_the_reason():
     for typed, reason in {
         "10": "not a time",
+        "tomorrow 3": "not a time",
+        "30 feb": "not a time",
         "25:00": "not a time",
         "13pm": "not a time",
         "01/02/2030": "not a time",

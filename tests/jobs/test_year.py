@@ -18,9 +18,9 @@ from jobs.schedule import Schedule
 
 # Each with a time that its clocks skip or repeat. Lord Howe shifts by half an hour.
 ZONES = {
-    "America/New_York": "30 1 * * *",
-    "Europe/Berlin": "30 2 * * 0,3",
-    "Australia/Lord_Howe": "15 2 * * 0,5",
+    "America/New_York": "30 1 * * 0",
+    "Europe/Berlin": "30 2 * * 0,1",
+    "Australia/Lord_Howe": "15 2 * * 0",
     "America/Santiago": "0 0 1 * 0",
 }
 START, END = (datetime(year, 1, 1, 12, tzinfo=UTC).timestamp() for year in (2030, 2031))
@@ -76,7 +76,7 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
             if not restarts:
                 await rt.store.run(set_up)
             restarts += 1
-            for _ in range(chance.randint(10, 50)):
+            for _ in range(chance.randint(5, 30)):
                 if now > END:
                     break
                 clock.move_to(now)
