@@ -1,6 +1,9 @@
 """Keeping configured tokens and keys out of everything that is stored, shown or logged."""
 
+import os
 import re
+import tempfile
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -42,3 +45,17 @@ class Secrets:
         if isinstance(data, list | tuple):
             return [self.mask_all(item) for item in data]
         return data
+
+
+def save_privately(path: Path, text: str) -> None:
+    """Replace a file in one step. Only this user can ever read it."""
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

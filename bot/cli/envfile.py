@@ -6,13 +6,13 @@ Values from files stay out of `os.environ`, so that no program that Sayso starts
 import io
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
 from core.errors import UserError
+from core.secrets import save_privately
 from core.settings import HOME, Settings
 from core.tools.encodings import BOM, encoding_of
 
@@ -49,13 +49,7 @@ def save(path: Path, changes: Mapping[str, str]) -> None:
         text += "\n"
     present = {line.key.upper() for line in lines if line.key}
     text += "".join(f"{n}={_quoted(v)}\n" for n, v in changes.items() if v and n not in present)
-    path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(prefix=f"{NAME}.", dir=path.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    Path(draft).replace(path)
+    save_privately(path, text)
 
 
 def _lines(path: Path) -> list[Binding]:

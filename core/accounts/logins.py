@@ -1,9 +1,7 @@
 """The kinds of account, and the file that holds them."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -12,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from core.errors import UserError
 from core.records import Record
+from core.secrets import save_privately
 
 FILE = "accounts.json"
 NAME = r"[a-z0-9][a-z0-9._@+-]{0,63}"
@@ -120,16 +119,8 @@ def load(home: Path) -> list[Account]:
 
 
 def save(home: Path, accounts: Iterable[Account]) -> None:
-    """Replace the file in one step. Only this user can ever read it."""
-    number, name = tempfile.mkstemp(dir=home, prefix=f".{FILE}.")
-    try:
-        with os.fdopen(number, "w", encoding="utf-8") as file:
-            json.dump([account.model_dump() for account in accounts], file, indent=1)
-            file.flush()
-            os.fsync(number)
-        Path(name).replace(home / FILE)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    text = json.dumps([account.model_dump() for account in accounts], indent=1)
+    save_privately(home / FILE, text)
 
 
 def put(home: Path, account: Account) -> None:

@@ -1,8 +1,9 @@
 """An input model for a tool whose arguments are given as JSON Schema."""
 
+from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, RootModel, field_validator
+from pydantic import BaseModel, ConfigDict, RootModel, field_validator
 
 from core.errors import UserError
 from core.records import Json
@@ -12,7 +13,6 @@ from core.text import one_line
 def input_for(schema: Json) -> type[BaseModel]:
     """Raises UserError for a schema that is wrong. A `$ref` to an address is never fetched."""
     from jsonschema import Draft202012Validator, SchemaError, validators
-    from referencing import Registry
 
     kind = validators.validator_for(schema, Draft202012Validator)
     try:
@@ -21,21 +21,37 @@ def input_for(schema: Json) -> type[BaseModel]:
         raise UserError(f"This is not valid JSON Schema: {_explain(error)}.") from None
     if schema.get("type") != "object":
         raise UserError("The arguments must have `type: object`.")
-    validator = kind(schema, registry=Registry())
+    return model_of(schema, strict=True)
+
+
+def model_of(schema: Json, strict: bool = False) -> type[BaseModel]:
+    """`input_for` without checking the schema, so it imports nothing until the first call."""
 
     class Arguments(RootModel[Json]):
+        model_config = ConfigDict(defer_build=True)
+
         @field_validator("root")
         @classmethod
         def _fits(cls, args: Json) -> Json:
-            try:
-                problems = [_explain(error) for error in validator.iter_errors(args)]
-            except Exception as error:  # noqa: BLE001  Such as a `$ref` that leads nowhere.
-                problems = [f"the tool's own schema is broken: {one_line(str(error))}"]
-            if problems:
-                raise ValueError("; ".join(problems[:8]))
+            if problems := problems_with(schema, args, strict):
+                raise ValueError(problems)
             return args
 
     return Arguments
+
+
+def problems_with(schema: Json, value: object, strict: bool = False) -> str:
+    """How a value breaks a schema. Unless `strict`, a broken schema is left to its author."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    try:
+        validator = validators.validator_for(schema, Draft202012Validator)(
+            schema, registry=Registry()
+        )
+        return "; ".join(map(_explain, islice(validator.iter_errors(value), 8)))
+    except Exception as error:  # noqa: BLE001  Such as a `$ref` that leads nowhere.
+        return f"the tool's own schema is broken: {one_line(str(error))}" if strict else ""
 
 
 def _explain(error: Any) -> str:

@@ -1,15 +1,14 @@
 """mcp.json as a file: JSON with comments and trailing commas, which an edit keeps."""
 
 import json
-import os
 import re
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any
 
 from core.errors import UserError
 from core.records import Json
+from core.secrets import save_privately
 from core.tools.encodings import BOM, encoding_of
 
 NAME = "mcp.json"
@@ -75,13 +74,7 @@ def add(path: Path, entries: Json) -> None:
     end = "\n  " if _plain(text)[start:].lstrip().startswith("}") else ","
     text = f"{text[:start]}\n{textwrap.indent(lines, '  ')}{end}{text[start:]}"
     servers_in(text)
-    path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(prefix=f"{NAME}.", dir=path.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    Path(draft).replace(path)
+    save_privately(path, text)
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from core.errors import Problem
 from core.records import Json
 from core.text import did_you_mean, one_line
 from core.tools.context import Context
-from core.tools.schemas import model_of
+from core.tools.jsoninput import model_of
 from core.tools.tool import Assessment, Policy, Preview, Tool
 from core.toolsets.mcp import calling, catalog, document
 from core.toolsets.mcp.catalog import Definition
