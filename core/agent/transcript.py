@@ -1,11 +1,19 @@
 """The append-only record of what the model was sent and what it said."""
 
+from typing import Any
+
 from core.agent.conversations import Conversation
 from core.agent.models.messages import AssistantMessage, Message, ResultsMessage, UserMessage
 from core.agent.runs import Run
+from core.chat import people
+from core.chat.address import Address
+from core.memory import search
 from core.store.db import Tx
 from core.store.tables.agent import messages
 
+INDEXED_OF_RESULT = 2000
+_NOTE = "[Sayso] "
+_ECHOES = {"search_transcripts", "read_session", "list_recent_sessions", "load_tools"}
 _ROLES: dict[str, type[Message]] = {
     "user": UserMessage,
     "assistant": AssistantMessage,
@@ -14,7 +22,7 @@ _ROLES: dict[str, type[Message]] = {
 
 
 def append(tx: Tx, run: Run, message: Message, said: str = "", person: str | None = None) -> int:
-    """`said` is what a search finds. `person` is set if they wrote that themselves."""
+    """`said` is the words alone. `person` is set if they wrote those themselves."""
     message_id: int = tx.insert(
         messages,
         conversation_id=run.conversation_id,
@@ -25,12 +33,35 @@ def append(tx: Tx, run: Run, message: Message, said: str = "", person: str | Non
         person=person,
         created_at=tx.now,
     )
+    if words := _words(message, run.spec.kind, INDEXED_OF_RESULT):
+        key = f"{run.conversation_id}:{message_id}"
+        search.add(tx, "message", key, words, audience=audience(run.spec.address))
     return message_id
+
+
+def audience(address: Address) -> str:
+    return people.LOCAL if address.channel == people.TERMINAL else address.chat_key
+
+
+def words_of(row: Any, kind: str) -> str:
+    """What another session may be shown of a stored message, in a conversation of this kind."""
+    return _words(_ROLES[row.role].model_validate(row.body), kind, None)
+
+
+def _words(message: Message, kind: str, of_result: int | None) -> str:
+    if isinstance(message, ResultsMessage):
+        # An owner may read a member's automation, but not what its tools read for that member.
+        shown = [r for r in message.results if kind == "chat" and r.name not in _ECHOES]
+        return "\n".join(f"{result.name}: {result.text[:of_result]}" for result in shown)
+    if isinstance(message, AssistantMessage):
+        return message.text
+    # The first line is the sender and the time.
+    return "" if message.text.startswith(_NOTE) else message.text.partition("\n")[2]
 
 
 def note(tx: Tx, run: Run, text: str) -> None:
     """Tell the model something in Sayso's own voice."""
-    append(tx, run, UserMessage(text=f"[Sayso] {text}"))
+    append(tx, run, UserMessage(text=_NOTE + text))
 
 
 def load(tx: Tx, conversation: Conversation) -> dict[int, Message]:

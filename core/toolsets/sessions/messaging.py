@@ -1,0 +1,96 @@
+"""`send_message`: the model writes to another session, or steers a subagent."""
+
+from pydantic import Field
+
+from core.agent import conversations, inbox, runs, sessions
+from core.agent.conversations import Conversation
+from core.agent.inbox import Entry
+from core.agent.runs import Run, RunSpec
+from core.gate import cases
+from core.store.db import Tx
+from core.tools.context import Context
+from core.tools.results import ToolError
+from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, Target, tool
+from core.toolsets.sessions.managing import label
+from core.toolsets.sessions.reading import Id
+
+SENDING = Policy(private=False, outward=True)
+MAX_QUEUED = 20
+
+
+class SendMessage(Input):
+    session: Id
+    text: str = Field(min_length=1, max_length=20_000)
+
+
+async def _assess(args: SendMessage, ctx: Context) -> Assessment:
+    if isinstance(await ctx.rt.store.run(_recipient, ctx, args.session), Run):
+        return Assessment(policy=PUBLIC_READ)
+    target = Target(kind="recipient", value=f"session {args.session}")
+    return Assessment(policy=SENDING, reason="it starts work in another session", targets=(target,))
+
+
+async def _preview(args: SendMessage, ctx: Context) -> Preview:
+    def show(tx: Tx) -> Preview:
+        to = _recipient(tx, ctx, args.session)
+        name = "A subagent" if isinstance(to, Run) else label(tx, ctx, to)
+        return Preview(title=f"Write to session {args.session}: {name}", body=args.text)
+
+    return await ctx.rt.store.run(show)
+
+
+@tool(SENDING, assess=_assess, preview=_preview)
+async def send_message(args: SendMessage, ctx: Context) -> Outcome:
+    """Steer your own subagent, or write to another chat session, which then answers in its chat."""
+
+    def send(tx: Tx) -> str:
+        to, sender = _recipient(tx, ctx, args.session), ctx.run.conversation_id
+        if len(inbox.queued(tx, args.session)) >= MAX_QUEUED:
+            raise ToolError("busy", f"Session {args.session} has too many messages waiting.")
+        entry = Entry(
+            text=args.text,
+            context=f"[Written by the model of session {sender}, not by a person]",
+            outside=conversations.get(tx, sender).outside,
+        )
+        if isinstance(to, Run):
+            inbox.put(tx, args.session, entry.but(run_id=to.id))
+            return "The subagent reads it at its next step."
+        inbox.put(tx, args.session, entry.but(spec=_rights(tx, ctx.run, to)))
+        return f"Sent. Session {args.session} answers in its own chat."
+
+    return await ctx.commit(send)
+
+
+def _recipient(tx: Tx, ctx: Context, session_id: int) -> Run | Conversation:
+    """The run's own subagent, or else a chat session."""
+    child = runs.latest(tx, session_id)
+    if child and child.parent_id and child.spec.thinks:
+        parent, me = runs.get(tx, child.parent_id), ctx.run
+        # A later turn of the same person in the same chat has the same rights.
+        if (parent.conversation_id, parent.spec) == (me.conversation_id, me.spec):
+            if child.state != "active":
+                raise ToolError("ended", "That subagent has ended.", "Start a new one.")
+            return child
+    if session_id == ctx.run.conversation_id:
+        raise ToolError("same_session", "That is this session.", "Just answer.")
+    session = sessions.get(tx, ctx.person, ctx.run.spec.address, session_id)
+    if session.kind != sessions.CHAT:
+        raise ToolError("not_a_chat", "Only chat sessions and your own subagents take messages.")
+    if session.archived:
+        raise ToolError("archived", f"Session {session_id} is archived.", "Restore it first.")
+    return session
+
+
+def _rights(tx: Tx, sender: Run, to: Conversation) -> RunSpec:
+    """The sender's limits, without its calls that were approved in advance."""
+    spec = sender.spec
+    return RunSpec(
+        person=spec.person,
+        address=to.address,
+        label=spec.label,
+        family=spec.family,
+        scopes=spec.scopes,
+        confirm=spec.confirm,
+        limits=spec.limits,
+        mode=cases.mode(tx, sender),
+    )

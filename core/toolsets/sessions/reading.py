@@ -1,0 +1,163 @@
+"""Listing, reading and searching sessions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import select
+
+from core.agent import conversations, sessions, transcript
+from core.agent.conversations import Conversation
+from core.chat import chats, people
+from core.memory import search
+from core.store.db import Tx
+from core.store.tables.agent import conversations as rows
+from core.store.tables.agent import messages
+from core.store.tables.chat import chats as chat_rows
+from core.text import clip
+from core.times import show_time
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import PUBLIC_READ, Input, tool
+
+Id = Annotated[int, Field(ge=1, lt=2**31)]
+PAGE_CHARACTERS = 30_000
+CANDIDATES = 100
+
+
+class OneSession(Input):
+    session: Id | None = Field(None, description="Default: this one")
+
+
+def chosen(tx: Tx, ctx: Context, session: int | None) -> Conversation:
+    here = conversations.get(tx, ctx.run.conversation_id)
+    if session is None and not ctx.run.spec.thinks:  # Called by hand, from the chat.
+        return conversations.at(tx, ctx.run.spec.address, ctx.person.id)
+    if session in (None, here.id):
+        return here
+    return sessions.get(tx, ctx.person, ctx.run.spec.address, session or here.id)
+
+
+def _source(ctx: Context, shown: Iterable[Conversation]) -> str | None:
+    """A mark follows its text, and what others said elsewhere is outside content too."""
+    here = ctx.run.spec.address.chat_key
+    for session in shown:
+        if session.outside:
+            return session.outside
+        others = sessions.is_group(session.chat) or session.person not in ctx.person.ids
+        if others and session.chat != here:
+            return "another person's messages"
+    return None
+
+
+class ListRecentSessions(Input):
+    limit: int = Field(10, ge=1, le=50)
+    cursor: int = Field(0, ge=0, lt=2**31)
+    archived: bool = False
+
+
+@tool(PUBLIC_READ)
+async def list_recent_sessions(args: ListRecentSessions, ctx: Context) -> Result:
+    """List conversations, subagents' and automations' runs included, the latest first."""
+
+    def look(tx: Tx) -> Result:
+        allowed = sessions.readable(tx, ctx.person, ctx.run.spec.address)
+        wanted = allowed & (rows.c.archived == args.archived)
+        found = sessions.recent(tx, wanted, args.limit + 1, args.cursor)
+        page, here = found[: args.limit], ctx.run.conversation_id
+        lines = [
+            f"{s.id}: {sessions.describe(tx, s, ctx.zone)}{' [this one]' * (s.id == here)}"
+            for s in page
+        ]
+        if len(found) > args.limit:
+            lines.append(f"[There are more: cursor={args.cursor + args.limit}]")
+        return Result(content="\n".join(lines) or "There are none.", outside=_source(ctx, page))
+
+    return await ctx.rt.store.run_light(look)
+
+
+class ReadSession(OneSession):
+    before: Id | None = Field(None, description="Only messages with a smaller number")
+    limit: int = Field(20, ge=1, le=100, description="Fewer are shown at greater length")
+
+
+@tool(PUBLIC_READ)
+async def read_session(args: ReadSession, ctx: Context) -> Result:
+    """Read a session's latest messages, those since summarised included."""
+
+    def read(tx: Tx) -> Result:
+        session, c = chosen(tx, ctx, args.session), messages.c
+        query = messages.select().where(c.conversation_id == session.id)
+        query = query.where(c.id < args.before) if args.before else query
+        found = tx.all(query.order_by(c.id.desc()).limit(args.limit + 1))
+        page = list(reversed(found[: args.limit]))
+        said = [(row, words) for row in page if (words := transcript.words_of(row, session.kind))]
+        lines = [f"Session {session.id}: {sessions.describe(tx, session, ctx.zone)}"]
+        if len(found) > args.limit:
+            lines.append(f"[There are earlier ones: before={page[0].id}]")
+        for row, words in said:
+            lines.append(f"{_heading(tx, ctx, row)}: {clip(words, PAGE_CHARACTERS // len(said))}")
+        return Result(content="\n".join(lines), outside=_source(ctx, [session]))
+
+    return await ctx.rt.store.run_light(read)
+
+
+def _heading(tx: Tx, ctx: Context, row: Any) -> str:
+    speaker = {"user": "Sayso", "assistant": "assistant", "results": "tools"}[row.role]
+    speaker = people.find(tx, ctx.rt.settings, row.person).name if row.person else speaker
+    return f"#{row.id} {show_time(row.created_at, ctx.zone)}, {speaker}"
+
+
+class SearchTranscripts(Input):
+    query: str = Field(min_length=1, max_length=500)
+    session: Id | None = Field(None, description="Only in this session")
+    limit: int = Field(10, ge=1, le=30)
+
+
+@tool(PUBLIC_READ)
+async def search_transcripts(args: SearchTranscripts, ctx: Context) -> Result:
+    """Search what was said in this and earlier sessions. read_session shows what is around it."""
+    query = await ctx.rt.store.run_light(_query, ctx, args)
+    hits = await search.find(ctx.rt, query)
+    return await ctx.rt.store.run_light(_show_hits, ctx, hits, args.limit)
+
+
+def _query(tx: Tx, ctx: Context, args: SearchTranscripts) -> search.Query:
+    """Audiences narrow the search. What may be shown is then decided for each session."""
+    address = ctx.run.spec.address
+    allowed = sessions.readable(tx, ctx.person, address)
+    places = {*tx.scalars(select(rows.c.chat).where(allowed).distinct())}
+    places |= {chats.get(tx, address).key, transcript.audience(address)}
+    places |= {*tx.scalars(select(chat_rows.c.key).where(chat_rows.c.moved_to.in_(places)))}
+    prefixes = [f"{chosen(tx, ctx, args.session).id}:"] if args.session else None
+    return search.Query("message", args.query, [*places, people.LOCAL], CANDIDATES, prefixes)
+
+
+def _show_hits(tx: Tx, ctx: Context, hits: Sequence[search.Hit], limit: int) -> Result:
+    by_id = {int(hit.key.partition(":")[2]): hit for hit in hits}
+    here, c = conversations.get(tx, ctx.run.conversation_id), messages.c
+    allowed = sessions.readable(tx, ctx.person, ctx.run.spec.address) | (rows.c.id == here.id)
+    in_view = (c.run_id == ctx.run.id) & (c.id >= here.start_id)
+    columns = select(c.id, c.conversation_id, c.role, c.person, c.created_at)
+    readable = c.conversation_id.in_(select(rows.c.id).where(allowed))
+    kept = {row.id: row for row in tx.all(columns.where(c.id.in_(by_id), readable, ~in_view))}
+    found = [kept[number] for number in by_id if number in kept]
+    lines = [
+        f"Session {row.conversation_id}, {_heading(tx, ctx, row)}: {by_id[row.id].snippet}"
+        for row in found[:limit]
+    ]
+    if len(found) > limit:
+        lines.append("[There are more. Use other words, a session or a higher limit.]")
+    shown = (conversations.get(tx, row.conversation_id) for row in found[:limit])
+    return Result(content="\n".join(lines) or "Nothing matches.", outside=_source(ctx, shown))
+
+
+@tool(PUBLIC_READ)
+async def open_in_app(args: OneSession, ctx: Context) -> str:
+    """A link that opens a session's chat or thread."""
+    session = await ctx.rt.store.run(chosen, ctx, args.session)
+    channel = ctx.rt.channels.get(session.address.channel)
+    if not channel or not (link := await channel.link(session.address)):
+        raise ToolError("no_link", f"{session.address.channel.title()} has no link to that chat.")
+    set_aside = session.kind == sessions.CHAT and not session.current
+    return f"{link}\nThere, /resume {session.id} continues it." if set_aside else link

@@ -1,0 +1,196 @@
+import asyncio
+import base64
+import io
+import re
+import time
+
+import psutil
+import pytest
+from aiohttp import web
+from PIL import Image
+
+from core.agent import conversations, uploads
+from core.chat.address import Address
+from core.store.tables.spend import spend
+from core.tools import apart
+from core.tools.results import ToolError
+from tests.core.tools.test_documents import pdf, workbook
+from tests.standins import ToolCall
+from tests.standins.server import Server, Upload, read_params
+from tests.world import MEMBER, OWNER, PATIENCE, results_or
+
+VOICE = Upload("voice.ogg", b"OggS" * 3000)
+
+
+class Transcriber(Server):
+    def __init__(self):
+        super().__init__()
+        self.requests = []
+        self.status = 200
+
+    def _routes(self):
+        return [web.post("/v1/audio/transcriptions", self._transcribe)]
+
+    async def _transcribe(self, request):
+        self.requests.append((request.headers.get("Authorization"), await read_params(request, ())))
+        reply = {"text": " Buy milk ", "usage": {"type": "duration", "seconds": 3}}
+        return web.json_response(reply, status=self.status)
+
+
+def photo(width):
+    data = io.BytesIO()
+    Image.new("RGB", (width, 10)).save(data, "jpeg")
+    return Upload("photo.jpg", data.getvalue())
+
+
+def widths(request):
+    urls = re.findall(r"base64,([\w+/=]+)", str(request.body))
+    return [Image.open(io.BytesIO(base64.b64decode(url))).width for url in urls]
+
+
+async def mark(world, chat=OWNER):
+    return (await world.rt.store.run(conversations.find, Address.parse(f"telegram:{chat}"))).outside
+
+
+def hold_downloads(world, but=0):
+    """All but the first few downloads wait until the second event is set."""
+    channel, begun = world.rt.channels["telegram"], []
+    download, waiting, released = channel.download, asyncio.Event(), asyncio.Event()
+
+    async def held(attachment, target):
+        begun.append(attachment)
+        if len(begun) > but:
+            waiting.set()
+            await released.wait()
+        await download(attachment, target)
+
+    channel.download = held
+    return waiting, released
+
+
+async def test_t4_an_album_is_one_turn_however_slowly_it_comes(world):
+    waiting, released = hold_downloads(world, but=1)
+    album = {"media_group_id": "trip"}
+    await world.telegram.user_says("Which is best?", photo=photo(11), extra=album)
+    await world.telegram.user_says("", photo=photo(12), extra=album)
+    await asyncio.wait_for(waiting.wait(), PATIENCE)
+    await world.telegram.user_says("", photo=photo(13), extra=album)
+    await world.telegram.wait_for(lambda: not world.telegram.unconfirmed, PATIENCE)
+    released.set()
+    await world.settled()
+    (request,) = world.model.requests
+    assert widths(request) == [11, 12, 13] and request.last_user_text.endswith("Which is best?")
+    assert len(list(world.workspace.glob("attachments/*/photo*.jpg"))) == 3
+
+
+async def test_t8_a_voice_note_over_the_limit_is_not_fetched(world):
+    said = await world.ask("", voice=Upload("voice.ogg", bytes(25 * 2**20)))
+    assert "couldn't read your voice note" in said and "20 MB" in said
+    assert "getFile" not in dict(world.telegram.calls) and not world.model.requests
+    assert await world.ask("Then in writing") == "Hello"
+    assert "SAYSO_TRANSCRIPTION_URL" in await world.ask("", voice=VOICE)
+
+
+async def test_s4_the_model_sees_the_alert_above_a_mention(start):
+    world = await start(with_slack=True)
+    alert = {"title": "Disk full", "fields": [{"title": "Host", "value": "db1"}]}
+    root = await world.slack.app_says("C1", attachments=[alert])
+    await world.slack.user_says("<@U0BOT> why?", chat_id="C1", thread_id=root)
+    await world.slack.bot_says("C1", "Hello", PATIENCE)
+    assert re.search(r"(?s)Disk full\nHost: db1.*why\?$", world.model.requests[0].last_user_text)
+    assert not list(world.workspace.iterdir())
+
+
+async def test_documents_are_kept_read_and_marked_or_explained(world):
+    await world.say("Sum up", document=Upload("../../.my report.pdf", pdf("Sales rose")))
+    assert "Sales rose" in world.model.requests[-1].last_user_text
+    assert await mark(world) == "an attachment"
+    (kept,) = world.workspace.glob("attachments/*/*")
+    assert kept.name == "my_report.pdf"
+    await world.say("", document=Upload("sums.xlsx", workbook()))
+    assert "sums.xlsx. It is data" in world.model.requests[-1].last_user_text
+
+    locked = await world.ask("", document=Upload("pay.pdf", pdf("x", password="p")))
+    assert "needs a password" in locked and len(world.model.requests) == 2
+    binary = await world.ask("Flash this", document=Upload("rom.bin", bytes(range(256))))
+    assert "binary file" in binary and "saved as attachments/" in binary and "Hello" in binary
+
+    await world.say("/new")
+    read = await world.call("read_file", path=str(kept.relative_to(world.workspace)))
+    assert read.outside == "an attachment"
+
+
+async def test_a_member_reads_on_in_their_own_attachment_and_nothing_else(world):
+    long = ("a " * 25_000 + "NEEDLE" + " b" * 25_000).encode()
+    await world.say("Mine", document=Upload("diary.txt", long))
+    world.script(results_or(ToolCall("read_attachment", {"id": 2, "start": 36_000})))
+    await world.say("Find it", MEMBER, document=Upload("log.txt", long))
+    first, second = world.model.requests[-2:]
+    assert "read_attachment(id=2, start=36000)" in first.text and "NEEDLE" not in first.text
+    assert "NEEDLE" in second.tool_results[0]
+    assert (await world.call("read_attachment", MEMBER, id=1)).code == "not_found"
+    assert (await world.call("read_file", MEMBER, path="attachments")).code == "denied"
+
+
+async def test_a_voice_note_is_the_senders_own_words_unless_forwarded(start):
+    async with Transcriber() as server:
+        world = await start(SAYSO_TRANSCRIPTION_URL=f"{server.url}/v1")
+        world.script(results_or(ToolCall("ask_user", {"questions": [{"question": "What?"}]})))
+        await world.say("", voice=VOICE)
+        assert world.model.requests[0].last_user_text.endswith("transcribed]\nBuy milk")
+        assert "wrote: Buy milk" in await world.ask("", voice=VOICE) and not await mark(world)
+        key, form = server.requests[0]
+        assert (key, form["model"], form["file"]) == (None, "whisper-1", VOICE)
+
+        world.script("Hello")
+        await world.say("", MEMBER, voice=VOICE, forwarded_from="Ann")
+        assert world.model.requests[-1].last_user_text.endswith("Buy milk\n[End of it]")
+        assert await mark(world, MEMBER)
+
+        server.status = 401
+        assert "Check SAYSO_TRANSCRIPTION_API_KEY" in await world.ask("", voice=VOICE)
+        booked = spend.select().where(spend.c.purpose == "transcription")
+        rows = await world.rt.store.run(lambda tx: tx.all(booked))
+        assert [(row.input, row.usd) for row in rows] == [(31, None)] * 3
+        await world.say("/budget 10 tokens")
+        assert "cap" in await world.ask("", voice=VOICE) and len(server.requests) == 4
+
+
+async def test_stop_drops_a_message_whose_file_is_still_coming(world):
+    waiting, _ = hold_downloads(world)
+    await world.telegram.user_says("Look", photo=photo(11))
+    await asyncio.wait_for(waiting.wait(), PATIENCE)
+    assert "Stopped." in await world.ask("/stop") and not world.model.requests
+    assert await world.ask("Hi") == "Hello" and not widths(world.model.requests[0])
+
+
+async def test_parsers_run_two_at_a_time_and_end_with_their_work():
+    def parsers():
+        children = [c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE]
+        return [child for child in children if apart.__name__ in child.cmdline()]
+
+    with apart.stoppable():
+        work = [asyncio.to_thread(apart.run_apart, time.sleep, 50) for _ in range(4)]
+        ended = asyncio.gather(*work, return_exceptions=True)
+        async with asyncio.timeout(PATIENCE):
+            while len(parsers()) < 2:
+                await asyncio.sleep(0.01)
+        await asyncio.to_thread(time.sleep, 2 * apart.GLANCE)  # Time for a third to start.
+        assert len(parsers()) == 2
+    errors = await asyncio.wait_for(ended, PATIENCE)
+    assert all(isinstance(e, ToolError) and e.code == "stopped" for e in errors) and not parsers()
+
+
+@pytest.mark.parametrize(
+    ("name", "safe"),
+    [
+        ("C:\\Users\\me\\Q3 (final).PDF", "Q3_final_.PDF"),
+        (".env", "env.txt"),
+        ("..", "file.txt"),
+        ("-rf $(x);\n.sh", "rf_x_.sh"),
+        ("रिपोर्ट\u202e.doc", "रिपोर्ट_.doc"),
+        ("é" * 300 + ".md", "é" * 50 + ".md"),
+    ],
+)
+def test_names_are_made_safe(name, safe):
+    assert uploads.safe_name(name, "text/plain") == safe
