@@ -3,7 +3,7 @@
 import re
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent import calls, runs, waits
+from core.agent import calls, questions, runs, sessions, waits
 from core.agent.waits import Wait
 from core.chat import outbox
 from core.chat.posts import Button, Pending, Post, note, text, title
@@ -46,12 +46,13 @@ def _page(items: list[Pending], skip: int) -> Post:
 
 def _cards(request: Request) -> list[Wait]:
     """Approvals, questions, and whatever else waits on a message."""
-    tx, person = request.tx, request.person
-    return [
-        wait
-        for wait in waits.still_open(tx)
-        if wait.card and (person.is_owner or runs.get(tx, wait.run_id).spec.person in person.ids)
-    ]
+    return [wait for wait in waits.still_open(request.tx) if wait.card and _is_for(request, wait)]
+
+
+def _is_for(request: Request, wait: Wait) -> bool:
+    spec = runs.get(request.tx, wait.run_id).spec
+    private = wait.kind == questions.KIND and not sessions.is_group(spec.address.chat_key)
+    return spec.person in request.person.ids or (request.person.is_owner and not private)
 
 
 def _post(request: Request, wait: Wait) -> Post:
@@ -65,6 +66,8 @@ def _pending(request: Request, wait: Wait) -> Pending:
     """A decision is made on the card itself, which shows all that will run."""
     if wait.kind == approvals.KIND:
         words = f"🔒 {cards.heading(calls.of_approval(request.tx, wait.id))}"
+    elif wait.kind == questions.KIND:
+        words = f"❓ {questions.present(wait).text}"
     else:
         words = f"❓ {one_line(_post(request, wait).plain)}"
     label = runs.get(request.tx, wait.run_id).spec.label

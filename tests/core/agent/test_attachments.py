@@ -120,6 +120,15 @@ async def test_documents_are_kept_read_and_marked_or_explained(world):
     assert read.outside == "an attachment"
 
 
+async def test_a_mention_in_reply_to_a_photo_brings_the_photo(world):
+    number = await world.telegram.user_says("my cat", MEMBER, -1005, photo=photo(21))
+    shown = {"reply_to_message": world.telegram.add_chat(-1005).messages[number]}
+    await world.say("@standin_bot what breed?", OWNER, -1005, extra=shown)
+    (request,) = world.model.requests
+    assert widths(request) == [21] and "[In reply to: my cat]" in request.last_user_text
+    assert await mark(world, -1005)
+
+
 async def test_a_member_reads_on_in_their_own_attachment_and_nothing_else(world):
     long = ("a " * 25_000 + "NEEDLE" + " b" * 25_000).encode()
     await world.say("Mine", document=Upload("diary.txt", long))

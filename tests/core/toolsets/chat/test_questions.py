@@ -49,6 +49,13 @@ async def test_only_the_requester_or_an_owner_answers(start):
     assert "chose: Friday" in late and "chose: Any" in late
 
 
+async def test_the_inbox_keeps_a_direct_chats_question_from_owners(world):
+    asks(world, DAY)
+    await world.say("Book it", MEMBER)
+    assert "1. ❓ Which day?" in await world.ask("/inbox", MEMBER)
+    assert "Which day?" not in await world.ask("/inbox")
+
+
 async def test_a_question_is_withdrawn_or_reminds_and_expires(world):
     asks(world, {"question": "Your name?"})
     (stopped,) = await world.say("Sign me up")
@@ -98,13 +105,7 @@ async def test_a_checklist_is_one_message(world):
     twice = todos("in_progress", "in_progress")
     world.script(todos("in_progress", "pending"), todos("completed", "in_progress"), twice, "Ok")
     checklist, _ = await world.say("Go")
-    assert checklist.text.split() == [
-        "1",
-        "of",
-        "2",
-        "done",
-        *["✅", "*Step*", "1", "▶️", "*Step*", "2"],
-    ]
+    assert checklist.text == "1 of 2 done\n✅ *Step* 1\n▶️ *Step* 2"
     assert "at most one" in (await world.calls())[-1].result.content
 
 

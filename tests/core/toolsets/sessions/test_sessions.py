@@ -26,6 +26,7 @@ async def test_each_person_reads_only_what_is_theirs(world):
     await world.say("@standin_bot our walrus is called Gus", OWNER, GROUP)
     await world.say("@standin_bot that walrus is called Hal", MEMBER, -1006)
     spec = RunSpec(person=f"telegram:{MEMBER}", address=Address.parse(f"telegram:{GROUP}"))
+    del world.rt.hooks.endings["job"]  # This run has no schedule to report to.
     job = Entry(text="the nightly walrus is called Jo")
     await world.rt.store.run(lifecycle.launch, spec.but(kind="job", unattended=True), job)
     await world.settled()
