@@ -15,7 +15,9 @@ MAX_REPAIRS = 10
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
-_INDENT = re.compile("^[ \t\u00a0]+", re.M)
+_INDENT = re.compile(r"^[ \t]+", re.M)
+_LINE_START = re.compile(r"^[ \t\xa0-]*(?:[\w-]+:\xa0)?", re.M)
+_FENCED = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.S)
 _PLAIN_VALUE = re.compile(r"""(\s*(?:- )?[\w-]+: +)([^\s"'\[{|>&].*)""")
 
 
@@ -23,19 +25,22 @@ class _Loader(yaml.SafeLoader):
     """`@files` and a lone `*` are tool patterns, which nobody thinks to quote."""
 
     def check_plain(self) -> bool:
-        return self._ahead(0) in "@`" or bool(super().check_plain())  # type: ignore[no-untyped-call]
+        return self._ahead(0) in "@`" or bool(super().check_plain())
 
     def fetch_alias(self) -> None:
         (super().fetch_alias if self._ahead(1).isalnum() else self.fetch_plain)()
 
     def _ahead(self, distance: int) -> str:
-        return str(self.peek(distance))  # type: ignore[no-untyped-call]
+        return str(self.peek(distance))
 
 
 def load(text: str, source: str) -> tuple[Any, dict[tuple[str | int, ...], int]]:
     """The data, and the line of each place in it."""
     builder = _Builder(source)
-    node = _compose(text, source)
+    # Text that was pasted from a page or a chat brings no-break spaces and fences.
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
+    fenced = _FENCED.fullmatch(text)
+    node = _compose(fenced[1] + fenced[2] if fenced else text, source)
     data = builder.build(node, ()) if node else None
     if builder.problems:
         raise BadFile(*builder.problems)
@@ -65,7 +70,8 @@ def _repair(text: str, error: yaml.MarkedYAMLError) -> str:
     at = error.problem_mark.index if error.problem_mark else 0
     if text[at : at + 1] == "\t":
         text = re.sub(r"(?m)(?:(?<=:)|(?<=-))\t+|\t+(?=#|$)", " ", text)
-        return _INDENT.sub(lambda indent: indent[0].expandtabs(4), text)
+        width = min(map(len, re.findall(r"(?m)^ +(?=\S)", text)), default=2)
+        return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text)
     start, end = text.rfind("\n", 0, at) + 1, (text + "\n").find("\n", at)
     plain = _PLAIN_VALUE.fullmatch(text[start:end])
     if plain and "mapping values" in str(error.problem) and at - start >= plain.end(1):
@@ -112,8 +118,6 @@ class _Builder:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 self._refuse("Put quotes around a value that starts with { or [.", line)
-            elif key.value.startswith("\u00a0"):
-                self._refuse("This line is indented with no-break spaces. Use plain ones.", line)
             elif key.value in data:
                 first = self.lines[*place, key.value]
                 self._refuse(f"`{key.value}` is already on line {first}. Keep one.", line)

@@ -81,7 +81,7 @@ class AgentJobs:
         person = next(iter(people.owners(tx, self._rt.settings)), people.LOCAL)
         maker = RunSpec(person=person, address=Address.parse(person))
         given = given.model_copy(update={"agent": agent.id})
-        plan = plans.build(tx, self._rt, given, maker, old and old.plan)
+        plan = plans.build(tx, self._rt, given, maker, old.plan if old else None)
         if old and old.plan.spec.person != person:
             book.delete(tx, self._rt, old, people.LOCAL)
             old = None

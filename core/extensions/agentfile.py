@@ -48,10 +48,10 @@ Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else val
 
 
 class Limits(Typed):
-    cpu_seconds: int = Field(30, ge=1, le=HOUR)
-    memory_mb: int = Field(512, ge=32, le=10**6)
-    open_files: int = Field(256, ge=16, le=10**6)
-    file_mb: int = Field(64, ge=0, le=10**6)
+    cpu_seconds: int = Field(default=30, ge=1, le=HOUR)
+    memory_mb: int = Field(default=512, ge=32, le=10**6)
+    open_files: int = Field(default=256, ge=16, le=10**6)
+    file_mb: int = Field(default=64, ge=0, le=10**6)
 
 
 class ScriptPolicy(Typed):
@@ -79,9 +79,9 @@ class Script(Typed):
     inline: str = ""
     policy: ScriptPolicy = Field(default_factory=ScriptPolicy)
     env: Names = ()
-    timeout: Seconds = Field(60, gt=0, le=HOUR)
-    retries: int = Field(0, ge=0, le=5)
-    retry_backoff: Seconds = Field(1, ge=0, le=MAX_BACKOFF)
+    timeout: Seconds = Field(default=60, gt=0, le=HOUR)
+    retries: int = Field(default=0, ge=0, le=5)
+    retry_backoff: Seconds = Field(default=1, ge=0, le=MAX_BACKOFF)
     limits: Limits = Field(default_factory=Limits)
 
     @model_validator(mode="after")
@@ -94,9 +94,9 @@ class Script(Typed):
 class AgentFile(Typed):
     """None stands for a key that is absent."""
 
-    name: Text = Field("", max_length=80)
-    description: Text = Field("", max_length=500)
-    prompt: Text = Field("", max_length=MAX_PROMPT)
+    name: Text = Field(default="", max_length=80)
+    description: Text = Field(default="", max_length=500)
+    prompt: Text = Field(default="", max_length=MAX_PROMPT)
     model: Text = ""
     tool_choice: str = "auto"
     tools: Annotated[tuple[Script, ...], BeforeValidator(lambda v: v or ())] = Field(
@@ -108,7 +108,7 @@ class AgentFile(Typed):
     confirm_tools: Names = ()
     system_tools: bool | None = None
     skills: Choice = None
-    knowledge: Names = ()
+    knowledge: Choice = None
     agents: Names = ()
     schedules: Annotated[tuple[Json, ...], BeforeValidator(lambda v: v or ())] = Field(
         (), max_length=50

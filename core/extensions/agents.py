@@ -20,6 +20,7 @@ from core.store.db import Tx
 from core.text import did_you_mean
 from core.tools.context import Context
 from core.tools.tool import Outcome, Tool
+from core.toolsets.mcp.hub import Hub
 from core.toolsets.skills.shelf import Shelf
 from core.yamlfile import Document
 
@@ -66,7 +67,8 @@ class Agents:
 
     async def check(self, path: Path) -> list[Problem]:
         """The problems of a file that may lie anywhere. It replaces the agents that are loaded."""
-        path = await asyncio.to_thread(file_in, path, *SOUL) or path
+        soul = await asyncio.to_thread(file_in, path, *SOUL)
+        path = soul or path
         key = slug(path.absolute().parent.name if path.name.lower() in SOUL else path.stem)
         faults: dict[str, list[Problem]] = {other: [] for other in [*self.by_id, key]}
         try:
@@ -145,7 +147,7 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
         confirm=(*spec.confirm, *reach.confirmed(rt.tools, file)),
         host=spec.host and on_host,
         skills=None if file.skills is None or "*" in file.skills else (*map(slug, file.skills),),
-        knowledge=file.knowledge,
+        knowledge=file.knowledge or (),
         peers=tuple(agents.by_id if "*" in file.agents else map(slug, file.agents)),
     )
 
@@ -181,6 +183,8 @@ def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], 
 def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem]) -> Agent:
     """Keys that are wrong are set aside, so that the rest is checked too."""
     document = yamlfile.read(path, source)
+    if not path.stat().st_size:  # As a failed save leaves it. It would admit every tool.
+        faults.append(Problem(source, "It is empty. Give it a `prompt`, or delete it."))
     if not re.fullmatch(r"[a-z0-9_-]{1,40}", key):
         faults.append(Problem(source, "Name the file with up to 40 of a-z, 0-9, - and _."))
     try:
@@ -221,7 +225,7 @@ def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
 def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     """Names that match nothing. The agent works, with less."""
     file, problem = agent.file, agent.document.problem
-    for why, place in reach.gaps(rt.tools, file):
+    for why, place in reach.gaps(rt.tools, file, list(rt.shared(Hub).servers)):
         yield problem(why, *place)
     known = {"skills": list(rt.shared(Shelf).by_name), "agents": [DEFAULT, *ids]}
     for key, names in known.items():

@@ -21,9 +21,9 @@ def scope_of(
     """The agent's layer of scope, or None if it admits everything."""
     all_mcp = file.mcp_servers is None and file.mcp_tools is None
     builtins = ("*",) if builtins is None else builtins
-    if all_mcp and "*" in builtins:
+    if all_mcp and "*" in builtins and file.knowledge != ():
         return None
-    tools = _builtins(registry)
+    tools = [t for t in _builtins(registry) if t.group != "knowledge" or file.knowledge != ()]
     partly = {tool.group for tool in tools if not scope.includes(builtins, tool)}
     admitted = [
         *(
@@ -59,19 +59,19 @@ def faults(registry: Registry, file: AgentFile) -> Iterator[tuple[str, Place]]:
         yield f"`tool_choice` is auto, none, required or a tool's name.{hint}", ("tool_choice",)
 
 
-def gaps(registry: Registry, file: AgentFile) -> Iterator[tuple[str, Place]]:
+def gaps(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
     tools = _builtins(registry)
     names = [*(tool.name for tool in tools), *(f"@{tool.group}" for tool in tools)]
     for index, pattern in enumerate(file.builtins or ()):
         if not any(scope.matches(pattern, tool) for tool in tools):
             yield _no_match(pattern, names), ("builtins", index)
-    servers = [group[4:] for group in registry.groups if group.startswith("mcp:")]
+    listed = [group[4:] for group in registry.groups if group.startswith("mcp:")]
     for index, name in enumerate(file.mcp_servers or ()):
-        if name != "*" and name not in servers:
-            why = f"No MCP server {name!r} has listed its tools.{did_you_mean(name, servers)}"
+        if name not in ("*", *servers, *listed):
+            why = f"No MCP server {name!r} is switched on in mcp.json.{did_you_mean(name, servers)}"
             yield why, ("mcp_servers", index)
     for index, pattern in enumerate(file.mcp_tools or ()):
-        if not _mcp_tools(registry, pattern):
+        if not _mcp_tools(registry, pattern) and set(servers) <= set(listed):
             near = [tool.name for tool in scope.select(registry, [MCP])]
             yield _no_match(pattern, near), ("mcp_tools", index)
 

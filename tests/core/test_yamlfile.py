@@ -26,6 +26,9 @@ class Plan(yamlfile.Typed):
         ),
         ('a: Use when: asked "why"\nb: TRUE', {"a": 'Use when: asked "why"', "b": True}),
         ("a: &x {b: 1, c: 2}\nd: {<<: *x, c: 3}", {"a": {"b": 1, "c": 2}, "d": {"b": 1, "c": 3}}),
+        ("a:\n\t- b: 1\n\t\tc: 2", {"a": [{"b": 1, "c": 2}]}),
+        ("a:\n    b: 1\n\tc: 2", {"a": {"b": 1, "c": 2}}),
+        ("```yaml\na:\n\xa0\xa0b:\xa0x\xa0y\n```\n", {"a": {"b": "x\xa0y"}}),
         ("# nothing\n", {}),
     ],
 )

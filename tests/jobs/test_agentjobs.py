@@ -60,7 +60,7 @@ async def test_an_agent_files_schedules_follow_the_file(world):
 
 
 async def test_an_automation_can_name_an_agent_and_its_card_says_so(world):
-    await reload(world, {"agents/poet.yaml": "prompt: Rhyme.", "agents/cook.yaml": ""})
+    await reload(world, {"agents/poet.yaml": "prompt: Rhyme.", "agents/cook.yaml": "prompt: Hi"})
     job = {"name": "ode", "prompt": "Write.", "every": "1h"}
     assert (
         "Did you mean poet?" in (await world.call("create_automation", **job, agent="pet")).content

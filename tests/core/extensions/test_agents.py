@@ -49,6 +49,7 @@ async def test_an_agent_that_breaks_or_goes_missing_answers_nothing(world):
     await reload(world, {"agents/chef.yaml": CHEF.replace("read_file", "raed_file")})
     assert "chef.yaml:6: No tool matches 'raed_file'" in await world.ask("Hi")
     assert "cannot be used" in await world.ask("/run list_files")
+    assert "chef.yaml: It is empty" in await reload(world, {"agents/chef.yaml": ""})
     (world.home / "agents/chef.yaml").unlink()
     await world.restart()
     assert "There is no agent 'chef'" in await world.ask("Hi")
@@ -70,7 +71,7 @@ async def test_what_each_way_of_naming_tools_admits(world):
         world.rt.tools.add(f"mcp:{server}", "", named)
     probes = ["list_files", "find_files", "mcp__a__x", "mcp__a__y", "mcp__b__x"]
     cases = {
-        "": "1 0 1 1 1",  # As the default agent.
+        "prompt: Hi": "1 0 1 1 1",  # As the default agent.
         "builtins: *": "1 1 1 1 1",
         "builtins: All\nmcp_servers: []": "1 1 0 0 0",
         "builtins: []\nmcp_servers: a": "0 0 1 1 0",
@@ -89,7 +90,9 @@ async def test_what_each_way_of_naming_tools_admits(world):
 
 async def test_acting_on_the_host_takes_both_the_setting_and_the_file(start):
     world = await start(SAYSO_HOST_TOOLS="true")
-    await reload(world, {"agents/plain.yaml": "", "agents/admin.yaml": "system_tools: yes"})
+    await reload(
+        world, {"agents/plain.yaml": "prompt: Hi", "agents/admin.yaml": "system_tools: yes"}
+    )
     assert (await world.card("bash", command="true", host=True)).buttons
     await world.ask("/new")
     await world.ask("/agent plain")
@@ -113,7 +116,7 @@ async def test_every_problem_of_a_file_is_reported_with_its_line(world):
         tool_choice: requird
         system_tools: perhaps
     """
-    twins = {"agents/b.yaml": "", "agents/b/SOUL.yaml": ""}
+    twins = {"agents/b.yaml": "prompt: Hi", "agents/b/SOUL.yaml": "prompt: Hi"}
     report = await reload(world, {"agents/a.yaml": text} | twins)
     for expected in (
         "a.yaml:1: `promt` is not a known key. Did you mean prompt?",
