@@ -108,7 +108,9 @@ class Connection:
         if self._status >= 400 and not isinstance(error, OAuthError):
             return f'It answered HTTP {self._status}. If that lasts, check its "url" and "type".'
         if isinstance(error, httpx2.RequestError):
-            cause = f"{httpx2.URL(self.entry.url).host} cannot be reached ({error!r})"
+            cause = (
+                f"{httpx2.URL(self.entry.url).host} cannot be reached: {str(error) or repr(error)}"
+            )
         else:
             cause = "It did not answer in time" if isinstance(error, TimeoutError) else str(error)
         mask = self._rt.settings.secrets.mask
