@@ -40,7 +40,7 @@ def model_of(schema: Json, strict: bool = False) -> type[BaseModel]:
     return Arguments
 
 
-def problems_with(schema: Json, value: object, strict: bool = False) -> str:
+def problems_with(schema: Json, value: Json, strict: bool = False) -> str:
     """How a value breaks a schema. Unless `strict`, a broken schema is left to its author."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
