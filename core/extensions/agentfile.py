@@ -84,6 +84,13 @@ class Script(Typed):
     retry_backoff: Seconds = Field(default=1, ge=0, le=MAX_BACKOFF)
     limits: Limits = Field(default_factory=Limits)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_declared(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            raise ValueError(f"This key declares scripts. List {value[:80]} under `builtins`")
+        return value
+
     @model_validator(mode="after")
     def _has_code(self) -> "Script":
         if bool(self.python_file) == bool(self.inline):
@@ -100,7 +107,7 @@ class AgentFile(Typed):
     model: Text = ""
     tool_choice: str = "auto"
     tools: Annotated[tuple[Script, ...], BeforeValidator(lambda v: v or ())] = Field(
-        (), max_length=200
+        default=(), max_length=200
     )
     builtins: Choice = None
     mcp_servers: Choice = None
@@ -111,5 +118,5 @@ class AgentFile(Typed):
     knowledge: Choice = None
     agents: Names = ()
     schedules: Annotated[tuple[Json, ...], BeforeValidator(lambda v: v or ())] = Field(
-        (), max_length=50
+        default=(), max_length=50
     )

@@ -227,6 +227,10 @@ def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     file, problem = agent.file, agent.document.problem
     for why, place in reach.gaps(rt.tools, file, list(rt.shared(Hub).servers)):
         yield problem(why, *place)
+    for index, name in enumerate(file.knowledge or ()):
+        if not re.fullmatch(r"\*|\w[\w. -]{0,59}", name):
+            why = f"{name[:60]!r} cannot name a collection. Use letters, digits and dashes."
+            yield problem(why, "knowledge", index)
     known = {"skills": list(rt.shared(Shelf).by_name), "agents": [DEFAULT, *ids]}
     for key, names in known.items():
         for index, name in enumerate(getattr(file, key) or ()):

@@ -65,13 +65,15 @@ async def test_an_agent_that_breaks_or_goes_missing_answers_nothing(world):
 
 
 async def test_what_each_way_of_naming_tools_admits(world):
-    clock = world.rt.tools.by_name["list_files"]
+    lister = world.rt.tools.by_name["list_files"]
     for server in "ab":
-        named = [replace(clock, name=f"mcp__{server}__{tool}") for tool in "xy"]
+        named = [replace(lister, name=f"mcp__{server}__{tool}") for tool in "xy"]
         world.rt.tools.add(f"mcp:{server}", "", named)
-    probes = ["list_files", "find_files", "mcp__a__x", "mcp__a__y", "mcp__b__x"]
+    world.rt.tools.add("knowledge", "", [replace(lister, name="kb_probe")])
+    probes = ["list_files", "kb_probe", "mcp__a__x", "mcp__a__y", "mcp__b__x"]
     cases = {
         "prompt: Hi": "1 0 1 1 1",  # As the default agent.
+        "builtins: all\nknowledge: []": "1 0 1 1 1",
         "builtins: *": "1 1 1 1 1",
         "builtins: All\nmcp_servers: []": "1 1 0 0 0",
         "builtins: []\nmcp_servers: a": "0 0 1 1 0",
@@ -115,6 +117,8 @@ async def test_every_problem_of_a_file_is_reported_with_its_line(world):
         mcp_servers: [github]
         tool_choice: requird
         system_tools: perhaps
+        knowledge: [docs/*.md]
+        tools: [web_search]
     """
     twins = {"agents/b.yaml": "prompt: Hi", "agents/b/SOUL.yaml": "prompt: Hi"}
     report = await reload(world, {"agents/a.yaml": text} | twins)
@@ -127,6 +131,8 @@ async def test_every_problem_of_a_file_is_reported_with_its_line(world):
         "a.yaml:7: No MCP server 'github'",
         "a.yaml:8: `tool_choice` is auto, none, required or a tool's name. Did you mean required?",
         "a.yaml:9: `system_tools`: It should be a valid boolean",
+        "a.yaml:10: 'docs/*.md' cannot name a collection",
+        "a.yaml:11: `tools`: This key declares scripts. List web_search under `builtins`",
         "b.yaml: Another file is also the agent b",
     ):
         assert f"agents/{expected}" in report
