@@ -23,7 +23,7 @@ def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> 
     history.change(tx, occurrence, report=report, delivery="not delivered yet")
     outbox.put(tx, spec.address, post, key=f"{KEY}{occurrence.id}", asker=spec.person)
     if not job.plan.conversation_id:
-        _let_chat_know(tx, job, spec.address, report)
+        let_chat_know(tx, job, spec.address, report)
 
 
 def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
@@ -74,11 +74,11 @@ def delivered(tx: Tx, key: str, refusal: str | None) -> None:
     outcome = f"{_REFUSED}{refusal}" if refusal else "delivered"
     if not refusal and occurrence.delivery.startswith(_REFUSED) and occurrence.report:
         outcome = f"{occurrence.delivery}; sent privately instead"
-        _let_chat_know(tx, job, Address.parse(job.plan.spec.person), occurrence.report)
+        let_chat_know(tx, job, Address.parse(job.plan.spec.person), occurrence.report)
     history.change(tx, occurrence, delivery=outcome)
 
 
-def _let_chat_know(tx: Tx, job: Job, address: Address, report: Text) -> None:
+def let_chat_know(tx: Tx, job: Job, address: Address, report: Text) -> None:
     """So that a reply such as "stop sending that" is understood."""
     chat = conversations.at(tx, address, job.plan.spec.person)
     heading = f"The {job.plan.kind} “{job.name}” (#{job.id}) posted this here:\n"

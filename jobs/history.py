@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, exists, select
 
 from core.records import Record
 from core.store.db import Tx
+from core.store.tables.agent import calls, runs
 from core.store.tables.jobs import occurrences
 
 KEEP = 100  # For each job. More than a trigger can start in an hour.
@@ -24,7 +25,14 @@ Status = Literal[
     "missed",
     "stopped",
 ]
-_UNFINISHED = occurrences.c.status.in_(["running", "waiting"])
+# One that only joined another run's card has nothing left to do, although it still waits.
+_UNFINISHED = (occurrences.c.status == "running") | (
+    (occurrences.c.status == "waiting")
+    & (
+        exists().where(calls.c.run_id == occurrences.c.run_id, ~calls.c.settled)
+        | exists().where(runs.c.id == occurrences.c.run_id, runs.c.state == "active")
+    )
+)
 
 
 class Text(Record):

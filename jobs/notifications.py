@@ -21,9 +21,10 @@ from core.store.tables.jobs import attention
 from core.tools.context import Context
 from core.tools.results import ToolError
 from core.tools.tool import Assessment, Input, Outcome, Policy, Preview, Target, tool
-from jobs import book, phrases
+from jobs import book, delivery, phrases
 from jobs.automations import ONES_OWN
 from jobs.definition import Definition
+from jobs.history import Text
 from jobs.plans import Plan
 from jobs.schedule import Schedule, instant, wall_time
 
@@ -109,6 +110,8 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
         post = say(markdown(args.text), *[note(f"From {sender}")] * bool(signed))
         detour = args.channel and first.channel != args.channel
         where = f"{first}, since {args.channel} cannot be reached" if detour else first
+        if job := book.of_run(tx, ctx.run):
+            delivery.let_chat_know(tx, job, first, Text(text=args.text, outside=ctx.outside))
         if not args.urgent and (end := quiet_until(ctx.rt.settings[QUIET_HOURS], zone, tx.now)):
             schedule = Schedule(timezone=zone.key, at=end)
             _hold(tx, post, RunSpec(person=ctx.person.id, address=first), fallback, schedule)

@@ -10,7 +10,7 @@ from core.extensions import agents
 from core.gate.rules import Rule
 from core.runtime import Runtime
 from core.store.db import Tx
-from jobs import book, delivery, history, status
+from jobs import book, delivery, history
 from jobs.book import Job
 from jobs.history import How, Occurrence, Text
 from jobs.plans import Plan
@@ -106,8 +106,7 @@ def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | N
 
 def is_busy(tx: Tx, job: Job) -> bool:
     """Whether an earlier occurrence is at work. Waiting for a person does not count."""
-    unfinished = [status.refreshed(tx, o) for o in history.unfinished(tx, job.id)]
-    return any(_is_working(tx, job, occurrence) for occurrence in unfinished)
+    return any(_is_working(tx, job, occurrence) for occurrence in history.unfinished(tx, job.id))
 
 
 def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:

@@ -34,6 +34,8 @@ def jobs(request: Request) -> Reply:
     verb = verb.lower()
     if verb in ("", "list"):
         return _listing(request, int(rest) if re.fullmatch("[0-9]{1,9}", rest) else 0)
+    if verb == "help":
+        return f"/jobs {_USAGE}\n\n{ADD_HELP}"
     if verb == "add":
         _through_the_gate(request, "create_automation", _definition(request, rest))
         return None

@@ -115,6 +115,8 @@ async def test_c7_notify_is_free_only_to_its_own_chat_and_keeps_quiet_hours(star
     assert not world.slack.bot_messages() and not world.telegram.bot_messages(-100999)
     await world.press(await world.telegram.bot_asks(OWNER, "^Approve"), "Approve")
     assert "psst" in world.slack.bot_messages()[-1].text
+    await world.say("what was that?")
+    assert "(#1) posted this here:\npsst" in world.model.requests[-1].text
 
     world.rt.health.down("Slack", "an outage")
     result = await world.call("notify", text="detour", channel="slack")

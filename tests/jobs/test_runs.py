@@ -214,6 +214,15 @@ async def test_c6_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):
     world.telegram.refusals.clear()
 
 
+async def test_the_history_is_bounded_and_keeps_the_run_whose_card_is_open(world, monkeypatch):
+    monkeypatch.setattr("jobs.history.KEEP", 2)
+    await create(world, tool_scope=["write_file"])
+    world.script(results_or(WRITE))
+    for _ in range(4):
+        await world.skip(HOUR)
+    assert [occurrence.id for occurrence in await past(world)] == [1, 3, 4]
+
+
 async def test_an_automation_can_pick_its_next_run(world):
     rule = {"tool": "schedule_wakeup", "any_args": True}
     await create(world, every="1d", tool_scope=["schedule_wakeup"], preapproved=[rule])

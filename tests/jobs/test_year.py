@@ -8,8 +8,8 @@ import pytest
 import time_machine
 from croniter import croniter
 
-from bot.app import App
 from core.chat.address import Address
+from core.runtime import Runtime
 from core.settings import Settings
 from core.store.tables.chat import outbox
 from jobs import reminders, scheduler
@@ -71,7 +71,7 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
     now, outages, restarts = START, [], 0
     with time_machine.travel(START, tick=False) as clock:
         while now <= END:
-            rt = App(Settings(settings)).rt
+            rt = Runtime(Settings(settings))
             await rt.open()
             if not restarts:
                 await rt.store.run(set_up)
