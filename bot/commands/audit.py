@@ -6,14 +6,17 @@ from sqlalchemy import select
 
 from bot.commands.command import Command, Reply, Request
 from core.chat import people
+from core.chat.address import Address
 from core.chat.posts import Block, code, note, say, text, title
 from core.gate import audit
 from core.gate.audit import Line
+from core.memory import privacy
 from core.store.tables.agent import calls, conversations
 from core.text import clip, one_line, visible
 from core.times import show_time
 
 SHOWN, MOST = 10, 50
+WITHHELD = "(said in their direct chat)"
 _VERDICTS = {"allow": "It ran without asking", "ask": "It asked", "deny": "It was refused"}
 
 
@@ -26,7 +29,7 @@ def show_audit(request: Request) -> Reply:
         return "No such calls yet."
     blocks: list[Block] = []
     for line in reversed(lines):
-        arguments = one_line(_arguments(line), 160)
+        arguments = WITHHELD if _is_theirs_alone(request, line) else one_line(_arguments(line), 160)
         blocks += [
             title(f"{line.tool}: {line.outcome}"),
             text(arguments),
@@ -48,6 +51,14 @@ def why(request: Request) -> Reply:
             arguments = code(clip(_arguments(line), 600), "json")
             return say(title(line.tool), visible(verdict), arguments, note(_facts(request, line)))
     return "No call has been decided here yet."
+
+
+def _is_theirs_alone(request: Request, line: Line) -> bool:
+    """What someone else has Sayso remember or look up is not an owner's to read."""
+    tool, place = request.rt.tools.by_name.get(line.tool), Address.parse(line.asked_in)
+    concerns_owners = line.approval or (tool and (tool.policy.private or tool.policy.outward))
+    theirs = privacy.is_person(place.chat_key) and line.asked_by not in request.person.ids
+    return theirs and not concerns_owners
 
 
 def _arguments(line: Line) -> str:

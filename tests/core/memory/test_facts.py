@@ -146,6 +146,9 @@ async def test_sharing_asks_an_owner_and_keeps_the_past_private(world):
     await remember(world, "the wifi is called Secret", user=MEMBER)
     fixed = {"action": "amend", "id": "f1", "text": "the wifi is called Guest"}
     assert not (await change(world, "Oops", fixed, user=MEMBER))[-1].buttons
+    trail = await world.ask("/audit")
+    assert "plan_fact_changes" in trail
+    assert "wifi" not in trail
     assert "needs an owner" in await world.ask("/memory share f1", MEMBER)
     await change(world, "Share it", {"action": "share", "id": "f1"}, user=MEMBER)
     card = world.telegram.bot_messages(OWNER)[-1]
