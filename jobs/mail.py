@@ -18,7 +18,7 @@ from core.times import DAY, HOUR, MINUTE
 from core.tools import once
 from core.tools.results import ToolError
 from core.toolsets.email import letters
-from core.toolsets.email.mailbox import TOKEN_HEADER, Item, Query, mailbox_of
+from core.toolsets.email.mailbox import Item, Query, mailbox_of
 from core.toolsets.email.reading import listed
 from jobs import book, sources, triggers
 from jobs.book import Job
@@ -116,7 +116,11 @@ def _offer(
 ) -> None:
     for item in new:
         # Answering what Sayso sent to its own inbox could go on for ever.
-        if (job := book.get(tx, job_id)) and job.state == "active" and not _is_ours(tx, item):
+        if (
+            (job := book.get(tx, job_id))
+            and job.state == "active"
+            and not once.is_known(tx, item.token)
+        ):
             zone = chats.zone(tx, rt.settings, job.plan.spec.address)
             words = f"[New mail. read_email gives all of it.]\n{listed(account.name, item, zone)}"
             # An IMAP id changes when a message is moved out and back, or the folder is rebuilt.
@@ -124,10 +128,6 @@ def _offer(
             event = f"{NEW_MAIL} {account.name} {name} {item.received_at}"
             triggers.offer(tx, job, event, Text(text=words, outside="an email"))
     _keep(tx, key, mark)
-
-
-def _is_ours(tx: Tx, item: Item) -> bool:
-    return once.is_known(tx, letters.header(item.headers, TOKEN_HEADER))
 
 
 def _failed(tx: Tx, key: str, job: Job, mark: Mark, error: ToolError) -> None:

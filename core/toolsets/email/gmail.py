@@ -4,6 +4,7 @@ import asyncio
 import base64
 import html
 import json
+import re
 import secrets
 from collections.abc import Sequence
 from email.message import Message
@@ -13,7 +14,7 @@ from core.accounts.logins import GoogleAccount
 from core.records import Json
 from core.runtime import Runtime
 from core.tools.results import ToolError
-from core.toolsets.email.mailbox import TOKEN_HEADER, Item, Outgoing, Query
+from core.toolsets.email.mailbox import Item, Outgoing, Query
 
 MESSAGES = f"{GMAIL}/users/me/messages"
 UPLOAD = MESSAGES.replace("/gmail/v1", "/upload/gmail/v1")
@@ -67,7 +68,7 @@ class Gmail:
     async def find_sent(self, token: str, since: float) -> str | None:
         ids, _ = await self.find(Query("sent", after=since - CLOCK_SLACK), RECENTLY_SENT)
         items = await self.describe(ids)
-        return next((item.id for item in items if item.headers[TOKEN_HEADER] == token), None)
+        return next((item.id for item in items if item.token == token), None)
 
     async def _get(self, message_id: str, form: str) -> Json:
         url = f"{MESSAGES}/{segment(message_id)}"
@@ -95,16 +96,21 @@ class Gmail:
 
 
 def _search(query: Query) -> str:
-    """Every value is quoted, so that none is taken for one of Gmail's operators."""
     label = "" if query.folder.lower() in (*_LABELS, "all", "archive") else query.folder
     fields = {"from:": query.sender, "to:": query.to, "subject:": query.subject, "label:": label}
     texts = [*fields.items(), *(("", word) for word in query.words)]
-    terms = ['{}"{}"'.format(name, value.replace('"', " ")) for name, value in texts if value]
+    terms = [name + _literal(value) for name, value in texts if value]
     times = {"after": query.after, "before": query.before}
     terms += [f"{name}:{int(moment)}" for name, moment in times.items() if moment]
     terms += ["is:unread"] if query.unread else []
     terms += ["-in:inbox"] if query.folder.lower() == "archive" else []
     return " ".join(terms)
+
+
+def _literal(value: str) -> str:
+    """So that no text is taken for one of Gmail's operators."""
+    is_plain = re.fullmatch(r"\w[\w.@-]*", value) and value not in ("OR", "AND", "AROUND")
+    return value if is_plain else '"{}"'.format(value.replace('"', " "))
 
 
 def _upload(details: Json, data: bytes) -> Json:

@@ -12,7 +12,7 @@ from core.text import clip
 from core.tools.results import ToolError
 
 MAX_MESSAGE_BYTES = 28 * 2**20
-# Providers may replace a Message-ID, so a sent message is recognised by a header of our own.
+# Providers may replace a Message-ID, so a sent message has its token in this header too.
 TOKEN_HEADER = "X-Sayso-Id"
 
 
@@ -39,6 +39,12 @@ class Item:
     size: int
     thread: str = ""
     snippet: str = ""
+
+    @property
+    def token(self) -> str:
+        """The token of the attempt that sent it, if Sayso did."""
+        mark = str(self.headers[TOKEN_HEADER] or self.headers["Message-ID"] or "")
+        return mark.strip(" <").partition("@")[0]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.standins.gmail import Gmail
+from tests.standins.google import Google
 from tests.standins.mail import Dovecot, Mail
 
 
@@ -33,7 +34,7 @@ def connected(start):
     """`await connected(provider)` gives a World with that provider's account, named `home`."""
 
     async def connected(provider, **options):
-        options |= {"GOOGLE_API_URL": provider.url} if isinstance(provider, Gmail) else {}
+        options |= {"GOOGLE_API_URL": provider.url} if isinstance(provider, Google) else {}
         world = await start(**options)
         provider.connect(world, name="home")
         return world
