@@ -10,6 +10,7 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.utils import getaddresses
+from typing import Any
 
 from core.text import one_line
 from core.tools.encodings import BOM, encoding_of
@@ -17,6 +18,7 @@ from core.tools.results import ToolError
 from core.toolsets.email.markup import html_to_text
 
 MAX_HEADER = 16_000
+MAX_ENCLOSED_HEADERS = 60
 MAX_TEXT_BYTES = 2 * 2**20
 # What mail programs mean when they name these.
 _WIDER = {
@@ -42,19 +44,58 @@ class Letter:
     attachments: list[Attachment]
 
 
+class _Part(Message):
+    """The library garbles headers that are not ASCII, and raises on some broken parameters."""
+
+    def get(self, name: str, failobj: Any = None) -> Any:
+        return _raw(self, name) or failobj
+
+    def get_param(self, param: str, failobj: Any = None, *where: Any, **named: Any) -> Any:
+        try:
+            value = super().get_param(param, None, *where, **named)
+        except (TypeError, ValueError):
+            return failobj
+        if isinstance(value, tuple):
+            return _decode(value[2].encode("raw-unicode-escape"), value[0])
+        return failobj if value is None else value
+
+
 def parse(data: bytes) -> Letter:
     """Blocks."""
-    texts, attachments = [], []
     try:
-        for part in _leaves(email.message_from_bytes(data)):
-            if _is_body(part):
-                texts.append(_text(part))
-            else:
-                name = one_line(_decoded(part.get_filename() or ""), 200) or "unnamed"
-                attachments.append(Attachment(name, part.get_content_type(), _content(part)))
+        return _letter(email.message_from_bytes(data, _Part))
     except RecursionError:
         raise ToolError("damaged", "The message has too many parts inside each other.") from None
+
+
+def _letter(message: Message) -> Letter:
+    texts, attachments = [], []
+    for part in _leaves(message):
+        if _is_body(part):
+            texts.append(_text(part))
+        elif part.is_multipart():
+            attachments += _enclosed(part)
+        else:
+            attachments.append(Attachment(_name(part), part.get_content_type(), _content(part)))
     return Letter("\n\n".join(filter(None, texts)), attachments)
+
+
+def _enclosed(part: Message) -> Iterator[Attachment]:
+    """A forwarded message or a delivery report as text, and then its own attachments."""
+    for inner in _inside(part):
+        letter = _letter(inner)
+        head = [f"{name}: {header(inner, name)}" for name in inner.keys()[:MAX_ENCLOSED_HEADERS]]
+        text = "\n".join([*head, "", letter.text]).encode(errors="replace")
+        yield Attachment(_name(part), part.get_content_type(), text)
+        yield from letter.attachments
+
+
+def _name(part: Message) -> str:
+    return one_line(_decoded(part.get_filename() or ""), 200) or "unnamed"
+
+
+def _inside(part: Message) -> list[Message]:
+    return [each for each in part.get_payload() if isinstance(each, Message)]
 
 
 def header(message: Message, name: str) -> str:
@@ -107,7 +148,7 @@ def _leaves(part: Message) -> Iterator[Message]:
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
         return
-    inner = [each for each in part.get_payload() if isinstance(each, Message)]
+    inner = _inside(part)
     if part.get_content_subtype() != "alternative":
         for each in inner:
             yield from _leaves(each)
@@ -126,8 +167,6 @@ def _is_body(part: Message) -> bool:
 
 
 def _content(part: Message) -> bytes:
-    if part.is_multipart():
-        return b"".join(each.as_bytes() for each in part.get_payload() if isinstance(each, Message))
     data = part.get_payload(decode=True)
     return data if isinstance(data, bytes) else b""
 

@@ -163,10 +163,6 @@ def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
 
 def _opened(rt: Runtime, attached: Attachment) -> Result:
     name, summary = attached.name, f"Read the attachment {attached.name}"
-    if attached.media_type == "message/rfc822":
-        head = attached.data.replace(b"\r\n", b"\n").partition(b"\n\n")[0].decode(errors="replace")
-        text = f"{clip(head, 4000)}\n\n{letters.parse(attached.data).text}"
-        return Result(content=clip(text, MAX_CHARACTERS), summary=summary)
     with tempfile.TemporaryFile() as file:
         file.write(attached.data)
         if documents.kind_of(file, name) != "image":

@@ -69,11 +69,17 @@ def test_the_version_that_people_see_is_read_and_the_rest_is_listed():
         b"--a\n\nView this in a browser\n--a\nContent-Type: text/html\n\n<p>The news\n--a--\n"
         b"--m\nContent-Disposition: attachment; filename*=utf-8''M%C3%A4rz.txt\n\nx\n"
         b'--m\nContent-Type: image/png; name="=?utf-8?q?B=C3=A4r.png?="\n\nx\n'
+        b'--m\nContent-Disposition: attachment; filename="K\xc3\xa4se.txt"\n\nx\n'
         b"--m\nContent-Type: message/rfc822\n\nSubject: Inner\n\nForwarded\n--m--"
     )
     assert letter.text == "The news"
-    assert [each.name for each in letter.attachments] == ["März.txt", "Bär.png", "unnamed"]
-    assert b"Forwarded" in letter.attachments[2].data
+    assert [each.name for each in letter.attachments] == [
+        "März.txt",
+        "Bär.png",
+        "Käse.txt",
+        "unnamed",
+    ]
+    assert letter.attachments[3].data == b"Subject: Inner\n\nForwarded"
 
 
 def test_a_name_cannot_pose_as_an_address():
