@@ -15,6 +15,7 @@ from jobs import (
     reminders,
     runner,
     triggers,
+    upcoming,
     views,
 )
 from jobs.scheduler import Scheduler
@@ -33,6 +34,7 @@ def install(rt: Runtime) -> None:
     hooks = rt.hooks
     hooks.workers.append(lambda: Scheduler(rt).run())
     hooks.workers.append(partial(mail.watch, rt))
+    hooks.workers.append(lambda: upcoming.Lookout(rt).run())
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)

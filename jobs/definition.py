@@ -44,7 +44,9 @@ class Preapproval(Sparse):
 
 
 class Trigger(Sparse):
-    event: Word = Field(description="slack_message, new_mail, or idle (this chat has gone quiet)")
+    event: Word = Field(
+        description="slack_message, new_mail, calendar, or idle (this chat has gone quiet)"
+    )
     channel: Word = Field(default="", description="Slack channel id")
     contains: Word = ""
     sender: Word = Field(
@@ -53,6 +55,7 @@ class Trigger(Sparse):
     subject: Word = ""
     account: Word = Field(default="", description="Default: all")
     after: Word = Field(default="", description="For idle, such as 30m")
+    before: Word = Field("", description="For calendar: how long before each event, such as 10m")
     max_per_hour: int = Field(default=6, ge=1, le=60)
 
 

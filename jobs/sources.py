@@ -10,12 +10,14 @@ from core.chat.address import Address
 from core.errors import UserError
 from core.gate.policy import Rights
 from core.runtime import Runtime
-from core.times import MINUTE, parse_duration, show_duration
+from core.times import DAY, MINUTE, parse_duration, show_duration
 from core.tools.results import ToolError
 from jobs.definition import Trigger
 
 SLACK_MESSAGE, IDLE, NEW_MAIL = "slack_message", "idle", "new_mail"
 NEW_MAIL_WATCH = f"{NEW_MAIL} inbox"
+CALENDAR = "calendar"
+CALENDAR_WATCH = f"{CALENDAR} events"
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,23 @@ def _mail_words(trigger: Trigger) -> str:
     return f"On new mail in {trigger.account or 'any account'}{said}"
 
 
+def _calendar_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.before or not MINUTE <= parse_duration(trigger.before) <= 7 * DAY:
+        raise UserError("A calendar trigger needs `before`, from a minute to a week, such as 10m.")
+    if trigger.sender:
+        raise UserError("A calendar trigger has no `sender`. Give a guest's address as `contains`.")
+    return "events"
+
+
+def _calendar_words(trigger: Trigger) -> str:
+    filters = {"about": trigger.subject, "containing": trigger.contains}
+    said = "".join(f" {word} “{value}”" for word, value in filters.items() if value)
+    lead = show_duration(parse_duration(trigger.before))
+    return f"{lead} before each event in {trigger.account or 'your calendars'}{said}"
+
+
 SOURCES = {
+    CALENDAR: Source(_calendar_place, _calendar_words, ("calendar", "calendar")),
     SLACK_MESSAGE: Source(_slack_place, _slack_words),
     IDLE: Source(_idle_place, _idle_words),
     NEW_MAIL: Source(lambda trigger, home: "inbox", _mail_words, ("mail", "emails")),

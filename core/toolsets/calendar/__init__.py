@@ -1,0 +1,8 @@
+"""Google and CalDAV calendars behind the same tools."""
+
+from core.runtime import Runtime
+from core.toolsets.calendar import changes, search
+
+
+def install(rt: Runtime) -> None:
+    rt.tools.add("calendar", "events and invitations", [search.calendar, *changes.TOOLS])

@@ -1,0 +1,180 @@
+"""CalDAV: a handful of requests, on the HTTP client that Sayso already has."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
+
+from core.accounts.book import Accounts
+from core.accounts.google import segment
+from core.accounts.logins import CaldavAccount
+from core.runtime import Runtime
+from core.tools.results import ToolError
+from core.toolsets.calendar.events import (
+    Calendar,
+    Event,
+    Found,
+    Invitations,
+    Ref,
+    changed_meanwhile,
+    gone,
+)
+from core.toolsets.calendar.when import stamp
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_BYTES = 20 * 2**20
+_SPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
+_XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _SPACES.items())
+_CALENDARS = f"""<d:propfind {_XMLNS}><d:prop><d:resourcetype/><d:displayname/>
+<d:current-user-privilege-set/><c:supported-calendar-component-set/></d:prop></d:propfind>"""
+_EVENTS = f"""<c:calendar-query {_XMLNS}><d:prop><c:calendar-data/></d:prop><c:filter>
+<c:comp-filter name="VCALENDAR"><c:comp-filter name="VEVENT"><c:time-range start="{{}}" end="{{}}"/>
+</c:comp-filter></c:comp-filter></c:filter></c:calendar-query>"""
+_WRITING = {f"{{DAV:}}{name}" for name in ("all", "write", "write-content", "bind")}
+
+
+class CaldavCalendars:
+    def __init__(self, rt: Runtime, account: CaldavAccount, zone: ZoneInfo) -> None:
+        self.account = account
+        self._rt = rt
+        self._zone = zone
+        self._urls: dict[Calendar, str] = {}
+
+    async def calendars(self) -> list[Calendar]:
+        if not self._urls:
+            site = urlsplit(self.account.url)
+            for path, entry in await self._ask("PROPFIND", self.account.url, _CALENDARS):
+                if calendar := _calendar(path, entry):
+                    # Whatever host the answer names, the password goes only to the account's.
+                    self._urls[calendar] = f"{site.scheme}://{site.netloc}/{path.strip('/')}/"
+        return sorted(self._urls, key=lambda calendar: (not calendar.writable, calendar.name))
+
+    async def invitations(self) -> Invitations:
+        features = (await self._request("OPTIONS", self.account.url)).headers.get("DAV", "")
+        return "always" if "calendar-auto-schedule" in features else "never"
+
+    async def between(self, calendar: str, start: datetime, end: datetime, words: str) -> Found:
+        query = _EVENTS.format(stamp(start), stamp(end))
+        texts = {
+            Ref(self.account.name, calendar, _name(path)): text
+            for path, entry in await self._ask("REPORT", await self._url(calendar), query)
+            if (text := entry.findtext(".//c:calendar-data", "", _SPACES))
+        }
+        found: Found = await self._ical("between", texts, start, end, words)
+        return found
+
+    async def get(self, ref: Ref) -> Event:
+        response = await self._request("GET", await self._url(ref.calendar, ref.event))
+        event: Event = await self._ical("read", ref, response.content.decode(errors="replace"))
+        return replace(event, etag=response.headers.get("ETag", ""))
+
+    async def create(self, new: Event, notify: bool) -> Event:
+        try:
+            await self._put(new.ref, await self._ical("created", new), {"If-None-Match": "*"})
+        except ToolError as error:
+            if error.code != "conflict":
+                raise
+            return await self.get(new.ref)  # An earlier try arrived after all.
+        return new
+
+    async def update(self, old: Event, new: Event, notify: bool) -> None:
+        await self._put(old.ref, await self._ical("edited", old, new), _unchanged(old))
+
+    async def delete(self, old: Event, notify: bool) -> None:
+        if old.ref.occurrence and (rest := await self._ical("without", old)):
+            await self._put(old.ref, rest, _unchanged(old))
+        else:
+            url = await self._url(old.ref.calendar, old.ref.event)
+            await self._request("DELETE", url, headers=_unchanged(old))
+
+    async def _ical(self, method: str, *args: object) -> Any:
+        """In a thread, because the libraries are slow to import and a series to expand."""
+
+        def work() -> Any:
+            module = importlib.import_module("core.toolsets.calendar.ical")
+            me = (self.account.address or self.account.user).lower()
+            return getattr(module.Files(me, self._zone), method)(*args)
+
+        return await asyncio.to_thread(work)
+
+    async def _url(self, calendar: str, event: str = "") -> str:
+        for known in await self.calendars():
+            if known.id == calendar:
+                return self._urls[known] + (segment(event) if event else "")
+        raise gone()
+
+    async def _put(self, ref: Ref, content: bytes, condition: dict[str, str]) -> None:
+        headers = condition | {"Content-Type": "text/calendar; charset=utf-8"}
+        url = await self._url(ref.calendar, ref.event)
+        await self._request("PUT", url, content=content, headers=headers)
+
+    async def _ask(self, method: str, url: str, body: str) -> list[tuple[str, ElementTree.Element]]:
+        headers = {"Depth": "1", "Content-Type": "application/xml; charset=utf-8"}
+        try:
+            answer = await self._request(method, url, content=body, headers=headers)
+            tree = await asyncio.to_thread(ElementTree.fromstring, answer.content)
+        except (ToolError, ElementTree.ParseError) as error:
+            if isinstance(error, ToolError) and error.code != "not_found":
+                raise
+            advice = f"If they have moved, an owner can run `{self.account.mend}`."
+            raise ToolError("rejected", f"There are no calendars at {url}.", advice) from None
+        return [
+            (urlsplit(entry.findtext("d:href", "", _SPACES).strip()).path, entry)
+            for entry in tree.findall("d:response", _SPACES)
+        ]
+
+    async def _request(self, method: str, url: str, **options: Any) -> httpx.Response:
+        import httpx
+
+        accounts, host = self._rt.shared(Accounts), urlsplit(url).hostname
+        await accounts.require_login(self.account)
+        lost, body = "uncertain" if method in ("PUT", "DELETE") else "unreachable", bytearray()
+        # Compressing proxies alter ETags, which then match nothing.
+        options |= {"headers": {"Accept-Encoding": "identity"}} if method == "GET" else {}
+        try:
+            login = (self.account.user, self.account.password)
+            async with self._rt.http.stream(method, url, auth=login, **options) as response:
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_BYTES:
+                        raise ToolError("too_large", f"{host} sent too much. Use fewer days.")
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
+            cause = f"{host} cannot be reached ({type(error).__name__})."
+            raise ToolError("unreachable", cause, "Try again later.") from None
+        except httpx.RequestError as error:
+            cause = f"The connection to {host} broke ({type(error).__name__})."
+            raise ToolError(lost, cause) from None
+        if (status := response.status_code) == 401:
+            raise await accounts.refused(self.account, "the server refused the password")
+        if not response.is_success:
+            code = lost if status >= 500 else "forbidden" if status == 403 else "rejected"
+            other = ToolError(code, f"{host} answered {status} {response.reason_phrase}.")
+            raise {404: gone(), 410: gone(), 412: changed_meanwhile()}.get(status, other)
+        kept = {name: response.headers.get(name, "") for name in ("ETag", "DAV")}
+        return httpx.Response(status, headers=kept, content=bytes(body))
+
+
+def _unchanged(old: Event) -> dict[str, str]:
+    return {"If-Match": old.etag.removeprefix("W/") or "*"}
+
+
+def _name(path: str) -> str:
+    return unquote(path.rstrip("/").rpartition("/")[2])
+
+
+def _calendar(path: str, entry: ElementTree.Element) -> Calendar | None:
+    holds = {kind.get("name") for kind in entry.findall(".//c:comp", _SPACES)} or {"VEVENT"}
+    if entry.find(".//d:resourcetype/c:calendar", _SPACES) is None or "VEVENT" not in holds:
+        return None
+    rights = {right.tag for right in entry.findall(".//d:privilege/*", _SPACES)}
+    writable = not rights or bool(rights & _WRITING)
+    name = entry.findtext(".//d:displayname", "", _SPACES) or _name(path)
+    return Calendar(_name(path), name, own=writable, writable=writable)

@@ -1,0 +1,101 @@
+"""What an approval shows: before and after, clashes, and who will be notified."""
+
+import asyncio
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from core.text import one_line
+from core.tools.results import ToolError
+from core.tools.tool import Preview
+from core.toolsets.calendar import when, words
+from core.toolsets.calendar.diary import is_own
+from core.toolsets.calendar.events import Event, moment
+from core.toolsets.calendar.plans import Plan
+
+SERIES_WEEKS = 8
+MAX_CLASHES = 5
+
+
+async def creating(plan: Plan, notify: bool) -> Preview:
+    lines = [await notified(plan, notify), *await _clashes(plan)]
+    return _card(plan, "Create", lines, words.whole(plan.new, plan.diary.zone))
+
+
+async def editing(plan: Plan, notify: bool) -> Preview:
+    old, new = plan.old, plan.new
+    lines = [await notified(plan, notify)]
+    lines += await _clashes(plan) if not old.same_time(new) or old.rule != new.rule else []
+    lines += ["Someone else organises it, so this may change only your copy."] * bool(old.organizer)
+    body = words.difference(old, new, plan.diary.zone)
+    return _card(plan, "Change", lines, body).but(language="diff")
+
+
+async def deleting(plan: Plan, notify: bool) -> Preview:
+    lines = [await notified(plan, notify, only=plan.old.organizer)]
+    lines += ["Someone else organises it, so this only declines it."] * bool(plan.old.organizer)
+    return _card(plan, "Delete", lines, words.whole(plan.old, plan.diary.zone, limit=300))
+
+
+async def notified(plan: Plan, notify: bool, only: str = "") -> str:
+    if not (people := [only] if only else plan.people):
+        return "Notifies: nobody"
+    invitations = await plan.provider.invitations()
+    if invitations == "always" and not notify:
+        advice = "Ask the person whether to go on with `notify`."
+        raise ToolError("must_notify", "This server always tells the guests.", advice)
+    if invitations == "never":
+        return "Notifies: nobody, because this server sends no invitations"
+    if not notify:
+        return "Notifies: nobody, though guests may see it in their calendars"
+    return f"Notifies: {' '.join(', '.join(people).split())}"
+
+
+def subject(event: Event) -> str:
+    if not event.repeats:
+        return words.name(event)
+    which = "one occurrence of" if event.ref.occurrence else "the whole series"
+    return f"{which} {words.name(event)}"
+
+
+def _card(plan: Plan, verb: str, lines: list[str], event: str) -> Preview:
+    where = f"Calendar: {one_line(plan.calendar.name, 60)}, in {plan.provider.account.name}"
+    return Preview(
+        title=f"{verb} {subject(plan.old)}",
+        body="\n".join([where, *lines, "", event]),
+        pin={"etag": plan.old.etag},
+    )
+
+
+async def _clashes(plan: Plan) -> list[str]:
+    new, zone = plan.new, plan.diary.zone
+    times = [(moment(one.start, zone), moment(one.end, zone)) for one in await _coming(plan)]
+    if not times:
+        return []
+    end = min(times[-1][1], times[0][0] + timedelta(weeks=SERIES_WEEKS))
+    try:
+        found = await plan.diary.between(times[0][0], end, is_own)
+    except ToolError as error:
+        return [f"⚠️ Clashes could not be checked. {error.message}"]
+    clashes = [
+        f"⚠️ Clashes with {words.name(other)}, {words.span(other, zone)}"
+        for other in found.events
+        if other.busy and not other.declined and new.ref not in (other.ref, other.ref.series)
+        if any(other.overlaps(start, end, zone) for start, end in times)
+    ]
+    if len(clashes) > MAX_CLASHES:
+        clashes[MAX_CLASHES:] = [f"⚠️ And with {len(clashes) - MAX_CLASHES} more"]
+    clashes += [f"⚠️ Not checked for clashes: {gap}" for gap in found.gaps]
+    past = ["⚠️ This is in the past"] if times[-1][1] < datetime.now(zone) else []
+    return past + (clashes or ["Clashes: none" + f" in {SERIES_WEEKS} weeks" * bool(new.rule)])
+
+
+async def _coming(plan: Plan) -> list[Event]:
+    """The event, or the next weeks of a series."""
+    new, zone = plan.new, plan.diary.zone
+    if not new.rule:
+        return [new]
+    first = max(datetime.now(zone), moment(new.start, zone))
+    last = first + timedelta(weeks=SERIES_WEEKS)
+    starts = await asyncio.to_thread(when.starts, new.rule, new.start, last)
+    coming = [start for start in starts if moment(start, zone) >= first]
+    return [replace(new, start=start, end=start + (new.end - new.start)) for start in coming]

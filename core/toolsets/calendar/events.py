@@ -1,0 +1,145 @@
+"""Events, whichever server holds them."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, tzinfo
+from typing import Any, Literal, Protocol, Self
+from urllib.parse import quote, unquote
+
+from core.accounts.logins import Account
+from core.text import clip
+from core.tools.results import ToolError
+
+MAX_EVENTS = 1000  # Of one calendar, in one search.
+Invitations = Literal["optional", "always", "never"]
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Written as `account:calendar/event`, or `account:calendar/series/occurrence`."""
+
+    account: str
+    calendar: str
+    event: str
+    occurrence: str = ""
+
+    def __str__(self) -> str:
+        parts = filter(None, (self.calendar, self.event, self.occurrence))
+        return f"{self.account}:{'/'.join(quote(part, safe='@') for part in parts)}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        account, _, path = text.strip().partition(":")
+        parts = [unquote(part) for part in path.split("/")]
+        if len(parts) not in (2, 3) or not all(part.strip(".") for part in parts):
+            advice = "Find the event with the calendar tool, and copy its ref."
+            raise ToolError("bad_ref", f"{clip(text, 80)!r} is not an event's ref.", advice)
+        return cls(account.lower(), *parts)
+
+    @property
+    def series(self) -> Self:
+        return replace(self, occurrence="")
+
+
+@dataclass(frozen=True)
+class Calendar:
+    id: str
+    name: str
+    own: bool = True  # Its events take up the owner's time, unlike a colleague's or the holidays.
+    shown: bool = True  # It is searched when no calendar is named.
+    writable: bool = True
+
+
+@dataclass(frozen=True)
+class Guest:
+    address: str
+    answer: str = ""
+    is_me: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    """An all-day event has bare dates, and its `end` is the day after its last."""
+
+    ref: Ref
+    title: str
+    start: date
+    end: date
+    location: str = ""
+    description: str = ""
+    guests: tuple[Guest, ...] = ()
+    organizer: str = ""  # Set only if it is someone else.
+    rule: str = ""  # Of a series. Its occurrences have none.
+    repeats: bool = False
+    busy: bool = True
+    call_link: str = ""
+    etag: str = ""
+    token: str = ""  # Of the last change that Sayso made.
+    stored: Any = field(default=None, compare=False, repr=False)  # As the server has it.
+
+    @property
+    def all_day(self) -> bool:
+        return not isinstance(self.start, datetime)
+
+    @property
+    def declined(self) -> bool:
+        return any(guest.is_me and guest.answer == "declined" for guest in self.guests)
+
+    @property
+    def others(self) -> list[str]:
+        return [guest.address for guest in self.guests if not guest.is_me]
+
+    def overlaps(self, start: datetime, end: datetime, zone: tzinfo) -> bool:
+        first, last = moment(self.start, zone), moment(self.end, zone)
+        return first < end and (last > start or first >= start)
+
+    def mentions(self, words: str) -> bool:
+        text = " ".join([self.title, self.location, self.description, self.organizer, *self.others])
+        return all(word in text.casefold() for word in words.casefold().split())
+
+    def same_time(self, other: "Event") -> bool:
+        """The zone counts too, since a series follows its zone's summer time."""
+        zones = {str(getattr(event.start, "tzinfo", None)) for event in (self, other)}
+        return (self.start, self.end) == (other.start, other.end) and len(zones) == 1
+
+
+@dataclass
+class Found:
+    events: list[Event] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # What could not be read, as sentences.
+
+
+class Provider(Protocol):
+    """One account. A change raises `conflict` if the event is no longer as `old` has it."""
+
+    @property
+    def account(self) -> Account: ...
+
+    async def calendars(self) -> list[Calendar]:
+        """The default one comes first."""
+
+    async def invitations(self) -> Invitations: ...
+
+    async def between(self, calendar: str, start: datetime, end: datetime, words: str) -> Found:
+        """Single events and occurrences."""
+
+    async def get(self, ref: Ref) -> Event: ...
+
+    async def create(self, new: Event, notify: bool) -> Event: ...
+
+    async def update(self, old: Event, new: Event, notify: bool) -> None: ...
+
+    async def delete(self, old: Event, notify: bool) -> None: ...
+
+
+def moment(when: date, zone: tzinfo) -> datetime:
+    """A bare date starts at midnight wherever the reader is."""
+    return when if isinstance(when, datetime) else datetime.combine(when, time(), zone)
+
+
+def gone() -> ToolError:
+    return ToolError("not_found", "There is no such event any more.", "Search the calendar again.")
+
+
+def changed_meanwhile() -> ToolError:
+    advice = "Read the event again, and ask again if the change still makes sense."
+    return ToolError("conflict", "Nothing was done: the event was changed meanwhile.", advice)

@@ -1,0 +1,86 @@
+"""The tool that reads calendars."""
+
+from datetime import datetime, timedelta
+
+from pydantic import Field
+
+from core.errors import UserError
+from core.text import clip, count
+from core.times import parse_zone
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import Input, Policy, tool
+from core.toolsets.calendar import when, words
+from core.toolsets.calendar.diary import Diary, is_named
+from core.toolsets.calendar.events import Calendar, Ref, moment
+
+MAX_DAYS = 400
+USUAL_DAYS, USUAL_DAYS_WITH_QUERY = 7, 365
+
+
+class Search(Input):
+    start: str = Field("", max_length=40, description="ISO date or time. Default: today")
+    end: str = Field("", max_length=40, description="A date is included. Default: a week on")
+    query: str = Field("", max_length=200, description="Words to find. Looks a year ahead")
+    ref: str = Field("", max_length=2000, description="Read this one event in full")
+    account: str = Field("", max_length=200)
+    calendar: str = Field("", max_length=300)
+    timezone: str = Field("", max_length=60)
+    limit: int = Field(30, ge=1, le=100)
+    cursor: int = Field(0, ge=0, le=100_000)
+
+
+@tool(Policy(writes=False, asks=False, outside=True, needs=("calendar",)))
+async def calendar(args: Search, ctx: Context) -> Result:
+    """List or search events in every calendar, or read one by its ref."""
+    diary = Diary(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)
+    return await (_read(diary, Ref.parse(args.ref)) if args.ref else _list(diary, args))
+
+
+async def _read(diary: Diary, ref: Ref) -> Result:
+    provider = diary.provider(ref.account)
+    event = await provider.get(ref)
+    lines = [f"Ref: {event.ref}", words.whole(event, diary.zone)]
+    if event.ref.occurrence:
+        lines.insert(1, f"One occurrence of the series {event.ref.series}")
+    summary = f"{words.name(event)}, {words.span(event, diary.zone)}"
+    return Result(content="\n".join(lines), summary=summary, refs=(str(event.ref),))
+
+
+async def _list(diary: Diary, args: Search) -> Result:
+    chosen: list[Calendar] = []
+
+    def wanted(one: Calendar) -> bool:
+        if fits := is_named(one, args.calendar) if args.calendar else one.shown:
+            chosen.append(one)
+        return fits
+
+    start, end = _window(diary, args)
+    found = await diary.between(start, end, wanted, args.account, args.query)
+    known = ", ".join(f"{name} in {account}" for (account, _), name in diary.names.items())
+    if args.calendar and not chosen and not found.gaps:
+        what = f"There is no calendar {clip(args.calendar, 80)!r}"
+        raise ToolError("unknown_calendar", f"{what}. There is: {clip(known, 1500)}.")
+    if found.gaps and not found.events:
+        cause = f"No event was found, but not everything was read. {' '.join(found.gaps)}"
+        raise ToolError("incomplete", cause, "Do not call this time free.")
+    after = args.cursor + args.limit
+    page, total = found.events[args.cursor : after], count(len(found.events), "event")
+    lines = [f"{total} from {start:%a %d %b %Y %H:%M} to {end:%a %d %b %Y %H:%M}, {diary.zone}."]
+    for event in page:
+        name = diary.names[event.ref.account, event.ref.calendar] if len(chosen) > 1 else ""
+        lines.append(words.brief(event, diary.zone, name))
+    lines += [f"There are more: repeat with cursor {after}."] if found.events[after:] else []
+    lines += [f"Incomplete. {gap}" for gap in found.gaps]
+    lines += [f"Calendars: {clip(known, 1500)}"] if len(diary.names) > 1 else []
+    return Result(content="\n".join(lines), summary=total, refs=tuple(str(e.ref) for e in page))
+
+
+def _window(diary: Diary, args: Search) -> tuple[datetime, datetime]:
+    zone = diary.zone
+    start = moment(when.parse(args.start, zone) if args.start else datetime.now(zone).date(), zone)
+    usual = timedelta(days=USUAL_DAYS_WITH_QUERY if args.query else USUAL_DAYS)
+    end = moment(when.parse_end(args.end, zone), zone) if args.end else start + usual
+    if not start < end <= start + timedelta(days=MAX_DAYS):
+        raise UserError(f"`end` must come after `start`, by at most {MAX_DAYS} days.")
+    return start, end

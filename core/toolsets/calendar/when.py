@@ -1,0 +1,136 @@
+"""Times and recurrence rules, as they are given."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import islice, takewhile
+
+from core.errors import UserError
+from core.text import clip
+from core.toolsets.calendar.events import moment
+
+ONE_DAY = timedelta(days=1)
+_DAY = "(?:MO|TU|WE|TH|FR|SA|SU)"
+_RULE_PARTS = {
+    "FREQ": "DAILY|WEEKLY|MONTHLY|YEARLY",
+    "INTERVAL": r"[1-9]\d{0,2}",
+    "COUNT": r"[1-9]\d{0,2}",
+    "UNTIL": r"\d{8}(T\d{6}Z?)?",
+    "BYDAY": rf"([+-]?[1-5])?{_DAY}(,([+-]?[1-5])?{_DAY})*",
+    "BYMONTHDAY": r"-?[1-9]\d?(,-?[1-9]\d?)*",
+    "BYMONTH": r"[1-9]\d?(,[1-9]\d?)*",
+    "BYSETPOS": r"-?[1-9]\d?(,-?[1-9]\d?)*",
+    "WKST": _DAY,
+}
+
+
+def parse(text: str, zone: tzinfo) -> date:
+    """A bare date, or a time. One without an offset is on the clocks of `zone`."""
+    text = text.strip().upper()
+    try:
+        given = datetime.fromisoformat(text)
+    except ValueError:
+        how = "Write it like 2030-01-31T09:00, or 2030-01-31 for a whole day."
+        raise UserError(f"{clip(text, 60)!r} is not a date or a time. {how}") from None
+    if not 1900 <= given.year <= 2200:
+        raise UserError(f"{text} is out of range. Use a year from 1900 to 2200.")
+    if len(text) <= len("2030-01-31"):
+        return given.date()
+    local = given.replace(tzinfo=given.tzinfo or zone, microsecond=0)
+    there = local.astimezone(UTC).astimezone(zone)
+    if not given.tzinfo and there.time() != local.time():
+        raise UserError(f"There is no {text} in {zone}: the clocks skip it. Choose another time.")
+    return there
+
+
+def parse_end(text: str, zone: tzinfo) -> date:
+    """People name the last day, and calendars store the one after it."""
+    end = parse(text, zone)
+    return end if isinstance(end, datetime) else end + ONE_DAY
+
+
+def parse_rule(text: str, start: date) -> str:
+    """An RRULE whose UNTIL has the form that `start` calls for."""
+    parts = _parts(re.sub(r"[\s:-](?<!=-)(?<!,-)", "", text.upper().strip().removeprefix("RRULE:")))
+    known = all(re.fullmatch(_RULE_PARTS.get(name, "(?!)"), part) for name, part in parts.items())
+    try:
+        if not known or "FREQ" not in parts or {"COUNT", "UNTIL"} <= parts.keys():
+            raise ValueError(text)
+        if "UNTIL" in parts:
+            parts["UNTIL"] = stamp(_until(parts["UNTIL"], start))
+    except (ValueError, OverflowError):
+        how = "Write it like FREQ=WEEKLY;BYDAY=MO,WE, with at most one of COUNT and UNTIL."
+        raise UserError(f"{clip(text, 80)!r} is not a daily to yearly RRULE. {how}") from None
+    return _joined(parts)
+
+
+def moved_rule(rule: str, old: date, new: date) -> str:
+    """The rule of a series that moves. Its end moves too, or the last occurrence would be lost."""
+    parts = _parts(rule)
+    if "UNTIL" in parts:
+        until = _until(parts["UNTIL"], old)
+        if isinstance(until, datetime) and isinstance(old, datetime):
+            until = until.astimezone(old.tzinfo)
+        if isinstance(until, datetime) and until.time() < time(23, 59):
+            parts["UNTIL"] = stamp(moved(until, old, new))
+        else:  # It names a whole day.
+            last = _wall(until).date() + (_wall(new).date() - _wall(old).date())
+            parts["UNTIL"] = stamp(_until(stamp(last), new))
+    return _joined(parts)
+
+
+def moved(when: date, old: date, new: date) -> date:
+    """Where `when` goes if `old` goes to `new`, by the clock on the wall."""
+    if isinstance(when, datetime) and isinstance(old, datetime) and when.tzinfo:
+        when = when.astimezone(old.tzinfo)
+    wall = _wall(when) + (_wall(new) - _wall(old))
+    return wall.replace(tzinfo=new.tzinfo) if isinstance(new, datetime) else wall.date()
+
+
+def starts(rule: str, start: date, until: datetime, limit: int = 20_000) -> list[date]:
+    """When a series occurs. Blocks: a rule that never matches takes a second or two."""
+    from dateutil.rrule import rrulestr
+
+    first = start if isinstance(start, datetime) else _wall(start)
+    last = until if first.tzinfo else _wall(until)
+    found = takewhile(lambda one: one <= last, islice(rrulestr(rule, dtstart=first), limit))
+    return [one if isinstance(start, datetime) else one.date() for one in found]
+
+
+def require_first(rule: str, start: date) -> None:
+    """Calendars disagree on a series whose start breaks its own rule. Blocks."""
+    try:
+        fits = starts(rule, start, moment(start, UTC), limit=1) == [start]
+    except (ValueError, IndexError):
+        fits = False
+    if not fits:
+        how = "Give a `start` and a `repeat` that agree."
+        raise UserError(f"The series would start on {start:%A %d %B %Y}, outside its rule. {how}")
+
+
+def stamp(when: date) -> str:
+    """As iCalendar writes it."""
+    if not isinstance(when, datetime):
+        return f"{when:%Y%m%d}"
+    return f"{when.astimezone(UTC):%Y%m%dT%H%M%SZ}" if when.tzinfo else f"{when:%Y%m%dT%H%M%S}"
+
+
+def _until(text: str, start: date) -> date:
+    until = datetime.fromisoformat(text)
+    if not isinstance(start, datetime):
+        return until.date()
+    if "T" not in text:
+        until = until.replace(hour=23, minute=59, second=59)
+    return until.replace(tzinfo=until.tzinfo or start.tzinfo)
+
+
+def _wall(when: date) -> datetime:
+    return datetime.combine(when, when.time() if isinstance(when, datetime) else time())
+
+
+def _parts(rule: str) -> dict[str, str]:
+    return dict(part.partition("=")[::2] for part in rule.split(";") if part)
+
+
+def _joined(parts: dict[str, str]) -> str:
+    first = sorted(parts.items(), key=lambda part: part[0] != "FREQ")
+    return ";".join(f"{name}={value}" for name, value in first)

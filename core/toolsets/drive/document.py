@@ -1,0 +1,144 @@
+"""A Doc's text, and where each piece of it lies. Docs count in UTF-16 units."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from core.records import Json
+from core.text import clip, one_line, utf16_length
+from core.tools.results import ToolError
+
+
+@dataclass(frozen=True)
+class Run:
+    """Text with nothing else in between, from `index` on."""
+
+    index: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Match:
+    start: int
+    end: int
+    before: str  # The rest of its paragraphs.
+    after: str
+
+
+@dataclass(frozen=True)
+class Tab:
+    id: str
+    title: str
+    content: list[Json]
+    marks: frozenset[str]  # The names of its named ranges.
+
+    @property
+    def text(self) -> str:
+        return _shown(self.content).rstrip("\n")
+
+    @property
+    def end(self) -> int:
+        """Just before the last line break, which every Doc has and which cannot be passed."""
+        return int(self.content[-1]["endIndex"]) - 1
+
+    @property
+    def ends_blank(self) -> bool:
+        return int(self.content[-1]["startIndex"]) == self.end
+
+    def find(self, text: str, limit: int) -> list[Match]:
+        found: list[Match] = []
+        for run in _runs(self.content):
+            # The break that ends a cell or the Doc cannot be deleted.
+            for match in re.finditer(re.escape(text), run.text.removesuffix("\n")):
+                before, after = run.text[: match.start()], run.text[match.end() :]
+                start = run.index + utf16_length(before)
+                around = before.rpartition("\n")[2], after.partition("\n")[0]
+                found.append(Match(start, start + utf16_length(text), *around))
+                if len(found) == limit:
+                    return found
+        return found
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    revision: str
+    tabs: list[Tab]
+
+    @classmethod
+    def of(cls, answer: Json) -> "Document":
+        title = one_line(answer.get("title", ""), 80)
+        return cls(title, answer.get("revisionId", ""), list(_tabs(answer["tabs"])))
+
+    def tab(self, name: str) -> Tab:
+        for tab in self.tabs:
+            if name.strip().casefold() in ("", tab.id.casefold(), tab.title.casefold()):
+                return tab
+        advice = "read_google_doc lists the tabs."
+        raise ToolError("unknown_tab", f"The Doc has no tab {clip(name, 80)!r}.", advice)
+
+
+def _tabs(tabs: list[Json]) -> Iterator[Tab]:
+    for tab in tabs:
+        about, inside = tab["tabProperties"], tab["documentTab"]
+        marks = frozenset(inside.get("namedRanges", ()))
+        yield Tab(about["tabId"], about.get("title", ""), inside["body"]["content"], marks)
+        yield from _tabs(tab.get("childTabs", []))
+
+
+def _runs(content: list[Json]) -> Iterator[Run]:
+    start, pieces = 0, list[str]()
+    for block in content:
+        for element in block.get("paragraph", {}).get("elements", [{}]):
+            if "textRun" in element:
+                start = start if pieces else element["startIndex"]
+                pieces.append(_plain(element))
+            else:
+                yield Run(start, "".join(pieces))
+                pieces = []
+        for row in block.get("table", {}).get("tableRows", []):
+            for cell in row["tableCells"]:
+                yield from _runs(cell["content"])
+    yield Run(start, "".join(pieces))
+
+
+def _plain(element: Json) -> str:
+    """A line break within a paragraph is a vertical tab."""
+    return str(element["textRun"]["content"]).replace("\v", "\n")
+
+
+def _shown(content: list[Json]) -> str:
+    """With headings, bullets and tables marked as in Markdown."""
+    lines = []
+    for block in content:
+        if paragraph := block.get("paragraph"):
+            lines.append(_lead(paragraph) + "".join(map(_element, paragraph["elements"])))
+        for row in block.get("table", {}).get("tableRows", []):
+            cells = (" ".join(_shown(cell["content"]).split("\n")) for cell in row["tableCells"])
+            lines.append(f"| {' | '.join(cell.strip() for cell in cells)} |\n")
+    return "".join(lines)
+
+
+def _lead(paragraph: Json) -> str:
+    style = paragraph.get("paragraphStyle", {}).get("namedStyleType", "")
+    if "bullet" in paragraph:
+        return f"{'  ' * paragraph['bullet'].get('nestingLevel', 0)}- "
+    return f"{'#' * int(style[-1])} " if re.fullmatch(r"HEADING_\d", style) else ""
+
+
+def _element(element: Json) -> str:
+    match element:
+        case {"textRun": {"textStyle": {"link": {"url": url}}}} if url not in _plain(element):
+            text = _plain(element)
+            return f"[{text.rstrip()}]({url}){text[len(text.rstrip()) :]}"
+        case {"textRun": _}:
+            return _plain(element)
+        case {"person": {"personProperties": {"email": email}}}:
+            return f"[{email}]"
+        case {"richLink": {"richLinkProperties": {"title": title, "uri": url}}}:
+            return f"[{title}]({url})"
+        case {"dateElement": {"dateElementProperties": {"displayText": day}}}:
+            return f"[{day}]"
+        case {"inlineObjectElement": _}:
+            return "[picture]"
+    return ""

@@ -1,0 +1,103 @@
+"""What Docs and Sheets have in common: refs, accounts, and who else sees a file."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from core.accounts.book import Accounts
+from core.accounts.google import DRIVE, Google
+from core.accounts.logins import GoogleAccount
+from core.records import Json
+from core.text import clip, one_line
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import Assessment, Policy, Target
+
+READ = Policy(writes=False, asks=False, outside=True, needs=("drive",))
+CREATE = Policy(needs=("drive",))  # A new file is private.
+CHANGE = Policy(outward=True, needs=("drive",))  # An old one may be shared.
+
+Kind = Literal["doc", "sheet"]
+TYPES: dict[Kind, str] = {
+    "doc": "application/vnd.google-apps.document",
+    "sheet": "application/vnd.google-apps.spreadsheet",
+}
+_PAGES: dict[Kind, str] = {"doc": "document", "sheet": "spreadsheets"}
+_REF = re.compile(
+    r"(?:([\w.@+-]+):)??"
+    r"(?:https://(?:docs|drive)\.google\.com/(?:[\w./-]*/d/|open\?id=)([\w-]+)(?:[/?#&].*)?|([\w-]+))",
+    re.ASCII,
+)
+
+Ref = Annotated[str, Field(max_length=1000, description="From a search, or the file's link")]
+Name = Annotated[str, Field(max_length=200)]
+
+
+@dataclass(frozen=True)
+class File:
+    google: Google
+    id: str
+    kind: Kind
+
+    @property
+    def ref(self) -> str:
+        return f"{self.google.account.name}:{self.id}"
+
+    @property
+    def link(self) -> str:
+        return f"https://docs.google.com/{_PAGES[self.kind]}/d/{self.id}/edit"
+
+    @property
+    def assessment(self) -> Assessment:
+        """A grant covers this one file."""
+        return Assessment(policy=CHANGE, targets=(Target(kind="recipient", value=self.ref),))
+
+    def receipt(self, done: str) -> Result:
+        content = f"{done}.\nRef: {self.ref}\nLink: {self.link}"
+        return Result(content=content, summary=done, refs=(self.ref,))
+
+    async def whereabouts(self) -> str:
+        """A line for the card."""
+        params = {"fields": "shared,ownedByMe,owners(emailAddress)", "supportsAllDrives": "true"}
+        about = await self.google.call("GET", f"{DRIVE}/files/{self.id}", params=params)
+        owners = ", ".join(owner.get("emailAddress", "") for owner in about.get("owners", []))
+        if not about.get("ownedByMe"):
+            seen = f"⚠️ it belongs to {one_line(owners) or 'a shared drive'}"
+        else:
+            seen = "⚠️ it is shared with others" if about.get("shared") else "only you can see it"
+        return f"In {self.google.account.label}; {seen}"
+
+
+def client(ctx: Context, account: str, *, to_change: bool = False) -> Google:
+    found = ctx.rt.shared(Accounts).pick("drive", account, to_change=to_change)
+    assert isinstance(found, GoogleAccount)
+    return Google(ctx.rt, found)
+
+
+def named(ctx: Context, ref: str, kind: Kind, *, to_change: bool = False) -> File:
+    """`account:id`, where the id may be a link, and a sole account may be left out."""
+    if not (found := _REF.fullmatch(ref.strip())):
+        advice = "Find it with search_google_drive, and copy its ref."
+        raise ToolError("bad_ref", f"{clip(ref, 80)!r} is not a ref or a link to a file.", advice)
+    return File(client(ctx, found[1] or "", to_change=to_change), found[2] or found[3], kind)
+
+
+async def matching(google: Google, *conditions: str, **params: str | int) -> Json:
+    params["q"] = " and ".join(["trashed = false", *conditions])
+    params["fields"] = (
+        "nextPageToken,incompleteSearch,files(id,name,mimeType,modifiedTime,owners(emailAddress))"
+    )
+    params |= {"supportsAllDrives": "true", "includeItemsFromAllDrives": "true"}
+    return await google.call("GET", f"{DRIVE}/files", params=params)
+
+
+def quoted(text: str) -> str:
+    """As a string in Drive's query language."""
+    return "'{}'".format(re.sub(r"['\\]", r"\\\g<0>", text))
+
+
+def changed_meanwhile() -> ToolError:
+    advice = "Read it again, and ask again if the change still makes sense."
+    return ToolError("conflict", "Nothing was done: the file was changed meanwhile.", advice)

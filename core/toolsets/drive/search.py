@@ -1,0 +1,49 @@
+"""Finding Docs and Sheets."""
+
+from pydantic import Field
+
+from core.records import Json
+from core.text import count, one_line
+from core.tools.context import Context
+from core.tools.results import Result
+from core.tools.tool import Input, tool
+from core.toolsets.drive import files
+
+
+class Search(Input):
+    query: files.Name = Field("", description="Words in the name or text. Default: recent files")
+    kind: files.Kind | None = None
+    account: files.Name = ""
+    limit: int = Field(20, ge=1, le=100)
+    cursor: str = Field("", max_length=4000)
+
+
+@tool(files.READ)
+async def search_google_drive(args: Search, ctx: Context) -> Result:
+    """Find Google Docs and Sheets."""
+    google = files.client(ctx, args.account)
+    types = [f"mimeType = '{t}'" for kind, t in files.TYPES.items() if args.kind in (None, kind)]
+    words = [f"fullText contains {files.quoted(word)}" for word in args.query.split()]
+    # Drive sorts a search for words by relevance, and refuses any other order.
+    params = {} if words else {"orderBy": "modifiedTime desc"}
+    params |= {"pageToken": args.cursor} if args.cursor else {}
+    page = await files.matching(
+        google, f"({' or '.join(types)})", *words, pageSize=args.limit, **params
+    )
+    found = {f"{google.account.name}:{file['id']}": file for file in page.get("files", [])}
+    lines = [f"{_line(file)}\n  ref: {ref}" for ref, file in found.items()] or ["No files match."]
+    if cursor := page.get("nextPageToken"):
+        lines.append(f"There are more: repeat with cursor {cursor}")
+    if page.get("incompleteSearch"):
+        lines.append("Google did not search every drive.")
+    return Result(content="\n".join(lines), summary=count(len(found), "file"), refs=tuple(found))
+
+
+def _line(file: Json) -> str:
+    parts = [
+        f"“{one_line(file['name'])}”",
+        "Doc" if file["mimeType"] == files.TYPES["doc"] else "Sheet",
+        f"changed {file.get('modifiedTime', '')[:10]}",
+        *(owner.get("emailAddress", "") for owner in file.get("owners", [])),
+    ]
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,91 @@
+"""Against real Radicale, with files as other clients write them."""
+
+import re
+
+CREATE, EDIT, DELETE = (f"{verb}_calendar_event" for verb in ("create", "edit", "delete"))
+BERLIN = "TZID=Europe/Berlin"
+
+
+async def agenda(world):
+    result = await world.call("calendar", end="2030-04-30")
+    return re.findall(r"^(.+? · “.+?”)", result.content, re.MULTILINE)
+
+
+async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, radicale):
+    radicale.connect(world)
+    await radicale.put(
+        "plan 1@x",
+        "SUMMARY:Plan|DTSTART:20300305T090000Z|DURATION:PT45M|CATEGORIES:Money|X-CRM:7|"
+        "ORGANIZER:mailto:ada@example.com|ATTENDEE;CN=Bo;PARTSTAT=ACCEPTED:MAILTO:Bo@example.com|"
+        "BEGIN:VALARM|ACTION:DISPLAY|DESCRIPTION:Soon|TRIGGER:-PT10M|END:VALARM",
+    )
+    before = set((await radicale.everything()).splitlines())
+    [ref] = (await world.call("calendar")).refs
+    radicale.schedules = True
+    args = {"ref": ref, "add_guests": ["oak@example.com"]}
+    assert (await world.call(EDIT, notify=False, **args)).code == "must_notify"
+    card = await world.card(EDIT, **args)
+    assert "Notifies: bo@example.com, oak@example.com" in card.text
+    await world.press(card, "Approve")
+    after = set((await radicale.everything()).splitlines())
+    assert [line for line in before - after if not line.startswith("DTSTAMP")] == []
+    assert "ATTENDEE;PARTSTAT=NEEDS-ACTION;RSVP=TRUE:mailto:oak@example.com" in after
+
+
+async def test_a_series_that_moves_takes_its_exceptions_along(world, radicale):
+    radicale.connect(world)
+
+    def on(day, hour="09"):
+        return f"DTSTART;{BERLIN}:2030{day}T{hour}0000|DURATION:PT1H"
+
+    await radicale.put(
+        "sync",
+        f"SUMMARY:Sync|{on('0311')}|RRULE:FREQ=WEEKLY;UNTIL=20300408T070000Z|EXDATE:20300401T070000Z",
+        f"SUMMARY:Retro|{on('0318')}|RECURRENCE-ID;{BERLIN}:20300318T090000",
+        f"SUMMARY:Sync|{on('0326', '16')}|RECURRENCE-ID;{BERLIN}:20300325T090000",
+    )
+    args = {"ref": "dav:work/sync.ics", "applies_to": "series", "approve": True}
+    await world.call(EDIT, start="2030-03-11T10:00", title="Weekly", **args)
+    assert await agenda(world) == [
+        "Mon 11 Mar 2030 10:00-11:00 CET · “Weekly”",
+        "Mon 18 Mar 2030 10:00-11:00 CET · “Retro”",
+        "Tue 26 Mar 2030 16:00-17:00 CET · “Weekly”",
+        "Mon 8 Apr 2030 10:00-11:00 CEST · “Weekly”",
+    ]
+    await world.call(EDIT, repeat="", **args)
+    assert await agenda(world) == ["Mon 11 Mar 2030 10:00-11:00 CET · “Weekly”"]
+
+
+async def test_odd_events_are_read_or_reported(world, radicale):
+    radicale.connect(world)
+    await radicale.put("float", "SUMMARY:Floating|DTSTART:20300305T080000|DTEND:20300305T083000")
+    await radicale.put("off", "SUMMARY:Off|DTSTART:20300305T080000Z|STATUS:CANCELLED")
+    await radicale.put("born", "SUMMARY:Birthday|DTSTART;VALUE=DATE:19900306|RRULE:FREQ=YEARLY")
+    await radicale.put(
+        "flood", "SUMMARY:Flood|DTSTART:20300305T080000Z|RRULE:FREQ=MINUTELY;COUNT=9"
+    )
+    assert await agenda(world) == [
+        "Tue 5 Mar 2030 08:00-08:30 CET · “Floating”",
+        "Wed 6 Mar 2030, all day · “Birthday”",
+    ]
+    listed = await world.call("calendar")
+    assert "1 event could not be read" in listed.content
+    await world.call(DELETE, approve=True, ref=listed.refs[1], applies_to="occurrence")
+    assert "EXDATE;VALUE=DATE:20300306" in await radicale.everything()
+
+
+async def test_text_stays_text_in_the_file(world, radicale):
+    radicale.connect(world)
+    notes = "C:\\temp\x00\r\nATTENDEE:mailto:eve@example.com\r\nEND:VEVENT"
+    args = {"title": "A\nB", "start": "2030-03-05T10:00", "description": notes}
+    [ref] = (await world.call(CREATE, approve=True, **args)).refs
+    stored = await radicale.everything()
+    assert "\nATTENDEE" not in stored and "\nTZID:Europe/Berlin" in stored
+    read = await world.call("calendar", ref=ref)
+    assert "Notes: C:\\temp\n  | ATTENDEE:mailto:eve@example.com\n  | END:VEVENT" in read.content
+
+
+async def test_a_refused_password_is_reported_once(world, radicale):
+    radicale.connect(world, password="no longer right")
+    answers = [await world.ask("/run calendar {}") for _ in range(2)]
+    assert [answer.count("run: sayso connect caldav --name dav") for answer in answers] == [2, 1]

@@ -1,0 +1,124 @@
+import pytest
+
+from core.accounts import consent
+from tests.standins.drive import Drive
+
+APPEND, UPDATE = "append_google_sheet_rows", "update_google_sheet"
+
+
+@pytest.fixture
+async def drive():
+    async with Drive() as server:
+        server.scopes = consent.scopes(["drive"], read_only=False)
+        yield server
+    assert not server.refusals
+
+
+@pytest.fixture
+async def world(start, drive):
+    world = await start(GOOGLE_API_URL=drive.url)
+    drive.connect(world, services=("drive",))
+    return world
+
+
+async def approve(world, card):
+    await world.press(card, "Approve")
+    return (await world.calls())[-1].result
+
+
+async def test_files_are_found_and_read_in_pages(world, drive):
+    doc = drive.add_doc("Ada's plan", "a" * 12_000 + "the end")
+    sheet = drive.add_sheet("Ada's budget", tab="Q1 '30")
+    sheet["cells"] = {(1, 1): {"stringValue": "Rent"}, (499, 0): {"numberValue": 5}}
+    first = await world.call("search_google_drive", query="Ada's", limit=1)
+    assert (
+        "“Ada's plan” · Doc · changed 2030-03-01" in first.content and "cursor 1" in first.content
+    )
+    [ref] = (await world.call("search_google_drive", kind="sheet")).refs
+    assert (await world.call("search_google_drive", query="Ada's", cursor="1")).refs == (ref,)
+    assert (await world.call("search_google_drive", query="\\' or")).content == "No files match."
+
+    link = f"https://docs.google.com/document/u/0/d/{doc['id']}/edit?tab=t.0#heading=h.1"
+    assert "repeat with offset 12000" in (await world.call("read_google_doc", ref=link)).content
+    rest = await world.call("read_google_doc", ref=first.refs[0], offset=12_000)
+    assert rest.content.endswith("\n\nthe end")
+    assert (await world.call("read_google_doc", ref="../about")).code == "bad_ref"
+
+    top = (await world.call("read_google_sheet", ref=ref)).content
+    assert top.endswith("""A2: ["", "Rent"]\nNot read, perhaps empty: 'Q1 ''30'!A193:Z1000""")
+    rest = await world.call("read_google_sheet", ref=ref, range="'Q1 ''30'!A:B")
+    assert rest.content.endswith('A500: ["5"]')
+
+
+async def test_exact_text_is_replaced_and_only_as_the_card_showed(world, drive):
+    doc = drive.add_doc("Plan", "🎉 Launch on May 5\nMay 5 is firm", shared=True)
+    args = {"ref": doc["id"], "find": "May 5", "text": "June 𝟙"}
+    assert "occurs 2 times" in (await world.call("edit_google_doc", **args)).content
+    assert (await world.call("edit_google_doc", **args | {"find": "may 5"})).code == "no_match"
+    card = await world.card("edit_google_doc", replace_all=True, **args)
+    assert "- 🎉 Launch on May 5\n+ 🎉 Launch on June 𝟙" in card.text
+    assert "it is shared with others" in card.text
+    doc["revision"] += 1
+    assert (await approve(world, card)).code == "conflict"
+    await world.press(await world.card("edit_google_doc", replace_all=True, **args), "Always allow")
+    await world.call("edit_google_doc", ref=doc["id"], find="𝟙\nJune 𝟙 is", text="1,")
+    await world.call("edit_google_doc", ref=doc["id"], text="One\r\nTwo\x00")
+    assert doc["text"] == "🎉 Launch on June 1, firm\nOne\nTwo\n"
+    await world.card("edit_google_doc", ref=drive.add_doc("Other", "")["id"], text="Not granted")
+
+
+async def test_values_stay_text_unless_formulas_are_on_the_card(world, drive):
+    sheet = drive.add_sheet("Budget", size=(10, 3))
+    rows = [["=1+1", "007", 7, True]]
+    await world.press(await world.card(APPEND, ref=sheet["id"], rows=rows), "Always allow")
+    assert list(sheet["cells"].values()) == [
+        {"stringValue": "=1+1"}, {"stringValue": "007"}, {"numberValue": 7}, {"boolValue": True}
+    ]  # fmt: skip
+    await world.card(APPEND, ref=sheet["id"], rows=rows, formulas=True)
+
+    await world.say(f"/tools {UPDATE} approve")
+    assert not (await world.call(UPDATE, ref=sheet["id"], range="D1", rows=[[""]])).code
+    args = {"ref": sheet["id"], "range": "b1", "rows": [["=A1*2", "+49 30"]], "formulas": True}
+    card = await world.card(UPDATE, **args)
+    assert 'B1: "007" → formula "=A1*2"\nC1: 7 → "+49 30"' in card.text
+    assert [button.label for button in card.buttons] == ["Approve", "Reject"]
+    sheet["cells"][0, 2] = {"numberValue": 8}
+    assert (await approve(world, card)).code == "conflict"
+    await world.call(UPDATE, approve=True, **args)
+    assert [cell for _, cell in sorted(sheet["cells"].items())] == [
+        {"stringValue": "=1+1"}, {"formulaValue": "=A1*2"}, {"stringValue": "+49 30"}
+    ]  # fmt: skip
+    for wrong, message in [
+        ({"range": "A1:A2"}, "reach B1, outside the range"),
+        ({"range": "A11"}, "The tab ends at D10"),
+        ({"rows": [[4111111111111111]]}, "give it as a string"),
+        ({"rows": [[]]}, "has no cells"),
+    ]:
+        assert message in (await world.call(UPDATE, **args | wrong)).content
+
+
+async def test_no_change_is_made_twice_wherever_the_line_is_cut(world, drive, monkeypatch):
+    monkeypatch.setattr("core.toolsets.drive.spreadsheet.MARKS_KEPT", 2)
+
+    async def cut(tool, method, **args):
+        before, args = len(drive.called(method)), args | {"idempotency_key": str(len(drive.calls))}
+        drive.cut_before.add(method)
+        assert (await world.call(tool, approve=True, **args)).code == "uncertain"
+        drive.cut_after.add(method)
+        result = await world.call(tool, approve=True, **args)
+        assert not result.code and not drive.cut_after
+        assert (await world.call(tool, **args)).content.startswith("Already done")
+        assert len(drive.called(method)) == before + 1
+        return result.refs[0]
+
+    ref = await cut("create_google_doc", "drive.files.create", title="Log", text="Süß, old")
+    await cut("edit_google_doc", "docs.documents.batchUpdate", ref=ref, text="Süß")
+    await cut("edit_google_doc", "docs.documents.batchUpdate", ref=ref, find=", old", text="")
+    namesake = drive.add_sheet("Log")
+    ref = await cut("create_google_sheet", "sheets.spreadsheets.create", title="Log", rows=[[1]])
+    await cut(APPEND, "sheets.spreadsheets.batchUpdate", ref=ref, rows=[[1]])
+    await cut(UPDATE, "sheets.spreadsheets.batchUpdate", ref=ref, range="A1", rows=[[2]])
+    doc, _, sheet = drive.files.values()
+    assert doc["text"] == "Süß\nSüß\n" and not namesake["cells"]
+    assert sheet["cells"] == {(0, 0): {"numberValue": 2}, (1, 0): {"numberValue": 1}}
+    assert len(sheet["marks"]) == 2

@@ -1,0 +1,213 @@
+"""Google Calendar as its reference describes it, and real Radicale behind a line to cut."""
+
+import contextlib
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import httpx
+from aiohttp import web
+from dateutil.rrule import rrulestr
+
+from core.accounts import logins
+from tests.standins.google import ADDRESS, Google
+from tests.standins.server import ApiError, Server
+
+PASSWORD = "radicale-stand-in-password"
+
+
+class GoogleCalendar(Google):
+    page = 250
+
+    def __init__(self):
+        super().__init__()
+        self.events = {}
+        self.mails = []  # The guests told of each change.
+        self.listed = [{"id": ADDRESS, "summary": "Ada", "primary": True, "accessRole": "owner"}]
+
+    def add(self, calendar="primary", **event):
+        usual = {"id": secrets.token_hex(5), "organizer": {"email": ADDRESS, "self": True}}
+        return self._save(calendar, usual | event)
+
+    def calendar_calendarList_list(self, call):
+        return {"items": self.listed}
+
+    def calendar_events_list(self, call):
+        query = call.query
+        start, end = (datetime.fromisoformat(query[name]) for name in ("timeMin", "timeMax"))
+        found = [
+            event
+            for event in self._singles(call.path["calendarId"]).values()
+            if event.get("status") != "cancelled"
+            and query.get("q", "").lower() in str(event).lower()
+            and _moment(event["start"]) < end
+            and _moment(event["end"]) > start
+        ]
+        found.sort(key=lambda event: _moment(event["start"]))
+        first = int(query.get("pageToken", 0))
+        last = first + min(self.page, int(query["maxResults"]))
+        return {"items": found[first:last]} | ({"nextPageToken": str(last)} if found[last:] else {})
+
+    def calendar_events_get(self, call):
+        calendar, name = call.path["calendarId"], call.path["eventId"]
+        if event := self.events.get((calendar, name)) or self._singles(calendar).get(name):
+            return event
+        raise ApiError("Not Found", 404)
+
+    def calendar_events_insert(self, call):
+        if not set(call.body["id"]) <= set("abcdefghijklmnopqrstuv0123456789"):
+            raise ApiError("Invalid resource id value.")
+        if (call.path["calendarId"], call.body["id"]) in self.events:
+            raise ApiError("The requested identifier already exists.", 409)
+        return self._tell(call, self.add(call.path["calendarId"], **call.body))
+
+    def calendar_events_patch(self, call):
+        event = _patched(self._current(call), call.body)
+        return self._tell(call, self._save(call.path["calendarId"], event))
+
+    def calendar_events_delete(self, call):
+        event = self._current(call) | {"status": "cancelled"}
+        self._tell(call, self._save(call.path["calendarId"], event))
+        return web.Response(status=204)
+
+    def _current(self, call):
+        event = self.calendar_events_get(call)
+        if event.get("status") == "cancelled":
+            raise ApiError("Resource has been deleted", 410)
+        if call.headers.get("If-Match", event["etag"]) != event["etag"]:
+            raise ApiError("Precondition Failed", 412)
+        return event
+
+    def _save(self, calendar, event):
+        if {"date", "dateTime"} <= event["start"].keys():
+            raise ApiError("Invalid start time.")
+        if event.get("recurrence") and not {"date", "timeZone"} & event["start"].keys():
+            raise ApiError("Missing time zone definition for start time.")
+        self.events[calendar, event["id"]] = event = event | {"etag": f'"{secrets.token_hex(4)}"'}
+        return event
+
+    def _tell(self, call, event):
+        if call.query.get("sendUpdates") == "all" and event.get("attendees"):
+            self.mails.append([guest["email"] for guest in event["attendees"]])
+        return event
+
+    def _singles(self, calendar):
+        stored = {name: event for (where, name), event in self.events.items() if where == calendar}
+        found = {}
+        for event in stored.values():
+            if event.get("recurrence"):
+                found |= {one["id"]: stored.get(one["id"], one) for one in _instances(event)}
+            elif "recurringEventId" not in event:
+                found[event["id"]] = event
+        return found
+
+
+def _moment(when):
+    if "date" in when:
+        return datetime.fromisoformat(when["date"]).replace(tzinfo=UTC)
+    return datetime.fromisoformat(when["dateTime"])
+
+
+def _instances(series):
+    first, zone = _moment(series["start"]), series["start"]["timeZone"]
+    rule = rrulestr(series["recurrence"][0], dtstart=first.astimezone(ZoneInfo(zone)))
+    for start in islice(rule, 0 if series.get("status") == "cancelled" else 60):
+        end = start + (_moment(series["end"]) - first)
+        yield {name: value for name, value in series.items() if name != "recurrence"} | {
+            "id": f"{series['id']}_{start.astimezone(UTC):%Y%m%dT%H%M%SZ}",
+            "recurringEventId": series["id"],
+            "start": {"dateTime": start.isoformat(), "timeZone": zone},
+            "end": {"dateTime": end.isoformat(), "timeZone": zone},
+        }
+
+
+def _patched(old, changes):
+    """Objects merge, null removes, and a list replaces the old one."""
+    new = dict(old)
+    for name, value in changes.items():
+        new[name] = _patched(old.get(name, {}), value) if isinstance(value, dict) else value
+    return {name: value for name, value in new.items() if value is not None}
+
+
+@contextlib.contextmanager
+def radicale_process(folder):
+    """Gives the server's URL."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (folder / "users").write_text(f"ada:{PASSWORD}\n")
+    (folder / "config").write_text(
+        f"[server]\nhosts = 127.0.0.1:{port}\n[storage]\nfilesystem_folder = {folder}/data\n"
+        f"[auth]\ntype = htpasswd\nhtpasswd_filename = {folder}/users\n"
+        "htpasswd_encryption = plain\ndelay = 0\n[logging]\nlevel = error\n"
+    )
+    process = subprocess.Popen([sys.executable, "-m", "radicale", "--config", folder / "config"])
+    try:
+        while process.poll() is None:
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.05)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+class Radicale(Server):
+    """Passes every request on to the real server, where it starts with one empty calendar."""
+
+    def __init__(self, upstream):
+        super().__init__()
+        self.client = httpx.AsyncClient(base_url=upstream, verify=False, trust_env=False)
+        self.cut_before, self.cut_after = set(), set()  # HTTP methods. Each is cut once.
+        self.changes = []
+        self.schedules = False  # Claim to send invitations, which Radicale does not.
+
+    async def __aenter__(self):
+        await self.ask("DELETE", "/ada/work/")
+        (await self.ask("MKCALENDAR", "/ada/work/")).raise_for_status()
+        return await super().__aenter__()
+
+    async def __aexit__(self, *exc_info):
+        await super().__aexit__(*exc_info)
+        await self.client.aclose()
+
+    def connect(self, world, **more):
+        account = logins.CaldavAccount(
+            name="dav", address=ADDRESS, user="ada", password=PASSWORD, url=f"{self.url}/ada/"
+        )
+        logins.put(world.home, account.but(**more))
+
+    async def ask(self, method, path, content=None):
+        return await self.client.request(method, path, content=content, auth=("ada", PASSWORD))
+
+    async def put(self, name, *events):
+        """Store a file as another client would. Each event is its lines, split at |."""
+        parts = "".join(f"BEGIN:VEVENT|UID:{name}|{event}|END:VEVENT|" for event in events)
+        text = f"BEGIN:VCALENDAR|VERSION:2.0|PRODID:test|{parts}END:VCALENDAR|"
+        stored = await self.ask("PUT", f"/ada/work/{name}.ics", text.replace("|", "\r\n"))
+        stored.raise_for_status()
+
+    async def everything(self):
+        return (await self.ask("GET", "/ada/work/")).text.replace("\r\n ", "")
+
+    def _routes(self):
+        return [web.route("*", "/{path:.*}", self._pass_on)]
+
+    async def _pass_on(self, request):
+        method, body = request.method, await request.read()
+        if method not in self.cut_before:
+            headers = dict(request.headers) | {"Accept-Encoding": "identity"}
+            got = await self.client.request(method, request.raw_path, content=body, headers=headers)
+            self.changes += [method] if method in ("PUT", "DELETE") and got.is_success else []
+            if method not in self.cut_after:
+                kept = {"ETag": got.headers.get("ETag", ""), "DAV": got.headers.get("DAV", "")}
+                kept["DAV"] += ", calendar-auto-schedule" * self.schedules
+                return web.Response(status=got.status_code, body=got.content, headers=kept)
+        (self.cut_before if method in self.cut_before else self.cut_after).remove(method)
+        request.transport.abort()
+        return web.Response()
