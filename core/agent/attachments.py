@@ -10,6 +10,7 @@ from core.agent.inbox import Entry, Queued
 from core.agent.models.messages import Image, ModelError
 from core.agent.runs import RunSpec
 from core.chat import outbox, people
+from core.chat.address import Address
 from core.chat.channel import Attachment, Live
 from core.chat.people import Person
 from core.gate import marks
@@ -77,7 +78,7 @@ async def _read_all(
 
     async def read(attachment: Attachment) -> Reading:
         async with slots:
-            return await _read(rt, conversation_id, spec.address.channel, attachment)
+            return await _read(rt, conversation_id, spec.address, attachment)
 
     with apart.stoppable():
         async with asyncio.TaskGroup() as group:
@@ -85,15 +86,18 @@ async def _read_all(
     return [task.result() for task in tasks]
 
 
-async def _read(rt: Runtime, conversation_id: int, channel: str, attachment: Attachment) -> Reading:
+async def _read(
+    rt: Runtime, conversation_id: int, chat: Address, attachment: Attachment
+) -> Reading:
     reading = Reading(attachment, uploads.safe_name(attachment.name, attachment.media_type))
     fetched = await asyncio.to_thread(rt.artifacts.new)
     try:
-        await uploads.download(rt, channel, attachment, fetched)
+        await uploads.download(rt, chat.channel, attachment, fetched)
         if attachment.kind not in ("voice", "thread"):
             path = await asyncio.to_thread(uploads.keep, rt, fetched, reading.name)
             reading = replace(reading, path=path)
             await rt.store.run(marks.put, [f"file:{path}"], SOURCE)
+            await rt.store.run_light(uploads.record, chat, path)
         if attachment.kind not in ("voice", "audio"):
             return await asyncio.to_thread(_parse, rt, reading, fetched)
         if words := await transcription.transcribe(rt, conversation_id, fetched, reading.name):

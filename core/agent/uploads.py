@@ -11,10 +11,13 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from core.chat.address import Address
 from core.chat.channel import Attachment, DeliveryError, TryLater
 from core.chat.pacing import backoff
 from core.runtime import Runtime
 from core.settings import TIMEZONE
+from core.store.db import Tx
+from core.store.tables.attachments import uploads
 from core.text import clip_bytes
 from core.tools import places
 from core.tools.results import ToolError
@@ -68,3 +71,13 @@ def keep(rt: Runtime, source: Path, name: str) -> str:
         with os.fdopen(number, "wb") as copy, source.open("rb") as original:
             shutil.copyfileobj(original, copy)
     return str(day / candidate)
+
+
+def record(tx: Tx, address: Address, path: str) -> None:
+    tx.upsert(uploads, path, chat=address.chat_key)
+
+
+def was_sent_in(tx: Tx, address: Address, path: str) -> bool:
+    """Such a file is no secret there, although the rest of the workspace is the owners'."""
+    row = tx.get(uploads, path)
+    return bool(row and row.chat == address.chat_key)

@@ -1,10 +1,14 @@
-"""Attachments whose text was too long to show the model at once."""
+"""Files that people sent."""
 
-from core.store.tables import column, table
+from core.store.tables import column, keyed_table, table
 
+# Those whose text was too long to show the model at once.
 attachments = table(
     "attachments",
     column("conversation_id", int),
     column("person", str),  # Who sent it.
     column("artifact", str),  # The whole text.
 )
+
+# Where each file that was kept in the workspace came from.
+uploads = keyed_table("uploads", column("path", str, primary_key=True), column("chat", str))

@@ -1,0 +1,79 @@
+"""/kb: seeing the documents that can be searched here, and removing them."""
+
+from bot.commands.command import Command, Replace, Reply, Request
+from core.chat.posts import Button, Post, note, say, title
+from core.errors import UserError
+from core.memory import knowledge, privacy
+from core.memory.knowledge import OWNERS, Document
+from core.memory.privacy import SHARED
+from core.text import count, one_line, visible
+from core.times import show_time
+
+MAX_LISTED = 20
+HOW_TO_ADD = "To add a file, send it with words such as “add this to the handbook collection”."
+
+
+def kb(request: Request) -> Reply:
+    audiences = knowledge.audiences_at(request.tx, request.person, request.address)
+    match request.args.split():
+        case [] | ["list"]:
+            return _collections(request, audiences)
+        case ["add", *_]:
+            return HOW_TO_ADD
+        case ["keep"]:
+            return Replace(say("Nothing was removed."))
+        case ["remove", what, "up-to", last] if last.isdecimal() and len(last) < 18:
+            chosen = [d for d in _removable(request, what, audiences) if d.id <= int(last)]
+            knowledge.remove(request.tx, chosen)
+            return Replace(say(f"Removed {count(len(chosen), 'document')}."))
+        case ["remove", *what]:
+            return _ask_to_remove(request, "-".join(what), audiences)
+        case _:
+            return _documents(request, knowledge.named(request.tx, request.args, audiences))
+
+
+def _collections(request: Request, audiences: list[str]) -> Post:
+    found = knowledge.collections(request.tx, audiences)
+    if not found:
+        return say(f"There are no documents here yet. {HOW_TO_ADD}")
+    lines = [f"• {name}: {count(number, 'document')}" for name, number in found.items()]
+    return say(title("Collections"), _bounded(lines), note("/kb NAME lists one's documents."))
+
+
+def _documents(request: Request, found: list[Document]) -> Post:
+    readers = {SHARED: "everyone", OWNERS: "owners"}
+    lines = [
+        f"{d.id}. {one_line(d.source, 60)}, for {readers.get(d.audience, 'this chat')}, "
+        f"by {one_line(d.added_by, 30)}, {show_time(d.added_at, request.zone)}"
+        for d in reversed(found)
+    ]
+    return say(title(found[0].collection), _bounded(lines), note("/kb remove NUMBER or NAME"))
+
+
+def _removable(request: Request, what: str, audiences: list[str]) -> list[Document]:
+    found = knowledge.named(request.tx, what, audiences)
+    if request.person.is_owner:
+        return found
+    if not (own := [document for document in found if privacy.is_person(document.audience)]):
+        raise UserError("Only an owner can remove what others can search too.")
+    return own
+
+
+def _ask_to_remove(request: Request, what: str, audiences: list[str]) -> Post:
+    chosen = _removable(request, what, audiences)
+    names = _bounded([f"• {one_line(document.source, 60)}" for document in chosen])
+    command = f"kb remove {knowledge.normalised(what)} up-to {chosen[-1].id}"
+    buttons = (
+        Button(label="Remove", command=command, style="bad"),
+        Button(label="Keep", command="kb keep"),
+    )
+    question = title(f"Remove {count(len(chosen), 'document')} for good?")
+    return say(question, names).but(buttons=(buttons,))
+
+
+def _bounded(lines: list[str]) -> str:
+    more = [f"and {len(lines) - MAX_LISTED:,} more"] if len(lines) > MAX_LISTED else []
+    return visible("\n".join(lines[:MAX_LISTED] + more))
+
+
+COMMANDS = [Command("kb", "List or remove knowledge documents", kb, "[NAME | remove NAME]")]

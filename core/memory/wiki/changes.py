@@ -1,0 +1,127 @@
+"""Changing the wiki. A link that led to a page leads to that page after every change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from core.errors import UserError
+from core.gate import marks
+from core.memory.wiki import linking, markup, pages, paths, sections
+from core.memory.wiki.markup import Link
+from core.memory.wiki.pages import Entry, Page
+from core.store import fulltext
+from core.store.db import Tx
+from core.store.tables import wiki as tables
+from core.tools.results import ToolError
+
+MAX_MOVED = 500
+RELINKED = "links updated"
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Page | None
+    after: Page
+    action: str
+
+
+def create(tx: Tx, path: str, text: str, author: str) -> list[Change]:
+    """The new page, then any whose links it would have taken from a namesake."""
+    path = pages.spelled(tx, paths.clean(path))
+    paths.require_linkable(path)
+    _require_free(tx, path)
+    leads = linking.at_stake(tx, [path])
+    page = pages.save(tx, None, path, text, False, "created", author)
+    return [Change(None, page, "created"), *mend(tx, leads, author)]
+
+
+def edit(tx: Tx, page: Page, text: str, author: str, action: str = "edited") -> list[Change]:
+    """Empty if the text is as it was."""
+    if page.archived:
+        raise ToolError("archived", f"{page.path} is archived.", "Restore it first.")
+    return [_save(tx, page, action, author, text=text)] if markup.tidy(text) != page.text else []
+
+
+def set_archived(tx: Tx, page: Page, archived: bool, author: str) -> list[Change]:
+    if page.archived == archived:
+        return []
+    return [_save(tx, page, "archived" if archived else "restored", author, archived=archived)]
+
+
+def destinations(tx: Tx, source: str, to: str) -> dict[int, str]:
+    """Where each page goes. A final slash names a folder: the one to move, or to move into."""
+    is_folder, into = (path.rstrip().endswith("/") for path in (source, to))
+    source, to = paths.clean(source), paths.clean(to, root=into)
+    inside = pages.entries(tx, pages.under(source), limit=MAX_MOVED + 1)
+    if not inside or (not is_folder and pages.find(tx, source)):
+        if is_folder:
+            raise ToolError("not_found", f"There is no wiki folder {source}/.")
+        page = pages.require(tx, source)
+        path = f"{to}/{paths.name(page.path)}" if into else to
+        paths.require_linkable(path)
+        return {page.id: pages.spelled(tx, paths.clean(path), [page.id])}
+    if len(inside) > MAX_MOVED:
+        raise UserError(f"{source}/ has over {MAX_MOVED} pages. Move its folders one by one.")
+    depth, ids = source.count("/") + 1, [entry.id for entry in inside]
+    new = {entry.id: "/".join([to, *entry.path.split("/")[depth:]]) for entry in inside}
+    return {page_id: pages.spelled(tx, paths.clean(path), ids) for page_id, path in new.items()}
+
+
+def move(tx: Tx, moves: Mapping[int, str], author: str) -> list[Change]:
+    """The moved pages, then those whose links were rewritten."""
+    moving = [page for page in map(partial(pages.by_id, tx), moves) if page.path != moves[page.id]]
+    # In a folder that moves into itself or up, a page may take the place that another leaves.
+    deeper = any(moves[page.id].count("/") > page.path.count("/") for page in moving)
+    moving.sort(key=lambda page: page.path.count("/"), reverse=deeper)
+    touched = [*moves.values(), *(page.path for page in moving)]
+    leads, done = linking.at_stake(tx, touched, list(moves)), []
+    for page in moving:
+        _require_free(tx, moves[page.id], page.id)
+        done.append(_save(tx, page, "moved", author, path=moves[page.id]))
+        if source := marks.source_of(tx, [page.ref]):
+            marks.put(tx, [done[-1].after.ref], source)
+    return done + mend(tx, leads, author)
+
+
+def mend(tx: Tx, leads: linking.Leads, author: str) -> list[Change]:
+    """Rewrite the links that no longer lead where they did."""
+    resolver, done = linking.Resolver(tx), []
+    for page_id, wanted in leads.items():
+        page = pages.by_id(tx, page_id)
+        new: dict[Link, str] = {}
+        for link, target_id in wanted.items():
+            if not (now := resolver.target(page.path, link)) or now.id != target_id:
+                target = pages.entries(tx, tables.pages.c.id == target_id)[0]
+                if not (spelling := resolver.spelling(page.path, link, target)):
+                    raise UserError(
+                        f"{page.path} could no longer link to {target.path}. Choose another name."
+                    )
+                new[link] = spelling
+        if new:
+            text = sections.resealed(page.text, partial(markup.with_links, retarget=new.get))
+            done.append(_save(tx, page, RELINKED, author, text=text))
+    return done
+
+
+def purge(tx: Tx, page: Entry) -> None:
+    """Remove a page for good, with its history and its words in the index."""
+    pages.unindex(tx, page)
+    tx.delete(tables.revisions, tables.revisions.c.page_id == page.id)
+    tx.delete(tables.pages, page.id)
+    fulltext.compact(tx.connection, "wiki")
+    tx.shreds = True
+
+
+def _save(tx: Tx, page: Page, action: str, author: str, **changed: object) -> Change:
+    new = page.but(**changed)
+    return Change(
+        page, pages.save(tx, page, new.path, new.text, new.archived, action, author), action
+    )
+
+
+def _require_free(tx: Tx, path: str, unless_by: int | None = None) -> None:
+    other = pages.find(tx, path)
+    if other and other.id != unless_by:
+        advice = "Restore it, or move it aside." if other.archived else "Read it and edit it."
+        message = f"There is already a page {other.label}."
+        raise ToolError("page_exists", message, f"{advice} Or choose another path.")

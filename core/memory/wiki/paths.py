@@ -1,0 +1,58 @@
+"""Where a page is: folders and a name, with no `.md`. Letter case never tells two pages apart."""
+
+import re
+import unicodedata
+
+from core.errors import UserError
+from core.text import one_line, visible
+
+MAX_PATH, MAX_PART_BYTES = 400, 240
+_UNLINKABLE = re.compile(r"[\[\]#|^`]")
+
+
+def clean(typed: str, root: bool = False) -> str:
+    """A path that is safe to export. It may be typed as a ref, a link or a file name."""
+    path = unicodedata.normalize("NFC", typed.strip()).removeprefix("wiki:")
+    if path.startswith("[[") and path.endswith("]]"):
+        path = path[2:-2]
+    parts = [part.strip() for part in re.split(r"[/\\]", bare(path))]
+    parts = [part for part in parts if part not in ("", ".")]
+    path = "/".join(parts)
+    if not path and not root:
+        raise UserError("A page needs a path, such as trips/Rome.")
+    if len(path) > MAX_PATH or any(len(p.encode(errors="replace")) > MAX_PART_BYTES for p in parts):
+        raise UserError(f"The path {one_line(path, 60)!r} is too long. Use shorter names.")
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
+        raise UserError(f"The path {visible(path)!r} has an unreadable character in it. Remove it.")
+    if any(part.startswith(".") or part.lower().endswith((".md", "*")) for part in parts):
+        raise UserError(f"No part of {path!r} may start with a dot, or end in * or another .md.")
+    return path
+
+
+def require_linkable(path: str) -> None:
+    if found := _UNLINKABLE.search(name(path)):
+        raise UserError(f"No link could name {path!r}, because of the {found[0]}. Leave it out.")
+
+
+def bare(path: str) -> str:
+    return path[:-3] if path.lower().endswith(".md") else path
+
+
+def key(path: str) -> str:
+    return unicodedata.normalize("NFC", path.casefold())
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def folder(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def ref(path: str) -> str:
+    return f"wiki:{path}"
+
+
+def label(path: str, title: str) -> str:
+    return path if key(title) == key(name(path)) else f"{path} “{title}”"

@@ -1,0 +1,117 @@
+"""Importing and exporting a folder of Markdown files, such as an Obsidian vault."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from sqlalchemy import select
+
+from core import yamlfile
+from core.errors import BadFile, UserError
+from core.memory.folders import Report, files_in
+from core.memory.wiki import changes, linking, markup, pages, paths
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables import wiki as tables
+from core.tools.results import ToolError
+
+AUTHOR = "sayso wiki import"
+BATCH = 50  # Pages in one transaction, which holds up a running bot.
+
+
+def survey(folder: Path, report: Report) -> dict[str, Path]:
+    """The folder's Markdown files by the paths of their pages. Blocks."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Name the folder that holds the .md files.")
+    found: dict[str, tuple[str, Path]] = {}
+    for file in files_in(folder, report):
+        name = file.relative_to(folder).as_posix()
+        if file.suffix.lower() not in (".md", ".markdown"):
+            report.counts["not Markdown"] += 1
+            continue
+        try:
+            path = paths.clean(name.removesuffix(file.suffix) + ".md")
+        except UserError as error:
+            report.fail(f"{name}: {error}")
+            continue
+        if (first := found.setdefault(paths.key(path), (path, file))[1]) != file:
+            report.fail(f"{name}: It would be the same page as {first.name}. Rename one.")
+    return dict(found.values())
+
+
+async def load(
+    rt: Runtime, files: dict[str, Path], report: Report, advance: Callable[[int], None]
+) -> None:
+    def read(batch: list[str]) -> dict[str, str]:
+        texts = {}
+        for path in batch:
+            try:
+                texts[path] = yamlfile.read_text(files[path], f"{path}.md")
+            except BadFile as error:
+                report.fail(str(error))
+        return texts
+
+    names, keys = list(files), set(map(paths.key, files))
+    for at in range(0, len(names), BATCH):
+        batch = names[at : at + BATCH]
+        await rt.store.run(_store, await asyncio.to_thread(read, batch), keys, report)
+        advance(len(batch))
+
+
+def _store(tx: Tx, texts: dict[str, str], vault: Collection[str], report: Report) -> None:
+    known = {path: pages.find(tx, path) for path in texts}
+    new = [path for path, page in known.items() if not page]
+    # The vault's own links mean what they mean in the whole vault, so only others are mended.
+    leads = linking.at_stake(tx, new, but_in=vault)
+    for path, text in texts.items():
+        try:
+            report.counts[_store_one(tx, known[path], path, text, report)] += 1
+        except ToolError as error:
+            report.fail(f"{path}.md: {error.message} {error.recovery_action}".strip())
+    changes.mend(tx, leads, AUTHOR)
+
+
+def _store_one(tx: Tx, page: pages.Page | None, path: str, text: str, report: Report) -> str:
+    if page and page.text == tx.mask(text):
+        return "unchanged"
+    c = tables.revisions.c
+    if page and tx.scalar(select(c.id).where(c.page_id == page.id, c.text == text).limit(1)):
+        report.notes.append(f"{path}.md is an earlier revision of its page, which was kept.")
+        return "older than the wiki"
+    if page:
+        changes.edit(tx, page, text, AUTHOR, "imported")
+    else:
+        pages.save(tx, None, pages.spelled(tx, path), text, False, "imported", AUTHOR)
+    if problem := markup.parse(text).problem:
+        report.notes.append(f"{path}.md: Its front matter was kept as plain text. On {problem}")
+    return "updated" if page else "added"
+
+
+async def export(rt: Runtime, folder: Path, overwrite: bool) -> Report:
+    """Archived pages stay behind, and no file is removed."""
+    report, last = Report(), 0
+    await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
+    live = tables.pages.select().where(~tables.pages.c.archived).order_by("id").limit(BATCH)
+    while rows := await rt.store.run_light(Tx.all, live.where(tables.pages.c.id > last)):
+        for row in rows:
+            await asyncio.to_thread(_write, folder / f"{row.path}.md", row.text, overwrite, report)
+        last = rows[-1].id
+    return report
+
+
+def _write(file: Path, text: str, overwrite: bool, report: Report) -> None:
+    try:
+        if file.exists() and yamlfile.read_text(file, str(file)) == text:
+            report.counts["unchanged"] += 1
+        elif file.exists() and not overwrite:
+            report.fail(f"{file} differs from its page. Import it first, or use --overwrite.")
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft = file.with_name(f".{file.name}.new")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(file)
+            report.counts["written"] += 1
+    except BadFile as error:
+        report.fail(f"{error} It was left as it is.")
+    except OSError as error:
+        report.fail(f"{file}: {error.strerror}.")

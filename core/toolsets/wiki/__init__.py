@@ -1,0 +1,8 @@
+"""The `wiki` group. The wiki belongs to the owners together, so all of its tools are private."""
+
+from core.runtime import Runtime
+from core.toolsets.wiki import reading, writing
+
+
+def install(rt: Runtime) -> None:
+    rt.tools.add("wiki", "the owners' notes, as linked pages", [*reading.TOOLS, *writing.TOOLS])

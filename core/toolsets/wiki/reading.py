@@ -1,0 +1,150 @@
+"""The tools that read the wiki."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from core.memory.wiki import linking, listing, pages, paths
+from core.memory.wiki.markup import Link
+from core.memory.wiki.pages import Entry
+from core.store.db import Tx
+from core.text import clip_bytes, count
+from core.times import show_time
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import READ, Input, tool
+
+MAX_LISTED, MAX_REVISIONS, MAX_READ_BYTES = 100, 20, 40_000
+_ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|webp|svg|pdf|mp[34]|m4a|wav|mov|canvas)$", re.I)
+
+Path = Annotated[str, Field(max_length=paths.MAX_PATH + 20)]
+Number = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class OnePage(Input):
+    path: Path
+
+
+class Search(Input):
+    query: str = Field(min_length=1, max_length=500)
+    folder: Path = ""
+    limit: int = Field(8, ge=1, le=30)
+
+
+@tool(READ)
+async def search_wiki(args: Search, ctx: Context) -> Result:
+    """Search the text, titles and tags of wiki pages."""
+    folder = paths.clean(args.folder, root=True)
+    found = await pages.matching(ctx.rt, args.query, folder, args.limit + 1)
+    shown = found[: args.limit]
+    lines = [f"{entry.label}\n  {snippet}".rstrip() for entry, snippet in shown]
+    if len(found) > args.limit:
+        lines.append("More pages match. Narrow the query, or raise limit.")
+    return Result(
+        content="\n".join(lines) or "No wiki page matches.",
+        summary=f"Found {count(len(shown), 'page')}",
+        refs=tuple(entry.ref for entry, _ in shown),
+    )
+
+
+class Listing(Input):
+    path: Path = Field("", description="A folder. Default: the top")
+    recursive: bool = Field(False, description="The whole tree below it")
+    tag: str = Field("", max_length=100)
+    archived: bool = Field(False, description="Archived pages instead")
+    cursor: Number = 0
+
+
+@tool(READ)
+async def list_wiki_pages(args: Listing, ctx: Context) -> Result:
+    """List a wiki folder, or the whole tree."""
+    folder, deep = paths.clean(args.path, root=True), args.recursive
+    found = await ctx.rt.store.run_light(listing.of, folder, deep, args.tag, args.archived)
+    shown = found[args.cursor :][:MAX_LISTED]
+    lines = [item.line for item in shown] + _more(len(found), args.cursor)
+    return Result(
+        content="\n".join(lines) or f"There are no such pages in {folder or 'the wiki'}.",
+        summary=f"Listed {folder or 'the wiki'}",
+        refs=tuple(item.ref for item in shown),
+    )
+
+
+class Read(OnePage):
+    revision: Number = Field(0, description="An earlier one")
+    offset: Number = 0
+
+
+@tool(READ)
+async def read_wiki_page(args: Read, ctx: Context) -> Result:
+    """Read a wiki page, with the revision that an edit needs."""
+
+    def read(tx: Tx) -> Result:
+        page = pages.require(tx, args.path)
+        text = pages.text_at(tx, page, args.revision) if args.revision else page.text
+        if args.offset > len(text):
+            raise ToolError("bad_offset", f"{page.path} has only {count(len(text), 'character')}.")
+        head = f"{page.label}, revision {page.revision}"
+        if args.revision not in (0, page.revision):
+            head = f"{page.label}, as it was at revision {args.revision} of {page.revision}"
+        part = clip_bytes(text[args.offset :], MAX_READ_BYTES)
+        end = args.offset + len(part)
+        more = f"\n[There is more: offset={end}]" if end < len(text) else ""
+        return Result(content=f"{head}\n\n{part}{more}", summary=head, refs=(page.ref,))
+
+    return await ctx.rt.store.run_light(read)
+
+
+class Paged(OnePage):
+    cursor: Number = 0
+
+
+@tool(READ)
+async def wiki_links(args: Paged, ctx: Context) -> Result:
+    """The pages that a wiki page links to, and those that link to it."""
+
+    def read(tx: Tx) -> Result:
+        page = pages.require(tx, args.path)
+        out = linking.outgoing(tx, page)
+        found = {f"Links to {target.label}": target.ref for _, target in out if target}
+        found |= {f"Links to {name}, which does not exist": page.ref for name in missing(out)}
+        found |= {f"Linked from {other.label}": other.ref for other in linking.incoming(tx, page)}
+        shown = list(found)[args.cursor :][:MAX_LISTED]
+        return Result(
+            content="\n".join(shown + _more(len(found), args.cursor)) or "It has no links.",
+            summary=f"{page.path} has {count(len(found), 'link')}",
+            refs=tuple(dict.fromkeys([page.ref, *(found[line] for line in shown)])),
+        )
+
+    return await ctx.rt.store.run_light(read)
+
+
+@tool(READ)
+async def wiki_page_history(args: Paged, ctx: Context) -> Result:
+    """Who changed a wiki page and when, newest first. read_wiki_page shows any revision."""
+
+    def read(tx: Tx) -> Result:
+        page = pages.require(tx, args.path)
+        lines = [
+            f"Revision {row.revision}: {row.action} by {row.author}, "
+            f"{show_time(row.created_at, ctx.zone)}{f', at {row.path}' * (row.path != page.path)}"
+            for row in pages.history(tx, page, page.revision - args.cursor, MAX_REVISIONS)
+        ]
+        lines += _more(page.revision, args.cursor, MAX_REVISIONS)
+        return Result(content="\n".join([page.label, *lines]), refs=(page.ref,))
+
+    return await ctx.rt.store.run_light(read)
+
+
+def missing(links: Sequence[tuple[Link, Entry | None]]) -> list[str]:
+    """The targets that should be pages and are not."""
+    return [link.target for link, to in links if not to and not _ATTACHMENT.search(link.target)]
+
+
+def _more(total: int, cursor: int, size: int = MAX_LISTED) -> list[str]:
+    end = cursor + size
+    return [f"{total - end:,} more: cursor={end}"] if total > end else []
+
+
+TOOLS = [search_wiki, list_wiki_pages, read_wiki_page, wiki_links, wiki_page_history]

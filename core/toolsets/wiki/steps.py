@@ -1,0 +1,169 @@
+"""What every change to the wiki goes through: its targets, its card and its result.
+
+A card shows the change itself, made and then rolled back, so it cannot differ from what runs.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar, get_type_hints
+
+from core.gate import marks
+from core.memory.wiki import changes, linking, pages, paths
+from core.memory.wiki.changes import Change
+from core.store.db import Tx
+from core.text import count, one_line
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import CHANGE, Assessment, Outcome, Policy, Preview, Target, Tool
+from core.toolsets.files.content import split_lines
+from core.toolsets.files.diffs import compare
+from core.toolsets.wiki.reading import OnePage, missing
+
+AUTOMATIONS = "automations"
+MAX_NAMED = 20
+_VERBS = {"created": "Create", "moved": "Move", "archived": "Archive", "restored": "Restore"}
+
+
+class Changing(OnePage):
+    def targets(self, tx: Tx) -> list[str]:
+        """The paths that it acts on."""
+        page = pages.find(tx, self.path)
+        return [page.path if page else pages.spelled(tx, paths.clean(self.path))]
+
+
+A = TypeVar("A", bound=Changing)
+Maker = Callable[[A, Tx, Context], list[Change]]
+
+
+def changing(facet: str, ordinary: bool = True) -> Callable[[Maker[A]], Tool]:
+    """Make a tool of `def name(args, tx, ctx)`, which changes pages and says which."""
+
+    def build(make: Maker[A]) -> Tool:
+        model, policy = get_type_hints(make)["args"], CHANGE.but(facet=facet)
+        steps, about = _Steps(make, policy, ordinary), " ".join((make.__doc__ or "").split())
+        return Tool(make.__name__, about, model, policy, steps.run, steps.assess, steps.preview)
+
+    return build
+
+
+def automation(ctx: Context) -> str | None:
+    """The automation that this run works for, also as its subagent."""
+    spec = ctx.run.spec
+    return spec.family if spec.unattended and spec.family.startswith("job:") else None
+
+
+def author(ctx: Context) -> str:
+    return ctx.run.spec.label or ctx.person.name
+
+
+def conflict(path: str, what: str) -> ToolError:
+    advice = "Read it again, then redo the change."
+    return ToolError("write_conflict", f"{path} {what}. Nothing was written.", advice)
+
+
+@dataclass(frozen=True)
+class _Steps(Generic[A]):
+    make: Maker[A]
+    policy: Policy
+    ordinary: bool  # Otherwise it guards what it replaces by itself, on any page.
+
+    async def assess(self, args: A, ctx: Context) -> Assessment:
+        targets = await ctx.rt.store.run_light(self._targets, args, ctx)
+        reason = "it changes the wiki, which every owner can read"
+        return Assessment(policy=self.policy, reason=reason, targets=targets)
+
+    async def preview(self, args: A, ctx: Context) -> Preview:
+        def rehearse(tx: Tx) -> list[Change]:
+            with tx.connection.begin_nested() as savepoint:
+                done = self.make(args, tx, ctx)
+                savepoint.rollback()
+            tx.signals.clear()
+            return done
+
+        done = await ctx.rt.store.run_light(rehearse)
+        if not done:
+            raise ToolError("no_change", f"{args.path} is already like that.")
+        body = await asyncio.to_thread(lambda: "\n".join(map(_diff, done)))
+        return Preview(title=_title(done), body=body, language="diff", pin={"pages": _pin(done)})
+
+    async def run(self, args: A, ctx: Context) -> Outcome:
+        def change(tx: Tx) -> Result:
+            moved_on = not set(self._targets(tx, args, ctx)) <= set(ctx.assessment.targets)
+            done = self.make(args, tx, ctx)
+            if moved_on or (self.ordinary and ctx.pin and ctx.pin["pages"] != _pin(done)):
+                raise conflict(args.path, "changed after this was decided")
+            return _report(tx, done, ctx) if done else Result(content="It is already like that.")
+
+        return await ctx.commit(change)
+
+    def _targets(self, tx: Tx, args: A, ctx: Context) -> tuple[Target, ...]:
+        found = args.targets(tx)
+        outside = [path for path in found if not paths.key(path).startswith(f"{AUTOMATIONS}/")]
+        if outside and self.ordinary and automation(ctx):
+            raise ToolError(
+                "outside_automations",
+                f"An automation changes only pages under {AUTOMATIONS}/, and not {outside[0]}.",
+                "Use a path there, or publish_wiki_generated for your own section of any page.",
+            )
+        return tuple(Target(kind="path", value=path) for path in found)
+
+
+def _own(done: Sequence[Change]) -> list[Change]:
+    return [change for change in done if change.action != changes.RELINKED]
+
+
+def _pin(done: Sequence[Change]) -> list[list[int]]:
+    return [[c.before.id, c.before.revision] for c in _own(done) if c.before]
+
+
+def _title(done: Sequence[Change]) -> str:
+    first, *others = _own(done)
+    verb = _VERBS.get(first.action, "Change")
+    if others:
+        return f"{verb} {len(others) + 1} wiki pages"
+    return f"{verb} the wiki page {_what(first)}"
+
+
+def _what(change: Change) -> str:
+    before, path = change.before, change.after.path
+    return f"{before.path} to {path}" if before and before.path != path else path
+
+
+def _diff(change: Change) -> str:
+    before, after = change.before, change.after
+    old = "" if not before or change.action == "restored" else before.text
+    new = "" if change.action == "archived" else after.text
+    head = [f"--- {before.path if before else '/dev/null'}", f"+++ {after.path}"]
+    if change.action == "archived":
+        head[1] = "+++ the archive, from which it can be restored"
+    a, b = (split_lines(text and text.removesuffix("\n") + "\n") for text in (old, new))
+    return "\n".join(head + compare(a, b))
+
+
+def _report(tx: Tx, done: Sequence[Change], ctx: Context) -> Result:
+    own, latest = _own(done), {change.after.id: change.after for change in done}
+    lines = [
+        f"{c.action.capitalize()} {_what(c)} (revision {latest[c.after.id].revision})." for c in own
+    ]
+    page, refs = latest[own[0].after.id], [change.after.ref for change in own]
+    if len(own) > 1:
+        lines[MAX_NAMED:] = [f"And {len(own) - MAX_NAMED} more."] if len(own) > MAX_NAMED else []
+        # As refs of the result, one marked page would mark all that moved with it.
+        source = marks.source_of(tx, refs)
+        if ctx.outside:
+            marks.put(tx, refs, ctx.outside)
+        return Result(
+            content="\n".join(lines + _relinked(done)), summary=_title(done), outside=source
+        )
+    lines += _relinked(done)
+    if page.archived and (linked := len(linking.incoming(tx, page))):
+        lines.append(f"It is still linked from {count(linked, 'page')}.")
+    elif lost := missing(linking.outgoing(tx, page)):
+        lines.append(f"These links lead to no page: {one_line(', '.join(lost), 500)}")
+    return Result(content="\n".join(lines), summary=lines[0], refs=tuple(refs))
+
+
+def _relinked(done: Sequence[Change]) -> list[str]:
+    number = len(done) - len(_own(done))
+    return [f"Updated the links in {count(number, 'page')}."] if number else []
