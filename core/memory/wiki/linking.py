@@ -51,7 +51,8 @@ class Resolver:
             ways.insert(0, parts[-1])
         for way in ways:
             readable = old.markdown or markup.links(f"[[{way}]]") == [Link(way)]
-            if readable and self.target(source, Link(way, old.markdown)) == page:
+            found = self.target(source, Link(way, old.markdown))
+            if readable and found and found.id == page.id:
                 return way
         return None
 

@@ -66,17 +66,17 @@ async def test_moves_rewrite_links_and_archives_come_back(world):
     card = await world.card("move_wiki_page", path="trips/Rome", to="trips/Roma")
     assert "-[[Rome|there]]" in card.text and "+[[Roma|there]]" in card.text
     await world.press(card, "Approve")
-    await world.call("move_wiki_page", approve=True, path="trips", to="old/trips")
-    assert await text_of(world, "Home") == "[[Roma|there]] [[old/trips/Oslo]]"
+    await world.call("move_wiki_page", approve=True, path="trips", to="old/travel")
+    assert await text_of(world, "Home") == "[[Roma|there]] [[old/travel/Oslo]]"
     assert (await world.call("search_wiki", query="ciao")).outside == "web_fetch"
-    assert (await world.call("read_wiki_page", path="old/trips/Oslo")).outside is None
+    assert (await world.call("read_wiki_page", path="old/travel/Oslo")).outside is None
     assert (
-        await world.call("move_wiki_page", path="Home", to="old/trips/oslo")
+        await world.call("move_wiki_page", path="Home", to="old/travel/oslo")
     ).code == "page_exists"
     tree = await content(world, "list_wiki_pages", recursive=True)
-    assert tree == "Home\nold/trips/Oslo\nold/trips/Roma"
+    assert tree == "Home\nold/travel/Oslo\nold/travel/Roma"
 
-    oslo = {"path": "old/trips/Oslo"}
+    oslo = {"path": "old/travel/Oslo"}
     card = await world.card("archive_wiki_page", **oslo)
     await world.call("edit_wiki_page", approve=True, **oslo, revision=2, append="Unseen")
     await world.press(card, "Approve")
@@ -115,7 +115,7 @@ async def test_y1_the_wiki_is_the_owners_and_rights_are_granted_apart(world):
 async def test_an_automation_keeps_to_its_folder_and_its_section(world):
     await given(world, Status="Mine\n", Disk="")
     allowed = [{"tool": "create_wiki_page", "under": "automations"}]
-    allowed += [{"tool": "publish_wiki_generated"}]
+    allowed += [{"tool": "publish_wiki_generated", "under": "Status"}]
     await create(world, tool_scope=["@wiki:write"], preapproved=allowed)
 
     async def run(tool, **args):

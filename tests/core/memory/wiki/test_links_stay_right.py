@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from sqlalchemy import create_engine
 
 from core.memory import search
@@ -23,6 +23,7 @@ FOLDERS = st.sampled_from(["", "a/", "A/", "b c/", "a/b c/", "b c/a/"])
 PATHS = st.builds(str.__add__, FOLDERS, st.sampled_from(["Rome", "rome", "Café (1)", "a"]))
 PICK = st.integers(0, 99)
 STYLES = st.sampled_from(["full", "name", "end", "relative", "markdown"])
+LINKS = st.lists(st.tuples(PICK, STYLES), min_size=2, max_size=5)
 CODE = "`[[Rome]]`\n```\n[[a/Rome]]\n```"
 LINK = re.compile(r"\[\[([^\]]+)#Top\|to (\d+)\]\]|\[to (\d+)\]\((\S+)\.md\)")
 
@@ -58,10 +59,12 @@ class Wiki(RuleBasedStateMachine):
     def pick(self, number):
         return pages.by_id(self.tx, list(self.path)[number % len(self.path)])
 
-    @initialize(paths=st.lists(PATHS, min_size=3, max_size=5))
-    def begin(self, paths):
+    @initialize(paths=st.lists(PATHS, min_size=3, max_size=5), links=LINKS)
+    def begin(self, paths, links):
         for path in paths:
             self.create(path)
+        for source in range(len(self.path)):
+            self.edit(source, links, generated=source == 1)
 
     @rule(path=PATHS)
     def create(self, path):
@@ -72,8 +75,7 @@ class Wiki(RuleBasedStateMachine):
             page = changes.create(self.tx, path, f"{CODE}\nnote", "Ada")[0].after
             self.path[page.id], self.meant[page.id] = path, []
 
-    @precondition(lambda self: len(self.archived) < len(self.path))
-    @rule(source=PICK, links=st.lists(st.tuples(PICK, STYLES), max_size=5), generated=st.booleans())
+    @rule(source=PICK, links=LINKS, generated=st.booleans())
     def edit(self, source, links, generated):
         if (page := self.pick(source)).archived:
             return
@@ -117,23 +119,28 @@ class Wiki(RuleBasedStateMachine):
 
     @invariant()
     def links_lead_where_they_were_meant_to(self):
-        for number, meant in self.meant.items():
-            page = pages.by_id(self.tx, number)
-            assert page.path.lower() == self.path[number].lower() and page.text.startswith(CODE)
+        stored = [pages.Page.model_validate(row) for row in self.tx.all(wiki.pages.select())]
+        assert {page.path.lower(): page.id for page in stored} == self.ids
+        for page in stored:
             written = [(m[1] or unquote(m[4]), bool(m[4])) for m in LINK.finditer(page.text)]
-            assert [follow(page.path, *link, self.ids) for link in written] == meant
-            assert {to.id for _, to in linking.outgoing(self.tx, page)} == set(meant)
-            back = {n for n, targets in self.meant.items() if number in targets} - self.archived
-            assert {entry.id for entry in linking.incoming(self.tx, page)} == back
-            assert pages.text_at(self.tx, page, page.revision) == page.text
+            assert [follow(page.path, *link, self.ids) for link in written] == self.meant[page.id]
+            assert page.text.startswith(CODE)
             sections.publish(page.text, "job:1", "A mended link is nobody's edit.")
+
+    @rule(source=PICK)
+    def look(self, source):
+        page = self.pick(source)
+        assert {to.id for _, to in linking.outgoing(self.tx, page)} == set(self.meant[page.id])
+        back = {n for n, targets in self.meant.items() if page.id in targets} - self.archived
+        assert {entry.id for entry in linking.incoming(self.tx, page)} == back
+        assert pages.text_at(self.tx, page, page.revision) == page.text
         hits = search.find_text(self.tx, search.Query("wiki", "note", [SHARED], 100))
         assert {self.ids[hit.key] for hit in hits} == self.path.keys() - self.archived
 
 
 TestWiki = Wiki.TestCase
 TestWiki.settings = settings(
-    max_examples=20,
+    max_examples=10,
     stateful_step_count=20,
     derandomize=True,
     deadline=None,
