@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from core.accounts.book import Accounts
 from core.accounts.logins import Account
@@ -50,28 +52,37 @@ Watch = tuple[str, Job, Trigger, Account, Mark]
 
 
 async def watch(rt: Runtime) -> None:
-    """A worker."""
-    wake, due = asyncio.Event(), 0.0
+    """A worker. A new job gets its first look at once."""
+    store, wake = rt.store, asyncio.Event()
+    began, done = 0.0, set[str]()  # Of the present round.
+
+    def is_due() -> bool:
+        return not 0 <= time.time() - began < EVERY
 
     def on_poll(_: object) -> None:
-        if not due - EVERY <= time.time() < due:
+        if is_due():
             wake.set()
 
-    store, tried = rt.store, dict[str, float]()
     with store.listening("poll", on_poll), store.listening(book.CHANGED, lambda _: wake.set()):
         while True:
             wake.clear()
-            now = time.time()
-            due = due if due - EVERY <= now < due else now + EVERY
-            try:
-                watches = await store.run_light(_watches, rt)
-                for each in watches:
-                    if tried.get(each[0]) != due:
-                        await _look(rt, *each)
-                tried = {each[0]: due for each in watches}
-            except Exception:
-                log.exception("Looking for new mail failed")
+            if is_due():
+                began, done = time.time(), set()
+            with _logged():
+                for each in await store.run_light(_watches, rt):
+                    if each[0] not in done:
+                        done.add(each[0])
+                        with _logged():
+                            await _look(rt, *each)
             await wake.wait()
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("Looking for new mail failed")
 
 
 def _watches(tx: Tx, rt: Runtime) -> list[Watch]:

@@ -149,7 +149,7 @@ class _Tokens:
                     account, EXPIRED if error == "invalid_grant" else other
                 )
             self._rt.settings.secrets.discard(token)
-            token = answer["access_token"]
+            token = str(answer["access_token"])
             self._rt.settings.secrets.add(token)
             self._held[login] = token, time.time() + answer.get("expires_in", 3600) - 60
             return token

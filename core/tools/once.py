@@ -73,7 +73,7 @@ def tool(
 
     def build(send: Callable[[A, Context, Attempt], Awaitable[Result]]) -> Tool:
         change = _Change(send.__name__, send, preview, check)
-        described = tools.tool(policy, assess=assess, timeout=timeout)(send)  # type: ignore[arg-type, var-annotated]
+        described = tools.tool(policy, assess=assess, timeout=timeout)(send)  # type: ignore[arg-type]
         return replace(described, run=change.run, preview=change.preview)
 
     return build

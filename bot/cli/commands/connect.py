@@ -77,7 +77,7 @@ def imap(
     fields = _stored(ImapAccount, name, read_only)
     address = parse_address(address or fields.get("address") or typer.prompt("Email address"))
     if fields.get("address", address) != address:
-        fields = {"name": fields["name"], "read_only": bool(read_only)}
+        fields = {key: fields[key] for key in ("name", "connected_at", "read_only")}
     for key, given, port in (("imap", imap_server, 993), ("smtp", smtp_server, 587)):
         if given or not (fields.get(key) or (key == "smtp" and fields.get("read_only"))):
             usual = f"{key}.{address.partition('@')[2]}:{port}"
@@ -155,7 +155,7 @@ def _stored(kind: type[Account], name: str, read_only: bool | None) -> dict[str,
         raise UserError(f"{old.label} is a {old.kind} account. Choose another --name.")
     if old:
         print(f"Connecting {old.label} again. To add another account, give it a --name.")
-    fields = old.model_dump() if old else {"name": name}
+    fields = (old.model_dump() if old else {}) | {"name": name, "connected_at": time.time()}
     return fields | ({} if read_only is None else {"read_only": read_only})
 
 
@@ -164,7 +164,7 @@ def _save(account: A, check: Callable[[Runtime], Awaitable[A]]) -> None:
         for secret in account.secrets:
             rt.settings.secrets.add(secret)
         try:
-            working = (await check(rt)).but(connected_at=time.time())
+            working = await check(rt)
         except ToolError as error:
             said = f"{error.message} {error.recovery_action}".strip()
             raise UserError(rt.settings.secrets.mask(f"{said} Nothing was saved.")) from None

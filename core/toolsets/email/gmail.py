@@ -20,7 +20,7 @@ MESSAGES = f"{GMAIL}/users/me/messages"
 UPLOAD = MESSAGES.replace("/gmail/v1", "/upload/gmail/v1")
 MAX_INLINE_BYTES = 3 * 2**20
 AT_ONCE = 5
-RECENTLY_SENT = 50
+RECENTLY_SENT = 100
 CLOCK_SLACK = 600
 _LABELS = {"inbox": "INBOX", "sent": "SENT", "drafts": "DRAFT", "spam": "SPAM", "trash": "TRASH"}
 
@@ -66,9 +66,15 @@ class Gmail:
         return str(sent["id"])
 
     async def find_sent(self, token: str, since: float) -> str | None:
-        ids, _ = await self.find(Query("sent", after=since - CLOCK_SLACK), RECENTLY_SENT)
-        items = await self.describe(ids)
-        return next((item.id for item in items if item.token == token), None)
+        """By label alone, since a search may not yet know a message that was just sent."""
+        ids, _ = await self.find(Query("sent"), RECENTLY_SENT)
+        for message_id in ids:
+            item = await self._item(message_id)
+            if item and item.token == token:
+                return item.id
+            if item and item.received_at < since - CLOCK_SLACK:
+                break
+        return None
 
     async def _get(self, message_id: str, form: str) -> Json:
         url = f"{MESSAGES}/{segment(message_id)}"

@@ -69,7 +69,8 @@ def parse(data: bytes) -> Letter:
 
 
 def _letter(message: Message) -> Letter:
-    texts, attachments = [], []
+    texts = []
+    attachments: list[Attachment] = []
     for part in _leaves(message):
         if _is_body(part):
             texts.append(_text(part))

@@ -14,6 +14,7 @@ from core.tools.results import ToolError
 from core.toolsets.email.mailbox import Outgoing
 
 TIMEOUT = 30
+CONFIRM_TIMEOUT = 150  # Servers scan a message before they confirm it.
 
 
 class LoginRefused(Exception):
@@ -72,6 +73,8 @@ def submit(account: ImapAccount, message: Outgoing) -> None:
         _require(smtp.mail(account.address), f"the sender {account.address}")
         for recipient in message.recipients:
             _require(smtp.rcpt(recipient), f"the recipient {recipient}")
+        assert smtp.sock
+        smtp.sock.settimeout(CONFIRM_TIMEOUT)
         try:
             answer = smtp.data(blind)
         except smtplib.SMTPDataError as error:

@@ -11,11 +11,12 @@ import pytest
 from bot.cli.commands.connect import parse_server
 from core.accounts import logins
 from core.errors import UserError
+from tests.standins import calendar
 from tests.standins.gmail import Gmail
 from tests.standins.google import ADDRESS, CLIENT_ID, CLIENT_SECRET, REFRESH_TOKEN
 from tests.standins.mail import PASSWORD, Dovecot, Mail
 from tests.standins.server import ApiError
-from tests.world import PATIENCE
+from tests.world import OWNER, PATIENCE
 
 
 class Consenting(Gmail):
@@ -86,6 +87,31 @@ async def test_google_is_connected_by_pasting_and_asks_for_no_more_than_is_neede
     assert REFRESH_TOKEN not in listed.out
     assert "Removed google" in (await shell.sayso("connect", "remove", "Google")).out
     assert [account.name for account in logins.load(shell.home)] == ["work"]
+
+
+async def test_the_command_in_the_notice_mends_a_login_while_the_bot_runs(shell):
+    async with Consenting() as google:
+        shell.env["GOOGLE_API_URL"] = google.url
+        google.connect(shell, name="work", services=("mail",))
+        google.revoked = True
+        await shell.start()
+        await shell.telegram.user_says("/run emails {}")
+        notice = await shell.telegram.bot_says(OWNER, "🔑", PATIENCE)
+        google.revoked = False
+        arguments = notice.text.partition("sayso connect google ")[2].split()
+        assert "✓ Connected work" in await sign_in(shell, google, *arguments)
+        await shell.telegram.user_says("/run emails {}")
+        await shell.telegram.bot_says(OWNER, "inbox: 0 messages", PATIENCE)
+
+
+async def test_caldav_finds_the_calendars_from_the_servers_address(shell, tmp_path):
+    with calendar.radicale_process(tmp_path) as url:
+        async with calendar.Radicale(url):
+            command = ("connect", "caldav", "--url", url, "--user", "ada")
+            assert "refused the login" in (await shell.sayso(*command, typed="wrong\n")).err
+            ran = await shell.sayso(*command, typed=f"{calendar.PASSWORD}\n")
+    assert f"Found 1 calendar at {url}/ada/" in ran.out, ran.err
+    assert logins.load(shell.home)[0].url == f"{url}/ada/"
 
 
 async def test_imap_is_saved_only_once_both_servers_accept_it(shell):
