@@ -19,15 +19,20 @@ from core.tools.results import Result, failure
 def ready(unsettled: Sequence[Call]) -> list[Call]:
     """The calls to start now: reads side by side, or one change whose turn has come."""
     reads: list[Call] = []
-    undecided_steps = set()
+    undecided: list[Call] = []
     for call in unsettled:
         if call.state == "waiting":
-            undecided_steps.add(call.step)
+            undecided.append(call)
         elif call.state == "approved" and not call.writes:
             reads.append(call)
-        elif call.state == "approved" and call.step not in undecided_steps:
+        elif call.state == "approved" and not any(_follows(call, other) for other in undecided):
             return reads or [call]
     return reads
+
+
+def _follows(call: Call, earlier: Call) -> bool:
+    unordered = call.tool == earlier.tool and call.assessment and call.assessment.policy.unordered
+    return call.step == earlier.step and not unordered
 
 
 def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:

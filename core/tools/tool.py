@@ -41,6 +41,7 @@ class Policy(Record):
     widens: bool = False  # It adds authority, so it asks whatever was allowed before.
     outside: bool = False  # Its result holds text that others wrote.
     plumbing: bool = False  # It acts only on the run itself, so no scope needs to name it.
+    unordered: bool = False  # Its calls stand alone, so none waits for a decision on another.
     facet: str = ""  # A part of its group that a pattern can name, as in `@wiki:organize`.
     needs: tuple[str, ...] = ()  # Services, as named in `Registry.need`.
 

@@ -16,7 +16,7 @@ from core.toolsets.email import drafts
 from core.toolsets.email.drafts import MAX_RECIPIENTS, Draft
 from core.toolsets.email.mailbox import Mailbox, look_up, mailbox_of, split_ref
 
-SENDS = Policy(outward=True, needs=("mail",))
+SENDS = Policy(outward=True, unordered=True, needs=("mail",))
 TIMEOUT = 240
 
 
