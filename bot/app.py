@@ -30,6 +30,7 @@ from core.reloading import Reloader
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
 from core.store import state
+from core.workflows import library as workflows
 from jobs import agentjobs
 from sayso import _loading as python_tools
 
@@ -61,6 +62,7 @@ class App:
                 module.install(rt)
         python_tools.install(rt)
         agents.install(rt)
+        rt.hooks.reloaders.append(partial(asyncio.to_thread, workflows.problems, rt))
         agentjobs.install(rt)
         self.desk = FrontDesk(rt)
         if problems := settings.problems():

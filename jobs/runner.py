@@ -127,7 +127,9 @@ def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
 
 def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:
     """The card showed this very call, so it is in scope and approved."""
-    spec = spec.but(scopes=(*spec.scopes[:-1], (rule.tool,)), preapproved=(rule,))
+    # The rest of the scope is for the runs that it starts, as a workflow does.
+    scopes = (*spec.scopes[:-1], (rule.tool, *spec.scopes[-1]))
+    spec = spec.but(scopes=scopes, preapproved=(rule, *spec.preapproved))
     return lifecycle.launch(tx, spec, (rule.tool, rule.args or {}))
 
 

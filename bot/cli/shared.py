@@ -11,6 +11,7 @@ import logging
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -18,8 +19,9 @@ import typer
 from bot import logs
 from bot.app import App, alone
 from bot.cli import envfile
+from core.errors import Problem
 from core.settings import Settings
-from core.text import one_line, visible
+from core.text import count, one_line, visible
 
 T = TypeVar("T")
 
@@ -86,6 +88,17 @@ def print_listing(
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for line in table:
             print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_problems(problems: Sequence[Problem], as_json: bool, checked: str) -> None:
+    """Exits with status 1 if there are any."""
+    if as_json:
+        print_json([asdict(problem) for problem in problems])
+    elif problems:
+        print(*(visible(str(p)) for p in problems), f"{count(len(problems), 'problem')}.", sep="\n")
+    else:
+        print(f"No problems in {checked}.")
+    raise typer.Exit(bool(problems))
 
 
 def _cell(value: object) -> str:

@@ -6,7 +6,11 @@ from core.agent.inbox import Entry
 from core.agent.runs import Run
 from core.errors import UserError
 
-_MODES = {"normal": "Changes are possible, with your say-so.", "readonly": "Changes are refused."}
+_MODES = {
+    "normal": "Changes are possible, with your say-so.",
+    "readonly": "Changes are refused.",
+    "plan": "I only read and draft a plan. Approving the plan starts the work.",
+}
 
 
 def stop(request: Request) -> Reply:

@@ -100,3 +100,8 @@ def wake(tx: Tx, conversation_id: int) -> None:
     update = conversations.update().where(conversations.c.id == conversation_id)
     kind = tx.scalar(update.values(wake_at=tx.now).returning(conversations.c.kind))
     tx.signal("wake", (conversation_id, kind))
+
+
+def was_woken(tx: Tx, conversation_id: int) -> bool:
+    """Whether this very transaction has woken it."""
+    return any(topic == "wake" and value[0] == conversation_id for topic, value in tx.signals)

@@ -86,7 +86,9 @@ def _begin_step(
         return step
     queue = inbox.queued(tx, conversation_id)
     later = min((item.ready_at for item in queue if item.ready_at > tx.now), default=None)
-    conversations.change(tx, conversation_id, strikes=0, interrupt=False, wake_at=later)
+    # A run that ended just now may have left the next one its turn.
+    wake_at = tx.now if conversations.was_woken(tx, conversation_id) else later
+    conversations.change(tx, conversation_id, strikes=0, interrupt=False, wake_at=wake_at)
     return later
 
 

@@ -53,7 +53,8 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
 
 def _holds_up(call: Call, run: Run) -> bool:
     """A run that nobody watches waits for other runs, but not for people."""
-    return call.result is None and (call.state == "suspended" or not run.spec.unattended)
+    patient = run.spec.awaits_cards or not run.spec.unattended
+    return call.result is None and (patient or call.state == "suspended")
 
 
 def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -> bool:
@@ -65,14 +66,18 @@ def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -
     if not entry.author or not entry.spec.kind == run.spec.kind == "chat" or entry.spec.data:
         return False
     if entry.author == run.spec.person:
-        # A plain message steers a goal too, but not a run with other rights.
-        return entry.spec == run.spec.but(limits=entry.spec.limits, data={})
+        return (entry.spec.agent, entry.spec.scopes) == (run.spec.agent, run.spec.scopes)
     return not parked and people.find(tx, rt.settings, entry.author).is_owner
 
 
 def _open(tx: Tx, conversation_id: int, entry: Entry) -> Run:
     if entry.spec:
-        return runs.create(tx, conversation_id, entry.spec)
+        planning = (
+            entry.spec.kind == "chat" and conversations.get(tx, conversation_id).mode == "plan"
+        )
+        return runs.create(
+            tx, conversation_id, entry.spec.but(mode="plan") if planning else entry.spec
+        )
     assert entry.run_id
     runs.change(tx, entry.run_id, state="active", cause="", ended_at=None)
     return runs.get(tx, entry.run_id)

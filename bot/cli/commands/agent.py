@@ -1,17 +1,16 @@
 """`sayso agent`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bot.app import App
-from bot.cli.shared import Json, print_json, print_listing, with_app
+from bot.cli.shared import Json, print_listing, print_problems, with_app
 from core.errors import Problem
 from core.extensions.agents import Agents
 from core.reloading import Reloader
-from core.text import count, visible
+from core.text import count
 
 command = typer.Typer(help="Check and list your agents.", no_args_is_help=True)
 
@@ -30,13 +29,7 @@ def validate(
         return [Problem(p.source, mask(p.why), p.line) for p in problems], len(agents.by_id)
 
     problems, agents = with_app(check)
-    if as_json:
-        print_json([asdict(problem) for problem in problems])
-    elif problems:
-        print(*(visible(str(p)) for p in problems), f"{count(len(problems), 'problem')}.", sep="\n")
-    else:
-        print(f"No problems in {file or count(agents, 'agent file')}.")
-    raise typer.Exit(bool(problems))
+    print_problems(problems, as_json, str(file or count(agents, "agent file")))
 
 
 @command.command("list")

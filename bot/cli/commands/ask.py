@@ -26,6 +26,7 @@ from core.store.db import Tx
 from core.store.tables import agent as tables
 
 FAILED, WAITING = 1, 3  # Status 2 is for wrong arguments.
+RUNNING = ("/run", "/workflow", "/goal")  # Commands that start a run.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def command(
     logs.to_file(app.rt.settings)
     outcome = run_async(_ask(app, sent, message))
     name = message.split()[0].lower()
-    answers_itself = name.startswith("/") and name != "/run" and app.desk.is_command(name[1:])
+    answers_itself = name.startswith("/") and name not in RUNNING and app.desk.is_command(name[1:])
     raise typer.Exit(_report(outcome, sent.blocks, answers_itself))
 
 

@@ -20,7 +20,7 @@ from core.tools.tool import PLUMBING, PUBLIC_READ, Input, Outcome, tool
 
 
 def is_attended(run: Run) -> bool:
-    return not run.spec.unattended
+    return run.spec.may_ask and not run.spec.unattended
 
 
 class Question(Input):

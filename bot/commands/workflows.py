@@ -1,0 +1,26 @@
+"""`/workflow`."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+from bot.commands import direct
+from bot.commands.command import Command, Later, Reply, Request
+from core.chat.posts import Post, note, say, title
+from core.workflows import library
+
+
+def workflow(request: Request) -> Reply:
+    async def listing() -> Post:
+        about = await asyncio.to_thread(library.describe, request.rt)
+        lines = "\n".join(f"{name}: {description}" for name, description in about.items())
+        return say(title("Workflows"), lines, note("/workflow NAME INPUT runs one."))
+
+    if not request.args.strip():
+        return Later(listing)
+    name, *rest = request.args.split(maxsplit=1)
+    args = json.dumps({"name": name, "input": "".join(rest)}, ensure_ascii=False)
+    return direct.run(replace(request, args=f"workflow {args}"))
+
+
+COMMANDS = [Command("workflow", "List or run workflows", workflow, "[NAME INPUT]")]

@@ -1,0 +1,123 @@
+"""Running a workflow, and how a node hands in its output."""
+
+import asyncio
+import json
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from core.agent import calls, conversations, runs
+from core.errors import UserError
+from core.extensions.names import slug
+from core.gate import marks
+from core.store.db import Tx
+from core.text import clip
+from core.times import DAY
+from core.tools.context import Context
+from core.tools.results import Result, ToolError, Waiting
+from core.tools.tool import PLUMBING, Assessment, Input, Outcome, tool
+from core.toolsets.agents.tools import DELEGATE, is_top
+from core.workflows import conductor, flows, graph, library
+from core.workflows.flows import Flow
+from core.workflows.graph import Workflow
+
+MAX_OUTPUT_CHARACTERS = 40_000
+
+
+class RunWorkflow(Input):
+    name: str = Field("", max_length=60, description="Empty lists them")
+    input: str = Field("", max_length=20_000)
+    resume: int | None = Field(None, ge=1, lt=2**62, description="A failed run to go on with")
+    fresh: bool = Field(False, description="Do not reuse the nodes of a failed run")
+
+
+async def _assess(args: RunWorkflow, ctx: Context) -> Assessment:
+    return Assessment(policy=DELEGATE.but(writes=bool(args.name)))
+
+
+@tool(DELEGATE, assess=_assess, applies=is_top)
+async def workflow(args: RunWorkflow, ctx: Context) -> Outcome:
+    """Run a saved workflow, such as audit, investigate, panel or implement, and wait for it."""
+    if not args.name:
+        about = await asyncio.to_thread(library.describe, ctx.rt)
+        return "\n".join(f"{name}: {description}" for name, description in about.items())
+    name, definition = slug(args.name), await asyncio.to_thread(library.load, ctx.rt, args.name)
+
+    def start(tx: Tx) -> Waiting:
+        if earlier := _unfinished(tx, ctx, args, definition):
+            return Waiting(conductor.resume(tx, ctx.rt, ctx.run, earlier).wait_id)
+        outside = ctx.outside or marks.source_of(tx, [f"workflow:{name}"])
+        values = {"input": args.input, "outside": outside}
+        return Waiting(conductor.start(tx, ctx.rt, ctx.run, name, definition, **values).wait_id)
+
+    return await ctx.commit(start)
+
+
+def _unfinished(tx: Tx, ctx: Context, args: RunWorkflow, definition: Workflow) -> Flow | None:
+    """The flow to go on with. Asking for the same thing again in a chat is a retry too."""
+    name = slug(args.name)
+    flow = flows.get(tx, args.resume) if args.resume else flows.latest(tx, ctx.run.family, name)
+    spec = runs.get(tx, flow.run_id).spec if flow else None
+    theirs = spec and spec.person in ctx.person.ids and spec.address == ctx.run.spec.address
+    resumable = flow and theirs and flow.name == name and flow.state in ("failed", "stopped")
+    if args.resume and not resumable:
+        raise UserError(f"You have no failed or stopped run {args.resume} of {name} in this chat.")
+    if args.resume or not flow or not resumable:
+        return flow if resumable else None
+    same = (flow.input, flow.workflow) == (args.input, definition)
+    recent = tx.now - flow.created_at < DAY
+    return flow if same and recent and not args.fresh and not ctx.run.spec.unattended else None
+
+
+class SubmitOutput(Input):
+    output: Any = Field(description="Fits the JSON Schema in your instructions")
+
+
+@tool(PLUMBING, always=True, applies=lambda run: run.spec.kind == conductor.NODE)
+async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
+    """Hand in this node's output, which ends it. Call it alone."""
+    flow, name = await ctx.rt.store.run(conductor.of_node, ctx.run)
+    schema = flow.workflow.nodes[name].output
+    output, problems = await asyncio.to_thread(_fitted, schema, args.output)
+
+    def submit(tx: Tx) -> Result:
+        flow, step = conductor.of_node(tx, ctx.run)[0], calls.get(tx, ctx.call_id).step
+        node = flow.nodes[name]
+        if node.state != "running":
+            return Result(content="This node is over.", code="too_late", ends_run=True)
+        if sum(call.step == step for call in calls.of_run(tx, ctx.run.id)) > 1:
+            raise ToolError("not_alone", "submit_output must be the only call of its step.")
+        if runs.get(tx, ctx.run.id).spec.mode == "plan":
+            message = "This is a planning node, and no plan is approved."
+            raise ToolError("no_plan", message, "Use edit_plan, then submit_plan.")
+        if problems:
+            flows.change_node(tx, flow, name, refused=node.refused + 1)
+            last = bool(node.refused) or node.repairing
+            return Result(content=problems, code="invalid_output", ends_run=last)
+        outside = conversations.get(tx, ctx.run.conversation_id).outside
+        flows.change_node(tx, flow, name, state="done", output=output, outside=outside)
+        return Result(content="Accepted.", ends_run=True)
+
+    return await ctx.commit(submit)
+
+
+def _fitted(schema: dict[str, Any], output: Any) -> tuple[Any, str]:
+    """The output, and what is wrong with it. Models often send JSON inside a string."""
+    if len(str(output)) > MAX_OUTPUT_CHARACTERS:
+        return None, f"The output is over {MAX_OUTPUT_CHARACTERS:,} characters."
+    checker, problems = graph.checker(schema), ""
+    for candidate in [output, *_decoded(output)]:
+        try:
+            checker.model_validate({"output": candidate})
+        except ValidationError as error:
+            problems = error.errors()[0]["msg"].removeprefix("Value error, ")
+        else:
+            return candidate, ""
+    return None, f"The output does not fit its schema: {clip(problems, 1500)}"
+
+
+def _decoded(output: Any) -> list[Any]:
+    try:
+        return [json.loads(output, parse_constant=str)] if isinstance(output, str) else []
+    except (ValueError, RecursionError):
+        return []

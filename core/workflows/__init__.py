@@ -1,0 +1,1 @@
+"""Workflows: a graph of child runs of the one loop."""

@@ -1,0 +1,101 @@
+"""What a workflow is, and what can be wrong with one."""
+
+import graphlib
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from core.agent.models import providers
+from core.errors import UserError
+from core.extensions.agents import Agents
+from core.extensions.names import digest
+from core.gate import scope
+from core.records import Json
+from core.runtime import Runtime
+from core.settings import parse_list
+from core.text import did_you_mean
+from core.tools.jsoninput import input_for
+from core.yamlfile import Place, Typed
+
+MAX_NODES = 30
+
+
+def _listed(value: Any) -> Any:
+    return parse_list(value) if isinstance(value, str) else value or ()
+
+
+def _lowered(value: Any) -> Any:
+    return value.lower().replace("-", "") if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(max_length=50)]
+
+
+class Node(Typed):
+    prompt: str = Field(min_length=1, max_length=8000)
+    needs: Words = ()
+    agent: str = Field("", max_length=64)
+    model: str = Field("", max_length=200)
+    tools: Words = scope.READ_ONLY
+    mode: Annotated[Literal["normal", "readonly", "plan"], BeforeValidator(_lowered)] = "normal"
+    ask: bool = Field(False, description="Whether it may ask the person")
+    output: Json = Field({"type": "string"}, description="JSON Schema")
+
+
+class Workflow(Typed):
+    description: str = Field("", max_length=500)
+    nodes: dict[Name, Node] = Field({}, max_length=MAX_NODES)
+
+    @property
+    def order(self) -> list[str]:
+        """Each node after those it needs."""
+        graph = {name: node.needs for name, node in self.nodes.items()}
+        return list(graphlib.TopologicalSorter(graph).static_order())
+
+    @property
+    def last(self) -> list[str]:
+        """The nodes whose outputs are the workflow's."""
+        needed = {name for node in self.nodes.values() for name in node.needs}
+        return [name for name in self.nodes if name not in needed]
+
+    @property
+    def revision(self) -> str:
+        return digest(json.dumps(self.model_dump(), sort_keys=True).encode())[:8]
+
+
+def checker(output: Json) -> type[BaseModel]:
+    """Validates `{"output": ...}`. The first call imports a library, so keep it off the loop."""
+    definitions = {key: output[key] for key in ("$defs", "definitions") if key in output}
+    return input_for({"type": "object", "properties": {"output": output}} | definitions)
+
+
+def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
+    for name, node in workflow.nodes.items():
+        for need in node.needs:
+            if need not in workflow.nodes:
+                hint = did_you_mean(need, workflow.nodes)
+                yield f"{name} needs {need}, which is no node.{hint}", ("nodes", name, "needs")
+        for key in ("tools", "agent", "model", "output"):
+            try:
+                _check(rt, node, key)
+            except UserError as error:
+                yield f"{name}: {error}", ("nodes", name, key)
+    try:
+        _ = workflow.order
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        yield f"These nodes wait for each other: {' → '.join(cycle)}.", ("nodes", cycle[0], "needs")
+
+
+def _check(rt: Runtime, node: Node, key: str) -> None:
+    if key == "tools":
+        scope.check(rt.tools, node.tools)
+    elif key == "output":
+        checker(node.output)
+    elif key == "agent" and node.agent:
+        rt.shared(Agents).get(node.agent)
+    elif key == "model" and node.model:
+        providers.parse_model(node.model)

@@ -1,0 +1,78 @@
+"""Workflow files: the owner's in `workflows/`, which come before the shipped ones. These block."""
+
+from pathlib import Path
+
+from core import yamlfile
+from core.errors import BadFile, Problem, UserError
+from core.extensions.names import entries, slug
+from core.runtime import Runtime
+from core.secrets import save_privately
+from core.text import did_you_mean
+from core.workflows import graph
+from core.workflows.graph import Workflow
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def paths(rt: Runtime) -> dict[str, Path]:
+    return _files_in(SHIPPED) | _files_in(rt.home / "workflows")
+
+
+def load(rt: Runtime, name: str) -> Workflow:
+    known = paths(rt)
+    if slug(name) not in known:
+        hint = did_you_mean(name, known) or f" There are: {', '.join(known)}."
+        raise UserError(f"There is no workflow {name[:60]!r}.{hint}")
+    return read(rt, known[slug(name)])
+
+
+def read(rt: Runtime, path: Path) -> Workflow:
+    """Raises BadFile with every problem."""
+    source = str(path.relative_to(rt.home) if path.is_relative_to(rt.home) else path)
+    document = yamlfile.read(path, source)
+    workflow = document.validate(Workflow)
+    problems = [document.problem(why, *place) for why, place in graph.faults(rt, workflow)]
+    if not workflow.nodes:
+        problems.append(document.problem("It has no nodes. Add them under `nodes:`.", "nodes"))
+    if problems:
+        raise BadFile(*problems)
+    return workflow
+
+
+def problems(rt: Runtime, path: Path | None = None) -> list[Problem]:
+    """Those of one file, or of all the owner's."""
+    found: list[Problem] = []
+    for file in [path] if path else _files_in(rt.home / "workflows").values():
+        try:
+            read(rt, file)
+        except BadFile as error:
+            found += error.problems
+    return found
+
+
+def describe(rt: Runtime) -> dict[str, str]:
+    about = {}
+    for name, path in paths(rt).items():
+        try:
+            about[name] = read(rt, path).description
+        except BadFile as error:
+            about[name] = f"Broken. {error.problems[0]}"
+    return about
+
+
+def as_text(workflow: Workflow) -> str:
+    import yaml
+
+    data = workflow.model_dump(mode="json", exclude_defaults=True)
+    return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=100)
+
+
+def save(rt: Runtime, name: str, workflow: Workflow) -> None:
+    folder = rt.home / "workflows"
+    folder.mkdir(exist_ok=True)
+    save_privately(_files_in(folder).get(name, folder / f"{name}.yaml"), as_text(workflow))
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    files = entries(folder)[0]
+    return {slug(path.stem): path for path in files if path.suffix.lower() in (".yaml", ".yml")}
