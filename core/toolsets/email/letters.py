@@ -2,6 +2,7 @@
 
 import codecs
 import email
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from core.tools.results import ToolError
 from core.toolsets.email.markup import html_to_text
 
 MAX_HEADER = 16_000
+MAX_PARTS, MAX_DEPTH = 500, 20
 MAX_ENCLOSED_HEADERS = 60
 MAX_TEXT_BYTES = 2 * 2**20
 # What mail programs mean when they name these.
@@ -27,6 +29,8 @@ _WIDER = {
     "gbk": "gb18030",
     "euc_kr": "cp949",
     "shift_jis": "cp932",
+    "punycode": "utf-8",  # No charset, and very slow on long text.
+    "idna": "utf-8",
 }
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.I)
 
@@ -47,6 +51,18 @@ class Letter:
 class _Part(Message):
     """The library garbles headers that are not ASCII, and raises on some broken parameters."""
 
+    depth = 0
+    parts: Iterator[int] | None = None  # One count for the whole message.
+
+    def attach(self, payload: Any) -> None:
+        """The parser's work grows with each level, so it is stopped as it goes."""
+        self.parts = payload.parts = self.parts or itertools.count(1)
+        payload.depth = self.depth + 1
+        if payload.depth > MAX_DEPTH or next(self.parts) > MAX_PARTS:
+            limits = f"{MAX_PARTS} parts or {MAX_DEPTH} levels"
+            raise ToolError("too_large", f"The message has more than {limits} of them.")
+        super().attach(payload)
+
     def get(self, name: str, failobj: Any = None) -> Any:
         return _raw(self, name) or failobj
 
@@ -62,23 +78,29 @@ class _Part(Message):
 
 def parse(data: bytes) -> Letter:
     """Blocks."""
-    try:
-        return _letter(email.message_from_bytes(data, _Part))
-    except RecursionError:
-        raise ToolError("damaged", "The message has too many parts inside each other.") from None
+    return _letter(email.message_from_bytes(data, _Part))
 
 
 def _letter(message: Message) -> Letter:
-    texts = []
-    attachments: list[Attachment] = []
-    for part in _leaves(message):
-        if _is_body(part):
-            texts.append(_text(part))
-        elif part.is_multipart():
-            attachments += _enclosed(part)
-        else:
-            attachments.append(Attachment(_name(part), part.get_content_type(), _content(part)))
-    return Letter("\n\n".join(filter(None, texts)), attachments)
+    pieces = list(_pieces(message))
+    text = "\n\n".join(piece for piece in pieces if isinstance(piece, str))
+    return Letter(text, [piece for piece in pieces if isinstance(piece, Attachment)])
+
+
+def _pieces(part: Message) -> Iterator[str | Attachment]:
+    if _is_body(part):
+        yield from filter(None, [_text(part)])
+    elif not part.is_multipart():
+        yield Attachment(_name(part), part.get_content_type(), _content(part))
+    elif part.get_content_maintype() != "multipart":
+        yield from _enclosed(part)
+    elif part.get_content_subtype() == "alternative":
+        # The last version is the one that people see. The plain one is often a stub.
+        versions = [_letter(inner) for inner in _inside(part)]
+        yield from [version.text for version in versions if version.text][-1:]
+        yield from (attached for version in versions for attached in version.attachments)
+    else:
+        yield from (piece for inner in _inside(part) for piece in _pieces(inner))
 
 
 def _enclosed(part: Message) -> Iterator[Attachment]:
@@ -145,25 +167,11 @@ def _decode(data: bytes, charset: str | None) -> str:
     return data.decode(encoding_of(data) or "utf-8", "replace")
 
 
-def _leaves(part: Message) -> Iterator[Message]:
-    if part.get_content_maintype() != "multipart" or not part.is_multipart():
-        yield part
-        return
-    inner = _inside(part)
-    if part.get_content_subtype() != "alternative":
-        for each in inner:
-            yield from _leaves(each)
-        return
-    # The last version is the one that people see. The plain one is often a stub.
-    versions = [list(_leaves(each)) for each in inner]
-    readable = [leaves for leaves in versions if any(_is_body(p) and _text(p) for p in leaves)]
-    yield from filter(_is_body, readable[-1] if readable else [])
-    yield from (leaf for leaves in versions for leaf in leaves if not _is_body(leaf))
-
-
 def _is_body(part: Message) -> bool:
     kind = part.get_content_type()
-    is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    is_text = kind in ("text/plain", "text/html") or (
+        kind.startswith("multipart/") and not part.is_multipart()
+    )
     return is_text and part.get_content_disposition() != "attachment" and not part.get_filename()
 
 

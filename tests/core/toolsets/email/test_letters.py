@@ -82,6 +82,14 @@ def test_the_version_that_people_see_is_read_and_the_rest_is_listed():
     assert letter.attachments[3].data == b"Subject: Inner\n\nForwarded"
 
 
+def test_a_message_with_endless_parts_is_refused():
+    level = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+    deep, wide = b"".join(level % (n, n) for n in range(21)), level % (0, 0) + b"\nx\n--b0\n" * 500
+    for data in (deep, wide):
+        with pytest.raises(ToolError, match="500 parts or 20 levels"):
+            letters.parse(data)
+
+
 def test_a_name_cannot_pose_as_an_address():
     headers = email.message_from_string("From: =?utf-8?q?boss=40example.com=2C?= <eve@example.net>")
     assert drafts.answering(ADA, Item("1", headers, 0, True, 0), False).to == ("eve@example.net",)
