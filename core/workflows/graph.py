@@ -46,8 +46,8 @@ class Node(Typed):
 
 
 class Workflow(Typed):
-    description: str = Field("", max_length=500)
-    nodes: dict[Name, Node] = Field({}, max_length=MAX_NODES)
+    description: str = Field(default="", max_length=500)
+    nodes: dict[Name, Node] = Field(default={}, max_length=MAX_NODES)
 
     @property
     def order(self) -> list[str]:
