@@ -30,6 +30,8 @@ from core.toolsets.calendar.when import stamp
 if TYPE_CHECKING:
     import httpx
 
+    from core.toolsets.calendar.ical import Files
+
 MAX_BYTES = 20 * 2**20
 _SPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _SPACES.items())
@@ -68,17 +70,18 @@ class CaldavCalendars:
             for path, entry in await self._ask("REPORT", await self._url(calendar), query)
             if (text := entry.findtext(".//c:calendar-data", "", _SPACES))
         }
-        found: Found = await self._ical("between", texts, start, end, words)
-        return found
+        return await asyncio.to_thread((await self._files()).between, texts, start, end, words)
 
     async def get(self, ref: Ref) -> Event:
         response = await self._request("GET", await self._url(ref.calendar, ref.event))
-        event: Event = await self._ical("read", ref, response.content.decode(errors="replace"))
+        text = response.content.decode(errors="replace")
+        event = await asyncio.to_thread((await self._files()).read, ref, text)
         return replace(event, etag=response.headers.get("ETag", ""))
 
     async def create(self, new: Event, notify: bool) -> Event:
+        content = await asyncio.to_thread((await self._files()).created, new)
         try:
-            await self._put(new.ref, await self._ical("created", new), {"If-None-Match": "*"})
+            await self._put(new.ref, content, {"If-None-Match": "*"})
         except ToolError as error:
             if error.code != "conflict":
                 raise
@@ -86,24 +89,21 @@ class CaldavCalendars:
         return new
 
     async def update(self, old: Event, new: Event, notify: bool) -> None:
-        await self._put(old.ref, await self._ical("edited", old, new), _unchanged(old))
+        content = await asyncio.to_thread((await self._files()).edited, old, new)
+        await self._put(old.ref, content, _unchanged(old))
 
     async def delete(self, old: Event, notify: bool) -> None:
-        if old.ref.occurrence and (rest := await self._ical("without", old)):
+        files = await self._files()
+        if old.ref.occurrence and (rest := await asyncio.to_thread(files.without, old)):
             await self._put(old.ref, rest, _unchanged(old))
         else:
             url = await self._url(old.ref.calendar, old.ref.event)
             await self._request("DELETE", url, headers=_unchanged(old))
 
-    async def _ical(self, method: str, *args: object) -> Any:
-        """In a thread, because the libraries are slow to import and a series to expand."""
-
-        def work() -> Any:
-            module = importlib.import_module("core.toolsets.calendar.ical")
-            me = (self.account.address or self.account.user).lower()
-            return getattr(module.Files(me, self._zone), method)(*args)
-
-        return await asyncio.to_thread(work)
+    async def _files(self) -> Files:
+        module = await asyncio.to_thread(importlib.import_module, "core.toolsets.calendar.ical")
+        files: Files = module.Files((self.account.address or self.account.user).lower(), self._zone)
+        return files
 
     async def _url(self, calendar: str, event: str = "") -> str:
         for known in await self.calendars():

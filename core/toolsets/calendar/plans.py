@@ -17,7 +17,7 @@ from core.tools.context import Context
 from core.tools.results import ToolError
 from core.toolsets.calendar import when
 from core.toolsets.calendar.diary import Diary
-from core.toolsets.calendar.events import Calendar, Event, Guest, Provider, Ref, moment
+from core.toolsets.calendar.events import Calendar, Event, Guest, Provider, Ref, gone, moment
 
 USUAL_LENGTH = timedelta(hours=1)
 
@@ -127,7 +127,9 @@ async def finding(args: Existing, ctx: Context) -> Plan:
     diary, ref = Diary(ctx.rt, ctx.zone), Ref.parse(args.ref)
     provider = diary.provider(ref.account, to_change=True)
     calendar = await diary.calendar(provider, ref.calendar)
-    named = await provider.get(replace(ref, calendar=calendar.id))
+    if calendar.id != ref.calendar:
+        raise gone()
+    named = await provider.get(ref)
     if named.repeats and not args.applies_to:
         advice = 'Set applies_to to "occurrence" or "series". Ask the person if it is not clear.'
         raise ToolError("repeats", "This event repeats.", advice)
@@ -175,6 +177,8 @@ def _times(args: Create | Edit, old: Event | None, usual: ZoneInfo) -> tuple[dat
     if not (isinstance(start, datetime) and isinstance(end, datetime)):
         return start, end
     own = getattr(old.start, "tzinfo", zone) if old and not args.timezone else zone
+    if str(own) == "UTC" and args.repeat and not (old and old.repeats):
+        own = zone  # Many clients store single events in UTC, which has no summer time.
     return start.astimezone(own), end.astimezone(own)
 
 

@@ -50,7 +50,9 @@ def parse_end(text: str, zone: tzinfo) -> date:
 
 def parse_rule(text: str, start: date) -> str:
     """An RRULE whose UNTIL has the form that `start` calls for."""
-    parts = _parts(re.sub(r"[\s:-](?<!=-)(?<!,-)", "", text.upper().strip().removeprefix("RRULE:")))
+    parts = _parts("".join(text.upper().split()).removeprefix("RRULE:"))
+    if "UNTIL" in parts:
+        parts["UNTIL"] = re.sub("[:-]", "", parts["UNTIL"])
     known = all(re.fullmatch(_RULE_PARTS.get(name, "(?!)"), part) for name, part in parts.items())
     try:
         if not known or "FREQ" not in parts or {"COUNT", "UNTIL"} <= parts.keys():
@@ -92,6 +94,7 @@ def starts(rule: str, start: date, until: datetime, limit: int = 20_000) -> list
 
     first = start if isinstance(start, datetime) else _wall(start)
     last = until if first.tzinfo else _wall(until)
+    rule = moved_rule(rule, start, start)  # Gives UNTIL the form that dateutil demands.
     found = takewhile(lambda one: one <= last, islice(rrulestr(rule, dtstart=first), limit))
     return [one if isinstance(start, datetime) else one.date() for one in found]
 

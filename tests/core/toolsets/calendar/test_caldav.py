@@ -30,6 +30,8 @@ async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, ra
     after = set((await radicale.everything()).splitlines())
     assert [line for line in before - after if not line.startswith("DTSTAMP")] == []
     assert "ATTENDEE;PARTSTAT=NEEDS-ACTION;RSVP=TRUE:mailto:oak@example.com" in after
+    await world.call(EDIT, approve=True, ref=ref, repeat="FREQ=MONTHLY")
+    assert (await agenda(world))[1] == "Fri 5 Apr 2030 10:00-10:45 CEST · “Plan”"
 
 
 async def test_a_series_that_moves_takes_its_exceptions_along(world, radicale):

@@ -21,7 +21,7 @@ async def until(world, seen):
 async def test_each_event_fires_once_across_restarts_and_watching_is_free(world, google):
     google.connect(world)
     prompts = []
-    world.script(lambda request: prompts.append(request.last_text) or "Get ready")
+    world.script(lambda request: prompts.append(request.last_user_text) or "Get ready")
     google.add(summary="Board", **at(30))
     google.add(id="moved", summary="Moved", **at(30))
     google.add(summary="Birthday", start={"date": "2030-03-04"}, end={"date": "2030-03-05"})
