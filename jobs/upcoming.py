@@ -83,7 +83,7 @@ class Lookout:
             self._due = now + RETRY
         else:
             self._rt.health.up("Calendar")
-        await self._rt.store.run(self._offer, found)
+        await self._rt.store.run(self._offer, found, now)
 
     def _listeners(self, tx: Tx) -> list[tuple[Job, Trigger]]:
         def may_read(job: Job, trigger: Trigger) -> bool:
@@ -93,14 +93,14 @@ class Lookout:
 
         return [each for each in triggers.listening(tx, sources.CALENDAR_WATCH) if may_read(*each)]
 
-    def _offer(self, tx: Tx, found: dict[str, Found]) -> None:
+    def _offer(self, tx: Tx, found: dict[str, Found], looked_at: float) -> None:
         for job, trigger in self._listeners(tx):
             seen = found.get(trigger.account, Found())
             for event in seen.events:
                 start = moment(event.start, UTC).timestamp()
                 if start + GRACE < tx.now or not _fits(event, trigger):
                     continue
-                if (due := start - parse_duration(trigger.before)) > tx.now:
+                if (due := start - parse_duration(trigger.before)) > looked_at:
                     self._due = min(self._due, due)
                 else:
                     triggers.offer(tx, job, f"{event.ref} {start:.0f}", _news(event, job))

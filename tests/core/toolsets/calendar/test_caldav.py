@@ -91,3 +91,21 @@ async def test_a_refused_password_is_reported_once(world, radicale):
     radicale.connect(world, password="no longer right")
     answers = [await world.ask("/run calendar {}") for _ in range(2)]
     assert [answer.count("run: sayso connect caldav --name dav") for answer in answers] == [2, 1]
+
+
+async def test_a_change_between_the_last_read_and_the_write_is_a_conflict(world, radicale):
+    radicale.connect(world)
+    await radicale.put("plan", "SUMMARY:Plan|DTSTART:20300305T090000Z")
+    card = await world.card(EDIT, ref="dav:work/plan.ics", title="Mine")
+    request = radicale.client.request
+
+    async def overtaken(method, path, **options):
+        if method == "PUT":
+            radicale.client.request = request
+            await radicale.put("plan", "SUMMARY:Theirs|DTSTART:20300305T090000Z")
+        return await request(method, path, **options)
+
+    radicale.client.request = overtaken
+    await world.press(card, "Approve")
+    assert (await world.calls())[-1].result.code == "conflict"
+    assert "SUMMARY:Theirs" in await radicale.everything()

@@ -134,3 +134,19 @@ async def test_bad_arguments_are_explained_before_any_card(world, google):
     google.connect(world, read_only=True)
     assert (await world.call(CREATE, title="Plan", start="2030-03-05")).code == "read_only"
     assert not google.events
+
+
+async def test_a_change_between_the_last_read_and_the_write_is_a_conflict(world, google):
+    google.connect(world)
+    google.add(id="plan1", summary="Plan", **at(10))
+    card = await world.card(EDIT, ref="google:primary/plan1", title="Mine")
+    patch = google.calendar_events_patch
+
+    def overtaken(call):
+        google.add(id="plan1", summary="Theirs", **at(10))
+        return patch(call)
+
+    google.calendar_events_patch = overtaken
+    await world.press(card, "Approve")
+    assert (await world.calls())[-1].result.code == "conflict"
+    assert google.events["primary", "plan1"]["summary"] == "Theirs"

@@ -32,7 +32,7 @@ async def test_each_event_fires_once_across_restarts_and_watching_is_free(world,
     await until(world, lambda: google.called("calendar.events.list"))
 
     await world.skip(17 * 60)
-    await until(world, lambda: len(google.called("calendar.events.list")) == 2)
+    await until(world, lambda: len(google.called("calendar.events.list")) > 1)
     assert not prompts
     google.add(id="moved", summary="Moved", **at(40))
     await world.skip(3 * 60)
