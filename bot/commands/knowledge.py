@@ -26,6 +26,8 @@ def kb(request: Request) -> Reply:
             chosen = [d for d in _removable(request, what, audiences) if d.id <= int(last)]
             knowledge.remove(request.tx, chosen)
             return Replace(say(f"Removed {count(len(chosen), 'document')}."))
+        case ["remove"]:
+            raise UserError("Name a collection or a document's number, as in /kb remove 12.")
         case ["remove", *what]:
             return _ask_to_remove(request, "-".join(what), audiences)
         case _:

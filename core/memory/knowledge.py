@@ -83,7 +83,10 @@ def digest_of(source: BinaryIO | str) -> str:
     if source.seek(0, 2) > documents.MAX_BYTES:
         raise ToolError("too_large", f"It is over {documents.MAX_BYTES >> 20} MB. Split it.")
     source.seek(0)
-    return hashlib.file_digest(source, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.sha256()
+    while chunk := source.read(2**20):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def text_of(file: BinaryIO, name: str) -> str:

@@ -90,7 +90,7 @@ def mend(tx: Tx, leads: linking.Leads, author: str) -> list[Change]:
         page = pages.by_id(tx, page_id)
         new: dict[Link, str] = {}
         for link, target_id in wanted.items():
-            if not (now := resolver.target(page.path, link)) or now.id != target_id:
+            if not resolver.holds(page.path, link, target_id):
                 target = pages.entries(tx, tables.pages.c.id == target_id)[0]
                 if not (spelling := resolver.spelling(page.path, link, target)):
                     raise UserError(

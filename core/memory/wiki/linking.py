@@ -41,18 +41,25 @@ class Resolver:
         endings = (entry for key, entry in named.items() if key.endswith(f"/{wanted}"))
         return named.get(wanted) or beside or next(endings, None)
 
+    def holds(self, source: str, link: Link, page_id: int) -> bool:
+        """Whether it leads there. A Markdown link must do so in any viewer, not only by name."""
+        if link.markdown and not link.target.startswith("/"):
+            link = Link(f"./{link.target}")
+        found = self.target(source, link)
+        return found is not None and found.id == page_id
+
     def spelling(self, source: str, old: Link, page: Entry) -> str | None:
         """How a link in the style of `old` names `page`, if any can."""
         parts = page.path.split("/")
         ways = ["/".join(parts[at:]) for at in range(len(parts))]
         if old.markdown:
-            ways = [posixpath.relpath(f"/{page.path}", f"/{paths.folder(source)}")]
+            # With its ending, or a page would be taken for the folder of the same name.
+            ways = [paths.bare(posixpath.relpath(f"/{page.path}.md", f"/{paths.folder(source)}"))]
         elif "/" not in old.target:
             ways.insert(0, parts[-1])
         for way in ways:
             readable = old.markdown or markup.links(f"[[{way}]]") == [Link(way)]
-            found = self.target(source, Link(way, old.markdown))
-            if readable and found and found.id == page.id:
+            if readable and self.holds(source, Link(way, old.markdown), page.id):
                 return way
         return None
 

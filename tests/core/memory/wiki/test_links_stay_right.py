@@ -82,7 +82,7 @@ class Wiki(RuleBasedStateMachine):
         lines, self.meant[page.id] = [], []
         for number, style in links:
             path = self.pick(number).path
-            near = posixpath.relpath(f"/{path}", posixpath.dirname(f"/{page.path}"))
+            near = posixpath.relpath(f"/{path}.md", posixpath.dirname(f"/{page.path}"))[:-3]
             ways = {"full": path, "name": path.split("/")[-1], "end": path.split("/", 1)[-1]}
             written = ways.get(style) or (near if style == "markdown" else f"./{near}")
             meant = follow(page.path, written, style == "markdown", self.ids)
@@ -140,7 +140,7 @@ class Wiki(RuleBasedStateMachine):
 
 TestWiki = Wiki.TestCase
 TestWiki.settings = settings(
-    max_examples=10,
+    max_examples=15,
     stateful_step_count=20,
     derandomize=True,
     deadline=None,
