@@ -66,7 +66,7 @@ def read_text(path: Path, source: str) -> str:
         raise _too_big(source)
     if not (encoding := encoding_of(raw)):
         raise BadFile(Problem(source, "It is not plain text. Save it as UTF-8."))
-    return _tidy(raw.decode(encoding, errors="replace"))
+    return tidy(raw.decode(encoding, errors="replace"))
 
 
 def parse(text: str, source: str) -> Document:
@@ -75,7 +75,7 @@ def parse(text: str, source: str) -> Document:
 
     if len(text) > MAX_BYTES:
         raise _too_big(source)
-    data, lines = load(_tidy(text), source)
+    data, lines = load(tidy(text), source)
     if not isinstance(data, dict | None):
         raise BadFile(Problem(source, "It must be lines of the form `key: value`.", lines[()]))
     return Document(source, data or {}, lines)
@@ -83,13 +83,13 @@ def parse(text: str, source: str) -> Document:
 
 def front_matter(text: str, source: str) -> tuple[Document, str]:
     """The YAML between two `---` lines at the top, empty if there is none, and the rest."""
-    text = _tidy(text)
+    text = tidy(text)
     if found := _FRONT_MATTER.match(text):
         return parse("\n" * found[1].count("\n") + found[2], source), text[found.end() :]
     return Document(source, {}, {}), text
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

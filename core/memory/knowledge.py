@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from sqlalchemy import ColumnElement, func, select
 
+from core import yamlfile
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import Person
@@ -97,7 +98,7 @@ def text_of(file: BinaryIO, name: str) -> str:
         raise ToolError("too_large", f"{name} has over {limit}. Split it.")
     if not text.strip():
         raise ToolError("no_text", f"{name} has no text in it.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return yamlfile.tidy(text)
 
 
 def where(tx: Tx, *conditions: ColumnElement[bool]) -> list[Document]:

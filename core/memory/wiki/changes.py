@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from core import yamlfile
 from core.errors import UserError
 from core.gate import marks
 from core.memory.wiki import linking, markup, pages, paths, sections
@@ -39,7 +40,7 @@ def edit(tx: Tx, page: Page, text: str, author: str, action: str = "edited") -> 
     """Empty if the text is as it was."""
     if page.archived:
         raise ToolError("archived", f"{page.path} is archived.", "Restore it first.")
-    return [_save(tx, page, action, author, text=text)] if markup.tidy(text) != page.text else []
+    return [_save(tx, page, action, author, text=text)] if yamlfile.tidy(text) != page.text else []
 
 
 def set_archived(tx: Tx, page: Page, archived: bool, author: str) -> list[Change]:

@@ -82,10 +82,6 @@ def split_tags(text: str) -> list[str]:
     return re.findall(r"[^\s,;#]+", text)
 
 
-def tidy(text: str) -> str:
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
 def with_body(text: str, body: str) -> str:
     """Keeps the front matter, unless `body` brings its own."""
     front = parse(text).front
@@ -94,7 +90,7 @@ def with_body(text: str, body: str) -> str:
 
 def with_metadata(text: str, changes: Mapping[str, object]) -> str:
     """Set these keys, or remove those that are None. Other lines stay as they were typed."""
-    text = tidy(text)
+    text = yamlfile.tidy(text)
     document, body = yamlfile.front_matter(text, "front matter")
     lines = text.removesuffix(body).rstrip("\n").split("\n") if text != body else ["---", "---"]
     starts = sorted(

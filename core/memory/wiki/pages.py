@@ -124,7 +124,7 @@ def save(
     tx: Tx, old: Page | None, path: str, text: str, archived: bool, action: str, author: str
 ) -> Page:
     """Store a page's next revision, with its links and its place in the search."""
-    text = tx.mask(markup.tidy(text))
+    text = tx.mask(yamlfile.tidy(text))
     if len(text.encode(errors="replace")) > MAX_BYTES:
         message = f"{path} would be over {MAX_BYTES // 1000} KB."
         raise ToolError("too_large", message, "Split it into several pages.")
