@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import URL
 
+from core import tls
 from core.chat.channel import Channel, Live
 from core.health import Health
 from core.hooks import Hooks
@@ -95,6 +96,7 @@ class Runtime:
 def _http_client(rt: Runtime) -> httpx.AsyncClient:
     import httpx
 
-    client = httpx.AsyncClient(timeout=30, limits=httpx.Limits(max_connections=100))
+    limits = httpx.Limits(max_connections=100)
+    client = httpx.AsyncClient(timeout=30, limits=limits, verify=tls.context())
     rt.cleanup.push_async_callback(client.aclose)
     return client

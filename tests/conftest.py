@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import itertools
 import logging
 
@@ -6,6 +7,12 @@ import pytest
 
 from core.chat.channel import Rate
 from tests.world import ProcessWorld, World
+
+
+def pytest_collection_finish():
+    """Searching every imported module for garbage took a tenth of the suite's time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

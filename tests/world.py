@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import functools
+import itertools
 import json
 import sqlite3
 import sys
@@ -9,10 +11,12 @@ import time
 from pathlib import Path
 
 import time_machine
+from sqlalchemy import bindparam, create_engine, select
 
 from bot.app import App
 from core.agent import calls
 from core.settings import Settings
+from core.store import schema
 from core.store.tables.agent import calls as call_rows
 from core.store.tables.agent import conversations
 from core.store.tables.chat import outbox
@@ -23,6 +27,24 @@ ROOT = Path(__file__).parent.parent
 OWNER, MEMBER, STRANGER = 1001, 1002, 1003
 SLACK_OWNER, SLACK_MEMBER = "U1001", "U1002"
 PATIENCE = 30
+_UNFINISHED = select(
+    conversations.select().where(conversations.c.wake_at.is_not(None)).exists()
+    | outbox.select()
+    .where(outbox.c.state == "pending", outbox.c.channel.in_(bindparam("channels")))
+    .exists()
+)
+
+
+@functools.cache
+def _empty_database():
+    """Copying it is quicker than creating the tables. A ProcessWorld creates its own."""
+    engine = create_engine("sqlite://")
+    with engine.connect() as connection:
+        schema.upgrade(connection)
+        connection.commit()
+        content = connection.connection.driver_connection.serialize()
+    engine.dispose()
+    return content
 
 
 def results_or(*answer):
@@ -74,6 +96,8 @@ class World:
 
     async def start(self):
         self.app = App(Settings(self.env))
+        if not (database := self.home / "sayso.db").exists() and "DATABASE_URL" not in self.env:
+            database.write_bytes(_empty_database())
         opened = asyncio.Event()
 
         async def serve():
@@ -162,18 +186,14 @@ class World:
         """Wait until everything that was sent is taken in, worked through and delivered."""
 
         def is_quiet(tx):
-            busy = conversations.select().where(conversations.c.wake_at.is_not(None))
-            unsent = outbox.select().where(
-                outbox.c.state == "pending", outbox.c.channel.in_(self.rt.channels)
-            )
-            return not tx.one(busy) and not tx.one(unsent)
+            return not tx.connection.scalar(_UNFINISHED, {"channels": list(self.rt.channels)})
 
         async with asyncio.timeout(PATIENCE):
-            while True:
+            for tries in itertools.count():
                 arriving = self.telegram.unconfirmed or (self.slack and self.slack.unacked)
                 if not arriving and await self.rt.store.run(is_quiet) and not self._is_busy():
                     return
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(min(0.003 + tries / 1000, 0.025))
 
     def travel(self, destination):
         """Set the wall clock, which then runs on. Takes what time_machine takes."""

@@ -8,6 +8,7 @@ from typing import Any
 from telegram import Bot, error
 from telegram.request import HTTPXRequest
 
+from core import tls
 from core.chat.channel import DeliveryError, Moved, Refused, TryLater
 from core.errors import UserError
 from core.secrets import MASK
@@ -48,7 +49,10 @@ class Api:
         logging.getLogger("telegram").setLevel(logging.INFO)
         self._token = token
         self._http = HTTPXRequest(
-            connect_timeout=10, write_timeout=TIMEOUT, media_write_timeout=FILE_TIMEOUT
+            connect_timeout=10,
+            write_timeout=TIMEOUT,
+            media_write_timeout=FILE_TIMEOUT,
+            httpx_kwargs={"verify": tls.context()},
         )
         self._bot = Bot(
             token,

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import URL, ColumnElement, Connection, Executable, Table, create_engine, event
 
 from core.secrets import Secrets
-from core.store import schema
+from core.store import schema, statements
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -49,11 +49,15 @@ class Tx:
 
     def insert(self, table: Table, /, **values: Any) -> Any:
         """Add a row and return its key."""
-        key = self.connection.execute(table.insert(), values).inserted_primary_key
+        key = self.connection.execute(statements.insert(table), values).inserted_primary_key
         return key[0] if key else None
 
     def update(self, table: Table, where: ColumnElement[bool] | int | str, /, **values: Any) -> int:
         """Change the row with this key, or the rows that match. Returns how many there were."""
+        computed = any(isinstance(value, ColumnElement) for value in values.values())
+        if isinstance(where, int | str) and not computed:
+            by_key = {statements.KEY: where, **values}
+            return self.connection.execute(statements.update(table), by_key).rowcount
         statement = table.update().where(_condition(table, where)).values(values)
         return self.connection.execute(statement).rowcount
 
@@ -66,7 +70,12 @@ class Tx:
 
     def get(self, table: Table, key: int | str, /) -> Any:
         """The row with this key, or None."""
-        return self.one(table.select().where(_condition(table, key)))
+        rows = self.find(table, **{table.primary_key.columns[0].name: key})
+        return rows[0] if rows else None
+
+    def find(self, table: Table, /, **values: str | int) -> Sequence[Any]:
+        """The rows that have these values, in the order of their keys."""
+        return self.connection.execute(statements.select(table, tuple(values)), values).all()
 
     def signal(self, topic: str, value: Any = None) -> None:
         """Tell this process's listeners after the commit. Other processes find out by polling."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from core import tls
 from core.errors import UserError
 from core.runtime import Runtime
 from core.text import one_line
@@ -111,7 +112,7 @@ def _transport(rt: Runtime) -> httpx.AsyncHTTPTransport:
     import httpx
 
     transport = httpx.AsyncHTTPTransport(
-        limits=httpx.Limits(max_connections=8, max_keepalive_connections=0)
+        verify=tls.context(), limits=httpx.Limits(max_connections=8, max_keepalive_connections=0)
     )
     rt.cleanup.push_async_callback(transport.aclose)
     return transport
