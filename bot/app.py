@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 import jobs
 from bot import lease, logs, slack, telegram
 from bot.desk import FrontDesk
+from bot.slack import tools as slack_tools
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
 from core.agent import asking, runs, waits
 from core.agent.engine import Engine
@@ -53,6 +54,7 @@ class App:
             settings.declare(*platform.SETTINGS)
         asking.install(rt)
         jobs.install(rt)
+        slack_tools.install(rt)
         rt.hooks.waits[approvals.KIND] = approvals.APPROVAL
         rt.hooks.delivered.append(partial(waits.card_delivered, rt))
         rt.hooks.sweepers.append(outbox.sweep)

@@ -34,6 +34,18 @@ oauth_config:
       - mpim:history
       - mpim:read
       - users:read # Names of people
+    # For SLACK_USER_TOKEN, with which the tools search and read as you, remove each "# " below.
+    # user:
+    #   - channels:history
+    #   - channels:read
+    #   - files:read
+    #   - groups:history
+    #   - groups:read
+    #   - im:history
+    #   - im:read
+    #   - mpim:history
+    #   - mpim:read
+    #   - search:read
 settings:
   event_subscriptions:
     bot_events:

@@ -16,6 +16,7 @@ from bot.slack.settings import API_URL, APP_TOKEN, BOT_TOKEN, WHERE_TO_GET
 from core.chat.channel import DeliveryError, Refused, TryLater
 from core.errors import UserError
 from core.records import Json
+from core.runtime import Runtime
 from core.settings import Setting, Settings
 
 log = logging.getLogger(__name__)
@@ -45,9 +46,14 @@ CAUSES = {
 
 
 class Rejected(Refused):
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, detail: str = "") -> None:
         super().__init__(f"{CAUSES.get(code, 'Slack refused it')} ({code})")
         self.code = code
+        self.detail = detail  # The scope that is missing, or what is wrong with the arguments.
+
+
+class RateLimited(TryLater):
+    """Slack did not act on the call."""
 
 
 class BadToken(TryLater):
@@ -165,6 +171,13 @@ class Api:
         return f"#{channel['name']}" if channel.get("name") else ""
 
 
+def shared_api(rt: Runtime) -> Api:
+    """For `rt.shared`: the adapter and the tools have one session and one cache of names."""
+    api = Api(rt.settings)
+    rt.cleanup.push_async_callback(api.close)
+    return api
+
+
 @contextmanager
 def reaching_slack() -> Iterator[None]:
     try:
@@ -187,14 +200,16 @@ def _token_check(setting: Setting[str]) -> Iterator[None]:
 def _failure(response: Any, token: Setting[str]) -> DeliveryError:
     # The SDK hands over aiohttp's own response when the body is not JSON.
     status = getattr(response, "status_code", None) or response.status
-    data = getattr(response, "data", None)
-    code = data.get("error", "") if isinstance(data, dict) else ""
+    body = getattr(response, "data", None)
+    data = body if isinstance(body, dict) else {}
+    code = data.get("error", "")
     if status == 429 or code in RATE_LIMITED:
         wait = response.headers.get("Retry-After", "")
         named = wait.replace(".", "", 1).isdecimal()
-        return TryLater("Slack's rate limit was reached", float(wait) if named else None)
+        return RateLimited("Slack's rate limit was reached", float(wait) if named else None)
     if code in BAD_TOKEN:
         return BadToken(token, code)
     if status >= 500 or code in PASSING or not code:
         return TryLater(f"Slack is not answering properly ({code or f'HTTP {status}'})")
-    return Rejected(code)
+    notes = data.get("errors") or (data.get("response_metadata") or {}).get("messages") or []
+    return Rejected(code, data.get("needed") or " ".join(map(str, notes)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.slack import files, reading
-from bot.slack.api import Api, Rejected
+from bot.slack.api import Rejected, shared_api
 from bot.slack.catchup import CatchUp
 from bot.slack.connection import stay_connected
 from bot.slack.events import Events
@@ -30,7 +30,7 @@ class Slack(Channel[Part]):
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
-        self.api = Api(rt.settings)
+        self.api = rt.shared(shared_api)
 
     async def listen(self, desk: Desk) -> None:
         events = Events(self._rt, self.api, desk)

@@ -9,6 +9,8 @@ import aiohttp
 from bot.slack.api import Api, reaching_slack
 from bot.slack.settings import API_URL, BOT_TOKEN
 from core.chat.channel import Attachment, Refused, TryLater
+from core.records import Json
+from core.settings import Setting
 
 MAX_DOWNLOAD_MB = 50
 CHUNK_BYTES = 256 * 1024
@@ -40,10 +42,14 @@ async def upload(api: Api, channel: str, thread: str, name: str, content: Path |
 
 async def download(api: Api, attachment: Attachment, target: Path) -> None:
     file = (await api.call("files.info", file=attachment.ref))["file"]
+    await fetch(api, file, target, BOT_TOKEN)
+
+
+async def fetch(api: Api, file: Json, target: Path, token: Setting[str]) -> None:
     url = file.get("url_private_download") or file.get("url_private", "")
     if not _is_slack(url, api.settings[API_URL]):
         raise Refused("the file is not stored at Slack; upload the file itself")
-    headers = {"Authorization": f"Bearer {api.settings[BOT_TOKEN]}"}
+    headers = {"Authorization": f"Bearer {api.settings[token]}"}
     with reaching_slack():
         # aiohttp drops the token if it is redirected to another host.
         async with api.session.get(url, headers=headers, timeout=TRANSFER) as response:

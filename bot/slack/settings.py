@@ -7,6 +7,9 @@ BOT_TOKEN = Setting("SLACK_BOT_TOKEN", str, "", "xoxb-...", "The Slack app's bot
 APP_TOKEN = Setting(
     "SLACK_APP_TOKEN", str, "", "xapp-...", "The Slack app's app-level token, for Socket Mode"
 )
+USER_TOKEN = Setting(
+    "SLACK_USER_TOKEN", str, "", "xoxp-...", "Lets the Slack tools search, and read that user's DMs"
+)
 API_URL = Setting(
     "SLACK_API_URL",
     parse_url,
@@ -20,6 +23,8 @@ WHERE_TO_GET = {
     "at https://api.slack.com/apps.",
     APP_TOKEN: "Make an app-level token (xapp-...) with the scope connections:write "
     "under Basic Information at https://api.slack.com/apps.",
+    USER_TOKEN: "Add the user scopes that deploy/slack-manifest.yaml lists, reinstall the app, and "
+    "copy the User OAuth Token (xoxp-...) from OAuth & Permissions at https://api.slack.com/apps.",
 }
 
 
@@ -33,7 +38,8 @@ def tokens(settings: Settings) -> bool:
             f"{BOT_TOKEN.name} and {APP_TOKEN.name} are swapped. "
             "The bot token starts with xoxb-, the app token with xapp-."
         )
-    for setting, fix in WHERE_TO_GET.items():
+    for setting in (BOT_TOKEN, APP_TOKEN):
+        fix = WHERE_TO_GET[setting]
         token, prefix = settings[setting], setting.example.rstrip(".")
         if not token:
             raise UserError(f"{setting.name} is missing, and Slack needs both tokens. {fix}")

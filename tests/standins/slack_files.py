@@ -19,10 +19,10 @@ class SharedFile:
 
 
 class FileStore:
-    def __init__(self, url: Callable[[], str], token: str) -> None:
+    def __init__(self, url: Callable[[], str], *tokens: str) -> None:
         self.shared: list[SharedFile] = []
         self._url = url
-        self._token = token
+        self._bearers = [f"Bearer {token}" for token in tokens]
         self._files: dict[str, Json] = {}
         self._contents: dict[str, bytes] = {}
         self._serial = itertools.count(1)
@@ -70,7 +70,7 @@ class FileStore:
 
     async def _serve(self, request: web.Request) -> web.Response:
         file_id = request.match_info["id"]
-        if request.headers.get("Authorization") != f"Bearer {self._token}" or (
+        if request.headers.get("Authorization") not in self._bearers or (
             file_id not in self._contents
         ):
             return web.Response(text="<html>Sign in</html>", content_type="text/html")

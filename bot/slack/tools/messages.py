@@ -1,0 +1,166 @@
+"""Reading messages and the files in them."""
+
+import asyncio
+import tempfile
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from bot.slack.settings import USER_TOKEN
+from bot.slack.tools import refs
+from bot.slack.tools.access import READING, READING_AS_USER, Name, Paged, listing, workspace
+from core.agent.models.messages import Image
+from core.errors import UserError
+from core.records import Json
+from core.text import count
+from core.tools import documents
+from core.tools.context import Context
+from core.tools.results import Result, ToolError
+from core.tools.tool import Input, tool
+
+IN_A_LIST = 1500
+IN_A_THREAD = 40_000  # The most that Slack keeps of a message.
+MAX_SHARES = 20
+
+
+class Search(Input):
+    query: str = Field(min_length=1, max_length=500)
+    sort: Literal["score", "timestamp"] = "score"
+    limit: int = Field(20, ge=1, le=100)
+    page: int = Field(1, ge=1, le=100)
+
+
+class Period(Paged):
+    after: date | None = Field(None, description="From this day on")
+    before: date | None = None
+
+
+class Channel(Period):
+    channel: Name = Field(description="#name or id")
+
+
+class Direct(Period):
+    person: Name = Field(description="Name or id, or a chat's id from slack_dms")
+
+
+class Thread(Paged):
+    ref: Name = Field(description="channel:timestamp, or a message's link")
+
+
+class File(Input):
+    file: Name = Field(description="Id or link")
+
+
+@tool(READING_AS_USER)
+async def slack_search(args: Search, ctx: Context) -> Result:
+    """Search Slack messages. Takes in:#channel, from:@name, after:2030-01-31 and "phrases"."""
+    slack = workspace(ctx)
+    asked = {"query": args.query, "sort": args.sort, "count": args.limit, "page": args.page}
+    found = (await slack.call("search.messages", USER_TOKEN, **asked))["messages"]
+    entries = await slack.lines(found["matches"], ctx.zone, IN_A_LIST)
+    if args.page < found.get("paging", {}).get("pages", 0):
+        entries.append(f"There is more: call again with page {args.page + 1}.")
+    heading = f"{count(found['total'], 'Slack message')} found"
+    return Result(content=listing(heading, entries, ""), summary=heading)
+
+
+@tool(READING)
+async def slack_channel(args: Channel, ctx: Context) -> Result:
+    """A Slack channel's messages, newest first. slack_thread gives replies and uncut text."""
+    return await _history(await workspace(ctx).readable(refs.split(args.channel)[0]), args, ctx)
+
+
+@tool(READING_AS_USER)
+async def slack_dm(args: Direct, ctx: Context) -> Result:
+    """The person's own Slack direct messages with someone, newest first."""
+    slack, name = workspace(ctx), refs.split(args.person)[0]
+    if refs.CHANNEL.fullmatch(name):
+        return await _history(await slack.readable(name), args, ctx)
+    user = await slack.user(name)
+    async for chat in slack.every("conversations.list", "channels", USER_TOKEN, types="im"):
+        if chat["user"] == user["id"]:
+            return await _history(chat, args, ctx)
+    return Result(content=f"There are no direct messages with {name}.")
+
+
+@tool(READING)
+async def slack_thread(args: Thread, ctx: Context) -> Result:
+    """A Slack message in full, with its whole thread, oldest first."""
+    slack, (place, ts) = workspace(ctx), refs.split(args.ref)
+    if not ts:
+        raise UserError(f"{args.ref!r} names no message. Write it like C0123:1700000000.000100.")
+    channel = await slack.readable(place)
+    root = (await slack.root(channel["id"], ts, slack.reader))["ts"]
+    asked = {"channel": channel["id"], "ts": root, "limit": args.limit}
+    found, cursor = await slack.page(
+        "conversations.replies", "messages", slack.reader, args.cursor, **asked
+    )
+    # Slack starts every page with the thread's first message.
+    found = [message for message in found if not args.cursor or message["ts"] != root]
+    entries = await slack.lines(found, ctx.zone, IN_A_THREAD, channel["id"])
+    heading = f"A thread in {await slack.title(channel)}"
+    return Result(content=listing(heading, entries, cursor), summary=heading)
+
+
+@tool(READING)
+async def slack_file(args: File, ctx: Context) -> Result:
+    """Read a document, or look at a picture, that was shared in Slack."""
+    slack = workspace(ctx)
+    if not (named := refs.FILE.search(args.file)):
+        raise UserError(
+            f"{args.file!r} names no file. Give the id from its message, as in F0123ABC."
+        )
+    file = (await slack.call("files.info", slack.reader, file=named[0]))["file"]
+    if slack.reader != USER_TOKEN and not await _is_in_a_channel(file, ctx):
+        raise slack.not_ours("That file was not shared in a channel")
+    if file.get("size", 0) > documents.MAX_BYTES:
+        raise ToolError("too_large", f"The file is larger than {documents.MAX_BYTES >> 20} MB.")
+    with tempfile.NamedTemporaryFile() as copy:
+        await slack.download(file, Path(copy.name))
+        return await asyncio.to_thread(_opened, Path(copy.name), file, ctx)
+
+
+async def _history(channel: Json, args: Period, ctx: Context) -> Result:
+    def start(day: date | None) -> str | None:
+        day = day and min(max(day, date(1971, 1, 1)), date(9000, 1, 1))
+        return f"{datetime.combine(day, time(), ctx.zone).timestamp():.6f}" if day else None
+
+    slack = workspace(ctx)
+    asked = {"oldest": start(args.after), "latest": start(args.before), "limit": args.limit}
+    found, cursor = await slack.page(
+        "conversations.history",
+        "messages",
+        slack.reader,
+        args.cursor,
+        channel=channel["id"],
+        **asked,
+    )
+    entries = await slack.lines(found, ctx.zone, IN_A_LIST, channel["id"])
+    heading = f"{count(len(found), 'message')} in {await slack.title(channel)}"
+    return Result(content=listing(heading, entries, cursor), summary=heading)
+
+
+async def _is_in_a_channel(file: Json, ctx: Context) -> bool:
+    """`groups` holds both private channels and group DMs."""
+    if file.get("channels"):
+        return True
+    slack = workspace(ctx)
+    for group in file.get("groups", [])[:MAX_SHARES]:
+        if slack.may_read(await slack.channel(group, slack.reader)):
+            return True
+    return False
+
+
+def _opened(path: Path, file: Json, ctx: Context) -> Result:
+    name = file.get("name") or file["id"]
+    if documents.kind_of(path, name) != "image":
+        text = documents.to_text(path, name, file.get("mimetype") or "")
+        return Result(content=f"{name}:\n{text}", summary=f"Read {name}")
+    data, media_type = documents.fit_image(path, name)
+    image = Image(path=str(ctx.rt.artifacts.save(data)), media_type=media_type)
+    return Result(content=f"The picture {name}", summary=f"Looked at {name}", images=(image,))
+
+
+TOOLS = (slack_search, slack_channel, slack_thread, slack_dm, slack_file)
