@@ -1,4 +1,4 @@
-"""Google as others have emulated it (`emulate` on npm), behind our check of each request.
+"""Google and Slack as others have emulated them (`emulate` on npm).
 
 async with emulated_google() as google:
     world = await start(GOOGLE_API_URL=google.url)
@@ -30,12 +30,20 @@ process.stdin.on("end", () => process.exit()).resume();
 @contextlib.asynccontextmanager
 async def emulated_google(**seed):
     """`seed` is what the emulator starts with, such as `calendars=[...]`."""
+    google = {"users": [{"email": ADDRESS}]} | seed
+    async with emulated("google", tokens={TOKEN: {"login": ADDRESS}}, google=google) as url:
+        async with Google(url, TOKEN) as front:  # Our own check of each request.
+            yield front
+        assert not front.refusals
+
+
+@contextlib.asynccontextmanager
+async def emulated(service, **seed):
+    """The address of a running emulator."""
     node = shutil.which("node", path=f"{FOLDER}/node/bin:{os.environ['PATH']}")
     if not node or not (FOLDER / "node_modules" / "emulate").exists():
-        pytest.skip("The Google emulator is not installed (scripts/emulator)")
-    google = {"users": [{"email": ADDRESS}]} | seed
-    options = {"service": "google", "hostname": "127.0.0.1", "port": free_port()}
-    options["seed"] = {"tokens": {TOKEN: {"login": ADDRESS}}, "google": google}
+        pytest.skip("The emulator is not installed (scripts/emulator)")
+    options = {"service": service, "hostname": "127.0.0.1", "port": free_port(), "seed": seed}
     process = await asyncio.create_subprocess_exec(
         *(node, "--input-type=module", "--eval", PROGRAM, json.dumps(options)),
         cwd=FOLDER,
@@ -44,9 +52,7 @@ async def emulated_google(**seed):
     )
     try:
         assert await process.stdout.readline() == b"ready\n"
-        async with Google(f"http://127.0.0.1:{options['port']}", TOKEN) as front:
-            yield front
-        assert not front.refusals
+        yield f"http://127.0.0.1:{options['port']}"
     finally:
         process.stdin.close()
         await process.wait()

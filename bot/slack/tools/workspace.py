@@ -28,7 +28,7 @@ Token = Setting[str]
 MAX_WAIT_SECONDS = 20  # For one call, over all its rate limits.
 MAX_NAMES = 100
 CHANNELS = "public_channel,private_channel"
-MENTIONED = re.compile(r"(?<=@)[UW][A-Z]*\d[A-Z0-9]*\b|(?<=#)[CG][A-Z]*\d[A-Z0-9]*\b")
+MENTIONED = re.compile(rf"(?<=@)(?:{refs.USER.pattern})\b|(?<=#)(?:{refs.CHANNEL.pattern})\b")
 
 
 class Workspace:

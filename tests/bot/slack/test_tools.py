@@ -5,11 +5,14 @@ import sys
 
 import pytest
 from PIL import Image
+from sqlalchemy import null
 
 from bot.slack.tools import blocks, refs
 from core.errors import UserError
+from core.store.tables.outward import attempts
 from tests.jobs.rig import FRIDAY, HOUR, create, skip
 from tests.standins import ToolCall
+from tests.standins.emulator import emulated
 from tests.standins.slack import USER_TOKEN
 from tests.standins.slack_content import pings
 from tests.world import MEMBER, ROOT, results_or
@@ -23,6 +26,7 @@ def rich(*spans):
     return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [*spans]}]}
 
 
+FORGET_RECEIPTS = attempts.update().values(receipt=null())
 POSTS = {
     "slack_post_message": lambda text: {"text": text},
     "slack_post_blocks": lambda text: {"blocks": [section(text)]},
@@ -266,15 +270,28 @@ def test_refs_are_read_as_they_are_written():
     assert refs.split("<#C12|general>") == ("C12", "")
 
 
-async def test_the_tools_work_without_the_adapter(office):
-    world = await office()
-    await world.stop()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bot.slack.connect", lambda rt: None)
-        patch.setattr(world.slack, "connected", lambda patience: world.telegram.connected(patience))
-        await world.restart(SLACK_APP_TOKEN="")
-    assert "slack" not in world.rt.channels
-    assert "#general" in await read(world, "slack_channels")
+async def test_the_independent_emulator_takes_posts_with_no_adapter_running(start, monkeypatch):
+    monkeypatch.setattr("bot.slack.connect", lambda rt: None)
+    seed = {
+        "users": [{"name": "sayso"}, {"name": "ada", "real_name": "Ada Lovelace"}],
+        "channels": [{"name": "launch"}],
+        "tokens": [{"token": "xoxb-emulated", "user": "sayso"}],
+    }
+    async with emulated("slack", slack=seed) as url:
+        world = await start(SLACK_BOT_TOKEN="xoxb-emulated", SLACK_API_URL=f"{url}/api/")
+        assert "slack" not in world.rt.channels
+        post = {"to": "#launch", "text": "Grüße", "mentions": ["Ada Lovelace"]}
+        [ref] = (await world.call("slack_post_message", approve=True, **post)).refs
+        reply = {"to": ref, "blocks": [section("*Second*")]}
+        assert not (await world.call("slack_post_blocks", approve=True, **reply)).code
+
+        # With the receipts lost, only the metadata at Slack can tell that these went out.
+        await world.rt.store.run(lambda tx: tx.connection.execute(FORGET_RECEIPTS))
+        assert "Already done" in await read(world, "slack_post_message", **post)
+        assert "Already done" in await read(world, "slack_post_blocks", **reply)
+        thread = await read(world, "slack_thread", ref=ref)
+        assert "@ada Grüße" in thread and thread.count("Second") == 1
+        assert "(replies: 1)" in await read(world, "slack_channel", channel="launch")
 
 
 def test_no_slack_library_is_loaded_at_start():
