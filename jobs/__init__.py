@@ -18,6 +18,7 @@ from jobs import (
     upcoming,
     views,
 )
+from jobs.areas import keeping, reports
 from jobs.scheduler import Scheduler
 
 
@@ -31,6 +32,7 @@ def install(rt: Runtime) -> None:
     ]
     rt.tools.add("automations", "schedules, triggers, reminders and loops", tools)
     rt.tools.add("notifications", "reaching the owner", notifications.TOOLS)
+    rt.tools.add("run_state", "", [reports.submit_area_report])
     hooks = rt.hooks
     hooks.workers.append(lambda: Scheduler(rt).run())
     hooks.workers.append(partial(mail.watch, rt))
@@ -40,5 +42,5 @@ def install(rt: Runtime) -> None:
     hooks.delivered.append(delivery.delivered)
     hooks.heard.append(triggers.heard)
     hooks.stoppers.append(loops.stop)
-    hooks.pending += [notifications.requests, views.paused]
+    hooks.pending += [notifications.requests, keeping.pending, views.paused]
     hooks.sweepers.append(book.sweep)

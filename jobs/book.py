@@ -16,6 +16,7 @@ from core.store.tables.jobs import events, jobs, occurrences
 from core.text import did_you_mean
 from core.times import DAY
 from jobs import history
+from jobs.areas import state as areas
 from jobs.history import Text
 from jobs.plans import Plan
 
@@ -187,6 +188,7 @@ def sweep(tx: Tx) -> None:
 
 def _erase(tx: Tx, job_id: int) -> None:
     tx.delete(jobs, job_id)
+    areas.erase(tx, job_id)
     tx.delete(occurrences, occurrences.c.job_id == job_id)
     tx.delete(events, events.c.job_id == job_id)
     tx.delete(grants, grants.c.holder == f"job:{job_id}")

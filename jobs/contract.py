@@ -19,14 +19,15 @@ from jobs.plans import Plan
 def when(plan: Plan) -> str:
     if trigger := plan.definition.trigger:
         return sources.words(trigger)
-    return plan.schedule.words
+    return f"As it chooses, {plan.bounds} apart" if plan.area else plan.schedule.words
 
 
 def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
     spec, schedule = plan.spec, plan.schedule
     lines = [f"When: {when(plan)} ({schedule.timezone})"]
     if next_at:
-        upcoming = [next_at, *itertools.islice(schedule.times(next_at), 2)][: plan.max_runs]
+        later = itertools.islice(schedule.times(next_at), 0 if plan.area else 2)
+        upcoming = [next_at, *later][: plan.max_runs]
         lines.append(f"Next: {', '.join(schedule.show(due, tx.now) for due in upcoming)}")
     person = people.find(tx, rt.settings, spec.person, spec.address)
     lines.append(f"Results go to: {_destination(tx, plan, person)}")

@@ -11,6 +11,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip
 from jobs import book, delivery, history, runner, status
+from jobs.areas import reports
 from jobs.book import Job
 from jobs.history import Occurrence, Text
 from jobs.status import Judgement
@@ -28,7 +29,9 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
         if words := spoken(run):  # It deleted its own job.
             outbox.put(tx, run.spec.address, say(markdown(words)), asker=run.spec.person)
         return
-    judgement = status.judge(tx, run)
+    if reports.remind(tx, run):
+        return
+    judgement = reports.conclude(tx, job, run, status.judge(tx, run))
     if run.spec.data.get("check") and judgement.status == "succeeded":
         _checked(tx, rt, job, occurrence, run)
         return

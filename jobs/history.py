@@ -26,8 +26,9 @@ Status = Literal[
     "stopped",
 ]
 # One that only joined another run's card has nothing left to do, although it still waits.
+# One that has failed may have left a card open.
 _UNFINISHED = (occurrences.c.status == "running") | (
-    (occurrences.c.status == "waiting")
+    occurrences.c.status.in_(("waiting", "failed", "over budget"))
     & (
         exists().where(calls.c.run_id == occurrences.c.run_id, ~calls.c.settled)
         | exists().where(runs.c.id == occurrences.c.run_id, runs.c.state == "active")

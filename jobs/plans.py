@@ -20,7 +20,7 @@ from core.records import Json, Record
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean, one_line
-from core.times import HOUR, MINUTE, parse_duration, parse_zone
+from core.times import HOUR, MINUTE, parse_duration, parse_zone, show_duration
 from core.tools import places
 from core.tools.results import ToolError
 from core.tools.tool import Target, Tool
@@ -47,6 +47,8 @@ class Plan(Record):
     outside: str | None = None  # For text that no card showed: what may have shaped it.
     conversation_id: int | None = None  # Where a loop or a wake-up runs.
     max_runs: int | None = None
+    area: int | None = None  # It is this area's custodian, and picks its own next run,
+    shortest: float = 0  # between this gap and the schedule's.
 
     @property
     def name(self) -> str:
@@ -56,6 +58,22 @@ class Plan(Record):
     def timing(self) -> object:
         """What decides when it runs."""
         return self.schedule, self.definition.trigger
+
+    @property
+    def longest(self) -> float:
+        return self.schedule.every or 0
+
+    @property
+    def bounds(self) -> str:
+        return f"{show_duration(self.shortest)} to {show_duration(self.longest)}"
+
+    def for_area(self, area: int, shortest: float) -> "Plan":
+        if self.call or self.check or self.longest < shortest:
+            raise UserError(
+                "An area's custodian has a prompt, no check, and no schedule but its bounds. "
+                "The owner sets those with /areas every."
+            )
+        return self.but(area=area, shortest=shortest)
 
 
 def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | None = None) -> Plan:
@@ -102,7 +120,7 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
     }
     if schedule.at and given.at:
         stated["at"] = datetime.fromtimestamp(schedule.at, schedule.zone).isoformat()
-    return Plan(
+    plan = Plan(
         definition=given.model_copy(update=stated),
         schedule=schedule,
         spec=spec,
@@ -110,6 +128,7 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         check=_fixed(rt, given.check, rights),
         watch=watch,
     )
+    return plan.for_area(old.area, old.shortest) if old and old.area else plan
 
 
 def schedule_of(timing: Timing, zone: ZoneInfo, now: float) -> Schedule:

@@ -11,6 +11,7 @@ from core.gate.rules import Rule
 from core.runtime import Runtime
 from core.store.db import Tx
 from jobs import book, delivery, history
+from jobs.areas import briefing
 from jobs.book import Job
 from jobs.history import How, Occurrence, Text
 from jobs.plans import Plan
@@ -89,6 +90,8 @@ def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Tex
 def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
     if plan.call:
         return _call(tx, spec, plan.call)
+    if plan.area:
+        return briefing.launch(tx, plan, spec)
     task = Entry(
         text=plan.definition.prompt,
         author=spec.person,

@@ -29,6 +29,8 @@ def export(tx: Tx) -> str:
 
     entries = []
     for job in sorted(book.where(tx, book.listed(jobs.c.kind == "automation")), key=lambda j: j.id):
+        if job.plan.area:  # It means nothing without its page.
+            continue
         stated = job.plan.definition.model_dump(exclude_defaults=True)
         paused = {"paused": True} if job.state == "paused" else {}
         entries.append({"name": job.name, **stated, "person": job.plan.spec.person, **paused})

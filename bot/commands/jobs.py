@@ -37,7 +37,7 @@ def jobs(request: Request) -> Reply:
     if verb == "help":
         return f"/jobs {_USAGE}\n\n{ADD_HELP}"
     if verb == "add":
-        _through_the_gate(request, "create_automation", _definition(request, rest))
+        through_the_gate(request, "create_automation", _definition(request, rest))
         return None
     action, name = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
     return action(request, book.find(request.tx, name, book.seen_by(request.person)))
@@ -53,7 +53,7 @@ def rehearse_card(request: Request) -> Reply:
     return rehearsal.start(request.tx, request.rt, plan, request.person.privately(request.address))
 
 
-def _screen(request: Request, post: Post) -> Reply:
+def screen(request: Request, post: Post) -> Reply:
     """A button in a group does not redraw its message with what is private."""
     return Replace(post) if request.person.is_alone_in(request.address) else post
 
@@ -61,7 +61,7 @@ def _screen(request: Request, post: Post) -> Reply:
 def _listing(request: Request, skip: int) -> Reply:
     tx, listed = request.tx, book.listed(book.seen_by(request.person))
     if not (total := book.number(tx, listed)):
-        return _screen(request, say("Nothing is scheduled. Ask me, or use /remind or /jobs add."))
+        return screen(request, say("Nothing is scheduled. Ask me, or use /remind or /jobs add."))
     page = book.where(tx, listed, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
     blocks = [b for job in page for b in (title(views.heading(job)), text(views.summary(tx, job)))]
     opens = [Button(label=one_line(job.name, 28), command=f"jobs show #{job.id}") for job in page]
@@ -72,7 +72,7 @@ def _listing(request: Request, skip: int) -> Reply:
         rows.append(
             (*(Button(label=k, command=f"jobs list {n}") for k, n in turns if 0 <= n < total),)
         )
-    return _screen(request, Post(blocks=tuple(blocks), buttons=tuple(rows)))
+    return screen(request, Post(blocks=tuple(blocks), buttons=tuple(rows)))
 
 
 def _show(request: Request, job: Job) -> Reply:
@@ -87,21 +87,21 @@ def _show(request: Request, job: Job) -> Reply:
     rows = [(*delivery.buttons(job, *switch, "history", "delete"),), (_BACK,)]
     if job.plan.kind == "automation":
         rows.insert(0, delivery.buttons(job, "run", "rehearse"))
-    return _screen(request, say(title(views.heading(job)), details, *last).but(buttons=(*rows,)))
+    return screen(request, say(title(views.heading(job)), details, *last).but(buttons=(*rows,)))
 
 
 def _history(request: Request, job: Job) -> Reply:
     lines = [views.line(request.tx, job, o) for o in views.past(request.tx, job, HISTORY)]
     post = say(title(views.heading(job)), clip("\n".join(lines), 3000) or "It has not run yet.")
     back = Button(label="« Back", command=f"jobs show #{job.id}")
-    return _screen(request, post.but(buttons=((back,),)))
+    return screen(request, post.but(buttons=((back,),)))
 
 
 def _run(request: Request, job: Job) -> Reply:
     if request.person.is_owner:
         asked_in = request.person.privately(request.address)
         return runner.start_by_hand(request.tx, request.rt, job, str(asked_in))
-    _through_the_gate(request, "run_automation", {"name": f"#{job.id}"})
+    through_the_gate(request, "run_automation", {"name": f"#{job.id}"})
     return "An extra run needs an owner's approval."
 
 
@@ -126,7 +126,7 @@ def _delete(request: Request, job: Job) -> Reply:
         return _erase(request, job)
     yes = Button(label="Yes, delete", command=f"jobs erase #{job.id}", style="bad")
     no = Button(label="Keep it", command=f"jobs show #{job.id}")
-    return _screen(request, say(f"Delete “{job.name}” and its history?").but(buttons=((yes, no),)))
+    return screen(request, say(f"Delete “{job.name}” and its history?").but(buttons=((yes, no),)))
 
 
 def _erase(request: Request, job: Job) -> Reply:
@@ -137,7 +137,7 @@ def _erase(request: Request, job: Job) -> Reply:
     return Replace(post)
 
 
-def _through_the_gate(request: Request, tool: str, args: Json) -> None:
+def through_the_gate(request: Request, tool: str, args: Json) -> None:
     under = request.conversation.id
     spec = RunSpec(
         person=request.person.id, address=request.address, family=f"conversation:{under}"

@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import Field
 from sqlalchemy import select
 
-from core.agent import calls, waits
+from core.agent import calls, runs, waits
 from core.gate import marks
 from core.memory import embeddings, facts, plans, privacy, recall, search
 from core.memory.facts import Fact, Origin
@@ -17,7 +17,7 @@ from core.store.tables.agent import messages
 from core.store.tables.memory import facts as rows
 from core.text import clip, count
 from core.tools.context import Context
-from core.tools.results import Result
+from core.tools.results import Result, ToolError
 from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
 
 MAX_CHANGES = 30
@@ -117,8 +117,7 @@ async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
         who = privacy.audiences(tx, ctx.rt, ctx.run)
         steps = plans.check(tx, args.changes, quoted, who)
         remarks, alike = plans.near_duplicates(tx, steps, who)
-        area = str(ctx.run.spec.data.get(facts.AREA, ""))
-        saved = plans.save(tx, steps, who, _origin(tx, ctx), area)
+        saved = plans.save(tx, steps, who, _origin(tx, ctx), _area(tx, ctx))
         ending = f"Nothing is saved until you call commit_fact_changes with plan_id p{saved.id}"
         shown = [*alike, *(step.before for step in steps if step.before)]
         return Result(
@@ -128,6 +127,11 @@ async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
         )
 
     return await ctx.rt.store.run(plan)
+
+
+def _area(tx: Tx, ctx: Context) -> str:
+    """Subagents work in their parent's area."""
+    return str(runs.get(tx, ctx.run.task_id).spec.data.get(facts.AREA, ""))
 
 
 def _origin(tx: Tx, ctx: Context) -> Origin:
@@ -155,6 +159,9 @@ class Commit(Input):
 def _plan(tx: Tx, args: Commit, ctx: Context) -> Plan:
     who = privacy.audiences(tx, ctx.rt, ctx.run)
     plan = plans.get(tx, args.plan_id, who, ctx.person.ids)
+    touched = {plan.area, *(step.before.area for step in plan.steps if step.before)}
+    if (area := _area(tx, ctx)) and touched != {area}:
+        raise ToolError("denied", f"This run changes only the facts of the area {area}.")
     if not plan.outcome:
         plans.require_fresh(tx, plan, who)
     return plan

@@ -41,6 +41,12 @@ def resealed(text: str, change: Callable[[str], str]) -> str:
     return text
 
 
+def handwritten(text: str) -> str:
+    """`text` without its generated sections."""
+    whole = rf"{_MARK}generated (\S+) \w+ -->.*?{_MARK}end \1 -->"
+    return re.sub(whole, "", text, flags=re.S).strip()
+
+
 def _find(text: str, owner: str) -> re.Match[str] | None:
     if _OWNER.findall(text).count(owner) != 2:
         return None

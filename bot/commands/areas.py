@@ -1,0 +1,187 @@
+"""`/areas`: ongoing concerns, each looked after by a custodian."""
+
+import re
+from collections.abc import Callable
+
+from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands.jobs import screen, through_the_gate
+from core.agent.runs import RunSpec
+from core.chat.posts import Block, Button, Post, code, markdown, note, say, text, title
+from core.errors import UserError
+from core.extensions import agents
+from core.settings import parse_list
+from core.text import clip, count, one_line
+from jobs import book, delivery, runner, views
+from jobs.areas import keeping, state
+from jobs.book import Job
+
+HELP = """\
+An area is something that I keep an eye on for you.
+/areas add flat hunt: two rooms in Berlin under 1200
+/areas every flat hunt: 2h-1d
+/areas act flat hunt: send_email
+/areas show, check, pause, resume, observe or delete, then its name"""
+MAX_ITEMS, MAX_REPORT = 8, 600
+_SIGNS = {"open": "☐", "waiting": "⏳", "done": "☑"}
+_BACK = Button(label="« All areas", command="areas")
+
+
+def areas(request: Request) -> Reply:
+    verb, rest = [*request.args.split(maxsplit=1), "", ""][:2]
+    verb = verb.lower()
+    if verb in ("", "list"):
+        return _listing(request)
+    if verb == "help" or (verb in ("add", "new", "create", *_ACTIONS) and not rest):
+        return HELP
+    if verb in ("add", "new", "create"):
+        return _add(request, *_split(rest))
+    if verb in ("answer", "dismiss"):
+        return _answer(request, rest, dismiss=verb == "dismiss")
+    action, typed = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
+    name, detail = _split(typed)
+    try:
+        job = book.find(request.tx, name, keeping.CUSTODIANS)
+    except UserError:
+        colon = " Put a colon after its name." * (verb in ("act", "every") and not detail)
+        raise UserError(f"There is no area {name[:60]!r}.{colon} /areas lists them.") from None
+    return action(request, job, detail)
+
+
+def _split(typed: str) -> tuple[str, str]:
+    """A name, and what follows a colon, a bar or a line break."""
+    name, *rest = re.split(r":(?!//)|[|\n\uff1a]", typed.strip(), maxsplit=1)
+    return name.strip(), "".join(rest).strip()
+
+
+def _button(label: str, action: str, job: Job) -> Button:
+    return Button(label=label, command=f"areas {action} #{job.id}")
+
+
+def _standing(request: Request, job: Job) -> str:
+    acts = one_line(", ".join(keeping.acts_with(job)), 60)
+    asks = state.open_asks(request.tx, state.get(request.tx, job.plan.area))
+    parts = [views.standing(request.tx, job), f"May act with {acts}" if acts else "Observes only"]
+    return " · ".join(parts + [count(len(asks), "open ask")] * bool(asks))
+
+
+def _listing(request: Request) -> Reply:
+    if not (found := book.where(request.tx, keeping.CUSTODIANS)):
+        return screen(request, say(f"There are no areas yet.\n{HELP}"))
+    blocks = [b for job in found for b in (title(job.name), text(_standing(request, job)))]
+    opens = [_button(one_line(job.name, 28), "show", job) for job in found]
+    rows = [tuple(opens[start : start + 2]) for start in range(0, len(opens), 2)]
+    return screen(request, say(*blocks, note("/areas help")).but(buttons=tuple(rows)))
+
+
+def _add(request: Request, name: str, brief: str) -> Reply:
+    if (mode := request.conversation.mode) != "normal":
+        raise UserError(f"This chat is in {mode} mode. Send /mode normal first.")
+    maker = RunSpec(person=request.person.id, address=request.address)
+    maker = agents.for_chat(request.tx, request.rt, maker)
+    maker = maker.but(address=request.person.privately(request.address))
+    job = keeping.create(request.tx, request.rt, name, brief, maker, request.person.name)
+    words = (
+        f"Created the area “{job.name}”. The first check starts now, and later ones come "
+        f"{job.plan.bounds} apart. It only observes. Its brief is the wiki page "
+        f"{state.FOLDER}/{job.name}."
+    )
+    return say(words).but(buttons=((_button("Show", "show", job),),))
+
+
+def _show(request: Request, job: Job, _: str = "") -> Reply:
+    tx, area = request.tx, state.get(request.tx, job.plan.area)
+    blocks: list[Block] = [title(job.name), text(_standing(request, job))]
+    if area.report:
+        blocks.append(markdown(clip(area.report, MAX_REPORT)))
+    items = sorted(area.items, key=lambda item: item.state == "done")
+    lines = [f"{_SIGNS[item.state]} {one_line(item.text, 100)}" for item in items[:MAX_ITEMS]]
+    lines += [f"And {len(items) - MAX_ITEMS} more on its page."] * (len(items) > MAX_ITEMS)
+    blocks += [text("\n".join(lines))] * bool(lines)
+    try:
+        page = f"Page: {one_line(state.page_of(tx, area).path)}"
+    except UserError as error:
+        page = f"⚠️ {error}"
+    last = [f"Last check: {views.line(tx, job, o)}" for o in views.past(tx, job, 1)]
+    blocks.append(note("\n".join([page, f"Checks {job.plan.bounds} apart", *last])))
+    switch = "resume" if job.state == "paused" else "pause"
+    power = ("Observe only", "observe") if keeping.acts_with(job) else ("Let it act", "act")
+    rows = [
+        (_button("Check now", "check", job), _button(switch.title(), switch, job)),
+        (_button(*power, job), *delivery.buttons(job, "history"), _button("Delete", "delete", job)),
+        (_BACK, *[Button(label="Asks", command="inbox")] * bool(state.open_asks(tx, area))),
+    ]
+    return screen(request, Post(blocks=tuple(blocks), buttons=tuple(rows)))
+
+
+def _check(request: Request, job: Job, _: str) -> Reply:
+    asked_in = request.person.privately(request.address)
+    return runner.start_by_hand(request.tx, request.rt, job, str(asked_in))
+
+
+def _pause(request: Request, job: Job, _: str) -> Reply:
+    by = request.person
+    return _show(request, book.pause(request.tx, job, f"by {by.name}", by.id))
+
+
+def _resume(request: Request, job: Job, _: str) -> Reply:
+    return _show(request, book.resume(request.tx, job, request.person))
+
+
+def _every(request: Request, job: Job, typed: str) -> Reply:
+    return _show(request, keeping.set_bounds(request.tx, job, typed))
+
+
+def _act(request: Request, job: Job, typed: str) -> Reply:
+    """More scope is agreed on the card that any automation's change gets."""
+    if not (patterns := parse_list(typed)):
+        how = "Name the tools that it may use. Risky calls will still ask. /tools lists them."
+        return say(how, code(f"/areas act {job.name}: write_file, @email"))
+    outer = job.plan.spec.but(scopes=job.plan.spec.scopes[:-1])
+    tools = [*keeping.observing(request.tx, request.rt, outer), *patterns]
+    through_the_gate(request, "update_automation", {"name": f"#{job.id}", "tool_scope": tools})
+    return None
+
+
+def _observe(request: Request, job: Job, _: str) -> Reply:
+    return _show(request, keeping.observe(request.tx, request.rt, job, request.person.id))
+
+
+def _delete(request: Request, job: Job, _: str) -> Reply:
+    yes = _button("Yes, delete", "erase", job).but(style="bad")
+    post = say(f"Delete “{job.name}”, its asks and its history? Its page and its facts stay.")
+    return screen(request, post.but(buttons=((yes, _button("Keep it", "show", job)),)))
+
+
+def _erase(request: Request, job: Job, _: str) -> Reply:
+    book.delete(request.tx, request.rt, job, request.person.id)
+    return screen(request, say(f"Deleted “{job.name}”.").but(buttons=((_BACK,),)))
+
+
+def _answer(request: Request, typed: str, dismiss: bool) -> Reply:
+    number, words = [*typed.split(maxsplit=1), "", ""][:2]
+    ask, job = keeping.find_ask(request.tx, number)
+    if dismiss:
+        keeping.answer(request.tx, job, ask, "(Dismissed. Do not ask this again.)", soon=False)
+        return "Dismissed."
+    if not words:
+        quick = (*(Button(label=w, command=f"areas answer {ask.id} {w}") for w in ("Yes", "No")),)
+        how = [note("Or in your own words:"), code(f"/areas answer {ask.id} …")]
+        return say(title(job.name), f"❓ {ask.text}", *how).but(buttons=(quick,))
+    job = keeping.answer(request.tx, job, ask, words, soon=True)
+    after = f"“{job.name}” gets that at its next check. {views.standing(request.tx, job)}."
+    return Replace(say(f"❓ {ask.text}", f"✅ {words}", note(after)))
+
+
+_ACTIONS: dict[str, Callable[[Request, Job, str], Reply]] = {
+    "show": _show,
+    "check": _check,
+    "pause": _pause,
+    "resume": _resume,
+    "every": _every,
+    "act": _act,
+    "observe": _observe,
+    "delete": _delete,
+    "erase": _erase,
+}
+_USAGE = "[add NAME: WHAT TO WATCH | NAME | help]"
+COMMANDS = [Command("areas", "Have me look after something", areas, _USAGE, "owner", private=True)]

@@ -1,0 +1,81 @@
+"""What a custodian is told at the start of a run."""
+
+import hashlib
+from dataclasses import dataclass
+
+from core.agent import inbox, lifecycle
+from core.agent.inbox import Entry
+from core.agent.runs import Run, RunSpec
+from core.gate import marks
+from core.memory import facts
+from core.memory.wiki import sections
+from core.store.db import Tx
+from core.text import clip
+from jobs.areas import state
+from jobs.plans import Plan
+
+AREA = "area"  # In `run.spec.data`.
+MAX_BRIEF = 12_000
+INSTRUCTIONS = """\
+You are the custodian of an area, an ongoing concern, and nobody is watching. Check how it stands, \
+then end by calling submit_area_report alone. Report only what has changed. Ask only what the \
+owner must decide or do, and nothing that is open or answered, even in other words. A call that \
+waits for approval runs once approved: report that it waits. Facts that you note belong to the \
+area; search_facts with the area "{key}" finds them."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """In two parts, since links that a model wrote must not count as supplied."""
+
+    from_owner: str
+    from_custodian: str
+    outside: str | None
+
+    @property
+    def version(self) -> str:
+        whole = f"{self.from_owner}\n{self.from_custodian}".encode(errors="replace")
+        return f"v{hashlib.sha256(whole).hexdigest()[:6]}"
+
+    @property
+    def standing(self) -> str:
+        return f"{self.from_custodian}\n\nThis is version {self.version} of the area."
+
+
+def read(tx: Tx, plan: Plan) -> Briefing:
+    area = state.get(tx, plan.area)
+    page, asks = state.page_of(tx, area), state.asks_of(tx, area)
+    brief = clip(sections.handwritten(page.text), MAX_BRIEF)
+    from_owner = [
+        f"[The brief, from the wiki page {page.path}]\n{brief}",
+        *(f"[The owner's answer to ask {a.id}]\n{a.answer}" for a in asks if a.answer is not None),
+        f"Your next check may be in {plan.bounds}.",
+    ]
+    asked = (f"{a.id} ({'open' if a.answer is None else 'answered'}): {a.text}" for a in asks)
+    own = {
+        "Your work items": "\n".join(item.line for item in area.items),
+        "Your asks": "\n".join(asked),
+        "Your last report": area.report,
+    }
+    return Briefing(
+        "\n\n".join(from_owner),
+        "\n\n".join(f"{heading}:\n{text or 'None.'}" for heading, text in own.items()),
+        area.outside or marks.source_of(tx, [page.ref]),
+    )
+
+
+def launch(tx: Tx, plan: Plan, spec: RunSpec) -> Run:
+    area, told = state.get(tx, plan.area), read(tx, plan)
+    spec = spec.but(
+        instructions=f"{INSTRUCTIONS.format(key=area.key)}\n{spec.instructions}".strip(),
+        data=spec.data | {AREA: area.id, facts.AREA: area.key},
+    )
+    task = Entry(
+        text=plan.definition.prompt,
+        author=spec.person,
+        context=told.from_owner,
+        outside=told.outside,
+    )
+    run = lifecycle.launch(tx, spec, task)
+    inbox.put(tx, run.conversation_id, Entry(text=told.standing))
+    return run
