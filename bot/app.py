@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy.exc import DBAPIError
 
 import jobs
-from bot import lease, logs, slack, telegram
+from bot import alerts, lease, logs, metrics, slack, telegram, watchdog
 from bot.desk import FrontDesk
 from bot.slack import tools as slack_tools
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
@@ -50,6 +50,7 @@ class App:
         self.rt = rt = Runtime(settings)
         settings.declare(HOME, TIMEZONE, HOST_TOOLS, logs.LEVEL, people.OWNERS, people.MEMBERS)
         settings.declare(approvals.CHATS, approvals.TIMEOUT, runs.MAX_STEPS)
+        settings.declare(metrics.PORT, watchdog.PING_URL)
         for platform in PLATFORMS:
             settings.declare(*platform.SETTINGS)
         asking.install(rt)
@@ -102,6 +103,8 @@ class App:
             listening = [group.create_task(self._listen(channel)) for channel in channels]
             group.create_task(self._drive())
             group.create_task(self._store_health())
+            for watch in (alerts.watch, metrics.serve, watchdog.feed_systemd, watchdog.ping):
+                group.create_task(watch(self.rt))
             refusals = await asyncio.gather(*listening)
             if refusals:
                 raise UserError("\n".join(refusals))

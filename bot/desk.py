@@ -10,7 +10,7 @@ from bot.commands.command import Command, Later, Replace, Reply, Request
 from core.agent import conversations, inbox, questions
 from core.agent.inbox import Entry
 from core.agent.runs import RunSpec
-from core.chat import chats, outbox, people, strangers
+from core.chat import chats, flood, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
 from core.chat.people import Person
@@ -41,6 +41,7 @@ class FrontDesk:
             for module in modules_in("bot.commands")
             for command in getattr(module, "COMMANDS", ())
         }
+        rt.settings.declare(flood.PER_MINUTE)
         rt.hooks.sweepers.append(_forget_old_keys)
 
     async def receive(self, *messages: Incoming) -> None:
@@ -84,6 +85,10 @@ class FrontDesk:
         person = people.meet(tx, self._rt.settings, message.sender, message.name, address)
         typed = None if message.forwarded_from else _COMMAND.fullmatch(message.text.strip())
         command = self.commands.get(typed[1].lower()) if typed else None
+        # Owners have no rate, and a member can always stop what they started.
+        paced = person.role == "member" and not (command and command.name == "stop")
+        if paced and not flood.admits(tx, self._rt.settings, message, address):
+            return
         if not person.role and not (command and command.who == "anyone"):
             strangers.turn_away(tx, self._rt.settings, message)
         elif len(message.text) > MAX_MESSAGE_CHARACTERS:

@@ -4,6 +4,7 @@ import logging
 import sys
 import traceback
 
+from core import tracing
 from core.secrets import Secrets
 from core.settings import HOME, Setting, Settings
 
@@ -27,11 +28,15 @@ class Masking(logging.Formatter):
     """Masks the finished text, so that tracebacks and the libraries' records are covered."""
 
     def __init__(self, secrets: Secrets) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
+        line = "%(asctime)s %(levelname)s %(tag)s%(name)s: %(message)s"
+        super().__init__(line, "%Y-%m-%d %H:%M:%S")
         self._secrets = secrets
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._secrets.mask(super().format(record))
+        run = tracing.run_of(record)
+        record.tag = tag = f"[run {run}] " if run else ""
+        # Further lines are indented, so that no text from outside can pass for a record.
+        return f"\n  {tag}".join(self._secrets.mask(super().format(record)).splitlines())
 
 
 def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) -> None:

@@ -225,6 +225,7 @@ class World:
             "SAYSO_MODEL": "openai-compatible:stand-in",
             "SAYSO_OWNERS": f"telegram:{OWNER},slack:{SLACK_OWNER}",
             "SAYSO_MEMBERS": f"telegram:{MEMBER},slack:{SLACK_MEMBER}",
+            "SAYSO_MESSAGES_PER_MINUTE": "100000",  # Tests type faster than people do.
             "OPENAI_BASE_URL": f"{self.model.url}/v1",
             "OPENAI_API_KEY": "sk-stand-in-key-0000",
             "TELEGRAM_BOT_TOKEN": telegram.TOKEN,

@@ -8,8 +8,10 @@ def command(as_json: Json = False) -> None:
 import asyncio
 import json
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
@@ -23,6 +25,7 @@ from core.errors import Problem
 from core.settings import Settings
 from core.text import count, one_line, visible
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -49,14 +52,30 @@ def with_app(work: Callable[[App], Awaitable[T]]) -> T:
     return run_async(opened())
 
 
-def run_async(work: Coroutine[Any, Any, T], stopped_status: int = 130) -> T:
-    """`asyncio.run`. A signal to stop cancels `work`, lets it clean up, and exits."""
+def run_async(
+    work: Coroutine[Any, Any, T], stopped_status: int = 130, stop_within: float | None = None
+) -> T:
+    """`asyncio.run`. A signal to stop cancels `work`, lets it clean up, and exits.
+
+    After `stop_within` seconds it exits whatever is left: a thread cannot be cancelled.
+    """
+
+    def stop(task: asyncio.Future[T]) -> None:
+        task.cancel()
+        if stop_within:
+            deadline = threading.Timer(stop_within, leave)
+            deadline.daemon = True
+            deadline.start()
+
+    def leave() -> None:
+        log.warning("Something did not stop in time. Its work is taken up at the next start.")
+        os._exit(stopped_status)
 
     async def stoppable() -> T:
         task = asyncio.ensure_future(work)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+                asyncio.get_running_loop().add_signal_handler(number, stop, task)
         try:
             return await task
         except ExceptionGroup as group:

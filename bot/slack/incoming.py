@@ -51,6 +51,7 @@ class Reader:
             addressed="no",
             chat_title="" if direct else await self._api.name(channel),
             attachments=tuple(map(_attachment, event.get("files") or [])),
+            sent_at=float(ts),
         )
         if bot:
             return message

@@ -63,6 +63,7 @@ class Reader:
             forwarded_from=forwarded_from,
             attachments=attachments,
             album=f"{address.chat_key}:{album}" if album else "",
+            sent_at=message.get("date"),
         )
 
     def join_albums(self, messages: list[Incoming]) -> list[Incoming]:

@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from core import tracing
 from core.agent import calls, conversations, inbox, outcomes, runs, waits
 from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec, State
@@ -83,6 +84,7 @@ def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause:
     """End a run. A `done` run's answer is Markdown; any other's says what went wrong."""
     runs.change(tx, run_id, state=state, answer=answer, cause=cause, ended_at=tx.now)
     run = runs.get(tx, run_id)
+    tracing.note(run.id, "Ended: %s%s", state, cause and f" ({cause})")
     if ending := rt.hooks.endings.get(run.spec.kind):
         ending(tx, run)
     elif answer and not run.wait_id:

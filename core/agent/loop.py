@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from core import tracing
 from core.agent import attachments, calls, conversations, inbox, lifecycle, outcomes, runs, turns
 from core.agent import think as thinking
 from core.agent.progress import Progress
@@ -37,7 +38,8 @@ async def advance(rt: Runtime, conversation_id: int) -> float | None:
             if not isinstance(step, Step):
                 return step
             started = time.monotonic()
-            await step.work()
+            with tracing.within(step.run_id):
+                await step.work()
             last = step, time.monotonic() - started
     finally:
         progress.clear()

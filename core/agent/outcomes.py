@@ -2,6 +2,7 @@
 
 import json
 
+from core import tracing
 from core.agent import calls, conversations, inbox, runs
 from core.agent.calls import Call
 from core.agent.inbox import Entry
@@ -29,6 +30,7 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
     state = UNCERTAIN if result.code == UNCERTAIN else "finished"
     calls.change(tx, call.id, state=state, settled=True, result=result, finished_at=tx.now)
     run = runs.get(tx, call.run_id)
+    tracing.note(run.id, "Call %s, %s: %s", call.id, one_line(call.tool, 64), result.code or "done")
     if state == UNCERTAIN:
         warning = f"⚠️ I can't tell whether {call.tool} took effect, and won't repeat it unasked."
         warning += f" {one_line(result.content, 300)}"

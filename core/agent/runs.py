@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from core import tracing
 from core.agent.conversations import Mode
 from core.chat.address import Address
 from core.gate.rules import Rule
@@ -87,6 +88,8 @@ def change(tx: Tx, run_id: int, **values: object) -> None:
 
 def create(tx: Tx, conversation_id: int, spec: RunSpec, **values: object) -> Run:
     new = tx.insert(runs, conversation_id=conversation_id, spec=spec, created_at=tx.now, **values)
+    parent = f", under run {values['parent_id']}" if values.get("parent_id") else ""
+    tracing.note(new, "Started: %s for %s in %s%s", spec.kind, spec.person, spec.address, parent)
     return get(tx, new)
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import partial
 
+from core import tracing
 from core.agent import calls, context, conversations, lifecycle, outcomes, runs, transcript
 from core.agent.fitting import Fitting
 from core.agent.models.messages import ModelError, Reply, Request, ToolCall
@@ -39,6 +40,7 @@ def prepare(tx: Tx, rt: Runtime, run: Run) -> Thought:
 async def think(rt: Runtime, thought: Thought, progress: Progress) -> None:
     run, show = thought.run, partial(progress.text, thought.run)
     show("")
+    tracing.note(run.id, "Step %s: asking the model", run.steps + 1)
     try:
         reply = await Fitting(rt, run, thought.model, thought.request).ask(show)
     except ModelError as error:

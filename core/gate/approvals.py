@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from core import tracing
 from core.agent import calls, conversations, outcomes, runs, waits
 from core.agent.runs import Run
 from core.agent.waits import Wait, WaitKind
@@ -54,6 +55,7 @@ def ask(tx: Tx, rt: Runtime, run: Run, asks: Sequence[Ask]) -> None:
             data = {"rules": item.rules, "room": room, "file": file}
             wait = waits.create(tx, KIND, run.id, card=card, timeout=timeout, data=data)
             calls.change(tx, item.call.id, state="waiting", approval_id=wait.id)
+            tracing.note(run.id, "Call %s, %s: card %s", item.call.id, item.call.tool, wait.code)
         post = cards.draw(tx, rt, card)
         for address in _audience(tx, rt, run, card):
             outbox.put(tx, address, post, key=card, asker=run.spec.person)

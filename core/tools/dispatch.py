@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from core import tracing
 from core.agent import calls, outcomes, runs
 from core.agent.calls import Call
 from core.agent.progress import Progress
@@ -49,6 +50,7 @@ def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
     else:
         shown = call.verdict if call.approval_id else verdict
         calls.change(tx, call.id, state="started", started_at=tx.now, verdict=shown)
+        tracing.note(call.run_id, "Call %s, %s: started", call.id, call.tool)
         return invocation
     return None
 
@@ -57,7 +59,8 @@ async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) 
     async def run(invocation: Invocation) -> None:
         show = partial(progress.tool, invocation.ctx.run, invocation.call)
         show("running")
-        outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=show)).run()
+        with tracing.within(invocation.call.run_id):
+            outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=show)).run()
         await rt.store.run(record, outcome, rt, invocation.call.id)
         show("failed" if isinstance(outcome, Result) and outcome.code else "done")
 

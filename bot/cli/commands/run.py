@@ -14,6 +14,8 @@ from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
+STOP_SECONDS = 9  # Docker waits ten seconds before it kills.
+
 
 def command() -> None:
     """Run the bot: Telegram, Slack and the schedules."""
@@ -28,12 +30,12 @@ def serve(app: App) -> None:
             f"Example: {telegram.TOKEN.name}={telegram.TOKEN.example}\n"
             "`sayso chat` works without one."
         )
-    _check_approval_chats(app.rt.settings)
+    check_approval_chats(app.rt.settings)
     logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
-    run_async(_serve(app), stopped_status=0)
+    run_async(_serve(app), stopped_status=0, stop_within=STOP_SECONDS)
 
 
-def _check_approval_chats(settings: Settings) -> None:
+def check_approval_chats(settings: Settings) -> None:
     tokens = {"telegram": telegram.TOKEN, "slack": BOT_TOKEN}
     for chat in settings[approvals.CHATS]:
         if not settings[token := tokens[chat.channel]]:

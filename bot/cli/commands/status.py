@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import func, select
 
 from bot import lease
 from bot.app import HEALTH, App
 from bot.cli.shared import Json, print_json, with_app
+from bot.metrics import rows
 from core.agent import calls, waits
 from core.agent.models.providers import MODEL
 from core.gate import approvals, cards
@@ -46,14 +47,10 @@ def _gather(tx: Tx, app: App) -> dict[str, Any]:
             for wait in waits.still_open(tx, kind=approvals.KIND)
             if not wait.deadline or wait.deadline > tx.now
         ],
-        "working": _count(tx, conversations.c.wake_at.is_not(None)),
+        "working": rows(tx, conversations.c.wake_at.is_not(None)),
         "unsent": {row[0]: row[1] for row in tx.all(unsent.group_by(outbox.c.channel))},
-        "undelivered": _count(tx, outbox.c.state == "failed"),
+        "undelivered": rows(tx, outbox.c.state == "failed"),
     }
-
-
-def _count(tx: Tx, condition: ColumnElement[bool]) -> int:
-    return int(tx.scalar(select(func.count()).where(condition)))
 
 
 def _lines(status: dict[str, Any], app: App) -> list[str]:

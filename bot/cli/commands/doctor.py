@@ -1,0 +1,142 @@
+"""`sayso doctor`."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import asdict, replace
+
+import typer
+
+from bot import logs, telegram
+from bot.app import App, alone
+from bot.cli import checks, envfile
+from bot.cli.checks import Check, Finding
+from bot.cli.commands.run import check_approval_chats
+from bot.cli.shared import Json, print_json, run_async
+from bot.slack import settings as slack
+from core.agent.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS
+from core.errors import UserError
+from core.runtime import Runtime
+from core.secrets import Secrets
+from core.settings import Settings
+from core.text import count, one_line, visible
+
+PATIENCE_SECONDS = 300
+_SIGNS = {"ok": "✓", "warning": "!", "failed": "✗", "skipped": "-"}
+_MODELS = {MODEL.name, FALLBACK_MODELS.name}
+# A check is left out while one of its settings is wrong: it would try a default in its place.
+_SETTINGS_OF = {
+    "Telegram": {setting.name for setting in telegram.SETTINGS},
+    "Slack": {slack.BOT_TOKEN.name, slack.APP_TOKEN.name, slack.API_URL.name},
+    "Model": _MODELS | {s.name for p in PROVIDERS.values() for s in (p.key, p.url)},
+}
+_CHECKS: dict[str, Check] = {
+    "Telegram": checks.telegram_bot,
+    "Slack": checks.slack_app,
+    "Model": checks.models,
+    "Clock": checks.clock,
+    "Disk": checks.disk,
+}
+_CHECKS_IN_THE_HOME: dict[str, Check] = {
+    "Owners": checks.owners,
+    "Sandbox": checks.sandbox,
+    "Your files": checks.own_files,
+    "MCP servers": checks.mcp_servers,
+}
+
+Report = Callable[[Finding], None]
+
+
+def command(as_json: Json = False) -> None:
+    """Check the settings, tokens, model, sandbox, MCP servers, clock and disk, and say the fix."""
+    findings: list[Finding] = []
+    secrets = Secrets()
+
+    def report(finding: Finding) -> None:
+        findings.append(finding := replace(finding, detail=secrets.mask(finding.detail)))
+        if not as_json:
+            line = one_line(f"{finding.check}: {finding.detail}", 1000)
+            print(_SIGNS[finding.state], visible(line), flush=True)
+
+    try:
+        app, wrong = _build(envfile.load(), report)
+    except UserError as error:
+        report(Finding("failed", "Settings", f"{error} The other checks need that mended."))
+    else:
+        secrets = app.rt.settings.secrets
+        logs.start(secrets, logging.ERROR)
+        run_async(_examine(app, wrong, report))
+    failed, warnings = ([f.state for f in findings].count(s) for s in ("failed", "warning"))
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        summary = count(failed, "problem") if failed else "No problems"
+        print(f"\n{summary}{', ' + count(warnings, 'warning') if warnings else ''}.")
+    raise typer.Exit(bool(failed))
+
+
+def _build(settings: Settings, report: Report) -> tuple[App, set[str]]:
+    """An App without the settings that stop one, and their names."""
+    left_out: set[str] = set()
+    while True:
+        try:
+            app = App(settings)
+            break
+        except UserError as error:
+            # If each is well-formed, a model lacks its key or its address.
+            wrong = _malformed(settings) or _MODELS & settings.values.keys()
+            if not wrong:
+                raise
+            for problem in settings.problems() or [str(error)]:
+                report(Finding("failed", "Settings", problem))
+            left_out |= wrong
+            settings = Settings({n: v for n, v in settings.values.items() if n not in wrong})
+    for warning in settings.warnings():
+        report(Finding("warning", "Settings", warning))
+    if not left_out:
+        try:
+            check_approval_chats(settings)
+            report(Finding("ok", "Settings", "All are well-formed."))
+        except UserError as error:
+            report(Finding("failed", "Settings", str(error)))
+    return app, left_out
+
+
+def _malformed(settings: Settings) -> set[str]:
+    names = set(settings.declared) & settings.values.keys()
+    for name in list(names):
+        with suppress(UserError):
+            settings[settings.declared[name]]
+            names.remove(name)
+    return names
+
+
+async def _examine(app: App, wrong: set[str], report: Report) -> None:
+    for name, check in _CHECKS.items():
+        if wrong & _SETTINGS_OF.get(name, set()):
+            report(Finding("skipped", name, "Its settings have to be mended first."))
+        else:
+            await _run(app.rt, name, check, report)
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(app.opened())
+        except UserError as error:
+            report(Finding("failed", "Database", str(error)))
+            return
+        report(Finding("ok", "Database", "It opens."))
+        for name, check in _CHECKS_IN_THE_HOME.items():
+            await _run(app.rt, name, check, report)
+
+
+async def _run(rt: Runtime, name: str, check: Check, report: Report) -> None:
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            async for finding in check(rt):
+                report(finding)
+    except UserError as error:
+        report(Finding("failed", name, str(error)))
+    except TimeoutError:
+        report(Finding("failed", name, "No answer in five minutes. Check the network."))
+    except Exception as error:  # noqa: BLE001  One broken check must not hide the others.
+        report(Finding("failed", name, f"It could not be checked: {alone(error)!r}"))
