@@ -1,0 +1,103 @@
+import json
+import shutil
+import sys
+import time
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from aiohttp import web
+
+from bot.cli import checks
+from bot.slack import scopes
+from core.errors import UserError
+from core.runtime import Runtime
+from core.settings import Settings
+from tests.standins import Slack, telegram
+from tests.standins.server import Server
+from tests.world import ROOT
+
+
+@pytest.fixture(autouse=True)
+def granted(monkeypatch):
+    """Slack lists a token's scopes in a header of each answer."""
+    granted, serve = list(scopes.NEEDED), Slack._serve_method
+
+    async def with_scopes(self, request):
+        response = await serve(self, request)
+        response.headers["x-oauth-scopes"] = ",".join(granted)
+        return response
+
+    monkeypatch.setattr(Slack, "_serve_method", with_scopes)
+    return granted
+
+
+async def test_doctor_passes_what_works(shell):
+    ran = await shell.sayso("doctor")
+    assert ran.status == 0, ran.out
+    passed = {line[2:].partition(": ")[0] for line in ran.out.splitlines() if line[:1] == "✓"}
+    assert passed >= {"Settings", "Telegram", "Telegram privacy mode", "Slack", "Slack scopes"}
+    assert passed >= {"Model openai-compatible:stand-in", "Clock", "Database", "Owners"}
+    assert "Sandbox: " in ran.out and "Disk: " in ran.out and "\nNo problems" in ran.out
+    assert len(shell.model.requests) == 1 and not shell.telegram.bot_messages()
+
+
+async def test_v1_doctor_names_each_fix_even_with_invalid_settings(shell, granted):
+    granted.remove("files:read")
+    shell.model.fail_next(401)
+    shell.telegram._methods["getMe"] = lambda params: telegram.BOT
+    dying = {"command": sys.executable, "args": ["-c", "exit('No licence')"]}
+    (shell.home / "mcp.json").write_text(json.dumps({"mcpServers": {"notes": dying}}))
+    ran = await shell.sayso("doctor", "--json", SAYSO_TIMEZONE="Mars", SAYSO_DROPPED="1")
+    found = {(row["state"], row["check"]): row["detail"] for row in json.loads(ran.out)}
+    assert ran.status == 1
+    assert "Example: SAYSO_TIMEZONE=" in found["failed", "Settings"]
+    assert "SAYSO_DROPPED is not a setting" in found["warning", "Settings"]
+    assert "/setprivacy" in found["warning", "Telegram privacy mode"]
+    assert "lacks files:read. Add that" in found["failed", "Slack scopes"]
+    assert "Check OPENAI_API_KEY" in found["failed", "Model openai-compatible:stand-in"]
+    assert "No licence" in found["failed", "MCP server notes"]
+
+
+async def test_doctor_goes_on_past_refused_tokens_a_missing_key_and_a_damaged_database(shell):
+    (shell.home / "sayso.db").write_bytes(b"not a database " * 100)
+    wrong = {"TELEGRAM_BOT_TOKEN": "1:revoked-token", "SLACK_APP_TOKEN": "xapp-revoked-token"}
+    ran = await shell.sayso("doctor", SAYSO_MODEL="anthropic:x", **wrong)
+    shell.telegram.refusals.clear()
+    shell.slack.refusals.clear()
+    for line in (
+        "needs ANTHROPIC_API_KEY",
+        "✗ Telegram: Telegram rejects TELEGRAM_BOT_TOKEN. Send /token",
+        "✗ Slack: Slack rejected SLACK_APP_TOKEN",
+        "- Model: Its settings have to be mended first.",
+        "is damaged",
+        "\n4 problems",
+    ):
+        assert line in ran.out
+    assert ran.status == 1 and "revoked-token" not in ran.out
+
+
+class Late(Server):
+    def _routes(self):
+        async def answer(request):
+            date = time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime(time.time() - 630))
+            return web.Response(headers={"Date": date})
+
+        return [web.head("/", answer)]
+
+
+async def test_a_wrong_clock_and_a_full_disk_are_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=50 * 2**20))
+    async with Late() as platform:
+        values = {"TELEGRAM_BOT_TOKEN": telegram.TOKEN, "TELEGRAM_API_URL": platform.url}
+        rt = Runtime(Settings(values | {"SAYSO_HOME": str(tmp_path / "not yet")}))
+        with pytest.raises(UserError, match=r"It is 10m \d+s ahead of .*timedatectl"):
+            await anext(checks.clock(rt))
+        [disk] = [finding async for finding in checks.disk(rt)]
+        await rt.close()
+    assert disk.state == "failed" and disk.detail.startswith("Only 50 MB free.")
+
+
+def test_the_scopes_that_are_checked_are_those_of_the_manifest():
+    manifest = yaml.safe_load((ROOT / "deploy/slack-manifest.yaml").read_text())
+    assert sorted(manifest["oauth_config"]["scopes"]["bot"]) == sorted(scopes.NEEDED)
