@@ -24,7 +24,7 @@ RECENT_MESSAGES = 20
 
 def listening(tx: Tx, *watches: str) -> list[tuple[Job, Trigger]]:
     """The active jobs with these keys from `sources.watch`."""
-    found = book.where(tx, jobs.c.watch.in_(watches))
+    found = [Job.model_validate(row) for watch in watches for row in tx.find(jobs, watch=watch)]
     return [(j, t) for j in found if j.state == "active" and (t := j.plan.definition.trigger)]
 
 
@@ -65,7 +65,7 @@ def heard(tx: Tx, message: Incoming) -> None:
     if message.text.startswith("/"):
         return
     chat = chats.get(tx, message.address).key
-    former = tx.scalars(select(chat_rows.c.key).where(chat_rows.c.moved_to == chat))
+    former = [row.key for row in tx.find(chat_rows, moved_to=chat)]
     watches = [f"{SLACK_MESSAGE} {chat}", *(f"{IDLE} {key}" for key in (chat, *former))]
     for job, trigger in listening(tx, *watches):
         if trigger.event == IDLE:

@@ -1,5 +1,6 @@
 """The `sayso` command."""
 
+import gc
 import importlib
 import io
 import os
@@ -12,14 +13,17 @@ import typer
 
 from bot.cli import commands
 from core.errors import UserError
+from core.modules import without
 
 
 def main() -> None:
     os.umask(0o077)
+    gc.set_threshold(10_000)  # By default a tenth of the start goes to looking for garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has every character.
     try:
-        build(sys.argv[1:])(prog_name="sayso")
+        with without("httpx._main"):  # Its command line, which would load 4 MB.
+            build(sys.argv[1:])(prog_name="sayso")
     except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(1)

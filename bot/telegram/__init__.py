@@ -5,6 +5,7 @@ from typing import Any
 
 from core.chat.channel import Channel
 from core.errors import UserError
+from core.modules import without
 from core.runtime import Runtime
 from core.settings import Setting, parse_url
 
@@ -32,7 +33,9 @@ def connect(rt: Runtime) -> Channel[Any] | None:
     """The channel, or None without a token. Nothing is sent yet."""
     if not rt.settings[TOKEN]:
         return None
-    from bot.telegram.api import Api
+    # The library would load 7 MB for Telegram Passport.
+    with without("cryptography"):
+        from bot.telegram.api import Api
     from bot.telegram.channel import Telegram
 
     return Telegram(rt, Api(rt.settings[TOKEN], rt.settings[API_URL]))

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Literal
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 
 from core.agent.runs import Run
 from core.gate.policy import Verdict
@@ -76,33 +76,34 @@ def change(tx: Tx, call_id: int, **values: object) -> None:
 
 
 def unsettled(tx: Tx, conversation_id: int) -> list[Call]:
-    return _where(tx, (calls.c.conversation_id == conversation_id) & ~calls.c.settled)
+    return _find(tx, conversation_id=conversation_id, settled=False)
 
 
 def unreported(tx: Tx, conversation_id: int) -> list[Call]:
-    return _where(tx, (calls.c.conversation_id == conversation_id) & ~calls.c.reported)
+    return _find(tx, conversation_id=conversation_id, reported=False)
 
 
 def of_run(tx: Tx, run_id: int) -> list[Call]:
-    return _where(tx, calls.c.run_id == run_id)
+    return _find(tx, run_id=run_id)
 
 
 def of_task(tx: Tx, task_id: int) -> list[Call]:
     """The calls of a run and of every run that it started."""
     below = select(runs.c.id).where(runs.c.root_id == task_id)
-    return _where(tx, (calls.c.run_id == task_id) | calls.c.run_id.in_(below))
+    query = calls.select().where((calls.c.run_id == task_id) | calls.c.run_id.in_(below))
+    return [Call.model_validate(row) for row in tx.all(query.order_by(calls.c.id))]
 
 
 def suspended_on(tx: Tx, wait_id: int) -> list[Call]:
-    return _where(tx, (calls.c.wait_id == wait_id) & ~calls.c.settled)
+    return _find(tx, wait_id=wait_id, settled=False)
 
 
 def of_approval(tx: Tx, wait_id: int) -> Call:
-    return _where(tx, calls.c.approval_id == wait_id)[0]
+    return _find(tx, approval_id=wait_id)[0]
 
 
 def waiting_twins(tx: Tx, call: Call) -> list[Call]:
-    return _where(tx, (calls.c.fingerprint == call.fingerprint) & (calls.c.state == "waiting"))
+    return _find(tx, fingerprint=call.fingerprint, state="waiting")
 
 
 def last_was_uncertain(tx: Tx, call: Call) -> bool:
@@ -111,6 +112,5 @@ def last_was_uncertain(tx: Tx, call: Call) -> bool:
     return bool(tx.scalar(query.order_by(calls.c.id.desc()).limit(1)) == "uncertain")
 
 
-def _where(tx: Tx, condition: ColumnElement[bool]) -> list[Call]:
-    rows = tx.all(calls.select().where(condition).order_by(calls.c.id))
-    return [Call.model_validate(row) for row in rows]
+def _find(tx: Tx, **values: str | int) -> list[Call]:
+    return [Call.model_validate(row) for row in tx.find(calls, **values)]

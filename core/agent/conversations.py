@@ -64,10 +64,9 @@ def create(tx: Tx, kind: str, address: Address, person: str, **values: object) -
 
 def find(tx: Tx, address: Address) -> Conversation | None:
     """The conversation that is going on at an address."""
-    c = conversations.c
-    here = (c.chat == chats.get(tx, address).key) & (c.thread == address.thread) & c.current
-    row = tx.one(conversations.select().where(here))
-    return Conversation.model_validate(row) if row else None
+    chat = chats.get(tx, address).key
+    rows = tx.find(conversations, chat=chat, thread=address.thread, current=True)
+    return Conversation.model_validate(rows[0]) if rows else None
 
 
 def at(tx: Tx, address: Address, person: str) -> Conversation:
@@ -97,9 +96,8 @@ def mark(tx: Tx, conversation_id: int, source: str) -> None:
 
 def wake(tx: Tx, conversation_id: int) -> None:
     """There may be something to do. The flag is what a restart, or another process, finds."""
-    update = conversations.update().where(conversations.c.id == conversation_id)
-    kind = tx.scalar(update.values(wake_at=tx.now).returning(conversations.c.kind))
-    tx.signal("wake", (conversation_id, kind))
+    change(tx, conversation_id, wake_at=tx.now)
+    tx.signal("wake", (conversation_id, tx.get(conversations, conversation_id).kind))
 
 
 def was_woken(tx: Tx, conversation_id: int) -> bool:

@@ -54,7 +54,7 @@ def put(tx: Tx, conversation_id: int, entry: Entry) -> None:
 
 
 def queued(tx: Tx, conversation_id: int) -> list[Queued]:
-    rows = tx.all(inbox.select().where(inbox.c.conversation_id == conversation_id).order_by("id"))
+    rows = tx.find(inbox, conversation_id=conversation_id)
     return [Queued(row.id, Entry.model_validate(row.entry), row.ready_at) for row in rows]
 
 
@@ -63,8 +63,8 @@ def replace(tx: Tx, queued_id: int, entry: Entry) -> None:
 
 
 def remove(tx: Tx, items: list[Queued]) -> None:
-    if items:
-        tx.delete(inbox, inbox.c.id.in_([item.id for item in items]))
+    for item in items:
+        tx.delete(inbox, item.id)
 
 
 def _join(first: Entry, second: Entry) -> Entry:

@@ -90,13 +90,9 @@ def on_card(tx: Tx, card: str) -> list[Wait]:
     return _where(tx, waits.c.card == card)
 
 
-def still_open(tx: Tx, *, kind: str | None = None, run_id: int | None = None) -> list[Wait]:
-    condition = waits.c.state == "open"
-    if kind:
-        condition &= waits.c.kind == kind
-    if run_id:
-        condition &= waits.c.run_id == run_id
-    return _where(tx, condition)
+def still_open(tx: Tx, **having: str | int) -> list[Wait]:
+    """All of them, or those of one `kind` or `run_id`."""
+    return [Wait.model_validate(row) for row in tx.find(waits, state="open", **having)]
 
 
 def settle(

@@ -76,7 +76,7 @@ class Person:
 def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None) -> Person:
     """Everyone in an admitted group is a member `where` that group is."""
     row = tx.get(people, identity)
-    linked = tx.all(people.select().where(people.c.person == row.person)) if row else []
+    linked = tx.find(people, person=row.person) if row else []
     ids = frozenset({identity, *(other.identity for other in linked)})
     roles = {other.role for other in linked}
     role: Role | None = None

@@ -22,9 +22,8 @@ def part_sent(tx: Tx, row: Any, parts_sent: int) -> bool:
 
 def done(tx: Tx, hooks: Hooks, row: Any, ref: str | None) -> None:
     """The chat shows this version. The row stays pending if there is a newer one."""
-    unchanged = (rows.c.id == row.id) & (rows.c.version == row.version)
-    if not tx.update(rows, unchanged, ref=ref, parts_sent=0, state="sent"):
-        tx.update(rows, row.id, ref=ref, parts_sent=0)
+    sent = {"state": "sent"} if tx.find(rows, id=row.id, version=row.version) else {}
+    tx.update(rows, row.id, ref=ref, parts_sent=0, **sent)
     if row.post is not None and row.ref is None:
         _tell(tx, hooks, row, None)
 

@@ -32,7 +32,7 @@ class Standing(Record):
 
 
 def load(tx: Tx) -> dict[str, Override]:
-    return {row.pattern: row.value for row in tx.all(overrides.select())}
+    return {row.pattern: row.value for row in tx.find(overrides)}
 
 
 def choose(tx: Tx, registry: Registry, pattern: str, choice: str) -> str:

@@ -37,7 +37,7 @@ class Rights:
     def override(self, tool: Tool) -> Override | None:
         """Of several patterns that match, the strictest counts."""
         found = {value for pattern, value in self.overrides.items() if scope.matches(pattern, tool)}
-        return next((value for value in STRICTEST_FIRST if value in found), None)
+        return min(found, key=STRICTEST_FIRST.index) if found else None
 
     def bar(self, tool: Tool) -> Verdict | None:
         """The refusal of a tool that is hidden from this run."""

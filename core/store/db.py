@@ -66,7 +66,10 @@ class Tx:
             self.insert(table, **{table.primary_key.columns[0].name: key}, **values)
 
     def delete(self, table: Table, where: ColumnElement[bool] | int | str, /) -> int:
-        return self.connection.execute(table.delete().where(_condition(table, where))).rowcount
+        if isinstance(where, int | str):
+            by_key = {statements.KEY: where}
+            return self.connection.execute(statements.delete(table), by_key).rowcount
+        return self.connection.execute(table.delete().where(where)).rowcount
 
     def get(self, table: Table, key: int | str, /) -> Any:
         """The row with this key, or None."""
@@ -76,6 +79,9 @@ class Tx:
     def find(self, table: Table, /, **values: str | int) -> Sequence[Any]:
         """The rows that have these values, in the order of their keys."""
         return self.connection.execute(statements.select(table, tuple(values)), values).all()
+
+    def is_empty(self, table: Table, /) -> bool:
+        return not self.scalar(statements.any_row(table))
 
     def signal(self, topic: str, value: Any = None) -> None:
         """Tell this process's listeners after the commit. Other processes find out by polling."""

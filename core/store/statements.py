@@ -15,8 +15,18 @@ def select(table: Table, columns: tuple[str, ...]) -> Executable:
 
 
 @cache
+def any_row(table: Table) -> Executable:
+    return table.select().exists().select()
+
+
+@cache
 def insert(table: Table) -> Executable:
     return table.insert()
+
+
+@cache
+def delete(table: Table) -> Executable:
+    return table.delete().where(table.primary_key.columns[0] == bindparam(KEY))
 
 
 @cache

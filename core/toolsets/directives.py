@@ -30,7 +30,7 @@ def _read(tx: Tx, audiences: Sequence[str]) -> str:
 
 
 def section(rt: Runtime, tx: Tx, run: Run) -> str:
-    if not tx.one(directives.select().limit(1)):
+    if tx.is_empty(directives):
         return ""
     own = [audience for audience in privacy.audiences(tx, rt, run).visible if audience != SHARED]
     parts = {"everywhere": _read(tx, [SHARED]), "in this chat": _read(tx, own)}

@@ -172,7 +172,7 @@ def _reach(tx: Tx, rt: Runtime, run: Run) -> tuple[list[str], list[str]]:
 
 
 def _section(rt: Runtime, tx: Tx, run: Run) -> str:
-    if not tx.one(documents.select().limit(1)):
+    if tx.is_empty(documents):
         return ""
     barred = cases.rights(tx, run, cases.asker(tx, rt, run)).bar(rt.tools.by_name["kb_search"])
     names = "" if barred else clip(", ".join(_reach(tx, rt, run)[1]), 300)

@@ -24,7 +24,7 @@ chats = keyed_table(
     "chats",
     column("key", str, primary_key=True),
     column("title", str, default=""),
-    column("moved_to", str, nullable=True),
+    column("moved_to", str, nullable=True, index=True),
     column("admitted", bool, default=False),
     column("allows_private", bool, default=False),
     column("timezone", str, nullable=True),
