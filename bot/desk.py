@@ -17,6 +17,7 @@ from core.chat.people import Person
 from core.chat.posts import Post
 from core.errors import UserError
 from core.extensions import agents
+from core.hooks import FAULT, contained
 from core.modules import modules_in
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -74,11 +75,11 @@ class FrontDesk:
                 message.addressed == "thread" and conversations.find(tx, message.address)
             )
             # A thread's message is noted either way: it may come again once the bot has joined.
-            if (message.addressed != "no" or self._rt.hooks.heard) and _is_new(tx, message.key):
+            if _is_new(tx, message.key):
                 for hear in self._rt.hooks.heard:
-                    hear(tx, message)
-                if addressed:
-                    self._receive(tx, message)
+                    contained(tx, hear, message)
+                if addressed and not contained(tx, self._receive, message):
+                    outbox.put(tx, message.address, f"⚠️ That message {FAULT}")
 
     def _receive(self, tx: Tx, message: Incoming) -> None:
         address = chats.resolve(tx, message.address)
@@ -192,7 +193,7 @@ def _answers_question(
 
 def _queue(tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person) -> None:
     conversation = conversations.at(tx, address, person.id)
-    if len(inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
+    if sum(not item.entry.is_note for item in inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
         refusal = f"{MAX_QUEUED} messages are already waiting here. Send that one again later."
         outbox.put(tx, address, refusal)
         return

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+
+from sqlalchemy.exc import OperationalError
 
 if TYPE_CHECKING:
     from core.agent.runs import Run
@@ -14,6 +17,27 @@ if TYPE_CHECKING:
     from core.chat.posts import Pending
     from core.errors import Problem
     from core.store.db import Tx
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+
+FAULT = "ran into a fault in Sayso. The log has the details."
+
+
+def contained(
+    tx: Tx, hook: Callable[Concatenate[Tx, P], object], *a: P.args, **k: P.kwargs
+) -> bool:
+    """Whether a hook worked. One that raises is undone and logged, and the transaction goes on:
+    otherwise it would be tried again for ever, and hold up all that comes after it."""
+    try:
+        with tx.attempt():
+            hook(tx, *a, **k)
+    except OperationalError:
+        raise  # The database's trouble passes, so the whole transaction is tried again.
+    except Exception:
+        log.exception("%s failed", getattr(hook, "__qualname__", hook))
+        return False
+    return True
 
 
 @dataclass

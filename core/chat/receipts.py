@@ -6,7 +6,7 @@ from typing import Any
 from core.chat import chats, outbox
 from core.chat.address import Address
 from core.chat.posts import Post, note
-from core.hooks import Hooks
+from core.hooks import Hooks, contained
 from core.store.db import Tx
 from core.store.tables.chat import outbox as rows
 from core.text import one_line
@@ -65,8 +65,4 @@ def broke(tx: Tx, hooks: Hooks, row: Any, cause: str) -> None:
 
 def _tell(tx: Tx, hooks: Hooks, row: Any, cause: str | None) -> None:
     for hook in hooks.delivered if row.key else ():
-        try:
-            with tx.attempt():
-                hook(tx, row.key, cause)
-        except Exception:
-            log.exception("A hook failed on the delivery of %s", row.key)
+        contained(tx, hook, row.key, cause)

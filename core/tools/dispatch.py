@@ -46,7 +46,7 @@ def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
     if verdict.action == "deny":
         outcomes.refuse(tx, rt, call, verdict)
     elif verdict.action == "ask" and not call.approval_id:
-        calls.change(tx, call.id, state="proposed")
+        calls.change(tx, call.id, state="proposed", verdict=verdict)
     else:
         shown = call.verdict if call.approval_id else verdict
         calls.change(tx, call.id, state="started", started_at=tx.now, verdict=shown)

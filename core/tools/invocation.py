@@ -64,7 +64,11 @@ class Invocation:
             return failure(error.code, error.message, error.recovery_action)
         except UserError as error:
             return failure("invalid_arguments", str(error))
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # Something that the tool awaited may have been cancelled, while its own task was not.
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
             if limit.expired():
                 code, cause = "timeout", f"It timed out after {show_duration(self.tool.timeout)}."
             else:

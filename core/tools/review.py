@@ -41,6 +41,8 @@ def _judge(
         call = call.but(fingerprint=calls.fingerprint(tool.name, tool.canonical(call.args)))
         case = cases.gather(tx, rt, run, call, tool, assessment)
         verdict = decide(case)
+        if verdict.action == "allow" and call.verdict and call.verdict.action == "ask":
+            verdict = call.verdict  # Dispatch sent it back. Allowing it again could go on for ever.
         decided = {"assessment": assessment, "verdict": verdict, "version": tool.version}
         calls.change(tx, call.id, fingerprint=call.fingerprint, **decided)
         if verdict.rule == "group" and run.spec.kind == "chat":
