@@ -17,6 +17,8 @@ from core.records import Json
 NO_TEXT = "(nothing)"  # Providers refuse a message or a result that is empty.
 IMAGE_GONE = "[An image was here. It is no longer stored.]"
 IMAGES_FROM = "[These images come from {}, not from a person.]"
+# llama.cpp and Gemini compile schemas to a grammar, whose size grows with every counted repeat.
+MAX_REPEATS = 40
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,30 @@ def portable_name(name: str) -> str:
 def object_schema(tool: ToolSpec) -> Json:
     """Providers want a plain object at the top. The tool still checks its whole schema."""
     plain = {k: v for k, v in tool.schema.items() if k not in ("anyOf", "oneOf", "allOf")}
-    return plain | {"type": "object", "properties": plain.get("properties", {})}
+    return _portable(plain | {"type": "object", "properties": plain.get("properties", {})})
+
+
+def _portable(schema: object) -> Json:
+    """One schema that a provider cannot digest fails the whole request, so the limits that some
+    refuse become words, and the older or looser forms that MCP servers use are tidied."""
+    node = dict(schema) if isinstance(schema, dict) else {}
+    for name in ("$schema", "propertyNames"):
+        node.pop(name, None)
+    for name in ("pattern", "maxItems", "maxLength"):
+        if name in node and not (isinstance(node[name], int) and node[name] <= MAX_REPEATS):
+            node["description"] = f"{node.get('description', '')} ({name} {node.pop(name)})".strip()
+    if isinstance(node.get("items"), list):
+        node["items"] = {"anyOf": node["items"]} if node["items"] else {}
+    if node.get("type") == "array":
+        node.setdefault("items", {})
+    for name, value in node.items():
+        if name in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            node[name] = {key: _portable(inner) for key, inner in value.items()}
+        elif name in ("anyOf", "oneOf", "allOf", "prefixItems") and isinstance(value, list):
+            node[name] = [_portable(inner) for inner in value]
+        elif name in ("items", "additionalProperties") and isinstance(value, dict):
+            node[name] = _portable(value)
+    return node
 
 
 def place_tools(request: Request, native: bool) -> tuple[list[ToolSpec], dict[str, list[ToolSpec]]]:

@@ -177,3 +177,24 @@ async def test_a_server_that_does_not_stream_works_and_a_web_page_is_named_as_th
     ]:
         with pytest.raises(ModelError, match=words):
             await exchange(MODEL, HELLO, answer)
+
+
+async def test_what_fails_a_whole_request_is_taken_out_of_a_schema():
+    word, said = {"type": "string", "pattern": r"\S"}, {"type": "string"}
+    said["description"] = r"(pattern \S)"
+    array = {"type": "array"}
+    given, expected = zip(
+        ({"anyOf": [word]}, {"anyOf": [said]}),
+        ({"properties": {"pattern": word}}, {"properties": {"pattern": said}}),
+        (array | {"maxItems": 3}, array | {"maxItems": 3, "items": {}}),
+        (array | {"items": [word]}, array | {"items": {"anyOf": [said]}}),
+        ({"description": "Rows", "maxItems": 5000}, {"description": "Rows (maxItems 5000)"}),
+        ({"default": {"pattern": "a"}, "propertyNames": {}}, {"default": {"pattern": "a"}}),
+        ("object", {}),
+        strict=True,
+    )
+    tool = ToolSpec("odd", "A tool", {"$schema": "x", "properties": dict(enumerate(given))})
+    body = (await exchange(MODEL, replace(HELLO, tools=[tool]), PLAIN)).body
+    sent = body["tools"][0]["function"]["parameters"]
+    assert sent == {"type": "object", "properties": {str(n): e for n, e in enumerate(expected)}}
+    assert "pattern" in word
