@@ -1,24 +1,27 @@
 """Following outside content: into what a marked run stores, and by the links that it supplies."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 
 from sqlalchemy import or_
 
 from core.agent import conversations
+from core.agent.calls import Call
 from core.store.db import Tx
+from core.store.tables.agent import calls
 from core.store.tables.gate import links, marks
 
 MAX_LINKS = 500
+CALLS_RECALLED = 30
 _FOLDER_END = re.compile(r"^file:|/")
 _URL = re.compile(r"https?://[^\s<>\"`|\\]{1,2000}", re.IGNORECASE)
 
 
 def put(tx: Tx, refs: Iterable[str], source: str) -> None:
     for ref in refs:
-        if not ref.endswith("*"):
-            tx.upsert(marks, ref, source=source)
+        tx.upsert(marks, ref, source=source)
 
 
 def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
@@ -33,6 +36,12 @@ def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
     return row.source if row else None
 
 
+def on_files(tx: Tx) -> dict[str, str]:
+    """The source for each marked file and folder, by its name in the workspace."""
+    rows = tx.all(marks.select().where(marks.c.ref.startswith("file:")))
+    return {row.ref.removeprefix("file:"): row.source for row in rows}
+
+
 def supply_links(tx: Tx, conversation_id: int, text: str, but_not_in: str = "") -> None:
     """Remember the URLs in a text that the model had no hand in."""
     found = [url for url in _URL.findall(text)[:MAX_LINKS] if url not in but_not_in]
@@ -40,6 +49,14 @@ def supply_links(tx: Tx, conversation_id: int, text: str, but_not_in: str = "") 
     if digests:
         rows = [{"conversation_id": conversation_id, "digest": digest} for digest in digests]
         tx.connection.execute(links.insert(), rows)
+
+
+def links_stored(tx: Tx, conversation_id: int) -> str:
+    """The URLs in the latest changes, which a mailbox, a calendar or a drive may give back."""
+    started = (calls.c.conversation_id == conversation_id) & calls.c.started_at.is_not(None)
+    rows = tx.all(calls.select().where(started).order_by(calls.c.id.desc()).limit(CALLS_RECALLED))
+    changes = [call.args for call in map(Call.model_validate, rows) if call.writes]
+    return " ".join(_URL.findall(json.dumps(changes, ensure_ascii=False)))
 
 
 def is_supplied(tx: Tx, conversation_id: int, url: str) -> bool:

@@ -20,7 +20,7 @@ from core.tools.tool import CHANGE, READ, Assessment, Input, Policy, Preview, Ta
 from core.toolsets.shell.output import Output
 from core.toolsets.shell.reader import read
 from core.toolsets.shell.sandbox import Job, Sandbox
-from core.toolsets.shell.traces import ANY_FILE, marking_changes
+from core.toolsets.shell.traces import marking_changes, source_read
 from core.toolsets.shell.words import Unclear
 
 LONGEST = 3600
@@ -113,13 +113,13 @@ async def bash(args: Bash, ctx: Context) -> Result:
     """Run a command in a sandbox that writes only the workspace and $TMPDIR. Plain reads need no
     approval. host=true leaves it (apt, systemctl). For processes and services, load `host`."""
     output, policy = Output(), ctx.assessment.policy
-    async with ctx.rt.shared(_turns).setdefault(ctx.run.id, asyncio.Lock()), marking_changes(ctx):
+    async with ctx.rt.shared(_turns).setdefault(ctx.run.id, asyncio.Lock()):
         ctx.progress(one_line(args.command, 60))
-        status = await _execute(args, ctx, output)
+        source = await source_read(ctx, args.command, args.cwd)
+        async with marking_changes(ctx, ctx.outside or source):
+            status = await _execute(args, ctx, output)
     text, refs = await asyncio.to_thread(output.render, ctx.rt)
-    result = Result(
-        content=text, refs=(ANY_FILE, *refs), outside="bash" if policy.outside else None
-    )
+    result = Result(content=text, refs=tuple(refs), outside=source)
     if status is None:
         return result.but(
             code="uncertain" if policy.writes else "timeout",

@@ -1,7 +1,8 @@
-"""Marks the files that a command wrote while it could have carried outside content into them."""
+"""Follows outside content through commands: out of marked files, and into those they write."""
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
@@ -9,26 +10,51 @@ from pathlib import Path
 
 from core.gate import marks
 from core.tools.context import Context
+from core.toolsets.shell.words import split
 
-ANY_FILE = "file:*"
 MAX_SCANNED = 100_000
 MAX_MARKS = 500
+# These read files that the command line does not name.
+_SEARCHES = re.compile(
+    r"^(diff|du|find|git|ls|rg|tar|tree)\b|^[ef]?grep .*(?<!\S)-(\w*[rRd]|-(rec|d))|--files0", re.M
+)
+
+
+async def source_read(ctx: Context, line: str, cwd: str) -> str | None:
+    """Where outside content comes from that the command may read."""
+    if ctx.assessment.policy.outside:
+        return "bash"
+    marked = await ctx.rt.store.run_light(marks.on_files)
+    named = None if ctx.assessment.policy.writes or not marked else _all_it_opens(line, cwd)
+
+    def first() -> str | None:
+        for name, source in marked.items():
+            reached = named is None or Path(name).name in named
+            if reached and os.path.lexists(ctx.workspace / name):
+                return source
+        return None
+
+    return await asyncio.to_thread(first)
+
+
+def _all_it_opens(line: str, cwd: str) -> str | None:
+    """For a line that only reads: a text that names each file it opens, if there is one."""
+    commands = [command.words for command in split(line)]
+    text = "\n".join(" ".join(word.text for word in words) for words in commands)
+    searches = _SEARCHES.search(text) or any(word.glob for words in commands for word in words)
+    return None if searches else f"{cwd}\n{line}\n{text}"
 
 
 @asynccontextmanager
-async def marking_changes(ctx: Context) -> AsyncIterator[None]:
-    policy, store = ctx.assessment.policy, ctx.rt.store
-    source = ctx.outside or ("bash" if policy.outside else None)
-    if policy.writes and not source:  # It may copy a marked file.
-        source = await store.run(marks.source_of, [ANY_FILE])
-    if not policy.writes or not source:
+async def marking_changes(ctx: Context, source: str | None) -> AsyncIterator[None]:
+    if not ctx.assessment.policy.writes or not source:
         yield
         return
     before = await asyncio.to_thread(lambda: set(map(hash, _files(ctx.workspace))))
 
     async def mark() -> None:
         changed = await asyncio.to_thread(_changed, ctx.workspace, before)
-        await store.run(marks.put, [f"file:{name}" for name in changed], source)
+        await ctx.rt.store.run(marks.put, [f"file:{name}" for name in changed], source)
 
     try:
         yield

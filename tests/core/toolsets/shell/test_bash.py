@@ -113,11 +113,11 @@ async def test_long_output_goes_to_an_artifact_without_secrets(world):
     assert result.content.startswith("[secret]\n1\n2\n")
     assert result.content.endswith("1000000\n[secret]")
     assert len(result.content) < 50_000
-    stored = world.rt.artifacts.find(result.refs[1].removeprefix("artifact:")).read_text()
+    stored = world.rt.artifacts.find(result.refs[0].removeprefix("artifact:")).read_text()
     assert key not in stored
     assert "bytes left out" in stored
     assert len(stored) < 2_200_000
-    page = await world.call("read_file", path=result.refs[1], offset=9001, limit=2, view="raw")
+    page = await world.call("read_file", path=result.refs[0], offset=9001, limit=2, view="raw")
     assert "\n9000\n9001\n" in page.content
 
 
@@ -161,6 +161,10 @@ async def test_what_a_networked_command_writes_is_marked(world):
         command = f"echo hi > /dev/tcp/127.0.0.1/{server.getsockname()[1]} && echo text > fetched"
         await world.call("bash", command=command, network=True, approve=True)
     assert [await source(name) for name in ("own", "fetched")] == [None, "bash"]
+    for command in ("df -h | grep -v tmp-root", "cat own"):
+        assert (await world.call("bash", command=command)).outside is None
+    for command in ("cat fet'ched'", "wc <fetched", "cat f*", "pwd; grep -ir text", "ls"):
+        assert (await world.call("bash", command=command)).outside == "bash"
 
     await world.say("/new")
     await world.call(
@@ -168,3 +172,5 @@ async def test_what_a_networked_command_writes_is_marked(world):
     )
     assert (await world.call("read_file", path="many/fetched")).outside == "bash"
     assert await source("own") is None
+    await world.call("bash", command="rm -r many fetched", approve=True)
+    assert (await world.call("bash", command="ls")).outside is None
