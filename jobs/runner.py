@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from core.agent import calls, conversations, inbox, lifecycle, runs
 from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec
+from core.chat import people
 from core.errors import UserError
 from core.extensions import agents
 from core.gate.rules import Rule
@@ -61,9 +62,12 @@ def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: st
 def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
     if job.plan.conversation_id:
         raise UserError(f"A {job.plan.kind} runs only at its own times.")
+    spec = job.plan.spec
+    if not people.find(tx, rt.settings, spec.person, spec.address).role:
+        raise UserError(f"“{job.name}” cannot run, because {spec.person} no longer has access.")
     if is_busy(tx, job):
         raise UserError(f"“{job.name}” is still running, and runs never overlap.")
-    rt.shared(agents.Agents).get(job.plan.spec.agent)
+    rt.shared(agents.Agents).get(spec.agent)
     start(tx, rt, job, "hand", tx.now, asked_in=asked_in)
     return f"Started “{job.name}”."
 

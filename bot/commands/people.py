@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.chat import chats, outbox, pairing, people
+from core.chat import chats, outbox, pairing, people, strangers
 from core.chat.address import Address
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
@@ -16,6 +16,7 @@ from core.settings import parse_list
 from core.store.db import Tx
 from core.store.tables.chat import chats as chat_rows
 from core.store.tables.chat import people as people_rows
+from core.store.tables.gate import grants
 from core.times import show_duration
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ USAGE = "admit ID | owner ID | remove ID | widen ID PATTERN… | narrow ID"
 
 def pair(request: Request) -> Reply:
     tx, person = request.tx, request.person
+    if people.is_anonymous(person.id):
+        return strangers.ANONYMOUS
     if request.args.strip():
         return pairing.redeem(tx, request.rt.settings, person, request.args)
     # An admitted group gives no rights that a link could carry elsewhere.
@@ -69,6 +72,7 @@ def _remove(request: Request, identity: str, _: str) -> str:
             raise UserError(f"{min(named)} is in {setting.name}. Take them out there and restart.")
     for one in person.ids:
         people.change(request.tx, one, role=None, widened=[], greeted=True)
+    request.tx.delete(grants, grants.c.holder.in_(person.ids))
     return f"{_name(person)} no longer has access, except in groups that are admitted as a whole."
 
 

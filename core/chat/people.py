@@ -73,6 +73,11 @@ class Person:
         return address if self.is_alone_in(address) else Address.parse(self.id)
 
 
+def is_anonymous(identity: str) -> bool:
+    """Whether it stands for a group's admins or a channel, and so for nobody in particular."""
+    return ":anonymous" in identity
+
+
 def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None) -> Person:
     """Everyone in an admitted group is a member `where` that group is."""
     row = tx.get(people, identity)
@@ -85,7 +90,7 @@ def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None
     elif (
         "member" in roles
         or not ids.isdisjoint(settings[MEMBERS])
-        or (where and chats.get(tx, where).admitted)
+        or (where and not is_anonymous(identity) and chats.get(tx, where).admitted)
     ):
         role = "member"
     widened = tuple(pattern for other in linked for pattern in other.widened)
@@ -99,7 +104,7 @@ def change(tx: Tx, identity: str, **values: object) -> None:
 
 def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | None) -> Person:
     """`find`, keeping the name up to date."""
-    person, name = find(tx, settings, identity, where), visible(one_line(name, 40))
+    person, name = find(tx, settings, identity, where), one_line(visible(name), 40)
     if not person.role or not name or name == person.name:
         return person
     change(tx, identity, name=name)

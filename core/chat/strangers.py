@@ -15,6 +15,7 @@ from core.times import HOUR
 log = logging.getLogger(__name__)
 
 MAX_AN_HOUR = 10  # So that a crowd of them cannot flood the owners.
+ANONYMOUS = "I can't tell who you are. Write as yourself, not anonymously or as a channel."
 _GREETED = "strangers greeted"
 
 
@@ -26,8 +27,11 @@ def turn_away(tx: Tx, settings: Settings, message: Incoming) -> None:
     if (known and known.greeted) or greeted >= MAX_AN_HOUR:
         return
     log.info("%s wrote, and has no access", message.sender)
-    name = visible(one_line(message.name, 40))
     state.put(tx, _GREETED, (hour, greeted + 1))
+    if people.is_anonymous(message.sender):
+        outbox.put(tx, message.address, ANONYMOUS)
+        return
+    name = one_line(visible(message.name), 40)
     people.change(tx, message.sender, greeted=True, name=name)
     reply = f"This is a private assistant. Your id is {message.sender}."
     if not people.owners(tx, settings):

@@ -11,6 +11,7 @@ async def test_the_first_owner_pairs_and_links_slack(start, caplog):
     world = await start(with_slack=True, SAYSO_OWNERS="", SAYSO_MEMBERS="")
     code = (await world.telegram.wait_for(lambda: CODE.search(caplog.text), PATIENCE))[1]
     assert "/pair CODE" in await world.ask("Hello")
+    assert "as yourself" in await world.ask(f"/pair {code}", chat=GROUP, anonymous=True)
     assert "now the owner" in await world.ask(f"/pair {code.lower()}")
     assert "wrong, used or expired" in await world.ask(f"/pair {code}", STRANGER)
 
@@ -46,7 +47,15 @@ async def test_an_owner_admits_a_stranger_with_a_button_and_removes_them(world):
 
     assert "not a user id" in await world.ask("/people remove @user1003")
     assert "SAYSO_MEMBERS" in await world.ask(f"/people remove telegram:{MEMBER}")
+    await world.card("create_automation", STRANGER, name="news", prompt="Hi", every="1h")
+    await world.press(world.telegram.bot_messages(OWNER)[-1], "Approve")
+    await world.card("kb_write", STRANGER, text="Hi")
+    await world.press(world.telegram.bot_messages(OWNER)[-1], "Always allow")
     await world.say("/people remove telegram:1003")
+    assert "no grants" in await world.ask("/grants")
+    assert "no longer has access" in await world.ask("/jobs run #1")
+    await world.skip(3600)
+    assert "is paused" in world.telegram.bot_messages(OWNER)[-1].text
     assert await world.say("Hi", STRANGER) == []
 
 
@@ -56,6 +65,7 @@ async def test_a_whole_group_can_be_admitted_and_only_there(world):
     await world.press(settings, "Admit everyone")
     assert await world.ask("@standin_bot hi", STRANGER, GROUP) == "Hello"
     assert "private assistant" in await world.ask("Hi", STRANGER)
+    assert "as yourself" in await world.ask("@standin_bot hi", chat=GROUP, anonymous=True)
 
 
 async def test_a_member_gets_private_tools_only_when_widened_and_changes_ask_an_owner(world):
