@@ -2,7 +2,7 @@
 
 from bot.commands import direct
 from bot.commands.command import Command, Reply, Request
-from core.agent import calls, runs, waits
+from core.agent import calls, conversations, lifecycle, runs, waits
 from core.agent.waits import Wait
 from core.chat import outbox
 from core.errors import UserError
@@ -12,7 +12,7 @@ MAX_LISTED = 10
 
 
 def approve(request: Request) -> Reply:
-    return _decide(request, _named(request, request.args.replace(" ", ",")), "approved")
+    return _decide(request, _named(request, request.args), "approved")
 
 
 def reject(request: Request) -> Reply:
@@ -36,7 +36,7 @@ def allow(request: Request) -> Reply:
 
 
 def again(request: Request) -> Reply:
-    """Raise an expired card anew, as a call of its own with the rights that it had."""
+    """Put an expired call to the gate anew, with the rights and the mark that it had."""
     tx, wait = request.tx, _named(request, request.args)[0]
     run, call = runs.get(tx, wait.run_id), calls.of_approval(tx, wait.id)
     if not request.person.is_owner and run.spec.person not in request.person.ids:
@@ -45,8 +45,9 @@ def again(request: Request) -> Reply:
         return "That was already asked again, or did not expire."
     waits.change(tx, wait.id, data=wait.data | {"asked_again": True})
     outbox.edit(tx, wait.card, cards.draw(tx, request.rt, wait.card))
-    spec = run.spec.but(family=run.family, preapproved=(), confirm=(call.tool,))
-    direct.launch(tx, spec, call.tool, call.args, under=run.conversation_id)
+    spec = run.spec.but(kind=direct.KIND, family=run.family, preapproved=())
+    origin = conversations.get(tx, run.conversation_id)
+    lifecycle.launch(tx, spec, (call.tool, call.args), under=origin.id, outside=origin.outside)
     return "Asking again."
 
 
@@ -69,7 +70,7 @@ def pending(request: Request) -> Reply:
 
 
 def _named(request: Request, ids: str) -> list[Wait]:
-    codes = list(dict.fromkeys(filter(None, ids.strip().split(","))))[: 2 * cards.MAX_CALLS]
+    codes = list(dict.fromkeys(ids.replace(",", " ").split()))[: 2 * cards.MAX_CALLS]
     if not codes:
         raise UserError("Add the id from the card, as in /approve kqzt. /pending lists them.")
     return [approvals.find(request.tx, request.rt, code) for code in codes]

@@ -5,13 +5,15 @@ import json
 from sqlalchemy import select
 
 from bot.commands.command import Command, Reply, Request
+from core.agent import calls
 from core.chat import people
 from core.chat.address import Address
 from core.chat.posts import Block, code, note, say, text, title
 from core.gate import audit
 from core.gate.audit import Line
 from core.memory import privacy
-from core.store.tables.agent import calls, conversations
+from core.store.tables.agent import calls as call_rows
+from core.store.tables.agent import conversations
 from core.text import clip, one_line, visible
 from core.times import show_time
 
@@ -23,7 +25,7 @@ _VERDICTS = {"allow": "It ran without asking", "ask": "It asked", "deny": "It wa
 def show_audit(request: Request) -> Reply:
     words = request.args.split()
     limit = next((min(int(w[:4]), MOST) for w in words if w.isdecimal()), SHOWN)
-    tools = [calls.c.tool == word.lower() for word in words if not word.isdecimal()]
+    tools = [call_rows.c.tool == word.lower() for word in words if not word.isdecimal()]
     lines = audit.recent(request.tx, limit, *tools[:1])
     if not lines:
         return "No such calls yet."
@@ -44,7 +46,7 @@ def why(request: Request) -> Reply:
     here = select(c.id).where(
         c.chat == request.conversation.chat, c.thread == request.address.thread
     )
-    judged = calls.c.conversation_id.in_(here), calls.c.verdict.is_not(None)
+    judged = call_rows.c.conversation_id.in_(here), call_rows.c.verdict.is_not(None)
     for line in audit.recent(request.tx, MOST, *judged):
         if request.person.is_owner or line.asked_by in request.person.ids:
             verdict = f"{_VERDICTS[line.verdict or '']} because {line.reason}."
@@ -54,11 +56,19 @@ def why(request: Request) -> Reply:
 
 
 def _is_theirs_alone(request: Request, line: Line) -> bool:
-    """What someone else has Sayso remember or look up is not an owner's to read."""
-    tool, place = request.rt.tools.by_name.get(line.tool), Address.parse(line.asked_in)
-    concerns_owners = line.approval or (tool and (tool.policy.private or tool.policy.outward))
-    theirs = privacy.is_person(place.chat_key) and line.asked_by not in request.person.ids
-    return theirs and not concerns_owners
+    """What someone else has Sayso remember, look up or tell them is not an owner's to read."""
+    asker = people.find(request.tx, request.rt.settings, line.asked_by)
+    if request.person.id in asker.ids or not privacy.is_person(
+        Address.parse(line.asked_in).chat_key
+    ):
+        return False
+    judged = calls.get(request.tx, line.id).assessment or request.rt.tools.by_name.get(line.tool)
+    if not judged:
+        return True
+    policy = judged.policy
+    needed_no_consent = (line.verdict, line.rule) == ("allow", "policy")
+    reaches_further = (policy.outward or policy.lasting) and not needed_no_consent
+    return not (policy.private or reaches_further or (line.approval and not asker.is_owner))
 
 
 def _arguments(line: Line) -> str:

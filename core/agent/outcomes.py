@@ -77,6 +77,7 @@ def _follow_marks(tx: Tx, call: Call, result: Result) -> Result:
     # Once a conversation is marked, its model may be composing URLs in files and commands.
     if not result.code and call.state == "started" and (policy.outside or not marked):
         own_words = json.dumps(call.args, ensure_ascii=False)
+        own_words += marks.links_stored(tx, call.conversation_id) if marked else ""
         marks.supply_links(tx, call.conversation_id, result.content, but_not_in=own_words)
     if source:
         conversations.mark(tx, call.conversation_id, source)

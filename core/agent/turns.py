@@ -151,7 +151,10 @@ def _take(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
     speaker = "Sayso"
     if entry.author:
         speaker = people.find(tx, rt.settings, entry.author).name
-        marks.supply_links(tx, run.conversation_id, f"{entry.text}\n{entry.context}")
+        # A reply quotes the model, which may have composed a link since the mark.
+        trusted = entry.outside or not conversations.get(tx, run.conversation_id).outside
+        context = entry.context if trusted else ""
+        marks.supply_links(tx, run.conversation_id, f"{entry.text}\n{context}")
         for rider in rt.hooks.riders:
             if note := rider(tx, run, entry.text):
                 transcript.note(tx, run, note)

@@ -150,7 +150,7 @@ def _ids(chosen: Sequence[Wait]) -> str:
 
 def _foot(tx: Tx, rt: Runtime, shown: Sequence[Wait], still_open: Sequence[Wait]) -> str:
     spec = runs.get(tx, shown[0].run_id).spec
-    who = visible(one_line(spec.label, 80)) or people.find(tx, rt.settings, spec.person).name
+    who = one_line(visible(spec.label), 80) or people.find(tx, rt.settings, spec.person).name
     if not still_open or not still_open[0].deadline:
         return f"Asked by {who} · {_ids(shown)}"
     deadline = show_time(still_open[0].deadline, chats.zone(tx, rt.settings, spec.address))

@@ -69,6 +69,7 @@ async def test_a8_expiry_is_not_a_rejection_and_can_be_asked_again(world):
 
     await world.press(card, "Ask again")
     assert not card.buttons
+    assert "Asks because it changes something" in last(world)
     await world.press(world.telegram.bot_messages()[-1], "Approve")
     assert (world.workspace / "a.txt").exists()
 
@@ -229,6 +230,17 @@ async def test_stop_and_new_withdraw_cards(world):
         assert "Withdrawn" in card.text and "Withdrawn" in by_hand.text
         assert await world.ask("Hi") == "Hello again"
     assert "write_file" not in world.model.requests[-1].text
+
+
+async def test_the_audit_withholds_what_others_keep_to_their_direct_chat(start):
+    world = await start(SAYSO_OWNERS=f"telegram:{OWNER},telegram:7")
+    await world.press(await world.card("kb_write", 7, text="A diary"), "Approve", 7)
+    await world.call("notify", MEMBER, text="A diary")
+    await world.card("kb_write", MEMBER, text="Put to the owners")
+    await world.card("write_file", 7, path="a.txt", content="Shared workspace")
+    trail = await world.ask("/audit")
+    assert "diary" not in trail and "Put to the owners" in trail and "Shared workspace" in trail
+    assert "No call" in await world.ask("/why")
 
 
 async def test_made_up_button_data_does_nothing(world):
