@@ -81,8 +81,9 @@ class Slack(Channel[Part]):
 
     async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
         # Updates and not Slack's streams: those need a thread, and expire during a long tool call.
-        answer = draw([posts.markdown(clip(live.text, MAX_LIVE_TEXT))], tables=False)
-        blocks = answer + draw([posts.note(one_line(live.status, 300))])
+        answer = posts.markdown(clip(live.text, MAX_LIVE_TEXT))
+        status = posts.note(one_line(live.status, 300))
+        blocks = await asyncio.to_thread(draw, [answer, status], tables=False)
         if not blocks:
             return ref
         if ref is None:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bot.markdown import is_ragged, lines_of, tokenize
 from core.records import Json
 
 MAX_URL = 2000
@@ -18,7 +18,6 @@ MAX_INDENT = 6
 MAX_TABLE_ROWS = 100
 MAX_TABLE_COLUMNS = 20
 MAX_TABLE_SOURCE = 3000
-MAX_NESTING = 20  # The time that a run of brackets takes to parse grows with this.
 STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 WEB_ADDRESS = re.compile(r"(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'\"]))")
 LINKABLE = re.compile(r"(https?://|mailto:)\S+", re.IGNORECASE)
@@ -69,13 +68,9 @@ def preformatted(text: str, language: str = "") -> Paragraph:
 
 def parse(source: str, tables: bool = True) -> list[Paragraph | Table]:
     """Without `tables`, a table is drawn as code."""
-    options = {"html": False, "maxNesting": MAX_NESTING}
-    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
-    # Definitions stay as text: one that nothing refers to would vanish.
-    tokens = parser.disable("reference").parse(source)
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):
-        return [section(linked(source))]  # The parser drops what lies deeper.
-    return list(_Reader(re.split(r"\r\n?|\n", source), tables).read(iter(tokens)))
+    if (tokens := tokenize(source)) is None:
+        return [section(linked(source))]
+    return list(_Reader(lines_of(source), tables).read(iter(tokens)))
 
 
 @dataclass
@@ -145,8 +140,7 @@ class _Reader:
         lines = self.lines[slice(*opening.map or (0, 0))]
         source = "\n".join(lines)
         fits = len(rows) <= MAX_TABLE_ROWS and len(rows[0]) <= MAX_TABLE_COLUMNS
-        # The parser drops the cells of a row that is wider than the heading.
-        whole = all(len(re.split(r"(?<!\\)\|", s.strip("> |"))) <= len(rows[0]) for s in lines)
+        whole = not is_ragged(lines, len(rows[0]))
         if self.tables and fits and whole and len(source) <= MAX_TABLE_SOURCE:
             return Table(rows)
         return preformatted(source)

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from bot.markdown import is_ragged, lines_of, tokenize
 from bot.telegram.styled import Styled
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode as Node
 
 # About as many fixed-width characters as a phone shows in one line.
 MAX_TABLE_WIDTH = 40
 MAX_HEADINGS = 300
-MAX_NESTING = 20
 
 _MARKUP = re.compile(r"[*_`~\[<>#|\\&]|^ *(?:[-+=]|\d+[.)] )|^(?: {4}|\t)", re.MULTILINE)
 _WEB_ADDRESS = re.compile(r"(?i)https?://((?:[a-z0-9-]+\.)+[a-z][a-z0-9-]+)(?::\d+)?(?:[/?#]\S*)?")
 _MAX_ADDRESS = 1000
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
-_CELL_WALL = re.compile(r"(?<!\\)\|")
 _LANGUAGE = re.compile(r"[A-Za-z0-9_+#.-]{1,32}")
 _TASK = re.compile(r"\[([ xX])\] ")
 
@@ -34,28 +31,17 @@ def add_markdown(out: Styled, source: str) -> None:
         return
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens, before = _parser().parse(source), len(out.text)
-    levels = (inner.level for token in tokens for inner in (token, *(token.children or ())))
-    # The parser drops what is nested deeper than its limit.
-    if max(levels, default=0) < MAX_NESTING - 1:
+    before = len(out.text)
+    if tokens := tokenize(source):
         _Writer(out, source).blocks(SyntaxTreeNode(tokens))
     if not out.text[before:].strip():
         out.add(source.strip())
 
 
-@cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    # Without `reference`, a list of sources such as `[1]: https://…` stays in view.
-    options = {"html": False, "maxNesting": MAX_NESTING}
-    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference")
-
-
 class _Writer:
     def __init__(self, out: Styled, source: str) -> None:
         self.out = out
-        self.lines = re.split(r"\r\n?|\n", source)
+        self.lines = lines_of(source)
 
     def blocks(self, parent: Node, depth: int = 0, quoted: bool = False) -> None:
         for index, node in enumerate(parent.children):
@@ -99,10 +85,8 @@ class _Writer:
         lines = self.lines[slice(*node.map or (0, 0))]
         widths = [max(_width(c.text) for c in column) for column in zip(*cells, strict=True)]
         has_links = any(s.kind == "text_link" for row in cells for c in row for s in c.spans)
-        # The parser drops the cells that have no heading.
-        ragged = any(_count_cells(line) > len(widths) for line in lines)
         long_headings = sum(len(cell.text) for cell in cells[0]) > MAX_HEADINGS
-        if ragged or long_headings or len(rows) == 1:
+        if is_ragged(lines, len(widths)) or long_headings or len(rows) == 1:
             self.out.add("\n".join(lines), "pre")
         elif has_links or sum(widths) + 2 * len(widths) > MAX_TABLE_WIDTH:
             self._records(rows)
@@ -168,10 +152,6 @@ def _bullet(item: Node) -> str:
         return "• "
     first.token.content = first.content[task.end() :]
     return "☐ " if task[1] == " " else "☑ "
-
-
-def _count_cells(line: str) -> int:
-    return len(_CELL_WALL.split(line.lstrip(" \t>").rstrip().removeprefix("|").removesuffix("|")))
 
 
 def _width(text: str) -> int:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from core.records import Record
 
-# A post with a key or buttons must fit one message on every platform. Its blocks stay within
-# this many UTF-16 units together, and a channel cuts any that do not.
+# Only a post's last message can be edited, so keep one that will be edited within this many
+# UTF-16 units. A longer one is sent whole, as several messages.
 MAX_SINGLE_MESSAGE = 3500
 
 
