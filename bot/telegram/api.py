@@ -1,12 +1,15 @@
 """Calls to the Bot API, with its failures put into the courier's terms."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from telegram import Bot, error
 from telegram.request import HTTPXRequest
+from telegram.warnings import PTBUserWarning
 
 from core import tls
 from core.chat.channel import DeliveryError, Moved, Refused, TryLater
@@ -47,6 +50,8 @@ class Api:
         # Below these levels both libraries log addresses, and every address holds the token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
         logging.getLogger("telegram").setLevel(logging.INFO)
+        # It advises the typed methods over `do_api_request`, and warns of its own `retry_after`.
+        warnings.filterwarnings("ignore", "Please use 'Bot|.*`retry_after`", PTBUserWarning)
         self._token = token
         self._http = HTTPXRequest(
             connect_timeout=10,
@@ -65,9 +70,9 @@ class Api:
     async def call(self, method: str, *, patience: float = TIMEOUT, **params: object) -> Any:
         """The result as JSON. Raises DeliveryError."""
         with self._translated():
-            # The public methods build objects from a whole batch of updates, so one update of
+            # The typed methods build objects from a whole batch of updates, so one update of
             # a shape that the library does not expect would block all that follow it.
-            return await self._bot._post(method, params, read_timeout=patience)
+            return await self._bot.do_api_request(method, params, read_timeout=patience)
 
     async def fetch(self, file_path: str) -> bytes:
         with self._translated():
@@ -100,12 +105,14 @@ def _translate(problem: error.TelegramError, said: str) -> DeliveryError:
     known = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), None)
     match problem:
         case error.RetryAfter():
-            # The public property warns that its type is about to change.
-            return TryLater("Telegram's flood limit", problem._retry_after.total_seconds())
+            wait = problem.retry_after
+            seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+            return TryLater("Telegram's flood limit", seconds)
         case error.ChatMigrated():
             return Moved(str(problem.new_chat_id))
         case error.InvalidToken():
-            also = " Check TELEGRAM_API_URL too." if "not found" in said.lower() else ""
+            unknown = "not found" in f"{said} {problem.__cause__}".lower()
+            also = " Check TELEGRAM_API_URL too." if unknown else ""
             return Rejected(
                 "Telegram rejects TELEGRAM_BOT_TOKEN. Send /token to @BotFather for the current "
                 f"one, set it, and start again.{also}"
