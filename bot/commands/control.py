@@ -1,7 +1,7 @@
 """Steering a conversation."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import attachments, conversations, inbox, lifecycle, runs
+from core.agent import attachments, conversations, handover, inbox, lifecycle, runs
 from core.agent.inbox import Entry
 from core.agent.runs import Run
 from core.errors import UserError
@@ -21,7 +21,8 @@ def stop(request: Request) -> Reply:
         lifecycle.stop(request.tx, request.rt, run.id, request.person.id)
     stoppers = request.rt.hooks.stoppers
     ended = [end(request.tx, request.conversation.id, request.person) for end in stoppers]
-    if theirs or reading or any(ended):
+    moved = handover.stop(request.tx, request.rt, request.conversation.id, request.person)
+    if theirs or reading or moved or any(ended):
         return "Stopped."
     return (
         "Only the person who asked, or an owner, can stop that." if live else "Nothing is running."
@@ -45,6 +46,8 @@ def retry(request: Request) -> Reply:
         return "That is still going. /stop ends it." if run else "There is nothing to retry yet."
     if not _may_steer(request, run):
         return "Only the person who asked, or an owner, can retry that."
+    if run.cause == handover.MOVED:
+        return "That went on in the direct chat, so send /retry there."
     runs.change(tx, run.id, steps=0, seconds=0, retried_at=tx.now)
     text = "Try the last request again. Changes that have finished are done: do not repeat them."
     inbox.put(tx, run.conversation_id, Entry(text=text, run_id=run.id))

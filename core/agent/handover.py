@@ -2,23 +2,26 @@
 
 from sqlalchemy import select
 
-from core.agent import calls, conversations, inbox, lifecycle, outcomes, transcript
+from core.agent import calls, conversations, inbox, lifecycle, outcomes, runs, transcript
 from core.agent.inbox import Entry
-from core.agent.runs import Run
+from core.agent.runs import Run, RunSpec
 from core.chat.address import Address
+from core.chat.people import Person
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import messages
+from core.store.tables.agent import runs as run_rows
 from core.text import clip
 from core.tools.results import failure
 
 RECENT_MESSAGES = 10
+MOVED = "moved"  # The cause with which the group's run ends, and a key in its successor's data.
 
 
 def to_direct_chat(tx: Tx, rt: Runtime, run: Run) -> None:
     """The group's transcript is read in everyone's turns, so private results never enter it."""
     for call in calls.unreported(tx, run.conversation_id):
-        moved = failure("moved", "This is private, so it goes on in the person's direct chat.")
+        moved = failure(MOVED, "This is private, so it goes on in the person's direct chat.")
         outcomes.finish(tx, rt, call.id, moved)
     group, direct = conversations.get(tx, run.conversation_id), Address.parse(run.spec.person)
     done = [c for c in calls.of_run(tx, run.id) if c.started_at and c.result]
@@ -30,13 +33,33 @@ def to_direct_chat(tx: Tx, rt: Runtime, run: Run) -> None:
     entry = Entry(
         text="\n".join(transcript.own_words(tx, run)),
         context="\n".join(context),
-        spec=run.spec.but(address=direct, mode=group.mode),
+        spec=run.spec.but(address=direct, mode=group.mode, data=run.spec.data | {MOVED: group.id}),
         author=run.spec.person,
         outside=group.outside,
     )
     inbox.put(tx, conversations.at(tx, direct, run.spec.person).id, entry)
     notice = "That needs private tools, so I'll answer in our direct chat."
-    lifecycle.end(tx, rt, run.id, "done", notice, cause="moved")
+    lifecycle.end(tx, rt, run.id, "done", notice, cause=MOVED)
+
+
+def stop(tx: Tx, rt: Runtime, group_id: int, by: Person) -> bool:
+    """End what has moved out of a group's conversation, if it is theirs to end."""
+
+    def is_from_here(spec: RunSpec | None) -> bool:
+        return spec is not None and spec.data.get(MOVED) == group_id
+
+    c, stopped = run_rows.c, False
+    moved = tx.scalars(select(c.id).where(c.conversation_id == group_id, c.cause == MOVED))
+    for asker in {runs.get(tx, run_id).spec.person for run_id in moved}:
+        direct = conversations.find(tx, Address.parse(asker))
+        if direct and (by.is_owner or asker in by.ids):
+            waiting = [q for q in inbox.queued(tx, direct.id) if is_from_here(q.entry.spec)]
+            live = [run for run in lifecycle.live(tx, direct.id) if is_from_here(run.spec)]
+            inbox.remove(tx, waiting)
+            for run in live:
+                lifecycle.stop(tx, rt, run.id, by.id)
+            stopped |= bool(waiting or live)
+    return stopped
 
 
 def _recent(tx: Tx, run: Run) -> list[str]:

@@ -215,6 +215,16 @@ async def test_private_tools_move_a_group_request_to_the_direct_chat(world):
     assert "is for owners" in await world.ask("@standin_bot read it to me", MEMBER, GROUP)
     assert "dear diary" not in world.model.requests[-1].text
 
+    world.model.script = results_or(ToolCall("write_file", {"path": "a", "content": "a"}))
+    await world.say("@standin_bot write", OWNER, GROUP)
+    card = world.telegram.bot_messages(OWNER)[-1]
+    assert "send /retry there" in await world.ask("/retry", OWNER, GROUP)
+    await world.say("/stop", MEMBER, GROUP)
+    assert card.buttons
+    assert await world.ask("/stop", OWNER, GROUP) == "Stopped."
+    assert not card.buttons
+
+    world.model.script = results_or(ToolCall("read_file", {"path": "diary.txt"}))
     await world.say("/group private on", OWNER, GROUP)
     assert "dear diary" in await world.ask("@standin_bot now here", OWNER, GROUP)
 

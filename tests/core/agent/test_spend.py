@@ -91,6 +91,9 @@ async def test_the_cap_warns_once_keeps_a_share_stops_and_can_be_raised_for_the_
     asked = len(world.model.requests)
     assert "/budget 200000 tokens" in await world.ask("Hi")
     assert (await world.call("write_file", approve=True, path="a", content="a")).code == ""
+    await world.say("/remind 1m stretch")
+    await world.skip(61)
+    assert world.telegram.bot_messages(OWNER)[-1].text.startswith("⏰ stretch")
     assert len(world.model.requests) == asked
     assert sum(row.input + row.output for row in await booked(world)) <= 100_000
 
