@@ -39,10 +39,8 @@ def usable(tx: Tx, rt: Runtime, run: Run) -> list[Tool]:
     rights = cases.rights(tx, run, cases.asker(tx, rt, run))
     return [
         tool
-        for tool in rt.tools.by_name.values()
-        if not rights.bar(tool)
-        and (not tool.applies or tool.applies(run))
-        and not rt.tools.missing(tool)
+        for tool in rt.tools.working()
+        if not rights.bar(tool) and (not tool.applies or tool.applies(run))
     ]
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import OperationalError
 
 from core.agent import loop, waits
@@ -22,6 +22,12 @@ SLOTS = {"chat": 100, "command": 20, "job": 8, "other": 6}
 MAX_TASKS = 2000  # The rest stay flagged in the database until a later poll.
 GRACE_SECONDS = 6
 STORE_RETRY_SECONDS = 2
+_DUE = (
+    select(conversations.c.id, conversations.c.kind, conversations.c.interrupt)
+    .where(conversations.c.wake_at <= bindparam("now"))
+    .order_by(conversations.c.wake_at)
+    .limit(MAX_TASKS)
+)
 
 
 class Engine:
@@ -41,6 +47,8 @@ class Engine:
         try:
             with (
                 store.listening("wake", lambda wake: self._wake(*wake)),
+                # Signals keep the order of their commits, so the loop has seen every earlier wake.
+                store.listening("idle", lambda idle: self._woken.pop(idle, None)),
                 store.listening("interrupt", self._interrupt),
                 store.listening("poll", lambda _: self._poll.set()),
             ):
@@ -73,9 +81,7 @@ class Engine:
 
     def _due(self, tx: Tx) -> Sequence[Any]:
         waits.catch_up(tx, self._rt)
-        c = conversations.c
-        due = select(c.id, c.kind, c.interrupt).where(c.wake_at <= tx.now)
-        return tx.all(due.order_by(c.wake_at).limit(MAX_TASKS))
+        return tx.connection.execute(_DUE, {"now": tx.now}).all()
 
     def _wake(self, conversation_id: int, kind: str) -> None:
         if conversation_id in self._tasks:

@@ -13,7 +13,6 @@ from core.agent import think as thinking
 from core.agent.progress import Progress
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.store.tables.agent import runs as run_rows
 from core.tools import dispatch
 from core.tools.invocation import bind
 from core.tools.results import failure
@@ -80,7 +79,7 @@ def _begin_step(
         set_aside(tx, rt, conversation_id, f"Sayso went down {strikes} times while working on it")
         strikes = 0
     if last and last[0].run_id:
-        runs.change(tx, last[0].run_id, seconds=run_rows.c.seconds + last[1])
+        runs.add_time(tx, last[0].run_id, last[1])
     if step := _next_step(tx, rt, conversation_id, progress):
         conversations.change(
             tx, conversation_id, strikes=strikes + 1, interrupt=False, active_at=tx.now
@@ -89,8 +88,11 @@ def _begin_step(
     queue = inbox.queued(tx, conversation_id)
     later = min((item.ready_at for item in queue if item.ready_at > tx.now), default=None)
     # A run that ended just now may have left the next one its turn.
-    wake_at = tx.now if conversations.was_woken(tx, conversation_id) else later
+    woken = conversations.was_woken(tx, conversation_id)
+    wake_at = tx.now if woken else later
     conversations.change(tx, conversation_id, strikes=0, interrupt=False, wake_at=wake_at)
+    if not woken:
+        tx.signal("idle", conversation_id)
     return later
 
 

@@ -86,6 +86,10 @@ def change(tx: Tx, run_id: int, **values: object) -> None:
     tx.update(runs, run_id, **values)
 
 
+def add_time(tx: Tx, run_id: int, seconds: float) -> None:
+    change(tx, run_id, seconds=tx.get(runs, run_id).seconds + seconds)
+
+
 def create(tx: Tx, conversation_id: int, spec: RunSpec, **values: object) -> Run:
     new = tx.insert(runs, conversation_id=conversation_id, spec=spec, created_at=tx.now, **values)
     parent = f", under run {values['parent_id']}" if values.get("parent_id") else ""
@@ -94,9 +98,8 @@ def create(tx: Tx, conversation_id: int, spec: RunSpec, **values: object) -> Run
 
 
 def active(tx: Tx, conversation_id: int) -> Run | None:
-    here = (runs.c.conversation_id == conversation_id) & (runs.c.state == "active")
-    row = tx.one(runs.select().where(here))
-    return Run.model_validate(row) if row else None
+    rows = tx.find(runs, conversation_id=conversation_id, state="active")
+    return Run.model_validate(rows[0]) if rows else None
 
 
 def latest(tx: Tx, conversation_id: int) -> Run | None:
@@ -106,4 +109,4 @@ def latest(tx: Tx, conversation_id: int) -> Run | None:
 
 
 def children(tx: Tx, run_id: int) -> list[Run]:
-    return [Run.model_validate(r) for r in tx.all(runs.select().where(runs.c.parent_id == run_id))]
+    return [Run.model_validate(row) for row in tx.find(runs, parent_id=run_id)]

@@ -163,7 +163,8 @@ class Lane:
             await self._deliver_next()
         else:
             preview = min(self._previews.values(), key=lambda p: (p.delay, p.earliest))
-            if delay := max(preview.delay, self._pacer.delay(self._chat, previews.SHARE)):
+            turn = self._pacer.delay(self._chat, previews.SHARE, previews.OVERALL_SHARE)
+            if delay := max(preview.delay, turn):
                 return delay
             await self._draw(preview)
         return 0

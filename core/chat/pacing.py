@@ -50,9 +50,9 @@ class Pacer:
         self._held: dict[str, float] = {}
         self._state_key = f"silenced:{channel.name}"
 
-    def delay(self, chat: str, share: float = 1) -> float:
+    def delay(self, chat: str, share: float = 1, overall_share: float = 1) -> float:
         held = self._held.get(chat, 0) - time.time()
-        return max(held, self._window(chat).delay(share), self._overall.delay(share))
+        return max(held, self._window(chat).delay(share), self._overall.delay(overall_share))
 
     async def take(self, chat: str) -> None:
         """Wait for a turn, and use it."""

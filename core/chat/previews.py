@@ -15,6 +15,8 @@ FIRST_DELAY = 0.7
 REFRESH = 4.5
 # Previews stop at this share of a rate limit, so that a real message always has room.
 SHARE = 0.75
+# Of the limit for all chats together they get less: in a crowd, each one delays an answer.
+OVERALL_SHARE = 0.3
 UNLIMITED_INTERVAL = 0.1
 
 

@@ -12,7 +12,16 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import URL, ColumnElement, Connection, Executable, Table, create_engine, event
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    Table,
+    create_engine,
+    event,
+)
 
 from core.secrets import Secrets
 from core.store import schema, statements
@@ -28,11 +37,18 @@ class Tx:
     """One transaction. Functions that take it compose, and commit together or not at all."""
 
     def __init__(self, connection: Connection, mask: Callable[[str], str] = str) -> None:
-        self.connection = connection
+        self._connection = connection
+        self._found: defaultdict[Table, dict[object, Sequence[Any]]] = defaultdict(dict)
         self.mask = mask  # For text that is cut up or folded before it is stored.
         self.now = time.time()
         self.signals: list[tuple[str, Any]] = []
         self.shreds = False  # What it removes must not linger in the database's log.
+
+    @property
+    def connection(self) -> Connection:
+        """Whoever takes it may change any table, so what `find` remembers is dropped."""
+        self._found.clear()
+        return self._connection
 
     def one(self, query: Executable) -> Any:
         """The first row, or None."""
@@ -49,7 +65,7 @@ class Tx:
 
     def insert(self, table: Table, /, **values: Any) -> Any:
         """Add a row and return its key."""
-        key = self.connection.execute(statements.insert(table), values).inserted_primary_key
+        key = self._write(table, statements.insert(table), values).inserted_primary_key
         return key[0] if key else None
 
     def update(self, table: Table, where: ColumnElement[bool] | int | str, /, **values: Any) -> int:
@@ -57,9 +73,9 @@ class Tx:
         computed = any(isinstance(value, ColumnElement) for value in values.values())
         if isinstance(where, int | str) and not computed:
             by_key = {statements.KEY: where, **values}
-            return self.connection.execute(statements.update(table), by_key).rowcount
+            return self._write(table, statements.update(table), by_key).rowcount
         statement = table.update().where(_condition(table, where)).values(values)
-        return self.connection.execute(statement).rowcount
+        return self._write(table, statement, {}).rowcount
 
     def upsert(self, table: Table, key: str, /, **values: Any) -> None:
         if not self.update(table, key, **values):
@@ -67,9 +83,8 @@ class Tx:
 
     def delete(self, table: Table, where: ColumnElement[bool] | int | str, /) -> int:
         if isinstance(where, int | str):
-            by_key = {statements.KEY: where}
-            return self.connection.execute(statements.delete(table), by_key).rowcount
-        return self.connection.execute(table.delete().where(where)).rowcount
+            return self._write(table, statements.delete(table), {statements.KEY: where}).rowcount
+        return self._write(table, table.delete().where(where), {}).rowcount
 
     def get(self, table: Table, key: int | str, /) -> Any:
         """The row with this key, or None."""
@@ -77,11 +92,18 @@ class Tx:
         return rows[0] if rows else None
 
     def find(self, table: Table, /, **values: str | int) -> Sequence[Any]:
-        """The rows that have these values, in the order of their keys."""
-        return self.connection.execute(statements.select(table, tuple(values)), values).all()
+        """The rows that have these values, in the order of their keys.
+
+        Asking again costs nothing until the table changes, so the rows must not be altered.
+        """
+        found, wanted = self._found[table], tuple(values.items())
+        if wanted not in found:
+            statement = statements.select(table, tuple(values))
+            found[wanted] = tuple(self._connection.execute(statement, values).all())
+        return found[wanted]
 
     def is_empty(self, table: Table, /) -> bool:
-        return not self.scalar(statements.any_row(table))
+        return not self._connection.scalar(statements.any_row(table))
 
     def signal(self, topic: str, value: Any = None) -> None:
         """Tell this process's listeners after the commit. Other processes find out by polling."""
@@ -96,7 +118,12 @@ class Tx:
                 yield
         except Exception:
             del self.signals[before:]
+            self._found.clear()
             raise
+
+    def _write(self, table: Table, change: Executable, values: dict[str, Any]) -> CursorResult[Any]:
+        self._found.pop(table, None)
+        return self._connection.execute(change, values)
 
 
 def _condition(table: Table, where: ColumnElement[bool] | int | str) -> ColumnElement[bool]:

@@ -56,6 +56,11 @@ class Registry:
         """Why a tool cannot work here, if it cannot."""
         return next(filter(None, map(self.lacks, tool.policy.needs)), None)
 
+    def working(self) -> list[Tool]:
+        """The tools that lack nothing. Each service is checked once."""
+        ready = {service for service, check in self._needs.items() if not check()}
+        return [tool for tool in self.by_name.values() if ready.issuperset(tool.policy.needs)]
+
     @property
     def services(self) -> list[str]:
         return sorted(self._needs)

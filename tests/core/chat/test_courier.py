@@ -239,7 +239,8 @@ def test_the_overall_rate_is_shared_and_previews_leave_room():
     pacer = pacing.Pacer(channel)
     for chat in "abc":
         asyncio.run(pacer.take(chat))
-    assert (pacer.delay("d"), pacer.delay("d", previews.SHARE) > 0) == (0, True)
+    assert pacer.delay("d") == 0
+    assert pacer.delay("d", overall_share=previews.OVERALL_SHARE) > 0
     asyncio.run(pacer.take("d"))
     assert pacer.delay("e") > 300
     assert [pacing.backoff(n) for n in (1, 2, 9, 10**6)] == [0.25, 0.5, 30, 30]
