@@ -11,6 +11,7 @@ from core.gate import marks
 from core.gate.policy import Verdict
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.store.tables.attachments import attachments
 from core.text import clip_bytes, one_line
 from core.tools.results import Result, failure
 
@@ -26,7 +27,7 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
     call = calls.get(tx, call_id)
     if call.settled:
         return
-    result = _follow_marks(tx, call, _bounded(rt, result))
+    result = _follow_marks(tx, call, _bounded(tx, rt, call, result))
     state = UNCERTAIN if result.code == UNCERTAIN else "finished"
     calls.change(tx, call.id, state=state, settled=True, result=result, finished_at=tx.now)
     run = runs.get(tx, call.run_id)
@@ -57,14 +58,16 @@ def uncertain(cause: str) -> Result:
     return failure(UNCERTAIN, cause, "It may have happened. Check before you try it again.")
 
 
-def _bounded(rt: Runtime, result: Result) -> Result:
+def _bounded(tx: Tx, rt: Runtime, call: Call, result: Result) -> Result:
     content = rt.settings.secrets.mask(result.content)
     result = result.but(summary=one_line(result.summary or content))
     if len(clip_bytes(content, MAX_OUTPUT_BYTES)) == len(content):
         return result
-    ref = f"artifact:{rt.artifacts.save(content).name}"
-    middle = f"[Cut. All {len(content):,} characters are in {ref}, which read_file pages through.]"
-    shown = f"{clip_bytes(content, HEAD_BYTES)}\n{middle}\n{content[-TAIL_CHARACTERS:]}"
+    name, head = rt.artifacts.save(content).name, clip_bytes(content, HEAD_BYTES)
+    number = tx.insert(attachments, conversation_id=call.conversation_id, person="", artifact=name)
+    ref, onward = f"artifact:{name}", f"read_attachment(id={number}, start={len(head)})"
+    middle = f"[Cut. All {len(content):,} characters are in {ref}. {onward} reads on.]"
+    shown = f"{head}\n{middle}\n{content[-TAIL_CHARACTERS:]}"
     return result.but(content=shown, refs=(*result.refs, ref))
 
 

@@ -2,11 +2,11 @@
 
 from core.store.tables import column, keyed_table, table
 
-# Those whose text was too long to show the model at once.
+# Those, and tool results, whose text was too long to show the model at once.
 attachments = table(
     "attachments",
     column("conversation_id", int),
-    column("person", str),  # Who sent it.
+    column("person", str),  # Who sent it. Empty for a result.
     column("artifact", str),  # The whole text.
 )
 

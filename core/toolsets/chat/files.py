@@ -83,20 +83,21 @@ class ReadAttachment(Input):
 
 @tool(PUBLIC_READ)
 async def read_attachment(args: ReadAttachment, ctx: Context) -> Result:
-    """Read on in a long attachment that was sent to this conversation."""
+    """Read on in a long attachment or tool result of this conversation."""
 
-    def find(tx: Tx) -> str:
+    def find(tx: Tx) -> tuple[str, str]:
         row = tx.get(attachments, args.id)
         line = conversations.lineage(tx, conversations.get(tx, ctx.run.conversation_id))
         here = row and row.conversation_id in [conversation.id for conversation in line]
         own = row and row.person in ctx.person.ids and ctx.person.is_alone_in(ctx.run.spec.address)
-        return row.artifact if here or own else ""
+        return (row.artifact, row.person) if here or own else ("", "")
 
-    path = ctx.rt.artifacts.find(await ctx.rt.store.run(find))
-    if not path:
+    artifact, sender = await ctx.rt.store.run(find)
+    if not (path := ctx.rt.artifacts.find(artifact)):
         raise ToolError("not_found", f"There is no attachment {args.id} here, or it has expired.")
     text = (await asyncio.to_thread(path.read_bytes)).decode()
     page = clip_bytes(text[args.start :], PAGE_BYTES)
     end = args.start + len(page)
     onward = f"[There is more: start={end}]" if end < len(text) else "[End of it]"
-    return Result(content=f"{page}\n{onward}", summary="Read an attachment", outside=SOURCE)
+    result = Result(content=f"{page}\n{onward}", summary="Read on", refs=(f"artifact:{artifact}",))
+    return result.but(outside=SOURCE if sender else None)

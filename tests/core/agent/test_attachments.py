@@ -14,6 +14,7 @@ from core.chat.address import Address
 from core.store.tables.spend import spend
 from core.tools import apart
 from core.tools.results import ToolError
+from core.tools.tool import PUBLIC_READ, Input, tool
 from tests.core.tools.test_documents import pdf, workbook
 from tests.standins import ToolCall
 from tests.standins.server import Server, Upload, read_params
@@ -139,6 +140,20 @@ async def test_a_member_reads_on_in_their_own_attachment_and_nothing_else(world)
     assert "NEEDLE" in second.tool_results[0]
     assert (await world.call("read_attachment", MEMBER, id=1)).code == "not_found"
     assert (await world.call("read_file", MEMBER, path="attachments")).code == "denied"
+
+    @tool(PUBLIC_READ)
+    async def flood(args: Input, ctx):
+        """Says a lot."""
+        return long.decode()
+
+    world.rt.tools.add("test", "", [flood])
+    world.script(ToolCall("flood"), ToolCall("read_attachment", {"id": 3, "start": 16_000}), "Ok")
+    await world.say("/new", MEMBER)
+    await world.say("More", MEMBER)
+    cut, rest = (request.tool_results[-1] for request in world.model.requests[-2:])
+    assert "read_attachment(id=3, start=16000)" in cut and "NEEDLE" not in cut
+    assert "NEEDLE" in rest and not await mark(world, MEMBER)
+    assert (await world.call("read_attachment", id=3)).code == "not_found"
 
 
 async def test_a_voice_note_is_the_senders_own_words_unless_forwarded(start):
