@@ -31,17 +31,17 @@ MAX_MESSAGE_CHARACTERS = 100_000
 MAX_QUEUED = 100
 MAX_TOAST = 190
 REMEMBER_RECEIVED = 30 * DAY
+# These lead the menu and /help, since a phone shows only a few lines of either.
+EVERYDAY = ("new", "stop", "inbox", "status", "jobs", "retry", "undo", "usage", "model", "help")
+EDITED = "I don't act on edits. Send the correction as a new message."
 _COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+(.*))?", re.DOTALL)
 
 
 class FrontDesk:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
-        self.commands: dict[str, Command] = {
-            command.name: command
-            for module in modules_in("bot.commands")
-            for command in getattr(module, "COMMANDS", ())
-        }
+        found = (c for m in modules_in("bot.commands") for c in getattr(m, "COMMANDS", ()))
+        self.commands: dict[str, Command] = {c.name: c for c in sorted(found, key=_place)}
         rt.settings.declare(flood.PER_MINUTE)
         rt.hooks.sweepers.append(_forget_old_keys)
 
@@ -74,8 +74,12 @@ class FrontDesk:
             addressed = message.addressed == "yes" or (
                 message.addressed == "thread" and conversations.find(tx, message.address)
             )
+            if message.edited:
+                known = addressed and people.find(tx, self._rt.settings, message.sender).role
+                if known and _is_new(tx, f"{message.key}:edited"):
+                    outbox.put(tx, chats.resolve(tx, message.address), EDITED)
             # A thread's message is noted either way: it may come again once the bot has joined.
-            if _is_new(tx, message.key):
+            elif _is_new(tx, message.key):
                 for hear in self._rt.hooks.heard:
                     contained(tx, hear, message)
                 if addressed and not contained(tx, self._receive, message):
@@ -180,6 +184,10 @@ class FrontDesk:
         except Exception as error:  # noqa: BLE001
             reply = _explain(error)
         await self._rt.store.run(outbox.put, address, reply, asker=asker)
+
+
+def _place(command: Command) -> tuple[int, str]:
+    return (*EVERYDAY, command.name).index(command.name), command.name
 
 
 def _answers_question(

@@ -21,7 +21,7 @@ def start(request: Request) -> Reply:
 def show_help(request: Request) -> Reply:
     lines = [
         f"/{name} {command.usage}".rstrip() + f": {command.about}"
-        for name, command in sorted(request.commands.items())
+        for name, command in request.commands.items()
         if command.about and (command.who != "owner" or request.person.is_owner)
     ]
     in_slack = request.address.channel == "slack"

@@ -13,7 +13,7 @@ from core.chat.channel import Attachment, AttachmentKind, Desk, Incoming
 from core.records import Json
 from core.store.db import Store
 
-# The others are edits, deletions, joins and the like.
+# The others are deletions, joins and the like.
 SAID = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 PICTURES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
 MENTION = re.compile(r"<@([UW]\w+)>")
@@ -33,6 +33,8 @@ class Reader:
 
     async def message(self, channel: str, event: Json) -> Incoming | None:
         """The same for a `message` event, an `app_mention` and an entry in the history."""
+        if event.get("subtype") == "message_changed":
+            return await self._edit(channel, event)
         me, user, bot = await self._api.me(), event.get("user"), event.get("bot_id")
         ours = user == me.user or bot == me.bot
         if ours or event.get("subtype") not in SAID or not (user or bot) or user == SLACKBOT:
@@ -89,6 +91,13 @@ class Reader:
             text=f"/{text.lstrip('/!') or 'help'}",
             chat_title="" if channel[0] == "D" else await self._api.name(channel),
         )
+
+    async def _edit(self, channel: str, event: Json) -> Incoming | None:
+        """Link previews change messages too. In a channel, an edit may arrive as a mention."""
+        new, old = event.get("message", {}), event.get("previous_message", {})
+        if channel[0] != "D" or "edited" not in new or new.get("text") == old.get("text"):
+            return None
+        return (message := await self.message(channel, new)) and replace(message, edited=True)
 
     async def _typed(self, text: str) -> str:
         """Without a mention of the bot at either end, and with names in the other mentions."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from dataclasses import replace
 
 from bot.telegram.api import TIMEOUT, Api, Conflict, Rejected
 from bot.telegram.updates import CHANNEL, Reader, read_press
@@ -21,7 +22,7 @@ SERVICE = "Telegram"
 POLL_SECONDS = 50
 MAX_MENU = 100
 MAX_PRESS_ANSWER = 200
-KINDS = ["message", "callback_query", "my_chat_member"]
+KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
 SECOND_POLLER = (
     "another program is receiving this bot's messages. Stop it, or give each its own "
     "TELEGRAM_BOT_TOKEN"
@@ -138,6 +139,9 @@ class Poller:
 
 def _read(reader: Reader, update: Json) -> Incoming | None:
     try:
+        # A live location is edited all the time, by nobody.
+        if (edit := update.get("edited_message")) and "location" not in edit:
+            return (message := reader.read(edit)) and replace(message, edited=True)
         return reader.read(update["message"]) if "message" in update else None
     except (LookupError, TypeError, ValueError, AttributeError):
         log.exception("Telegram's update %s cannot be read, and is skipped", update["update_id"])

@@ -46,6 +46,7 @@ class Incoming:
     forwarded_from: str = ""
     attachments: tuple[Attachment, ...] = ()
     album: str = ""  # Messages that share this become one.
+    edited: bool = False  # An earlier message was changed. It is never acted on again.
     sent_at: float | None = None  # By the platform's clock, if it says.
 
 

@@ -51,6 +51,12 @@ async def test_threads_are_followed_once_the_bot_is_in_them(start):
     await say(world, "what is this?", chat_id="C2", thread_id=posted.id)
     assert answers(world, "C2")[-1] == (posted.id, "Answer 3")
 
+    old = {"user": SLACK_OWNER, "ts": await say(world, "tea?"), "text": "tea?"}
+    for text, last in (("tea?", "Answer 4"), ("coffee?", "I don't act on edits")):
+        new = old | {"text": text, "edited": {"user": SLACK_OWNER}}
+        await say(world, "", subtype="message_changed", message=new, previous_message=old)
+        assert answers(world, "D1001")[-1][1].startswith(last)
+
 
 async def test_s3_what_is_only_in_the_history_is_answered_once(start):
     world = await start(with_slack=True)

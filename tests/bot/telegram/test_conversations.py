@@ -35,7 +35,20 @@ async def test_in_a_group_it_answers_when_called_and_in_the_right_topic(start):
     assert (answer.thread_id, again.thread_id) == (7, 7)
     seen = world.model.requests[-1].text
     assert ("pears" in seen, "plums" in seen) == (True, False)
-    assert "pending" in [entry["command"] for entry in world.telegram.menu]
+    menu = [entry["command"] for entry in world.telegram.menu]
+    assert menu[:2] == ["new", "stop"] and "pending" in menu
+
+    asked, aside = (
+        await world.telegram.user_says("tea?"),
+        await world.telegram.user_says("a", OWNER, GROUP),
+    )
+    await world.settled()
+    before = world.telegram.bot_messages()
+    for number, chat in ((asked, OWNER), (asked, OWNER), (aside, GROUP)):
+        await world.telegram.user_edits(number, "coffee?", chat)
+    await world.settled()
+    (notice,) = [m for m in world.telegram.bot_messages() if m not in before]
+    assert "don't act on edits" in notice.text and "coffee" not in world.model.requests[-1].text
 
 
 async def test_an_album_is_one_turn(world):
