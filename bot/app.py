@@ -16,8 +16,10 @@ from sqlalchemy.exc import DBAPIError
 import jobs
 from bot import alerts, lease, logs, metrics, slack, telegram, watchdog
 from bot.desk import FrontDesk
+from bot.outage import Outages
 from bot.slack import tools as slack_tools
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
+from core import retention
 from core.agent import asking, runs, waits
 from core.agent.engine import Engine
 from core.chat import outbox, people
@@ -59,6 +61,7 @@ class App:
         rt.hooks.waits[approvals.KIND] = approvals.APPROVAL
         rt.hooks.delivered.append(partial(waits.card_delivered, rt))
         rt.hooks.sweepers.append(outbox.sweep)
+        rt.hooks.workers.append(partial(retention.keep_house, rt))
         rt.hooks.workers.append(rt.shared(Reloader).tell_owners)
         for module in [*modules_in("core.toolsets"), *modules_in("bot.commands")]:
             if hasattr(module, "install"):
@@ -96,6 +99,7 @@ class App:
     async def serve(self, channels: Sequence[Channel[Any]]) -> None:
         """Be the bot until cancelled. The caller holds the lock that makes it the only one."""
         async with asyncio.TaskGroup() as group:
+            group.create_task(Outages(self.rt).run())
             for channel in channels:
                 self.rt.channels[channel.name] = channel
                 self.rt.cleanup.push_async_callback(channel.close)
@@ -111,7 +115,7 @@ class App:
 
     async def _drive(self) -> None:
         """A terminal chat may have been standing in. It lets go when it sees the bot."""
-        async with lease.as_the_engine(self.rt.home):
+        async with lease.as_the_engine(self.rt):
             await Engine(self.rt).run()
 
     async def _store_health(self) -> None:
@@ -123,7 +127,7 @@ class App:
                 try:
                     await self.rt.store.run_light(state.put, HEALTH, plain)
                     stored = services
-                    if "Database" in services:
+                    if "Database" in services and not self.rt.store.outage:
                         self.rt.health.up("Database")
                 except (DBAPIError, sqlite3.Error) as error:
                     self.rt.health.down("Database", _cause(error))

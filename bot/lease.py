@@ -4,39 +4,57 @@
 the bot, or a terminal chat for as long as there is no bot. The system frees both when a process
 dies. They are files of their own because closing any descriptor of the database would drop
 SQLite's locks on it.
+
+On PostgreSQL the processes may be on different machines, so both are advisory locks as well.
 """
 
 import asyncio
 import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import IO
 
 from core.errors import UserError
+from core.runtime import Runtime
+from core.store.db import Tx
 
 RETRY_SECONDS = 0.05
 # Others hold `run.lock` for an instant when they look whether a bot is running.
 TRIES_PAST_A_LOOK = 10
+# A bot that has lost the database holds it until it has wound down.
+TRIES_PAST_AN_EXIT = 200
 
 
 @asynccontextmanager
-async def as_the_bot(home: Path) -> AsyncIterator[None]:
-    """Raises UserError if there is one already."""
-    with _opened(home / "run.lock") as file:
-        for _ in range(TRIES_PAST_A_LOOK):
-            if _take(file):
-                break
-            await asyncio.sleep(RETRY_SECONDS)
-        else:
-            raise UserError(
-                f"Sayso is already running on {home} (process {file.read().strip()}). "
-                "Stop that one first, or give this one another SAYSO_HOME."
-            )
-        file.truncate(0)
-        print(os.getpid(), file=file, flush=True)
-        yield
+async def as_the_bot(rt: Runtime) -> AsyncIterator[None]:
+    """If there is one already: waits to take over on PostgreSQL, and raises UserError on SQLite."""
+    async with rt.store.holding("bot"):
+        with _opened(rt.home / "run.lock") as file:
+            if not await _took(file, TRIES_PAST_A_LOOK if rt.store.file else TRIES_PAST_AN_EXIT):
+                raise UserError(
+                    f"Sayso is already running on {rt.home} (process {file.read().strip()}). "
+                    "Stop that one first, or give this one another SAYSO_HOME."
+                )
+            _sign(file)
+            yield
+
+
+@asynccontextmanager
+async def alone(rt: Runtime) -> AsyncIterator[None]:
+    """Keeps every bot and terminal chat out. Raises UserError if one is running."""
+    with ExitStack() as stack:
+        for name in ("run.lock", "engine.lock"):
+            if not await _took(stack.enter_context(_opened(rt.home / name)), TRIES_PAST_A_LOOK):
+                raise UserError(f"Sayso is running on {rt.home}. Stop it first.")
+        async with rt.store.holding("bot", wait=False), rt.store.holding("engine", wait=False):
+            yield
+
+
+def bot_is_running(tx: Tx, rt: Runtime) -> bool:
+    """On this machine or another."""
+    return bool(bot_process(rt.home)) or rt.store.is_taken(tx, "bot")
 
 
 def bot_process(home: Path) -> int | None:
@@ -49,12 +67,13 @@ def bot_process(home: Path) -> int | None:
 
 
 @asynccontextmanager
-async def as_the_engine(home: Path) -> AsyncIterator[None]:
+async def as_the_engine(rt: Runtime) -> AsyncIterator[None]:
     """Waits until whoever drives the Engine now has let go."""
-    with _opened(home / "engine.lock") as file:
+    with _opened(rt.home / "engine.lock") as file:
         while not _take(file):  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
-        yield
+        async with rt.store.holding("engine"):
+            yield
 
 
 @contextmanager
@@ -69,6 +88,23 @@ def _opened(path: Path) -> Iterator[IO[str]]:
     with path.open("a+", errors="replace") as file:
         file.seek(0)
         yield file
+
+
+def _sign(file: IO[str]) -> None:
+    """In place, which needs no room on a full disk."""
+    try:
+        with open(file.name, "r+b", buffering=0) as same:  # noqa: PTH123
+            same.write(f"{os.getpid():<10}\n".encode())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, file.name) from None
+
+
+async def _took(file: IO[str], tries: int) -> bool:
+    for _ in range(tries):
+        if _take(file):
+            return True
+        await asyncio.sleep(RETRY_SECONDS)
+    return False
 
 
 def _take(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:

@@ -8,14 +8,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import URL
-
 from core import tls
 from core.chat.channel import Channel, Live
 from core.health import Health
 from core.hooks import Hooks
 from core.settings import HOME, Settings
-from core.store.db import Store
+from core.store.backend import locate
+from core.store.store import Store
 from core.tools.artifacts import Artifacts
 from core.tools.registry import Registry
 
@@ -33,8 +32,7 @@ class Runtime:
         self.settings = settings
         self.home = settings[HOME]
         self.workspace = self.home / "workspace"
-        database = URL.create("sqlite", database=str(self.home / "sayso.db"))
-        self.store = Store(database, settings.secrets)
+        self.store = Store(locate(settings), settings.secrets)
         self.artifacts = Artifacts(self.home / "artifacts", settings.secrets)
         self.tools = Registry()
         self.hooks = Hooks()
@@ -76,7 +74,7 @@ class Runtime:
     async def open(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.workspace.mkdir(exist_ok=True)
-        await self.store.open()
+        await self.store.open(self.home)
 
     async def close(self) -> None:
         for task in self._tasks:

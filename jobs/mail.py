@@ -35,7 +35,7 @@ MAX_FOUND = 100
 OVERLAP = 2 * DAY  # IMAP searches by whole days, in the server's own zone.
 LOOK_BACK = 14 * DAY  # Well within the time for which `triggers.offer` knows a key.
 TELL_AFTER = HOUR
-_MARKS = "mail marks"
+MARKS = "mail marks"
 
 
 class Mark(Record):
@@ -87,7 +87,7 @@ def _logged() -> Iterator[None]:
 
 def _watches(tx: Tx, rt: Runtime) -> list[Watch]:
     """A job that is new, resumed or given another filter starts from now."""
-    old, found = state.get(tx, _MARKS, {}), []
+    old, found = state.get(tx, MARKS, {}), []
     for job, trigger in triggers.listening(tx, NEW_MAIL_WATCH):
         maker = people.find(tx, rt.settings, job.plan.spec.person, job.plan.spec.address)
         if sources.barred(rt, trigger, Rights(maker.role, maker.widened, (), overrides.load(tx))):
@@ -98,7 +98,7 @@ def _watches(tx: Tx, rt: Runtime) -> list[Watch]:
                 mark = Mark.model_validate(old.get(key) or {"since": tx.now, "looked_at": tx.now})
                 found.append((key, job, trigger, account, mark))
     if (marks := {each[0]: each[4] for each in found}).keys() != old.keys():
-        state.put(tx, _MARKS, marks or None)
+        state.put(tx, MARKS, marks or None)
     return found
 
 
@@ -152,4 +152,4 @@ def _failed(tx: Tx, key: str, job: Job, mark: Mark, error: ToolError) -> None:
 
 
 def _keep(tx: Tx, key: str, mark: Mark) -> None:
-    state.put(tx, _MARKS, state.get(tx, _MARKS, {}) | {key: mark})
+    state.put(tx, MARKS, state.get(tx, MARKS, {}) | {key: mark})

@@ -6,13 +6,38 @@ import logging
 import pytest
 
 from core.chat.channel import Rate
+from tests.standins.postgres import Postgres, programs
 from tests.world import ProcessWorld, World
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run every World on PostgreSQL.")
 
 
 def pytest_collection_finish():
     """Searching every imported module for garbage took a tenth of the suite's time."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """DATABASE_URL for a new database of each kind."""
+    return request.getfixturevalue("postgres").database() if request.param == "postgres" else ""
+
+
+@pytest.fixture(autouse=True)
+def chosen_database(request, monkeypatch):
+    if request.config.getoption("--postgres"):
+        monkeypatch.setattr(World, "postgres", request.getfixturevalue("postgres"))
 
 
 @pytest.fixture

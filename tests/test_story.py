@@ -34,9 +34,13 @@ def results(request):
     return "Results: " + "\n".join(request.tool_results)
 
 
-async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, installed):
+async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, installed, database):
     world = await start(
-        process=True, with_slack=True, SAYSO_APPROVAL_CHATS="slack:C123", PYTHONPATH=installed
+        process=True,
+        with_slack=True,
+        SAYSO_APPROVAL_CHATS="slack:C123",
+        PYTHONPATH=installed,
+        DATABASE_URL=database,
     )
     telegram, slack, note = world.telegram, world.slack, world.workspace / "note.txt"
 

@@ -21,6 +21,7 @@ from core.store.tables.agent import calls as call_rows
 from core.store.tables.agent import conversations
 from core.store.tables.chat import outbox
 from tests.standins import Model, Slack, Telegram, slack, telegram
+from tests.standins.postgres import Postgres
 from tests.standins.process import Bot
 
 ROOT = Path(__file__).parent.parent
@@ -61,6 +62,8 @@ def results_or(*answer):
 class World:
     """Sayso in this process. Get one from the `world` or `start` fixture."""
 
+    postgres = None  # With --postgres, the server on which each World has a database.
+
     def __init__(self, folder, with_slack=False, **env):
         self.home = folder / "home"
         self.workspace = self.home / "workspace"
@@ -79,6 +82,8 @@ class World:
         self._stack.push_async_callback(self.stop)
         self.workspace.mkdir(parents=True, exist_ok=True)
         self.env = self._default_env() | self.env
+        if self.postgres and "DATABASE_URL" not in self.env:
+            self.env["DATABASE_URL"] = self.postgres.database()
         return self
 
     async def __aexit__(self, *exc_info):
@@ -96,7 +101,7 @@ class World:
 
     async def start(self):
         self.app = App(Settings(self.env))
-        if not (database := self.home / "sayso.db").exists() and "DATABASE_URL" not in self.env:
+        if not (database := self.home / "sayso.db").exists() and not self.env.get("DATABASE_URL"):
             database.write_bytes(_empty_database())
         opened = asyncio.Event()
 
@@ -260,10 +265,11 @@ class ProcessWorld(World):
         """Wait until every message is recorded as sent. A kill just before that sends one twice."""
 
         def is_done():
+            unsent = "SELECT 1 FROM outbox WHERE state = 'pending'"
+            if url := self.env.get("DATABASE_URL"):
+                return not Postgres.sql(url, unsent)
             with contextlib.closing(sqlite3.connect(self.home / "sayso.db")) as database:
-                return not database.execute(
-                    "SELECT 1 FROM outbox WHERE state = 'pending'"
-                ).fetchone()
+                return not database.execute(unsent).fetchone()
 
         await self.telegram.wait_for(is_done, PATIENCE)
 

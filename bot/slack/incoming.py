@@ -11,7 +11,7 @@ from core.agent import conversations
 from core.chat.address import Address
 from core.chat.channel import Attachment, AttachmentKind, Desk, Incoming
 from core.records import Json
-from core.store.db import Store
+from core.store.store import Store
 
 # The others are deletions, joins and the like.
 SAID = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}

@@ -78,7 +78,7 @@ class Front:
                 driving.cancel()
 
     async def _drive(self) -> None:
-        async with lease.as_the_engine(self._rt.home):
+        async with lease.as_the_engine(self._rt):
             self._driving = True
             try:
                 await Engine(self._rt).run()
@@ -86,7 +86,7 @@ class Front:
                 self._driving = False
 
     async def _until(self, bot_running: bool) -> None:
-        while bool(lease.bot_process(self._rt.home)) != bot_running:  # noqa: ASYNC110
+        while await self._rt.store.run_light(lease.bot_is_running, self._rt) != bot_running:  # noqa: ASYNC110
             await asyncio.sleep(LOOK_FOR_BOT_SECONDS)
 
     def _backlog(self, tx: Tx) -> tuple[bool, bool]:

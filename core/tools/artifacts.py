@@ -24,7 +24,11 @@ class Artifacts:
         path = self.new()
         if isinstance(content, str):
             content = self._secrets.mask(content).encode(errors="replace")
-        path.write_bytes(content)
+        try:
+            path.write_bytes(content)
+        except OSError:
+            path.unlink(missing_ok=True)  # A part of it would only fill the disk further.
+            raise
         return path
 
     def find(self, artifact_id: str) -> Path | None:

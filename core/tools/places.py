@@ -89,9 +89,8 @@ def _survey(rt: Runtime) -> Fence:
     own += [link for link in rt.home.glob("*") if link.is_symlink() and link != rt.workspace]
     if sys.prefix != sys.base_prefix:
         own.append(Path(sys.prefix))
-    database = rt.settings.values.get("DATABASE_URL", "")
-    if found := re.fullmatch(r"sqlite[^:]*:///([^?]+).*", database):
-        own += [Path(found[1] + end) for end in ("", "-wal", "-shm")]
+    if rt.store.file:
+        own += [Path(f"{rt.store.file}{end}") for end in ("", "-wal", "-shm")]
     return Fence(
         tuple(dict.fromkeys((workspace, *rt.settings[FOLDERS]))),
         tuple(dict.fromkeys(Path(os.path.realpath(place)) for place in own)),

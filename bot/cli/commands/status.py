@@ -37,7 +37,7 @@ def _gather(tx: Tx, app: App) -> dict[str, Any]:
     process = lease.bot_process(app.rt.home)
     unsent = select(outbox.c.channel, func.count()).where(outbox.c.state == "pending")
     return {
-        "running": process is not None,
+        "running": lease.bot_is_running(tx, app.rt),
         "process": process,
         "home": str(app.rt.home),
         "model": app.rt.settings[MODEL] or None,
@@ -54,7 +54,11 @@ def _gather(tx: Tx, app: App) -> dict[str, Any]:
 
 
 def _lines(status: dict[str, Any], app: App) -> list[str]:
-    running = f"running (process {status['process']})" if status["running"] else "not running"
+    running = "not running"
+    if status["running"]:
+        running = (
+            f"running (process {status['process']})" if status["process"] else "running elsewhere"
+        )
     lines = [f"The bot is {running}.", f"Home: {status['home']}"]
     lines.append(f"Model: {status['model'] or 'none. Run `sayso setup` to connect one.'}")
     if status["services"]:

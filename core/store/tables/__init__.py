@@ -8,7 +8,7 @@ metadata = MetaData()
 
 _INTEGER = BigInteger().with_variant(Integer, "sqlite")
 _TYPES: dict[type, Any] = {
-    str: Text,
+    str: Text().with_variant(Text(collation="C"), "postgresql"),  # Sorted as SQLite sorts it.
     int: _INTEGER,
     float: Double,
     bool: Boolean,

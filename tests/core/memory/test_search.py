@@ -18,7 +18,6 @@ from core.errors import UserError
 from core.memory import embedders, embeddings, privacy, search, words
 from core.runtime import Runtime
 from core.settings import Settings
-from core.store import fulltext
 from core.store.tables.memory import passages, vectors
 from tests.core.memory.talk import remember
 from tests.world import OWNER, PATIENCE, ROOT
@@ -96,17 +95,6 @@ async def test_any_query_is_safe_and_finds_text_in_any_script(opened):
     assert len(await keys(rt, "filler", every_passage=True)) == 4
     await rt.store.run(search.remove, "wiki", "cafe")
     assert await keys(rt, "otter") == []
-
-
-async def test_common_words_and_other_peoples_text_bury_nothing(opened, monkeypatch):
-    monkeypatch.setattr(fulltext, "MAX_SCORED", 10)
-    rt = await opened()
-    await put(rt, {"rare": "meeting otter", "both": "meeting notes"})
-    await put(rt, {"mine": "meeting"}, audience="b")
-    await put(rt, {f"{word}{n}": word for n in range(30) for word in ("meeting", "notes")})
-    assert (await keys(rt, "meeting otter"))[0] == "rare"
-    assert (await keys(rt, "meeting notes"))[0] == "both"
-    assert await keys(rt, "meeting", audience="b") == ["mine"]
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

@@ -1,9 +1,11 @@
-import sqlite3
 import sys
-from contextlib import closing
+from contextlib import contextmanager
 
 import pytest
+from sqlalchemy import inspect
 
+from bot.app import App
+from bot.cli.commands.restore import _restore
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Settings
@@ -16,8 +18,8 @@ def upgrade(op):
 """
 
 
-async def opened(home, work, *arguments):
-    rt = Runtime(Settings({"SAYSO_HOME": str(home)}))
+async def opened(env, work, *arguments):
+    rt = Runtime(Settings(env))
     try:
         await rt.open()
         return await rt.store.run(work, *arguments)
@@ -25,27 +27,38 @@ async def opened(home, work, *arguments):
         await rt.close()
 
 
-def columns(home):
-    with closing(sqlite3.connect(home / "sayso.db")) as database:
-        return [row[1] for row in database.execute("PRAGMA table_info(state)")]
+def columns(tx):
+    return [column["name"] for column in inspect(tx.connection).get_columns("state")]
 
 
-async def test_an_upgrade_is_all_or_nothing_and_a_newer_database_is_refused(tmp_path, monkeypatch):
-    home, scripts = tmp_path / "home", tmp_path / "scripts"
-    await opened(home, state.put, "kept", [1])
+async def test_an_upgrade_is_backed_up_and_all_or_nothing_and_a_newer_database_is_refused(
+    tmp_path, monkeypatch, database
+):
+    env, scripts = {"SAYSO_HOME": str(tmp_path), "DATABASE_URL": database}, tmp_path / "scripts"
+    backup = tmp_path / "backups/before-format-2.zip"
+    await opened(env, state.put, "kept", [1])
     scripts.mkdir()
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "__path__", [str(scripts)])
-        patch.setattr(sys, "dont_write_bytecode", True)
-        (scripts / "v2.py").write_text(ADD_COLUMN + "    raise OSError('power cut')")
-        with pytest.raises(OSError, match="power cut"):
-            await opened(home, state.get, "kept")
-        assert "added" not in columns(home)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
+    @contextmanager
+    def release_with(migration):
+        (scripts / "v2.py").write_text(migration)
+        with monkeypatch.context() as patch:
+            patch.setattr(migrations, "__path__", [str(scripts)])
+            yield
         del sys.modules["core.store.migrations.v2"]
-        (scripts / "v2.py").write_text(ADD_COLUMN)
-        assert await opened(home, state.get, "kept") == [1]
-        assert "added" in columns(home)
-        del sys.modules["core.store.migrations.v2"]
+
+    failing = ADD_COLUMN + "    raise OSError('power cut')"
+    with release_with(failing), pytest.raises(OSError, match="power cut"):
+        await opened(env, state.get, "kept")
+    assert "added" not in await opened(env, columns)
+
+    with release_with(ADD_COLUMN):
+        assert await opened(env, state.get, "kept") == [1]
+        assert "added" in await opened(env, columns)
     with pytest.raises(UserError, match="has format 2, and this Sayso reads up to 1"):
-        await opened(home, state.get, "kept")
+        await opened(env, state.get, "kept")
+
+    await _restore(App(Settings(env)).rt, backup, replace=True)
+    assert await opened(env, state.get, "kept") == [1]
+    assert "added" not in await opened(env, columns)

@@ -1,23 +1,14 @@
-"""Everything about full-text search that is particular to SQLite.
+"""Each kind has an FTS5 index of its own, so a million messages neither slow down nor skew a
+search for facts."""
 
-Each kind has an FTS5 index of its own, so a million messages neither slow down nor skew a search
-for facts. Triggers keep the indexes in step with `passages`, whose terms are already split.
-"""
-
-from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, Table, column, func, literal_column, select, table
 
-Kind = Literal["fact", "wiki", "knowledge", "message"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-
-# Scoring is what takes time, so a search scores at most this many passages.
-MAX_SCORED = 4000
-TITLE_WEIGHT = 4.0
+from core.store.fulltext.shared import KINDS, MAX_SCORED, TITLE_WEIGHT, Kind, attempts
 
 
-def create(_passages: Table, connection: Connection, **_: Any) -> None:
+def create(connection: Connection) -> None:
     for kind in KINDS:
         name = f"search_{kind}"
         for statement in (
@@ -33,15 +24,21 @@ def create(_passages: Table, connection: Connection, **_: Any) -> None:
             connection.exec_driver_sql(statement)
 
 
-def ranked(
+def drop(connection: Connection) -> None:
+    for kind in KINDS:
+        connection.exec_driver_sql(f"DROP TRIGGER IF EXISTS search_{kind}_add")
+        connection.exec_driver_sql(f"DROP TRIGGER IF EXISTS search_{kind}_drop")
+        connection.exec_driver_sql(f"DROP TABLE IF EXISTS search_{kind}")
+
+
+def searches(
     connection: Connection,
     passages: Table,
     kind: Kind,
     terms: Sequence[str],
     where: ColumnElement[bool],
     limit: int,
-) -> list[int]:
-    """The ids of the passages that have any of the terms and meet `where`, best first."""
+) -> Iterator[Sequence[int]]:
     name = f"search_{kind}"
     index = table(name, column("rowid"), column(name))
 
@@ -60,24 +57,9 @@ def ranked(
         phrase: connection.exec_driver_sql(counting, (phrase, MAX_SCORED + 1)).scalar_one()
         for phrase in (f'"{term}"' for term in terms)
     }
-    phrases = sorted(filter(counts.get, counts), key=counts.__getitem__)
-    found: list[int] = []
-    for expression in _attempts(phrases, [counts[phrase] for phrase in phrases]):
-        found = list(dict.fromkeys(found + best(expression)))
-        if len(found) >= limit:
-            break
-    return found[:limit]
-
-
-def _attempts(phrases: Sequence[str], counts: Sequence[int]) -> list[str]:
-    """Where too much matches, rare terms pick the candidates, so common ones cannot bury them."""
-    anything = " OR ".join(phrases)
-    if sum(counts) <= MAX_SCORED or len(phrases) == 1:
-        return [anything] if phrases else []
-    rare = [phrase for at, phrase in enumerate(phrases, 1) if sum(counts[:at]) <= MAX_SCORED]
-    return [f"({' OR '.join(rare)}) AND ({anything})" if rare else " AND ".join(phrases), anything]
+    for groups in attempts(counts):
+        yield best(" AND ".join(f"({' OR '.join(group)})" for group in groups))
 
 
 def compact(connection: Connection, kind: Kind) -> None:
-    """Rewrite an index, which otherwise keeps the words of removed passages for a while."""
     connection.exec_driver_sql(f"INSERT INTO search_{kind}(search_{kind}) VALUES ('optimize')")

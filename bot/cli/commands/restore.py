@@ -1,0 +1,170 @@
+"""`sayso restore`."""
+
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from sqlalchemy import inspect, literal, select
+
+from bot import lease
+from bot.aftermath import Ended, end_the_past
+from bot.app import explained, make_home
+from bot.cli import envfile
+from bot.cli.shared import load_app, run_async
+from core.errors import UserError
+from core.runtime import Runtime
+from core.settings import TIMEZONE
+from core.store import archive, schema, transfer
+from core.store.backend import DATABASE_URL, is_damaged
+from core.store.db import Tx
+from core.text import clip, count, visible
+from core.times import show_time
+
+OTHER_ENV = f"{envfile.NAME}.restored"
+_BOOKKEEPING = ("format", "state", "mcp_servers")  # Any command fills these.
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A file made by `sayso backup`.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", "--force", help="Replace the data that is there now.")
+    ] = False,
+) -> None:
+    """Bring back a backup. Nothing that was under way in it is run or sent."""
+    rt, file = load_app().rt, file.expanduser()
+    if not file.is_file():
+        raise UserError(f"There is no file {file}.")
+    make_home(rt.home)
+    print(visible("\n".join(run_async(_restore(rt, file, replace)))))
+
+
+async def _restore(rt: Runtime, file: Path, replace: bool) -> list[str]:
+    try:
+        async with lease.alone(rt):
+            with explained(rt.home), archive.scratch_in(rt.home) as scratch:
+                return await Restore(rt, file, scratch).run(replace)
+    finally:
+        await rt.close()
+
+
+class Restore:
+    """Everything is unpacked and checked first, and the database changes in one transaction."""
+
+    def __init__(self, rt: Runtime, file: Path, scratch: Path) -> None:
+        self._rt, self._file, self._scratch = rt, file, scratch
+        self._files = scratch / archive.FILES
+        self._attic: Path | None = None
+
+    async def run(self, replace: bool) -> list[str]:
+        rt = self._rt
+        with archive.distrusted(self._file):
+            manifest = archive.unpack(self._file, self._scratch)
+            notes = self._keep_settings()
+        arriving = sorted(self._files.iterdir())
+        in_the_way = [path.name for path in arriving if _has_content(rt.home / path.name)]
+        database = await self._present_database()
+        if (database or in_the_way) and not replace:
+            there = ", ".join([database] * bool(database) + in_the_way)
+            raise UserError(
+                f"There is data here already: {visible(there)}. To replace it, add --replace. "
+                f"It is then kept in {rt.home / schema.BACKUPS}."
+            )
+        if database:
+            await self._set_database_aside()
+        with archive.distrusted(self._file):
+            ended = await rt.store.run(self._load, manifest)
+        for path in arriving:
+            if path.name in in_the_way:
+                self._set_aside(rt.home / path.name)
+            path.replace(rt.home / path.name)
+        if self._attic:
+            notes.append(f"What it replaced is in {self._attic}.")
+        made = show_time(manifest.made_at, rt.settings[TIMEZONE])
+        return [f"Restored the backup of {made}.", *_lines(ended), *notes]
+
+    def _keep_settings(self) -> list[str]:
+        """The present settings chose the database that is filled, so they must go on doing so."""
+        theirs, ours = self._files / envfile.NAME, self._rt.home / envfile.NAME
+        if not theirs.exists():
+            return []
+        if ours.exists() and ours.read_bytes() == theirs.read_bytes():
+            theirs.unlink()
+            return []
+        if ours.exists() or DATABASE_URL.name.encode() in theirs.read_bytes():
+            theirs.replace(self._files / OTHER_ENV)
+            return [
+                f"The backup's settings are not in use. They are in {self._rt.home / OTHER_ENV}: "
+                f"copy those that you want to {envfile.NAME}."
+            ]
+        return []
+
+    async def _present_database(self) -> str:
+        try:
+            return "a database" if await self._rt.store.snapshot(_has_rows) else ""
+        except Exception as error:
+            if is_damaged(error):
+                return "a damaged database"
+            raise
+
+    async def _set_database_aside(self) -> None:
+        rt, target = self._rt, self._make_attic() / "database.zip"
+        try:
+            await rt.store.snapshot(lambda tx: archive.write(target, tx.connection, rt.home, False))
+        except Exception as error:
+            if not is_damaged(error):
+                raise
+            await rt.store.disconnect()
+            for path in (Path(f"{rt.store.file}{end}") for end in ("", "-wal", "-shm")):
+                if path.exists():
+                    self._set_aside(path)
+
+    def _load(self, tx: Tx, manifest: archive.Manifest) -> Ended:
+        # Rows name artifacts by their whole path.
+        old, new = (
+            json.dumps(f"{home}/{self._rt.artifacts.folder.name}/", ensure_ascii=False)[:-1]
+            for home in (manifest.home, self._rt.home)
+        )
+        with transfer.sqlite_file(self._scratch / archive.DATABASE) as source:
+            transfer.load(
+                source, tx.connection, manifest.last_ids, lambda s: json.loads(s.replace(old, new))
+            )
+        return end_the_past(tx, self._rt)
+
+    def _make_attic(self) -> Path:
+        if not self._attic:
+            (backups := self._rt.home / schema.BACKUPS).mkdir(mode=0o700, exist_ok=True)
+            self._attic = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%F-"), dir=backups))
+        return self._attic
+
+    def _set_aside(self, path: Path) -> None:
+        shutil.move(path, self._make_attic() / path.name)
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_symlink() or (any(path.iterdir()) if path.is_dir() else path.exists())
+
+
+def _has_rows(tx: Tx) -> bool:
+    present = inspect(tx.connection).get_table_names()
+    tables = [t for t in schema.tables() if t.name in present and t.name not in _BOOKKEEPING]
+    return any(tx.one(select(literal(1)).select_from(table).limit(1)) for table in tables)
+
+
+def _lines(ended: Ended) -> list[str]:
+    found = {
+        f"Expired: {count(ended.cards, 'waiting card')}": ended.cards,
+        f"Uncertain, so check whether they happened: {_listed(ended.uncertain)}": ended.uncertain,
+        f"Not sent: {count(ended.unsent, 'outgoing message')}": ended.unsent,
+        f"Not answered: {count(ended.unanswered, 'incoming message')}": ended.unanswered,
+        f"Not caught up: {_listed(ended.missed)}": ended.missed,
+    }
+    return [f"  {line}" for line, applies in found.items() if applies]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return clip(", ".join(names), 1000)

@@ -1,0 +1,164 @@
+"""Removing files and rows that nothing will read again. Features sweep their own tables."""
+
+import asyncio
+import itertools
+import logging
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Table, Text, cast, select
+
+from core.agent import uploads
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.schema import BACKUPS
+from core.store.tables import attachments
+from core.store.tables.agent import calls, conversations, inbox, runs, waits
+from core.store.tables.chat import outbox
+from core.store.tables.gate import grants, links
+from core.store.tables.workflows import drafts
+from core.times import DAY, HOUR, MINUTE
+from core.tools import places
+
+log = logging.getLogger(__name__)
+
+KEEP = 30 * DAY
+KEEP_LONG = 90 * DAY
+KEEP_WHEN_FULL = DAY
+BATCH = 500
+MAX_BATCHES = 200  # For one table in one round.
+MAX_LOOKED_AT = 200_000  # Files, for one folder in one round.
+_TEMPORARY = re.compile(r"\.sayso-\w+\.tmp")
+
+
+async def keep_house(rt: Runtime) -> None:
+    """A worker. The first round is not at the start, when people are waiting."""
+    poll, last = asyncio.Event(), time.time() - HOUR + 2 * MINUTE
+    with rt.store.listening("poll", lambda _: poll.set()):
+        while await poll.wait():
+            poll.clear()
+            if abs(time.time() - last) >= HOUR:
+                last = time.time()
+                await asyncio.wait([rt.spawn(sweep(rt), "Removing what has expired")])
+
+
+async def sweep(rt: Runtime) -> None:
+    for table, expired in _expired_rows(time.time()).items():
+        for _ in range(MAX_BATCHES):
+            if await rt.store.run_light(_delete_some, table, expired) < BATCH:
+                break
+    gone = await _sweep_files(rt, KEEP)
+    for start in range(0, len(gone), BATCH):
+        these = attachments.uploads.c.path.in_(gone[start : start + BATCH])
+        await rt.store.run_light(Tx.delete, attachments.uploads, these)
+
+
+async def make_room(rt: Runtime) -> None:
+    """For when writes fail. It only reads the database."""
+    if (await asyncio.to_thread(shutil.disk_usage, rt.home)).free < uploads.KEEP_FREE:
+        await _sweep_files(rt, KEEP_WHEN_FULL)
+
+
+def _expired_rows(now: float) -> dict[Table, ColumnElement[bool]]:
+    def idle(table: Table, age: float) -> ColumnElement[bool]:
+        c = conversations.c
+        return select(c.id).where(c.id == table.c.conversation_id, c.active_at < now - age).exists()
+
+    # A late answer or /retry can take a run up again, so its grants outlast it a little.
+    spent = select(runs.c.id).where(runs.c.id == grants.c.run_id, runs.c.state != "active")
+    shows_open_card = select(waits.c.id).where(
+        waits.c.card == outbox.c.key, waits.c.state == "open"
+    )
+    stuck = outbox.c.state.in_(("pending", "live")) & ~shows_open_card.exists()
+    return {
+        links: idle(links, KEEP),
+        drafts: idle(drafts, KEEP_LONG),
+        grants: spent.where(runs.c.ended_at < now - 7 * DAY).exists(),
+        outbox: stuck & (outbox.c.created_at < now - KEEP) & outbox.c.ref.is_(None),
+    }
+
+
+def _delete_some(tx: Tx, table: Table, expired: ColumnElement[bool]) -> int:
+    ids = tx.scalars(select(table.c.id).where(expired).limit(BATCH))
+    if ids and table is outbox:
+        log.warning("%s messages that no platform took in 30 days are dropped", len(ids))
+    return tx.delete(table, table.c.id.in_(ids)) if ids else 0
+
+
+def _in_use(tx: Tx) -> str:
+    """All that unfinished work has written down. A file that is named in it stays."""
+    sources = {
+        waits.c.data: waits.c.state == "open",
+        outbox.c.post: outbox.c.state == "pending",
+        inbox.c.entry: inbox.c.id > 0,
+        calls.c.args: ~calls.c.settled,
+        calls.c.preview: ~calls.c.settled,
+    }
+    found = (tx.scalars(select(cast(c, Text)).where(open_)) for c, open_ in sources.items())
+    return "\n".join(filter(None, itertools.chain.from_iterable(found)))
+
+
+async def _sweep_files(rt: Runtime, keep_artifacts: float) -> list[str]:
+    """Returns the uploads that were removed."""
+    in_use = await rt.store.run_light(_in_use)
+    return await asyncio.to_thread(_remove_files, rt, in_use, keep_artifacts)
+
+
+def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> list[str]:
+    now, workspace = time.time(), places.folders(rt)[0]
+    artifacts = set(re.findall("[0-9a-f]{16}", in_use))
+    for path, folder in _older(rt.artifacts.folder, now - keep_artifacts):
+        if path.name not in artifacts:
+            _unlink(path, folder)
+    gone = []
+    for path, folder in _older(workspace / uploads.FOLDER, now - KEEP_LONG):
+        if _is_dated(path.parent.name) and path.name not in in_use:
+            _unlink(path, folder)
+            gone.append(str(path.relative_to(workspace)))
+    for top in places.folders(rt):
+        for path, folder in _older(top, now - HOUR, named=_TEMPORARY):
+            _unlink(path, folder)
+    own = {"terminal.log*": KEEP, f"{BACKUPS}/before-format-*.zip": KEEP_LONG, ".sayso-*.tmp": DAY}
+    for pattern, age in own.items():
+        for path in rt.home.glob(pattern):
+            with suppress(FileNotFoundError):
+                if path.lstat().st_mtime < now - age:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return gone
+
+
+def _is_dated(name: str) -> bool:
+    """Uploads are in a folder for each day. The owner's own files beside those stay."""
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", name))
+
+
+def _older(
+    top: Path, cutoff: float, named: re.Pattern[str] | None = None
+) -> Iterator[tuple[Path, int]]:
+    """Each old file, with its folder's descriptor. No link is followed, since tools make links."""
+    if not top.is_dir():
+        return
+    everything = (
+        (Path(folder), name, descriptor)
+        for folder, _, names, descriptor in os.fwalk(top)
+        for name in names
+    )
+    for folder, name, descriptor in itertools.islice(everything, MAX_LOOKED_AT):
+        if not named or named.fullmatch(name):
+            with suppress(FileNotFoundError):
+                status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
+                if stat.S_ISREG(status.st_mode) and status.st_mtime < cutoff:
+                    yield folder / name, descriptor
+
+
+def _unlink(path: Path, folder: int) -> None:
+    try:
+        os.unlink(path.name, dir_fd=folder)
+    except OSError as error:
+        log.warning("%s has expired, but cannot be removed: %s", path, error.strerror)

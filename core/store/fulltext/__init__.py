@@ -1,0 +1,51 @@
+"""Full-text search over `passages`, whose terms are already split. Both databases stem with
+Porter's rules and rank by BM25, and triggers keep their indexes in step."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table
+
+from core.store.fulltext import postgres, sqlite
+from core.store.fulltext.shared import KINDS, PREFIX, Kind
+
+__all__ = ["KINDS", "PREFIX", "Kind", "compact", "create", "drop", "ranked"]
+
+
+def _twin(connection: Connection) -> ModuleType:
+    return sqlite if connection.dialect.name == "sqlite" else postgres
+
+
+def create(_passages: Table, connection: Connection, **_: Any) -> None:
+    _twin(connection).create(connection)
+
+
+def drop(connection: Connection) -> None:
+    _twin(connection).drop(connection)
+
+
+def ranked(
+    connection: Connection,
+    passages: Table,
+    kind: Kind,
+    terms: Sequence[str],
+    where: ColumnElement[bool],
+    limit: int,
+) -> list[int]:
+    """The ids of the passages that have any of the terms and meet `where`, best first."""
+    found: list[int] = []
+    for ids in _twin(connection).searches(connection, passages, kind, terms, where, limit):
+        found = list(dict.fromkeys([*found, *ids]))
+        if len(found) >= limit:
+            break
+    return found[:limit]
+
+
+def compact(connection: Connection, kind: Kind) -> None:
+    """Rewrite an index, which otherwise keeps the words of removed passages for a while.
+
+    PostgreSQL does that when it vacuums.
+    """
+    if _twin(connection) is sqlite:
+        sqlite.compact(connection, kind)

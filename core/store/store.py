@@ -1,0 +1,297 @@
+"""Running transactions: on one worker thread, one after another, and through outages."""
+
+import asyncio
+import json
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.pool import NullPool
+
+from core.errors import UserError
+from core.secrets import Secrets
+from core.store import schema
+from core.store.backend import FULL, Backend, Mode, Replaced, Unavailable, is_disk_full
+from core.store.db import Tx
+from core.store.sqlite import Sqlite
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+RETRY_SECONDS = 0.5
+
+
+@dataclass(eq=False)
+class _Job:
+    """A transaction, which may take several attempts."""
+
+    work: Callable[[Tx], Any]
+    mode: Mode
+    result: Any = None
+    tx: Tx | None = None
+    receipt: str | None = None
+    committed: bool = False
+
+
+class Store:
+    """The database. Secrets are masked in every value written, so nothing read from it has one."""
+
+    def __init__(self, url: URL, secrets: Secrets) -> None:
+        self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self._secrets = secrets
+        self._backend = Sqlite() if self.file else _postgres()
+        options = {k: v for k, v in self._backend.connect_args.items() if k not in url.query}
+        self._engine = create_engine(
+            url, json_serializer=self._dump, connect_args=options, poolclass=NullPool
+        )
+        event.listen(self._engine, "before_cursor_execute", self._clean, retval=True)
+        event.listen(self._engine, "handle_error", self._on_error)
+        self._worker = ThreadPoolExecutor(1, "store")
+        self._listeners: defaultdict[str, list[Callable[[Any], object]]] = defaultdict(list)
+        self._connection: Connection | None = None
+        self._failure: str | None = None  # The outage that the present attempt has run into.
+        self._in_doubt: _Job | None = None  # The connection was lost during its commit.
+        self._held_up: dict[_Job, str] = {}
+        self._tenures: list[asyncio.Timeout] = []
+        self._patient = self._closed = False
+
+    @property
+    def outage(self) -> str | None:
+        """Why transactions are being held up, if any are."""
+        return next(iter(self._held_up.values()), None)
+
+    async def open(self, home: Path) -> None:
+        """Connect, and create or upgrade the tables."""
+        await self.run(lambda tx: schema.upgrade(tx.connection, home))
+
+    async def disconnect(self) -> None:
+        """The next transaction connects again."""
+        await asyncio.get_running_loop().run_in_executor(self._worker, self._disconnect)
+
+    async def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            await self.disconnect()
+            self._worker.shutdown(wait=False)
+
+    async def run(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """Run `work(tx, ...)` in a transaction that is on disk when this returns."""
+        return await self._submit(lambda tx: work(tx, *a, **k), "durable")
+
+    async def run_light(
+        self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
+        """Like `run`, without waiting for the disk: it survives a kill, but not a power cut."""
+        return await self._submit(lambda tx: work(tx, *a, **k), "light")
+
+    async def snapshot(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """For a long read. It sees one moment, while other processes go on writing."""
+        return await self._submit(lambda tx: work(tx, *a, **k), "snapshot")
+
+    @contextmanager
+    def patiently(self) -> Iterator[None]:
+        """Meanwhile every transaction waits for an outage to end, in place of raising Unavailable.
+
+        So nothing is confirmed that was not stored, and nothing that was achieved is dropped.
+        """
+        self._patient = True
+        try:
+            yield
+        finally:
+            self._patient = False
+
+    @asynccontextmanager
+    async def holding(self, role: str, wait: bool = True) -> AsyncIterator[None]:
+        """Be the only process on any machine in this role, once it is free.
+
+        If the role is lost to another, the block is cancelled and Replaced is raised.
+        """
+        if self.file:  # Its processes share a machine, and take lock files.
+            yield
+            return
+        if not await self.run(self._take, role):
+            if not wait:
+                raise UserError("Sayso is running on this database. Stop it first.")
+            log.info("Another Sayso is using this database. Waiting to take over")
+            await self._wait_for(role)
+        self._tenures.append(tenure := asyncio.timeout(None))
+        try:
+            async with tenure:
+                yield
+        except TimeoutError:
+            if tenure.expired():
+                raise Replaced from None
+            raise
+        finally:
+            self._tenures.remove(tenure)
+            if not self._closed:
+                with suppress(Unavailable, Replaced):  # Then the lock has gone already.
+                    await self.run(lambda tx: self._backend.release(tx.connection, role))
+
+    def is_taken(self, tx: Tx, role: str) -> bool:
+        return self._backend.is_taken(tx.connection, role)
+
+    @contextmanager
+    def listening(self, topic: str, listener: Callable[[Any], object]) -> Iterator[None]:
+        """Call `listener` on the event loop for each `tx.signal(topic, value)`."""
+        self._listeners[topic].append(listener)
+        try:
+            yield
+        finally:
+            self._listeners[topic].remove(listener)
+
+    def _take(self, tx: Tx, role: str) -> bool:
+        return self._backend.take(tx.connection, role)
+
+    async def _wait_for(self, role: str) -> None:
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(Unavailable):
+                if await self.run(self._take, role):
+                    return
+
+    async def _submit(self, work: Callable[[Tx], T], mode: Mode) -> T:
+        loop, job = asyncio.get_running_loop(), _Job(work, mode)
+        try:
+            while True:
+                try:
+                    result: T = await loop.run_in_executor(self._worker, self._transact, loop, job)
+                    return result
+                except Unavailable as error:
+                    if not self._patient:
+                        raise
+                    self._held_up[job] = error.cause
+                    await asyncio.sleep(RETRY_SECONDS)
+        except Replaced:
+            for tenure in self._tenures:
+                if not tenure.expired():
+                    tenure.reschedule(0)
+            await asyncio.sleep(RETRY_SECONDS)  # Most callers are cancelled meanwhile.
+            raise
+        finally:
+            self._held_up.pop(job, None)
+
+    def _transact(self, loop: asyncio.AbstractEventLoop, job: _Job) -> Any:
+        was_connected = self._connection is not None
+        self._failure = None
+        try:
+            connection = self._attempt(job)
+        except Exception as error:
+            if not (cause := self._notice(error)):
+                raise
+            if self._connection and self._backend.is_lost(self._connection):
+                self._connection.invalidate()
+                self._connection = None
+                if was_connected:
+                    return self._transact(loop, job)
+            raise Unavailable(self._secrets.mask(cause)) from None
+        assert job.tx
+        if job.tx.signals:
+            # From here and not from the caller, which may have been cancelled meanwhile.
+            loop.call_soon_threadsafe(self.announce, job.tx.signals)
+        if job.tx.shreds:
+            try:
+                self._backend.shred(connection)
+            except Exception:  # The work is committed, so its caller must not see a failure.
+                log.exception("What was erased stays in the database's log for now")
+        return job.result
+
+    def _attempt(self, job: _Job) -> Connection:
+        connection = self._connection or self._connect()
+        with connection.begin():
+            self._backend.begin(connection, job.mode)
+            if (doubted := self._in_doubt) and doubted.receipt:
+                doubted.committed = self._backend.was_committed(connection, doubted.receipt)
+            self._in_doubt = None
+            if not job.committed:
+                job.tx = Tx(connection, self._secrets.mask)
+                job.result = job.work(job.tx)
+                self._go_on()
+                job.receipt, self._in_doubt = self._backend.receipt(connection), job
+        self._in_doubt = None
+        return connection
+
+    def _on_error(self, context: ExceptionContext) -> None:
+        self._notice(context.original_exception)
+
+    def _notice(self, error: BaseException) -> str | None:
+        """Remember an outage, because the work may catch its error or raise another for it."""
+        cause = FULL if is_disk_full(error) else self._backend.outage(error)
+        self._failure = self._failure or cause
+        return self._failure
+
+    def _go_on(self) -> None:
+        """After an outage the database may have rolled back by itself, so nothing more may run."""
+        if self._failure:
+            raise Unavailable(self._failure)
+
+    def _connect(self) -> Connection:
+        connection = self._engine.connect()
+        try:
+            self._backend.prepare(connection)
+        except Exception:
+            connection.invalidate()
+            raise
+        self._connection = connection
+        return connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def announce(self, signals: list[tuple[str, Any]]) -> None:
+        for topic, value in signals:
+            for listener in self._listeners[topic]:
+                asyncio.get_running_loop().call_soon(partial(listener, value))
+
+    def _dump(self, value: object) -> str:
+        # NaN and Infinity are not JSON, and PostgreSQL refuses them.
+        plain = json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
+        text = json.dumps(self._secrets.mask_all(plain), ensure_ascii=False, separators=(",", ":"))
+        return text if text.isascii() else text.encode(errors="replace").decode()
+
+    def _clean(
+        self, _conn: object, _cursor: object, sql: str, values: Any, _context: object, many: bool
+    ) -> tuple[str, Any]:
+        self._go_on()
+        many = many and isinstance(values, list)
+        rows = [self._clean_row(row) for row in (values if many else [values])]
+        return sql, rows if many else rows[0]
+
+    def _clean_row(self, row: Any) -> Any:
+        if isinstance(row, dict):
+            return dict(zip(row, self._clean_row(row.values()), strict=True))
+        return tuple(self._clean_text(v) if isinstance(v, str) else v for v in row)
+
+    def _clean_text(self, text: str) -> str:
+        """Databases refuse lone surrogates, and some refuse NUL."""
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()
+        return self._secrets.mask(text.replace("\0", "\ufffd"))
+
+
+def _postgres() -> Backend:
+    try:
+        from core.store.postgres import Postgres
+    except ImportError:
+        raise UserError(
+            "DATABASE_URL names PostgreSQL, but its driver cannot be loaded. "
+            "Install it with: pip install 'psycopg[binary]'"
+        ) from None
+    return Postgres()
+
+
+def _plain(value: Any) -> object:
+    dump = getattr(value, "model_dump", None)
+    return dump() if dump else to_jsonable_python(value)
