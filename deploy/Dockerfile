@@ -1,9 +1,10 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t sayso .
 FROM python:3.11-slim-bookworm AS build
+ARG EXTRAS=""
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/sayso \
- && /opt/sayso/bin/pip install --no-cache-dir --constraint constraints.txt .
+ && /opt/sayso/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 # tini collects the processes that commands leave behind.
