@@ -12,7 +12,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import count
 from core.times import show_duration
-from jobs import sources
+from jobs import plans, sources
 from jobs.plans import Plan
 
 
@@ -43,7 +43,7 @@ def terms(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
     if plan.call:
         return [*lines, f"Calls, with no model and without asking: {plan.call.words}"]
     if plan.kind == "automation":
-        lines += _authority(rt, plan)
+        lines += _authority(tx, rt, plan)
     # Indented, so that no line of a prompt can pass for one of the terms.
     first, *rest = plan.definition.prompt.strip().splitlines() or [""]
     return [*lines, f"Task: {first}", *(f"    {line}" for line in rest)]
@@ -86,7 +86,7 @@ def _unconnected(rt: Runtime, plan: Plan) -> list[str]:
     return [name for name in sorted(used) if f"{name.upper()}_BOT_TOKEN" not in rt.settings.values]
 
 
-def _authority(rt: Runtime, plan: Plan) -> list[str]:
+def _authority(tx: Tx, rt: Runtime, plan: Plan) -> list[str]:
     spec, limits = plan.spec, plan.spec.limits
     tools = [
         "those that only read" if patterns == scope.READ_ONLY else ", ".join(patterns)
@@ -103,6 +103,7 @@ def _authority(rt: Runtime, plan: Plan) -> list[str]:
     model = model or ("the default" if rt.settings[MODEL] else "⚠️ none is connected yet")
     return [
         f"Tools: {'; within '.join(tools)}",
+        *(f"⚠️ It cannot use {lost}" for lost in plans.unusable(tx, rt, spec)),
         *map(_preapproved, spec.preapproved),
         f"Any other risky call: asks, and waits {show_duration(spec.card_timeout or 0)}",
         f"Budget for each run: {', '.join(budget)}",

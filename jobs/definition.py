@@ -12,7 +12,10 @@ MAX_NAME, MAX_PROMPT = 80, 8000
 
 
 def _listed(value: Any) -> Any:
-    return parse_list(value) if isinstance(value, str) else value
+    """Small models write a list as a string, with or without its brackets."""
+    if not isinstance(value, str):
+        return value
+    return [word for part in parse_list(value) if (word := part.strip("[]\"'"))]
 
 
 Word = Annotated[str, Field(max_length=200)]

@@ -16,7 +16,6 @@ from jobs.book import Job
 from jobs.history import Occurrence, Text
 from jobs.status import Judgement
 
-MAX_FAILURES = 5
 MAX_LAST_REPORT, MAX_CHECK = 600, 6000
 _TROUBLE = ("partly failed", "failed", "blocked", "over budget")
 
@@ -36,7 +35,9 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
         _checked(tx, rt, job, occurrence, run)
         return
     if judgement.status == "succeeded" and run.spec.kind == runner.KIND:
-        judgement = status.lost_tools(rt, run) or judgement
+        judgement = status.lost_tools(tx, rt, run) or judgement
+    # When a late approval reopens it, later runs have seen newer output.
+    check = run.spec.data.get("output") if occurrence.status == "running" else None
     occurrence = history.change(
         tx, occurrence, run_id=run.id, status=judgement.status, detail=judgement.detail
     )
@@ -49,8 +50,8 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     if is_news and not seen:
         again = "\nI'll tell you when it works again." if job.state == "active" else ""
         delivery.tell(tx, rt, job, _outcome(job, occurrence) + again, "run", "history")
-    _keep_score(tx, rt, job, judgement)
-    if (check := run.spec.data.get("output")) and judgement.status not in ("failed", "over budget"):
+    status.keep_score(tx, rt, job, judgement)
+    if check and judgement.status not in ("failed", "over budget"):
         book.change(tx, job, last_check=Text.model_validate(check))
     if job.plan.kind == "loop":
         _end_loop(tx, rt, job, judgement)
@@ -81,7 +82,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
     output, before = output_of(tx, rt, check), job.last_check
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
-        _keep_score(tx, rt, job, Judgement("succeeded"))
+        status.keep_score(tx, rt, job, Judgement("succeeded"))
         if occurrence.asked_in:
             unchanged = f"“{job.name}” had nothing to do: its check's output has not changed."
             outbox.put(tx, Address.parse(occurrence.asked_in), unchanged)
@@ -128,20 +129,6 @@ def _outcome(job: Job, occurrence: Occurrence) -> str:
     sign = "⚠️ " if occurrence.status in _TROUBLE else ""
     happened = verb.get(occurrence.status, occurrence.status)
     return f"{sign}“{job.name}” {happened}. {occurrence.detail}".strip()
-
-
-def _keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
-    if judgement.status == "succeeded":
-        if job.told:
-            delivery.tell(tx, rt, job, f"✅ “{job.name}” works again.")
-        book.change(tx, job, failures=0, told=())
-    elif not judgement.known:
-        failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
-        book.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
-        if failures >= MAX_FAILURES and job.state == "active":
-            book.pause(tx, job, f"after {failures} failures in a row")
-            words = f"⏸ “{job.name}” is paused after {failures} failures in a row."
-            delivery.tell(tx, rt, job, f"{words} {judgement.detail}", "resume", "history")
 
 
 def _end_loop(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:

@@ -25,13 +25,14 @@ Status = Literal[
     "missed",
     "stopped",
 ]
+_OWN = (runs.c.id == occurrences.c.run_id) | (runs.c.root_id == occurrences.c.run_id)
 # One that only joined another run's card has nothing left to do, although it still waits.
 # One that has failed may have left a card open.
 _UNFINISHED = (occurrences.c.status == "running") | (
     occurrences.c.status.in_(("waiting", "failed", "over budget"))
     & (
-        exists().where(calls.c.run_id == occurrences.c.run_id, ~calls.c.settled)
-        | exists().where(runs.c.id == occurrences.c.run_id, runs.c.state == "active")
+        exists().where(_OWN, calls.c.run_id == runs.c.id, ~calls.c.settled)
+        | exists().where(_OWN, runs.c.state == "active")
     )
 )
 

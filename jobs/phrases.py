@@ -24,6 +24,8 @@ _DATES = [
 ]
 _CLOCK = re.compile(r"(\d{1,2})(?::(\d\d)(?::(\d\d))?)? ?(am|pm)?")
 _FILLERS = {"at", "on", "and"}
+_UNITS = ("second", "sec", "minute", "min", "hour", "hr", "week")
+_ADVERBS = {"hourly": "hour", "daily": "day", "weekdays": "weekday", "weekly": "week"}
 _USUAL_TIME = time(9)
 _TIME_HELP = "Write it like 10m, 17:30, tomorrow 9am, friday 14:00 or 2030-01-31 09:00."
 
@@ -52,15 +54,17 @@ def parse_when(text: str, zone: ZoneInfo, now: float) -> dict[str, str]:
         len(words) >= 5 and re.match(r"[\"'`]?[\d*,/-]+ [\d*]", text)
     ):
         return {"cron": parse_cron(text)}
-    if words[:1] in (["daily"], ["weekdays"], ["hourly"]):
-        words = ["every", {"daily": "day", "hourly": "hour"}.get(words[0], words[0]), *words[1:]]
+    if words and words[0] in _ADVERBS:
+        words = ["every", _ADVERBS[words[0]], *words[1:]]
     if words[:1] != ["every"]:
         parse_moment(text, zone, now)
         return {"at": text}
     days = [_CRON_DAYS[day] for word in words[1:] if (day := word.removesuffix("s")) in _CRON_DAYS]
     if not days or words[1].removesuffix("s") not in _CRON_DAYS:
         interval = " ".join(words[1:])
-        interval = interval if interval[:1].isdigit() else f"1 {interval}"
+        if re.fullmatch(r"\d* ?(month|year)(s|ly)?", interval):
+            raise Impossible("Months and years differ in length. Use cron, as in 0 9 1 * *.")
+        interval = f"1 {interval}" if interval in _UNITS else interval
         parse_duration(interval)
         return {"every": interval}
     try:
@@ -68,6 +72,16 @@ def parse_when(text: str, zone: ZoneInfo, now: float) -> dict[str, str]:
     except ValueError:
         raise UserError(f"{text[:60]!r} is not a schedule like every monday at 9:00.") from None
     return {"cron": parse_cron(f"{clock.minute} {clock.hour} * * {','.join(days)}")}
+
+
+def parse_every(every: str, at: str, zone: ZoneInfo, now: float) -> dict[str, str]:
+    """The arguments `every` and `at`, which may be words such as `weekday` and `8am`."""
+    unit = every.strip().lower().removeprefix("every ")
+    unit = _ADVERBS.get(unit, unit)
+    timing = parse_when("every 1d" if at and unit == "day" else f"every {unit}", zone, now)
+    if "cron" in timing and at:
+        return parse_when(f"every {unit} at {at}", zone, now)
+    return timing | {"at": at}
 
 
 def parse_clock(text: str) -> time:
@@ -80,7 +94,8 @@ def parse_clock(text: str) -> time:
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in text.lower().replace(",", " ").split() if word not in _FILLERS]
+    plain = re.sub(r"([ap])\.m\b\.?", r"\1m", text.lower()).replace(",", " ")
+    return [word for word in plain.split() if word not in _FILLERS]
 
 
 def _moment(text: str, zone: ZoneInfo, now: float) -> float:
@@ -89,10 +104,13 @@ def _moment(text: str, zone: ZoneInfo, now: float) -> float:
         given = datetime.fromisoformat(text.upper())
         return given.timestamp() if given.tzinfo else instant(given, zone)
     with contextlib.suppress(UserError):  # Then it is a day or a time of day.
-        span = re.sub(r"^(?:in |\+)", "", " ".join(words))
+        span = re.sub(r"^(?:in |\+)| from now$", "", " ".join(words))
         return now + parse_duration(re.sub(r"^an? ", "1 ", span))
     today = wall_time(now, zone).date()
-    words = _with_iso_date(" ".join(words), today).split()
+    phrase = " ".join(words)
+    if found := re.search(rf"\bnext ({'|'.join(_DAY_NUMBERS)})\b", phrase):
+        phrase = phrase.replace(found[0], _days(found[1], today + timedelta(1))[0].isoformat())
+    words = _with_iso_date(phrase, today).split()
     days, clock_words = [today, today + timedelta(1)], words
     for position in (0, -1) if words else ():
         if named := _days(words[position], today):

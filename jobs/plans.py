@@ -134,6 +134,8 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
 def schedule_of(timing: Timing, zone: ZoneInfo, now: float) -> Schedule:
     if bool(timing.cron) == bool(timing.every or timing.at):
         raise UserError("Say when, with one of cron, every and at.")
+    if timing.every:
+        timing = Timing(**phrases.parse_every(timing.every, timing.at, zone, now))
     if timing.cron:
         return Schedule(timezone=zone.key, cron=parse_cron(timing.cron))
     every = _duration(timing.every)
@@ -161,6 +163,24 @@ def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...
         if getattr(plan.spec.limits, unit) > limit:
             return f"a higher limit on {unit}"
     return ""
+
+
+def unusable(tx: Tx, rt: Runtime, spec: RunSpec) -> list[str]:
+    """Each pattern of a job's scope that gives it no tool as things stand, with the reason."""
+    person = people.find(tx, rt.settings, spec.person, spec.address)
+    rights = Rights(person.role, person.widened, spec.scopes, overrides.load(tx), spec.host)
+
+    def hindrance(tool: Tool) -> str | None:
+        bar = rights.bar(tool)
+        return f"It is barred, because {bar.reason}." if bar else rt.tools.missing(tool)
+
+    found = []
+    for pattern in spec.scopes[-1]:
+        tools = scope.select(rt.tools, [pattern])
+        if all(map(hindrance, tools)):
+            why = hindrance(tools[0]) if tools else "No tool matches it any more."
+            found.append(f"{pattern}. {why}")
+    return found
 
 
 def problems(error: ValidationError) -> str:
@@ -207,6 +227,8 @@ def _limits(rt: Runtime, given: Definition, makers: Limits) -> Limits:
 
 
 def _scope(rt: Runtime, patterns: list[str], rights: Rights) -> tuple[str, ...]:
+    groups = rt.tools.groups.keys() - rt.tools.by_name.keys()
+    patterns = [f"@{pattern}" if pattern in groups else pattern for pattern in patterns]
     scope.check(rt.tools, patterns)
     for pattern in patterns:
         bars = [rights.bar(tool) for tool in scope.select(rt.tools, [pattern])]

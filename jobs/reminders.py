@@ -1,5 +1,6 @@
 """Fixed text at a set time, with no model."""
 
+import time
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -12,7 +13,7 @@ from core.text import one_line
 from core.times import MINUTE, parse_duration, parse_zone
 from core.tools.context import Context
 from core.tools.tool import Assessment, Outcome, tool
-from jobs import book, plans
+from jobs import book, phrases, plans
 from jobs.automations import MANAGES, ONES_OWN
 from jobs.book import Job
 from jobs.definition import Definition, Timing, Word
@@ -54,12 +55,13 @@ def confirmation(tx: Tx, job: Job) -> str:
     return f"Reminder #{job.id} is set: {when}."
 
 
-def floods(timing: Timing) -> bool:
-    return bool(timing.every) and parse_duration(timing.every) < MINUTE
+def floods(timing: Timing, zone: ZoneInfo, now: float) -> bool:
+    every = timing.every and phrases.parse_every(timing.every, timing.at, zone, now).get("every")
+    return parse_duration(every) < MINUTE if every else False
 
 
 async def _assess(args: Reminder, ctx: Context) -> Assessment:
-    if floods(args):
+    if floods(args, ctx.zone, time.time()):
         return Assessment(policy=MANAGES, reason="it repeats more than once a minute")
     return Assessment(policy=ONES_OWN)
 

@@ -11,7 +11,7 @@ from core.extensions import agents
 from core.gate.rules import Rule
 from core.runtime import Runtime
 from core.store.db import Tx
-from jobs import book, delivery, history
+from jobs import book, delivery, history, status
 from jobs.areas import briefing
 from jobs.book import Job
 from jobs.history import How, Occurrence, Text
@@ -55,8 +55,8 @@ def start(
 def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: str) -> None:
     history.change(tx, occurrence, status="failed", detail=why)
     if "failed" not in job.told:
-        book.change(tx, job, told=sorted({*job.told, "failed"}))
         delivery.tell(tx, rt, job, f"⚠️ “{job.name}” could not run. {why}", "run", "history")
+    status.keep_score(tx, rt, job, status.Judgement("failed", why, counts=True))
 
 
 def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
@@ -126,10 +126,19 @@ def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
     if not run or run.spec.data.get("occurrence") != occurrence.id:
         history.change(tx, occurrence, status="stopped")
         return False
-    states = {call.state for call in calls.of_run(tx, run.id)}
-    parked = "waiting" in states and not (run.spec.unattended and run.spec.thinks)
-    delegated = any(child.state == "active" for child in runs.children(tx, run.id))
-    return delegated or "started" in states or (run.state == "active" and not parked)
+    return _is_at_work(tx, run)
+
+
+def _is_at_work(tx: Tx, run: Run) -> bool:
+    """A run that waits for a child is as busy as that child, which may wait for a card."""
+    children = runs.children(tx, run.id)
+    left = [call for call in calls.of_run(tx, run.id) if not call.settled]
+    if any(call.state == "started" for call in left) or any(_is_at_work(tx, c) for c in children):
+        return True
+    spec, states = run.spec, {call.state for call in left if not (call.result and run.spec.thinks)}
+    on_card = "waiting" in states and (spec.awaits_cards or not (spec.unattended and spec.thinks))
+    on_child = "suspended" in states and any(child.state == "active" for child in children)
+    return run.state == "active" and not (on_card or on_child)
 
 
 def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from core.agent import calls, runs
 from core.agent.calls import Call
 from core.agent.runs import Run
-from core.gate import scope
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import calls as call_rows
 from core.text import one_line
-from jobs import history
+from jobs import book, delivery, history, plans
+from jobs.book import Job
 from jobs.history import Occurrence, Status
 
+MAX_FAILURES = 5
 _OVER_BUDGET = {"budget", "cap", "steps", "time"}
 _UNAPPROVED = {"rejected", "expired", "undelivered", "withdrawn"}
 _BLOCKED = {"denied", "unavailable", *_UNAPPROVED}
@@ -30,7 +31,8 @@ class Judgement:
 
 
 def judge(tx: Tx, run: Run) -> Judgement:
-    made = [_joined(tx, call) for call in calls.of_run(tx, run.id)]
+    """The calls of its subagents and workflows count as its own."""
+    made = [_joined(tx, call) for call in calls.of_task(tx, run.id)]
     if run.state == "stopped" and run.cause != "crash":
         return Judgement("stopped", known=True)
     if run.cause in _OVER_BUDGET:
@@ -46,21 +48,31 @@ def judge(tx: Tx, run: Run) -> Judgement:
     if not failed:
         return Judgement("succeeded")
     codes = set(map(_code, failed))
-    worked = any(not _code(call) and not _is_plumbing(call) for call in made)
+    worked = any(not (_code(call) or _is_plumbing(call) or call.wait_id) for call in made)
     counts = not worked and not codes <= _EXCUSED
     if codes <= _BLOCKED:
         return Judgement("blocked", detail, counts, known=codes <= _UNAPPROVED)
     return Judgement("partly failed" if worked else "failed", detail, counts)
 
 
-def lost_tools(rt: Runtime, run: Run) -> Judgement | None:
+def lost_tools(tx: Tx, rt: Runtime, run: Run) -> Judgement | None:
     """The model is not offered a tool that has gone, so no failed call would show it."""
-    for pattern in run.spec.scopes[-1]:
-        lacks = [rt.tools.missing(tool) for tool in scope.select(rt.tools, [pattern])]
-        if all(lacks):
-            why = lacks[0] if lacks else "No tool matches it any more."
-            return Judgement("blocked", f"It ran without {pattern}. {why}")
-    return None
+    lost = plans.unusable(tx, rt, run.spec)
+    return Judgement("blocked", f"It ran without {lost[0]}") if lost else None
+
+
+def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
+    if judgement.status == "succeeded":
+        if job.told:
+            delivery.tell(tx, rt, job, f"✅ “{job.name}” works again.")
+        book.change(tx, job, failures=0, told=())
+    elif not judgement.known:
+        failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
+        book.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
+        if failures >= MAX_FAILURES and job.state == "active":
+            book.pause(tx, job, f"after {failures} failures in a row")
+            words = f"⏸ “{job.name}” is paused after {failures} failures in a row."
+            delivery.tell(tx, rt, job, f"{words} {judgement.detail}", "resume", "history")
 
 
 def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:

@@ -20,7 +20,7 @@ def remind(request: Request) -> Reply:
     if len(request.args) > MAX_TEXT:
         raise UserError(f"A reminder holds at most {MAX_TEXT:,} characters.")
     reminder = _read(request, re.sub(r"(?i)^me\s+", "", request.args.strip()))
-    if reminders.floods(reminder):
+    if reminders.floods(reminder, request.zone, request.tx.now):
         raise UserError("A reminder repeats at most once a minute.")
     job = reminders.add(request.tx, reminder, request.person.id, request.address, request.zone)
     cancel = Button(label="Cancel", command=f"jobs erase #{job.id}")

@@ -107,9 +107,40 @@ async def test_status_comes_from_the_calls_and_the_limits(world):
 
     await world.say("/jobs delete brief")
     await create(world, tool_scope=["list_files"])
-    world.rt.tools.remove(["list_files"])
     world.script("Fine")
-    assert "It ran without list_files" in await heard(world, HOUR)
+    await world.say("/tools deny list_files")
+    assert "It ran without list_files. It is barred" in await heard(world, HOUR)
+    world.rt.tools.remove(["list_files"])
+    assert "It ran without list_files. No tool matches" in await heard(world, HOUR)
+    assert "⚠️ It cannot use list_files" in await world.ask("/jobs show brief")
+
+
+async def test_the_card_of_a_node_or_a_subagent_holds_up_no_later_run(world):
+    (world.home / "workflows").mkdir(exist_ok=True)
+    flow = "nodes:\n  save: {prompt: Save it, tools: [write_file]}"
+    (world.home / "workflows" / "save.yaml").write_text(flow)
+    await create(world, call={"tool": "workflow", "args": {"name": "save"}}, tool_scope="files")
+    world.script(WRITE, ToolCall("submit_output", {"output": "Nothing new"}))
+    (card,) = await skip(world, HOUR)
+    assert "Nothing new" in await heard(world, HOUR)
+    assert await statuses(world) == ["running", "succeeded"]
+    await world.say("/jobs delete brief")
+    assert "Withdrawn" in card.text
+
+    await create(world, tool_scope='["background", "write_file"]')
+    delegate = ToolCall("background", {"task": "Save it"})
+
+    def script(request):
+        if request.tool_results or "Outcome" in request.text:
+            return "All saved"
+        return WRITE if "You are a subagent" in str(request.body) else delegate
+
+    world.script(script)
+    (card,) = [message for message in await skip(world, HOUR) if message.buttons]
+    await world.skip(HOUR)
+    assert await statuses(world) == ["waiting", "waiting"]
+    await world.say("/jobs delete brief")
+    assert "Withdrawn" in card.text
 
 
 async def test_c2_after_downtime_the_latest_run_happens_once_and_the_rest_are_missed(world):

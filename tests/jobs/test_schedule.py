@@ -6,7 +6,7 @@ import pytest
 
 from core.errors import UserError
 from jobs.notifications import QUIET_HOURS, quiet_until
-from jobs.phrases import parse_moment, parse_when
+from jobs.phrases import parse_every, parse_moment, parse_when
 from jobs.schedule import Schedule, parse_cron
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -63,6 +63,8 @@ def test_times_are_read_as_people_type_them():
         "10m": "01-04 12:10",
         "in 1h 30m": "01-04 13:30",
         "in an hour": "01-04 13:00",
+        "20 minutes from now": "01-04 12:20",
+        "next friday 5 p.m.": "01-11 17:00",
         "17:30": "01-04 17:30",
         "at 9": "01-05 09:00",
         "12am": "01-05 00:00",
@@ -96,6 +98,12 @@ def test_schedules_are_read_as_people_type_them():
         "@daily": {"cron": "0 0 * * *"},
     }.items():
         assert parse_when(typed, BERLIN, NOW) == expected
+    for (every, at), expected in {
+        ("Daily", "8:00"): {"every": "1d", "at": "8:00"},
+        ("every 2 hours", ""): {"every": "2 hours", "at": ""},
+        ("weekday", "8am"): {"cron": "0 8 * * 1-5"},
+    }.items():
+        assert parse_every(every, at, BERLIN, NOW) == expected
 
 
 def test_what_is_not_a_time_is_refused_with_the_reason():
@@ -112,6 +120,7 @@ def test_what_is_not_a_time_is_refused_with_the_reason():
         "0 0 30 2 *": "day-of-month",
         "61 * * * *": "bad minute",
         "0 0 9 * * *": "6 fields",
+        "every month": "Use cron",
         "@reboot": "five fields",
         "every blue moon": "not a duration",
     }.items():
