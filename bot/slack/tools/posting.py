@@ -23,7 +23,7 @@ CLOCK_SLACK = 300  # Seconds by which Slack's clock may be behind ours.
 
 
 class Post(once.Keyed):
-    to: Name = Field(description="#channel, @person, an id, or a message's ref to reply to it")
+    channel: Name = Field(description="#channel, @person, an id, or a message's ref to reply to it")
     mentions: list[Name] = Field(
         [], max_length=10, description="People to notify, or here or channel. Text never notifies"
     )
@@ -53,7 +53,7 @@ class Blocks(Post):
 async def assess(args: Post, ctx: Context) -> Assessment:
     """The first target is the chat. Each mention is one more, so no rule for a chat covers it."""
     args.drawn()
-    chat = f"slack:{await _recipient(refs.split(args.to)[0], ctx)}"
+    chat = f"slack:{await _recipient(refs.split(args.channel)[0], ctx)}"
     mentioned = dict.fromkeys([await _mentioned(name, ctx) for name in args.mentions])
     values = [chat, *(f"@{who} in {chat}" for who in mentioned)]
     targets = tuple(Target(kind="recipient", value=value) for value in values)
@@ -179,7 +179,7 @@ async def _channel(ctx: Context) -> str:
 
 async def _root(args: Post, ctx: Context) -> Json:
     """The start of the thread that the post goes in, if it is a reply."""
-    ts = refs.split(args.to)[1]
+    ts = refs.split(args.channel)[1]
     return await workspace(ctx).root(await _channel(ctx), ts, BOT_TOKEN) if ts else {}
 
 

@@ -117,14 +117,14 @@ async def test_failures_name_their_cause_and_others_chats_with_sayso_stay_theirs
         ("slack_channel", {"channel": "ops"}, "SLACK_BOT_TOKEN lacks the scope groups:history"),
         ("slack_channel", {"channel": "genral"}, "Did you mean #general?"),
         ("slack_thread", {"ref": "C10"}, "names no message"),
-        ("slack_post_message", {"to": "@sam", "text": "x"}, "Sam One (U20), Sam Two (U22)"),
-        ("slack_post_message", {"to": "#random", "text": "x"}, "/invite"),
-        ("slack_post_message", {"to": "#old", "text": "x"}, "archived"),
-        ("slack_post_blocks", {"to": "C10", "blocks": [{"type": "actions"}]}, "no buttons"),
+        ("slack_post_message", {"channel": "@sam", "text": "x"}, "Sam One (U20), Sam Two (U22)"),
+        ("slack_post_message", {"channel": "#random", "text": "x"}, "/invite"),
+        ("slack_post_message", {"channel": "#old", "text": "x"}, "archived"),
+        ("slack_post_blocks", {"channel": "C10", "blocks": [{"type": "actions"}]}, "no buttons"),
     ]:
         said = await read(world, tool, **args)
         assert reason in said and "my diagnosis" not in said
-    card = await world.card("slack_post_message", to=f"D1002:{secret}", text="x")
+    card = await world.card("slack_post_message", channel=f"D1002:{secret}", text="x")
     assert "U1002" in card.text and "diagnosis" not in card.text
     assert "for owners" in await read(world, "slack_channels", user=MEMBER)
 
@@ -154,7 +154,7 @@ async def test_a_post_goes_where_its_card_said_and_pings_only_whom_it_said(offic
     world = await office()
     slack = world.slack
     text = "**Hi** <!channel> <@U21> [docs](https://example.org/?q=1)"
-    card = await world.card("slack_post_message", to="#partners", text=text)
+    card = await world.card("slack_post_message", channel="#partners", text=text)
     assert "To: #partners (C13), shared with another organisation\nMentions: nobody" in card.text
     assert "docs (https://example.org/?q=1)" in card.text and not slack.bot_messages()
     slack.directory.add_channel("C13", "renamed")
@@ -166,17 +166,19 @@ async def test_a_post_goes_where_its_card_said_and_pings_only_whom_it_said(offic
     assert "Hi <!channel>" in await read(world, "slack_thread", ref=ref)
 
     body = [section("<!here> <https://a.org|<@U21>>"), {"type": "markdown", "text": "<!here>"}]
-    card = await world.card("slack_post_blocks", to=ref, blocks=body)
+    card = await world.card("slack_post_blocks", channel=ref, blocks=body)
     assert "In the thread of: " in card.text
     await world.press(card, "Approve")
     reply = slack.bot_messages()[-1]
     assert reply.thread_id == post.id and not pings(reply.raw) and "Written by Sayso" in reply.text
 
-    card = await world.card("slack_post_message", to="C13", text="Up", mentions=["@here", "bob"])
+    card = await world.card(
+        "slack_post_message", channel="C13", text="Up", mentions=["@here", "bob"]
+    )
     assert "Mentions: @here (everyone active there), Bob Ross (U23)" in card.text
     await world.press(card, "Approve")
     assert set(pings(slack.bot_messages()[-1].raw)) == {"<!here>", "<@U23>"}
-    await world.call("slack_post_message", approve=True, to="@ada", text="Hello")
+    await world.call("slack_post_message", approve=True, channel="@ada", text="Hello")
     assert len(slack.bot_messages("D21")) == 1
 
 
@@ -185,15 +187,15 @@ async def test_a_cut_connection_never_posts_twice(office, tool):
     world = await office()
     slack = world.slack
 
-    async def post(text, approve=True, to="C10", **more):
-        return await world.call(tool, approve=approve, to=to, **POSTS[tool](text), **more)
+    async def post(text, approve=True, channel="C10", **more):
+        return await world.call(tool, approve=approve, channel=channel, **POSTS[tool](text), **more)
 
     def copies(text):
         return sum(message.text.startswith(text) for message in slack.bot_messages("C10"))
 
     slack.cuts = ["after", "after"]
     found = await post("one", idempotency_key="k")
-    assert not found.code and not (await post("reply", to=found.refs[0])).code
+    assert not found.code and not (await post("reply", channel=found.refs[0])).code
     assert "Already done" in (await post("one", False, idempotency_key="k")).content
     assert (await post("other", False, idempotency_key="k")).code == "idempotency_conflict"
 
@@ -216,8 +218,8 @@ async def test_c7_an_automation_posts_freely_only_to_its_own_destination(office)
     await create(world, deliver_to="slack:C10", tool_scope="@slack")
     world.script(
         results_or(
-            ToolCall("slack_post_message", {"to": "#partners", "text": "The figures"}),
-            ToolCall("slack_post_message", {"to": "#general", "text": "Our own news"}),
+            ToolCall("slack_post_message", {"channel": "#partners", "text": "The figures"}),
+            ToolCall("slack_post_message", {"channel": "#general", "text": "Our own news"}),
         )
     )
     cards = [message for message in await skip(world, HOUR + 1) if message.buttons]
@@ -280,9 +282,9 @@ async def test_the_independent_emulator_takes_posts_with_no_adapter_running(star
     async with emulated("slack", slack=seed) as url:
         world = await start(SLACK_BOT_TOKEN="xoxb-emulated", SLACK_API_URL=f"{url}/api/")
         assert "slack" not in world.rt.channels
-        post = {"to": "#launch", "text": "Grüße", "mentions": ["Ada Lovelace"]}
+        post = {"channel": "#launch", "text": "Grüße", "mentions": ["Ada Lovelace"]}
         [ref] = (await world.call("slack_post_message", approve=True, **post)).refs
-        reply = {"to": ref, "blocks": [section("*Second*")]}
+        reply = {"channel": ref, "blocks": [section("*Second*")]}
         assert not (await world.call("slack_post_blocks", approve=True, **reply)).code
 
         # With the receipts lost, only the metadata at Slack can tell that these went out.
