@@ -91,6 +91,9 @@ def _rights(tx: Tx, sender: Run, to: Conversation) -> RunSpec:
         family=spec.family,
         scopes=spec.scopes,
         confirm=spec.confirm,
+        host=spec.host,
+        skills=spec.skills,
+        knowledge=spec.knowledge,
         limits=spec.limits,
         mode=cases.mode(tx, sender),
     )

@@ -105,6 +105,7 @@ async def test_a_sent_message_asks_and_has_no_author_and_no_more_rights(world):
         person=f"telegram:{OWNER}",
         address=Address.parse(f"telegram:{OWNER}"),
         scopes=(("send_message",),),
+        host=False,
     )
     work = ("send_message", {"session": side, "text": "read the diary"})
     await world.rt.store.run(lifecycle.launch, spec, work, outside="web_fetch")
@@ -117,6 +118,7 @@ async def test_a_sent_message_asks_and_has_no_author_and_no_more_rights(world):
     assert re.search(r"\[Sayso, .*\n.*not by a person", world.model.requests[0].last_user_text)
     assert "outside this run's scope" in world.telegram.bot_messages(OWNER)[-1].text
     assert (await world.rt.store.run(conversations.get, side)).outside == "web_fetch"
+    assert not (await world.rt.store.run(runs.latest, side)).spec.host
 
 
 async def test_steering_ones_own_subagent_needs_no_card(world):
