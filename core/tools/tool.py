@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from core.agent.models.messages import ToolSpec
 from core.records import Json, Record
@@ -21,12 +23,34 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = 120.0
 INTENT = "intent"
+_STRUCTURES = ("list_type", "tuple_type", "dict_type", "model_type")
 
 
 class Input(BaseModel):
     """The base of a tool's arguments. Give every string, list and number its bounds."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _as_models_write(cls, given: Any, check: Callable[[Any], Self]) -> Self:
+        """Where it would be refused, null means left out, and a list or object may be JSON text."""
+        try:
+            return check(given)
+        except ValidationError as error:
+            if not isinstance(given, dict):
+                raise
+            mended = dict(given)
+            for problem in error.errors():
+                name, value = next(iter(problem["loc"]), ""), problem["input"]
+                if given.get(name, "") is None:
+                    mended.pop(name, None)
+                elif problem["type"] in _STRUCTURES and value is given.get(name):
+                    with suppress(ValueError, TypeError, RecursionError):
+                        mended[name] = json.loads(value, parse_constant=str)
+            if mended == given:
+                raise
+        return check(mended)
 
 
 class Policy(Record):

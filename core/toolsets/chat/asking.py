@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from core.agent import questions, runs
 from core.agent.runs import Run
@@ -24,6 +24,8 @@ def is_attended(run: Run) -> bool:
 
 
 class Question(Input):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     question: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)
     ]
@@ -73,7 +75,8 @@ class RequestConnection(Input):
 @tool(PUBLIC_READ)
 async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
     """Show an owner how to connect a service that is not set up. Never ask for keys in chat."""
-    rt, service = ctx.rt, args.service.strip().lower().removeprefix("@").replace(" ", "_")
+    rt, service = ctx.rt, args.service.strip().lower().removeprefix("@")
+    service = service if service in rt.tools.services else service.replace(" ", "_")
     steps = _steps(rt, service)
     if not steps:
         return f"{service} is already connected."

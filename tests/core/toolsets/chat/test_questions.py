@@ -1,7 +1,10 @@
+import pytest
+
 from core.agent import lifecycle
 from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.times import HOUR
+from core.toolsets.chat.asking import AskUser
 from tests.standins import ToolCall
 from tests.standins.telegram import BOT_USERNAME
 from tests.world import MEMBER, OWNER, PATIENCE, STRANGER, results_or
@@ -118,3 +121,15 @@ async def test_an_owner_is_told_once_how_to_connect_what_a_member_needs(world):
     unknown = await world.call("request_connection", service="faxx")
     assert unknown.code == "not_found" and "Did you mean fax" in unknown.content
     assert "already connected" in (await world.call("request_connection", service="core")).content
+    assert not (await world.call("request_connection", service="Web search")).code
+
+
+def test_arguments_are_read_as_models_write_them():
+    read = AskUser.model_validate
+    (free,) = read({"questions": [{"question": "Why?", "options": None}]}).questions
+    assert free.options == [] and free.model_fields_set == {"question"}
+    (sized,) = read({"questions": '[{"question": "Size?", "options": [1, 2]}]'}).questions
+    assert sized.options == ["1", "2"]
+    for wrong in (None, "[", "[]", "[" * 5000, 3):
+        with pytest.raises(ValueError, match="questions"):
+            read({"questions": wrong})
