@@ -15,6 +15,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from pydantic_core import to_jsonable_python
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.pool import NullPool
 
 from core.errors import UserError
@@ -233,7 +234,7 @@ class Store:
     def _go_on(self) -> None:
         """After an outage the database may have rolled back by itself, so nothing more may run."""
         if self._failure:
-            raise Unavailable(self._failure)
+            raise OperationalError(None, None, Unavailable(self._failure))
 
     def _connect(self) -> Connection:
         connection = self._engine.connect()

@@ -31,11 +31,14 @@ class Output:
         whole = rt.settings.secrets.mask(text).encode()
         if len(whole) <= SHOWN:
             return whole.decode(), ()
-        ref = f"artifact:{rt.artifacts.save(whole).name}"
-        holds = "all of it" if self.size <= 2 * KEPT else "its first and last megabyte"
-        note = f"[The output has {self.size:,} bytes. read_file {ref} gives {holds}.]"
         head, tail = (end.decode(errors="ignore") for end in (whole[:HEAD], whole[-TAIL:]))
-        return f"{head}\n{note}\n{tail}", (ref,)
+        size = f"The output has {self.size:,} bytes."
+        try:
+            ref = f"artifact:{rt.artifacts.save(whole).name}"
+        except OSError as error:  # The command has run, and its result must not be lost.
+            return f"{head}\n[{size} The rest could not be kept: {error.strerror}.]\n{tail}", ()
+        holds = "all of it" if self.size <= 2 * KEPT else "its first and last megabyte"
+        return f"{head}\n[{size} read_file {ref} gives {holds}.]\n{tail}", (ref,)
 
     def _kept(self) -> bytearray:
         if self.size <= 2 * KEPT:
