@@ -30,11 +30,9 @@ def platforms_up(rt: Runtime) -> list[str]:
 
 async def is_working(rt: Runtime) -> bool:
     """Whether a message could come in and be stored."""
-    try:
-        async with asyncio.timeout(STORE_SECONDS):
-            return bool(platforms_up(rt)) and await _store_answers(rt)
-    except TimeoutError:
+    if rt.store.outage or not platforms_up(rt):
         return False
+    return await _store_answers(rt, STORE_SECONDS)
 
 
 async def feed_systemd(rt: Runtime) -> None:
@@ -45,9 +43,10 @@ async def feed_systemd(rt: Runtime) -> None:
     _notify(address, b"READY=1")
     microseconds = rt.settings.values.get("WATCHDOG_USEC", "")
     while microseconds.isdecimal():
-        await _store_answers(rt)
-        _notify(address, b"WATCHDOG=1")
-        await asyncio.sleep(int(microseconds) / 1e6 / 4)
+        beat = int(microseconds) / 1e6 / 4
+        if rt.store.outage or await _store_answers(rt, beat):
+            _notify(address, b"WATCHDOG=1")
+        await asyncio.sleep(beat)
 
 
 async def ping(rt: Runtime) -> None:
@@ -75,13 +74,14 @@ async def _fetch(rt: Runtime, url: str) -> str | None:
     return cause and f"{PING_URL.name} {cause}. Check the address and the network."
 
 
-async def _store_answers(rt: Runtime) -> bool:
+async def _store_answers(rt: Runtime, seconds: float) -> bool:
     try:
-        await rt.store.run_light(lambda tx: None)
+        async with asyncio.timeout(seconds):
+            await rt.store.run_light(lambda tx: None)
     except Exception as error:  # noqa: BLE001  Whoever needs the database reports it.
-        log.debug("The database does not answer: %s", error)
+        log.debug("The database does not answer: %r", error)
         return False
-    return not (known := rt.health.services.get("Database")) or not known.problem
+    return True
 
 
 def _notify(address: str, message: bytes) -> None:

@@ -8,7 +8,8 @@ import httpx
 import pytest
 from aiohttp import web
 
-from bot import logs
+from bot import logs, watchdog
+from core.store.backend import Unavailable
 from core.tools.tool import READ, Input, tool
 from tests.standins import ToolCall
 from tests.standins.server import Server
@@ -140,7 +141,7 @@ async def test_health_metrics_and_pings_follow_the_bot(start, monkeypatch):
         await world.stop()
 
 
-async def test_systemd_hears_nothing_while_the_database_thread_hangs(start):
+async def test_systemd_is_left_to_restart_a_hang_but_not_a_full_disk(start):
     loop, release = asyncio.get_running_loop(), threading.Event()
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")
@@ -159,6 +160,15 @@ async def test_systemd_hears_nothing_while_the_database_thread_hangs(start):
         release.set()
         await hang
         assert await heard() == b"WATCHDOG=1"
+
+        def full(loop, job):
+            raise Unavailable("the disk is full")
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(world.rt.store, "_transact", full)
+            await until(world, lambda: problem(world, "Database") == "the disk is full")
+            assert [await heard() for _ in range(30)] == [b"WATCHDOG=1"] * 30
+            assert not await watchdog.is_working(world.rt)
         await world.stop()
 
 

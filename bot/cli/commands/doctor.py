@@ -16,11 +16,14 @@ from bot.cli.commands.run import check_approval_chats
 from bot.cli.shared import Json, print_json, run_async
 from bot.slack import settings as slack
 from core.agent.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS
+from core.chat.people import OWNERS
 from core.errors import UserError
 from core.runtime import Runtime
 from core.secrets import Secrets
 from core.settings import Settings
+from core.store.backend import DATABASE_URL
 from core.text import count, one_line, visible
+from core.toolsets.shell.sandbox import SANDBOX
 
 PATIENCE_SECONDS = 300
 _SIGNS = {"ok": "✓", "warning": "!", "failed": "✗", "skipped": "-"}
@@ -30,6 +33,9 @@ _SETTINGS_OF = {
     "Telegram": {setting.name for setting in telegram.SETTINGS},
     "Slack": {slack.BOT_TOKEN.name, slack.APP_TOKEN.name, slack.API_URL.name},
     "Model": _MODELS | {s.name for p in PROVIDERS.values() for s in (p.key, p.url)},
+    "Database": {DATABASE_URL.name},
+    "Owners": {OWNERS.name},
+    "Sandbox": {SANDBOX.name},
 }
 _CHECKS: dict[str, Check] = {
     "Telegram": checks.telegram_bot,
@@ -113,20 +119,27 @@ def _malformed(settings: Settings) -> set[str]:
 
 
 async def _examine(app: App, wrong: set[str], report: Report) -> None:
-    for name, check in _CHECKS.items():
-        if wrong & _SETTINGS_OF.get(name, set()):
+    def is_ready(name: str) -> bool:
+        if lacking := wrong & _SETTINGS_OF.get(name, set()):
             report(Finding("skipped", name, "Its settings have to be mended first."))
-        else:
-            await _run(app.rt, name, check, report)
+        return not lacking
+
+    async def run_all(group: dict[str, Check]) -> None:
+        for name in filter(is_ready, group):
+            await _run(app.rt, name, group[name], report)
+
     async with AsyncExitStack() as stack:
+        stack.push_async_callback(app.rt.cleanup.aclose)
+        await run_all(_CHECKS)
+        if not is_ready("Database"):
+            return
         try:
             await stack.enter_async_context(app.opened())
         except UserError as error:
             report(Finding("failed", "Database", str(error)))
             return
         report(Finding("ok", "Database", "It opens."))
-        for name, check in _CHECKS_IN_THE_HOME.items():
-            await _run(app.rt, name, check, report)
+        await run_all(_CHECKS_IN_THE_HOME)
 
 
 async def _run(rt: Runtime, name: str, check: Check, report: Report) -> None:
