@@ -6,6 +6,7 @@ from core.agent.inbox import Entry
 from core.agent.runs import Run
 from core.errors import UserError
 
+STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
 _MODES = {
     "normal": "Changes are possible, with your say-so.",
     "readonly": "Changes are refused.",
@@ -14,26 +15,43 @@ _MODES = {
 
 
 def stop(request: Request) -> Reply:
-    reading = attachments.abandon(request.tx, request.conversation.id, request.person)
-    live = lifecycle.live(request.tx, request.conversation.id)
+    """Also what the person wrote just before, which may have no run yet."""
+    tx, here = request.tx, request.conversation.id
+    live = lifecycle.live(tx, here)
+    stopped = _end_work(request, live)
+    if live and not stopped:
+        return "Only the person who asked, or an owner, can stop that."
+    whose = {*request.person.ids, *(run.spec.person for run in live if _may_steer(request, run))}
+    unread = [q for q in inbox.queued(tx, here) if q.entry.spec and q.entry.author in whose]
+    if not stopped and not unread:
+        return "Nothing is running."
+    for item in unread:
+        inbox.shelve(tx, item)
+    # Beside someone else's request, the note would seem to be about that one.
+    if not runs.active(tx, here) and all(item.entry.is_note for item in inbox.queued(tx, here)):
+        inbox.put(tx, here, Entry(text=STOPPED))
+    return "Stopped."
+
+
+def _end_work(request: Request, live: list[Run]) -> bool:
+    tx, here, person = request.tx, request.conversation.id, request.person
+    reading = attachments.abandon(tx, here, person)
     theirs = [run for run in live if _may_steer(request, run)]
     for run in theirs:
-        lifecycle.stop(request.tx, request.rt, run.id, request.person.id)
-    stoppers = request.rt.hooks.stoppers
-    ended = [end(request.tx, request.conversation.id, request.person) for end in stoppers]
-    moved = handover.stop(request.tx, request.rt, request.conversation.id, request.person)
-    if theirs or reading or moved or any(ended):
-        return "Stopped."
-    return (
-        "Only the person who asked, or an owner, can stop that." if live else "Nothing is running."
-    )
+        lifecycle.stop(tx, request.rt, run.id, person.id)
+    ended = [end(tx, here, person) for end in request.rt.hooks.stoppers]
+    moved = handover.stop(tx, request.rt, here, person)
+    return bool(theirs or reading or moved or any(ended))
 
 
 def new(request: Request) -> Reply:
     live = lifecycle.live(request.tx, request.conversation.id)
     if not all(_may_steer(request, run) for run in live):
         raise UserError("Someone else's request is still open here. They or an owner can /stop it.")
-    stop(request)
+    if live:
+        stop(request)
+    else:  # A message just before it, as after a gap, is still answered.
+        _end_work(request, live)
     fresh = conversations.renew(request.tx, request.conversation, request.person.id)
     kept = "" if fresh.mode == "normal" else f" It is still in {fresh.mode} mode."
     return f"This is a new conversation.{kept}"
@@ -42,7 +60,9 @@ def new(request: Request) -> Reply:
 def retry(request: Request) -> Reply:
     tx = request.tx
     run = runs.latest(tx, request.conversation.id)
-    if not run or run.state in ("active", "paused"):
+    if not run or (
+        run.state in ("active", "paused") and run in lifecycle.live(tx, run.conversation_id)
+    ):
         return "That is still going. /stop ends it." if run else "There is nothing to retry yet."
     if not _may_steer(request, run):
         return "Only the person who asked, or an owner, can retry that."

@@ -98,6 +98,10 @@ def suspended_on(tx: Tx, wait_id: int) -> list[Call]:
     return _find(tx, wait_id=wait_id, settled=False)
 
 
+def undecided_on(tx: Tx, wait_id: int) -> list[Call]:
+    return _find(tx, approval_id=wait_id, state="waiting")
+
+
 def of_approval(tx: Tx, wait_id: int) -> Call:
     return _find(tx, approval_id=wait_id)[0]
 

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.exc import OperationalError
 
 from core.agent import loop, waits
+from core.hooks import contained
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations
@@ -72,7 +73,7 @@ class Engine:
                 if time.time() - swept >= HOUR:
                     swept = time.time()
                     for sweeper in self._rt.hooks.sweepers:
-                        await self._rt.store.run_light(sweeper)
+                        await self._rt.store.run_light(contained, sweeper)
             except OperationalError as error:
                 self._rt.health.down("Database", str(error.orig))
             except Exception:

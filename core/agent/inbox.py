@@ -62,6 +62,11 @@ def replace(tx: Tx, queued_id: int, entry: Entry) -> None:
     tx.update(inbox, queued_id, entry=entry)
 
 
+def shelve(tx: Tx, item: Queued) -> None:
+    """Make it a note, which starts nothing."""
+    replace(tx, item.id, item.entry.but(spec=None, run_id=None, attachments=()))
+
+
 def remove(tx: Tx, items: list[Queued]) -> None:
     for item in items:
         tx.delete(inbox, item.id)

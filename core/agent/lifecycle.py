@@ -8,6 +8,7 @@ from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec, State
 from core.chat import outbox
 from core.chat.posts import markdown, say
+from core.hooks import FAULT, contained
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -86,7 +87,9 @@ def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause:
     run = runs.get(tx, run_id)
     tracing.note(run.id, "Ended: %s%s", state, cause and f" ({cause})")
     if ending := rt.hooks.endings.get(run.spec.kind):
-        ending(tx, run)
+        if not contained(tx, ending, run):
+            notice = f"⚠️ Finishing {run.spec.label or 'this request'} {FAULT}"
+            outbox.put(tx, run.spec.address, notice, asker=run.spec.person)
     elif answer and not run.wait_id:
         post = say(markdown(answer) if state == "done" else f"⚠️ {answer}")
         outbox.put(tx, run.spec.address, post, asker=run.spec.person)
@@ -95,7 +98,7 @@ def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause:
         code = "" if state == "done" else cause or state
         waits.settle(tx, rt, run.wait_id, state, Result(content=answer, code=code, outside=outside))
     for follow_up in rt.hooks.after_run:
-        follow_up(tx, run)
+        contained(tx, follow_up, run)
     conversations.wake(tx, run.conversation_id)
 
 
@@ -115,19 +118,26 @@ def live(tx: Tx, conversation_id: int) -> list[Run]:
 def stop(tx: Tx, rt: Runtime, run_id: int, by: str | None = None) -> None:
     """End a run, its children and its cards. A call that is under way is cut off."""
     run = runs.get(tx, run_id)
-    left = [call for call in calls.of_run(tx, run.id) if not call.settled]
-    if run.state == "active" or left:
+    unsettled = calls.unsettled(tx, run.conversation_id)
+    if run.state == "active" or any(call.run_id == run.id for call in unsettled):
         end(tx, rt, run.id, "stopped")
+    withdraw(tx, rt, run, by)
+    # The conversation's task may be busy with a late approval of someone else's run.
+    under_way = {call.run_id for call in unsettled if call.state == "started"}
+    if run.id in under_way or (run.state == "active" and not under_way):
+        conversations.change(tx, run.conversation_id, interrupt=True, strikes=0)
+        tx.signal("interrupt", run.conversation_id)
+
+
+def withdraw(tx: Tx, rt: Runtime, run: Run, by: str | None = None) -> None:
+    """Take back all that a stopped run has not begun, and whatever would reopen it."""
     for wait in waits.still_open(tx, run_id=run.id):
         waits.settle(tx, rt, wait.id, "withdrawn", by=by)
     for child in runs.children(tx, run.id):
         stop(tx, rt, child.id, by)
-    for call in left:
-        if call.state != "started":
+    for call in calls.of_run(tx, run.id):
+        if not call.settled and call.state != "started":
             outcomes.finish(tx, rt, call.id, failure("stopped", "Not run: the run was stopped."))
     for item in inbox.queued(tx, run.conversation_id):
-        if item.entry.run_id == run.id or item.entry.author == run.spec.person:
-            inbox.replace(tx, item.id, item.entry.but(spec=None, run_id=None, attachments=()))
-    if run.state == "active" or any(call.state == "started" for call in left):
-        conversations.change(tx, run.conversation_id, interrupt=True, strikes=0)
-        tx.signal("interrupt", run.conversation_id)
+        if item.entry.run_id == run.id:
+            inbox.shelve(tx, item)

@@ -11,6 +11,7 @@ from core import tracing
 from core.agent import attachments, calls, conversations, inbox, lifecycle, outcomes, runs, turns
 from core.agent import think as thinking
 from core.agent.progress import Progress
+from core.agent.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.tools import dispatch
@@ -63,6 +64,8 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
     # Then what has arrived, and the model.
     queue = inbox.queued(tx, conversation_id)
     arrived = list(itertools.takewhile(lambda item: item.ready_at <= tx.now, queue))
+    # An album that is still arriving holds up later messages, but not what a run is to answer.
+    arrived += [item for item in queue[len(arrived) :] if item.entry.run_id]
     if packed := next((item for item in arrived if item.entry.attachments), None):
         return Step(partial(attachments.unpack, rt, conversation_id, packed))
     if run := turns.next_turn(tx, rt, conversation_id, arrived):
@@ -97,23 +100,33 @@ def _begin_step(
 
 
 def set_aside(tx: Tx, rt: Runtime, conversation_id: int, cause: str) -> None:
-    """Give up on the present step, and tell whoever sent it."""
-    queue = [item for item in inbox.queued(tx, conversation_id) if not item.entry.is_note]
-    queue.sort(key=lambda item: not item.entry.attachments)
-    busy = [c for c in calls.unsettled(tx, conversation_id) if c.state in ("proposed", "started")]
-    run = runs.get(tx, busy[0].run_id) if busy else runs.active(tx, conversation_id)
-    if queue and not busy and (queue[0].entry.attachments or not run):
-        entry = queue[0].entry
-        inbox.remove(tx, queue[:1])
-        if entry.spec:
-            run = runs.create(tx, conversation_id, entry.spec)
-        elif entry.run_id:
-            run = runs.get(tx, entry.run_id)
-    if run:
-        why = f"I set this request aside: {cause}. The log has the details."
-        lifecycle.end(tx, rt, run.id, "stopped", why, "crash")
-    for call in busy:
-        cut_off = call.state == "started" and call.writes
-        result = outcomes.uncertain(f"{cause}.") if cut_off else failure("crash", f"{cause}.")
-        outcomes.finish(tx, rt, call.id, result)
+    """Give up on the request that the present step is for, and tell whoever sent it."""
     conversations.change(tx, conversation_id, strikes=0)
+    if not (run := _culprit(tx, conversation_id)):
+        return
+    why = f"I set this request aside: {cause}. The log has the details."
+    lifecycle.end(tx, rt, run.id, "stopped", why, "crash")
+    lifecycle.withdraw(tx, rt, run)
+    for call in calls.of_run(tx, run.id):
+        if call.state == "started":
+            result = outcomes.uncertain if call.writes else partial(failure, "crash")
+            outcomes.finish(tx, rt, call.id, result(f"{cause}."))
+
+
+def _culprit(tx: Tx, conversation_id: int) -> Run | None:
+    """In the order of `_next_step`. A message that is to blame leaves the queue."""
+    unsettled = calls.unsettled(tx, conversation_id)
+    under_way = [call for call in unsettled if call.state in ("proposed", "started")]
+    if busy := under_way or dispatch.ready(unsettled):
+        return runs.get(tx, busy[0].run_id)
+    queue = [item for item in inbox.queued(tx, conversation_id) if not item.entry.is_note]
+    first = min(queue, key=lambda item: not item.entry.attachments, default=None)
+    run = runs.active(tx, conversation_id)
+    at_work = run and not turns.is_parked(run, calls.unreported(tx, conversation_id))
+    if not first or (at_work and not first.entry.attachments):
+        return run
+    inbox.remove(tx, [first])
+    if first.entry.spec:
+        return runs.create(tx, conversation_id, first.entry.spec)
+    assert first.entry.run_id
+    return runs.get(tx, first.entry.run_id)

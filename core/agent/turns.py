@@ -28,7 +28,7 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
         if step[0].settled and step[0].result:
             _end_with(tx, rt, run, step[0].result)
         return None
-    if run and any(_holds_up(call, run) for call in step):
+    if run and is_parked(run, step):
         if not first:
             return None  # Parked: rows, and no task.
         if not _steers(tx, rt, first, run, parked=True):
@@ -51,10 +51,10 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
     return run
 
 
-def _holds_up(call: Call, run: Run) -> bool:
+def is_parked(run: Run, step: Sequence[Call]) -> bool:
     """A run that nobody watches waits for other runs, but not for people."""
     patient = run.spec.awaits_cards or not run.spec.unattended
-    return call.result is None and (patient or call.state == "suspended")
+    return any(call.result is None and (patient or call.state == "suspended") for call in step)
 
 
 def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -> bool:
@@ -127,7 +127,7 @@ def _ends_here(tx: Tx, rt: Runtime, run: Run, step: Sequence[Call], news: list[Q
     else:
         return False
     for item in news:
-        inbox.replace(tx, item.id, item.entry.but(spec=None, run_id=None))
+        inbox.shelve(tx, item)
     return True
 
 

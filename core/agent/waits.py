@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement
 
 from core.agent import calls, outcomes
+from core.hooks import FAULT, contained
 from core.records import Json, Record
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -113,8 +114,12 @@ def settle(
         return False
     wait = get(tx, wait_id)
     kind = rt.hooks.waits.get(wait.kind, WaitKind())
-    for reaction in filter(None, [kind.redraw, kind.settled]):
-        reaction(tx, rt, wait)
+    if kind.redraw:
+        contained(tx, kind.redraw, rt, wait)
+    if kind.settled and not contained(tx, kind.settled, rt, wait):
+        result = failure("crash", f"The end of its wait {FAULT}")
+        for call in calls.undecided_on(tx, wait_id):
+            outcomes.finish(tx, rt, call.id, result)
     for call in calls.suspended_on(tx, wait_id):
         unanswered = failure(state, f"No answer came: it is {state}. {note}".strip())
         outcomes.finish(tx, rt, call.id, result or unanswered)
@@ -130,7 +135,7 @@ def catch_up(tx: Tx, rt: Runtime) -> None:
             continue
         change(tx, wait.id, remind_at=None)
         if remind := rt.hooks.waits.get(wait.kind, WaitKind()).remind:
-            remind(tx, rt, wait)
+            contained(tx, remind, rt, wait)
 
 
 def card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:

@@ -172,6 +172,46 @@ async def test_stop_cuts_off_the_model_and_the_tool(world):
     assert [call.result.code for call in await world.calls()] == ["uncertain", "stopped"]
     assert await world.ask("/stop") == "Nothing is running."
     assert await world.ask("Hi") == "Hello"
+    assert "sent /stop" in world.model.requests[-1].last_user_text
+
+
+async def test_stop_reaches_messages_that_have_no_run_yet(world, monkeypatch):
+    monkeypatch.setattr("bot.desk.MAX_QUEUED", 2)
+    await world.stop()
+    for text in ("Delete it all", "And the backups", "/stop"):
+        await world.telegram.user_says(text)
+    await world.start()
+    await world.settled()
+    assert [m.text for m in world.telegram.bot_messages()] == ["Stopped."]
+    assert not world.model.requests
+    assert await world.ask("Hi") == "Hello"
+
+
+async def test_a_members_stop_spares_a_change_that_an_owner_approved(world):
+    running, asked, go_on = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def pay(n):
+        running.set()
+        await go_on.wait()
+        return "paid"
+
+    async def read_once_approved(request):
+        asked.set()
+        await world.telegram.bot_says(GROUP, "Approved", PATIENCE)
+        return ToolCall("current_time")
+
+    add(world, "pay", Policy(private=False), pay)
+    world.script(ToolCall("pay"), read_once_approved, "Paid")
+    [card] = await world.say("@standin_bot pay", OWNER, GROUP)
+    await world.telegram.user_says("@standin_bot the time?", MEMBER, GROUP)
+    await asked.wait()
+    await world.telegram.user_presses(card, "Approve", OWNER)
+    await running.wait()
+    await world.telegram.user_says("/stop", MEMBER, GROUP)
+    await world.telegram.bot_says(GROUP, "Stopped", PATIENCE)
+    go_on.set()
+    await world.settled()
+    assert (await world.calls())[0].result.content == "paid"
 
 
 async def test_retry_never_repeats_a_finished_change(world):
