@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 
+from sqlalchemy import select
+
 from bot.watchdog import platforms_up
 from core.chat import outbox, people
 from core.chat.address import Address
@@ -13,8 +15,10 @@ from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store import state
 from core.store.db import Tx
+from core.store.tables.agent import conversations, runs
 from core.text import one_line
 from core.times import MINUTE, show_duration, show_time
+from jobs import runner
 
 log = logging.getLogger(__name__)
 
@@ -59,17 +63,28 @@ def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[s
     for name, condition in services.items():
         if condition.problem:
             outage = outages.setdefault(name, {"since": condition.since, "told": []})
-            to = [owner for owner in reachable if owner not in outage["told"]]
+            if name == MODEL:
+                outage.setdefault("spared", _told_by_a_job(tx, outage["since"]))
+            to = [o for o in reachable if o not in (*outage["told"], *outage.get("spared", ()))]
             outage["told"] += to
             text = _down(rt, name, outage["since"], condition.problem)
         elif outage := outages.pop(name, None):
-            to = outage["told"] or reachable
+            to = outage["told"] or [o for o in reachable if o not in outage.get("spared", ())]
             text = _back(name, condition.since - outage["since"])
         else:
             continue
         for owner in to:
             outbox.put(tx, Address.parse(owner), text)
     state.put(tx, _OUTAGES, outages or None)
+
+
+def _told_by_a_job(tx: Tx, since: float) -> list[str]:
+    """A job that fails gives its maker the cause, and later the all-clear."""
+    failed = select(runs.c.conversation_id).where(
+        runs.c.state == "failed", runs.c.ended_at >= since
+    )
+    of_jobs = (conversations.c.kind == runner.KIND) & conversations.c.id.in_(failed)
+    return list(tx.scalars(select(conversations.c.person).where(of_jobs).distinct()))
 
 
 def _down(rt: Runtime, name: str, since: float, problem: str) -> str:

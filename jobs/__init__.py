@@ -8,12 +8,15 @@ from jobs import (
     book,
     delivery,
     endings,
+    leftovers,
+    lookout,
     loops,
     mail,
     notifications,
     rehearsal,
     reminders,
     runner,
+    sources,
     triggers,
     upcoming,
     views,
@@ -35,12 +38,14 @@ def install(rt: Runtime) -> None:
     rt.tools.add("run_state", "", [reports.submit_area_report])
     hooks = rt.hooks
     hooks.workers.append(lambda: Scheduler(rt).run())
-    hooks.workers.append(partial(mail.watch, rt))
-    hooks.workers.append(lambda: upcoming.Lookout(rt).run())
+    hooks.workers.append(partial(lookout.run, rt, sources.NEW_MAIL_WATCH, partial(mail.look, rt)))
+    hooks.workers.append(
+        partial(lookout.run, rt, sources.CALENDAR_WATCH, upcoming.Upcoming(rt).look)
+    )
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)
     hooks.heard.append(triggers.heard)
     hooks.stoppers.append(loops.stop)
     hooks.pending += [notifications.requests, keeping.pending, views.paused]
-    hooks.sweepers.append(book.sweep)
+    hooks.sweepers += [book.sweep, partial(leftovers.sweep, rt)]

@@ -10,7 +10,7 @@ from core.chat.posts import Block, code, markdown, note, say, text, title
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip
-from jobs import book, delivery, history, runner, status
+from jobs import book, delivery, history, leftovers, runner, status
 from jobs.areas import reports
 from jobs.book import Job
 from jobs.history import Occurrence, Text
@@ -66,10 +66,9 @@ def spoken(run: Run) -> str:
 
 def output_of(tx: Tx, rt: Runtime, check: Run) -> Text:
     """Long output is compared whole, and not by its excerpt, which names a new artifact."""
-    result = calls.of_run(tx, check.id)[0].result
-    cut = [ref for ref in (result.refs if result else ()) if f"are in {ref}," in check.answer]
-    path = rt.artifacts.find(cut[-1].removeprefix("artifact:")) if cut else None
-    whole = path.read_bytes() if path else check.answer.encode(errors="replace")
+    result, whole = calls.of_run(tx, check.id)[0].result, check.answer.encode(errors="replace")
+    for ref, path in leftovers.overflow(rt, result).items() if result else ():
+        whole = whole.replace(ref.encode(), path.read_bytes(), 1)
     return Text(
         text=clip(check.answer, MAX_CHECK),
         outside=conversations.get(tx, check.conversation_id).outside,
@@ -82,6 +81,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
     output, before = output_of(tx, rt, check), job.last_check
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
+        leftovers.drop(tx, rt, check)
         status.keep_score(tx, rt, job, Judgement("succeeded"))
         if occurrence.asked_in:
             unchanged = f"“{job.name}” had nothing to do: its check's output has not changed."

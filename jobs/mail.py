@@ -1,17 +1,12 @@
 """The new-mail trigger. Looking costs no model call, and nothing at all while no job listens."""
 
-import asyncio
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from core.accounts.book import Accounts
 from core.accounts.logins import Account
 from core.agent import calls
-from core.chat import chats, outbox, people
-from core.gate import overrides
-from core.gate.policy import Rights
+from core.chat import chats
 from core.records import Record
 from core.runtime import Runtime
 from core.store import state
@@ -22,11 +17,12 @@ from core.tools.results import ToolError
 from core.toolsets.email import letters
 from core.toolsets.email.mailbox import Item, Query, mailbox_of
 from core.toolsets.email.reading import listed
-from jobs import book, sources, triggers
+from jobs import book, delivery, triggers
 from jobs.book import Job
 from jobs.definition import Trigger
 from jobs.history import Text
-from jobs.sources import NEW_MAIL, NEW_MAIL_WATCH
+from jobs.lookout import Listener
+from jobs.sources import NEW_MAIL
 
 log = logging.getLogger(__name__)
 
@@ -51,47 +47,20 @@ class Mark(Record):
 Watch = tuple[str, Job, Trigger, Account, Mark]
 
 
-async def watch(rt: Runtime) -> None:
-    """A worker. A new job gets its first look at once."""
-    store, wake = rt.store, asyncio.Event()
-    began, done = 0.0, set[str]()  # Of the present round.
-
-    def is_due() -> bool:
-        return not 0 <= time.time() - began < EVERY
-
-    def on_poll(_: object) -> None:
-        if is_due():
-            wake.set()
-
-    with store.listening("poll", on_poll), store.listening(book.CHANGED, lambda _: wake.set()):
-        while True:
-            wake.clear()
-            if is_due():
-                began, done = time.time(), set()
-            with _logged():
-                for each in await store.run_light(_watches, rt):
-                    if each[0] not in done:
-                        done.add(each[0])
-                        with _logged():
-                            await _look(rt, *each)
-            await wake.wait()
+async def look(rt: Runtime, listeners: list[Listener]) -> float:
+    began = time.time()
+    for each in await rt.store.run_light(_watches, rt, listeners):
+        try:
+            await _look(rt, *each)
+        except Exception:  # One account's fault must not keep the others from being read.
+            log.exception("Looking for new mail failed")
+    return began + EVERY
 
 
-@contextmanager
-def _logged() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        log.exception("Looking for new mail failed")
-
-
-def _watches(tx: Tx, rt: Runtime) -> list[Watch]:
+def _watches(tx: Tx, rt: Runtime, listeners: list[Listener]) -> list[Watch]:
     """A job that is new, resumed or given another filter starts from now."""
     old, found = state.get(tx, MARKS, {}), []
-    for job, trigger in triggers.listening(tx, NEW_MAIL_WATCH):
-        maker = people.find(tx, rt.settings, job.plan.spec.person, job.plan.spec.address)
-        if sources.barred(rt, trigger, Rights(maker.role, maker.widened, (), overrides.load(tx))):
-            continue
+    for job, trigger in listeners:
         for account in rt.shared(Accounts).offering("mail"):
             if trigger.account.strip().lower() in ("", account.name, account.address.lower()):
                 key = calls.fingerprint(f"{job.id} {account.name}", trigger.model_dump())
@@ -114,7 +83,7 @@ async def _look(
         items = await mailbox.describe([each for each in reversed(ids) if each not in mark.seen])
     except ToolError as error:
         rt.health.down(f"Mail {account.name}", error.message)
-        await rt.store.run(_failed, key, job, mark, error)
+        await rt.store.run(_failed, rt, key, job, mark, error)
         return
     rt.health.up(f"Mail {account.name}")
     new = [item for item in items if item.received_at >= int(mark.since)]
@@ -141,12 +110,12 @@ def _offer(
     _keep(tx, key, mark)
 
 
-def _failed(tx: Tx, key: str, job: Job, mark: Mark, error: ToolError) -> None:
+def _failed(tx: Tx, rt: Runtime, key: str, job: Job, mark: Mark, error: ToolError) -> None:
     mark = mark.but(failing_since=mark.failing_since or tx.now)
     long = tx.now - (mark.failing_since or 0) >= TELL_AFTER
     if long and not mark.told and error.code != "signed_out":  # Which has a notice of its own.
         text = f"⚠️ “{job.name}” has not been able to look for mail for an hour. {error.message}"
-        outbox.put(tx, job.plan.spec.address, text, asker=job.plan.spec.person)
+        delivery.tell(tx, rt, job, text)
         mark = mark.but(told=True)
     _keep(tx, key, mark)
 

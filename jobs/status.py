@@ -1,5 +1,6 @@
 """How a run went, judged by its calls and never by what the model says of it."""
 
+import re
 from dataclasses import dataclass
 
 from core.agent import calls, runs
@@ -19,6 +20,7 @@ _UNAPPROVED = {"rejected", "expired", "undelivered", "withdrawn"}
 _BLOCKED = {"denied", "unavailable", *_UNAPPROVED}
 # No fault of the job: these pass by themselves, or are a person's choice.
 _EXCUSED = {"outage", "rate_limit", "rate_limited", "unreachable", "cap", "credit", *_UNAPPROVED}
+_EXIT_CODE = re.compile(r"\[exit code -?\d+\]$")
 _SLIPS = {"invalid_arguments", "unknown_tool", "tool_not_loaded"}
 
 
@@ -33,6 +35,8 @@ class Judgement:
 def judge(tx: Tx, run: Run) -> Judgement:
     """The calls of its subagents and workflows count as its own."""
     made = [_joined(tx, call) for call in calls.of_task(tx, run.id)]
+    if not run.spec.data.get("check"):  # There, an exit code is part of the output.
+        made = [_by_exit_code(call, run) for call in made]
     if run.state == "stopped" and run.cause != "crash":
         return Judgement("stopped", known=True)
     if run.cause in _OVER_BUDGET:
@@ -88,6 +92,15 @@ def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:
 
 def _code(call: Call) -> str:
     return call.result.code if call.result else ""
+
+
+def _by_exit_code(call: Call, run: Run) -> Call:
+    """To a model an exit code is an answer, as grep's is. For a change, or the job's one call,
+    it is a failure."""
+    result, matters = call.result, call.writes or not run.spec.thinks
+    if call.tool == "bash" and matters and result and _EXIT_CODE.search(result.summary):
+        return call.but(result=result.but(code="exit_code", content=result.summary))
+    return call
 
 
 def _is_plumbing(call: Call) -> bool:

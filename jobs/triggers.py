@@ -20,6 +20,7 @@ from jobs.sources import IDLE, SLACK_MESSAGE
 
 MAX_WAITING, MAX_EVENT = 30, 2000
 RECENT_MESSAGES = 20
+_DROPPED = f"An event was dropped: {MAX_WAITING} were already waiting"
 
 
 def listening(tx: Tx, *watches: str) -> list[tuple[Job, Trigger]]:
@@ -39,7 +40,7 @@ def offer(tx: Tx, job: Job, key: str, content: Text) -> None:
     if not kept:
         # Not filed under `trigger`, which would count it against the rate cap.
         dropped = history.add(tx, job.id, "schedule", tx.now, "skipped")
-        history.skip(tx, dropped, f"An event was dropped: {MAX_WAITING} were already waiting")
+        history.skip(tx, dropped, _DROPPED)
     if job.next_at is None:
         book.change(tx, job, next_at=tx.now)
 
@@ -48,7 +49,8 @@ def fire(tx: Tx, rt: Runtime, job: Job) -> None:
     """Start one run for all that has gathered, or put that off until the rate cap allows it."""
     trigger = job.plan.definition.trigger
     assert trigger
-    starts = [o.started_at for o in history.recent(tx, job.id) if o.how == "trigger"]
+    past = history.recent(tx, job.id)
+    starts = [o.started_at for o in past if o.how == "trigger"]
     free_at = starts[trigger.max_per_hour - 1] + HOUR if len(starts) >= trigger.max_per_hour else 0
     if free_at > tx.now:
         book.change(tx, job, next_at=free_at)
@@ -57,6 +59,10 @@ def fire(tx: Tx, rt: Runtime, job: Job) -> None:
     stored = tx.scalars(select(events.c.content).where(waiting).order_by(events.c.id))
     tx.update(events, waiting, content=None)
     news = _last_words(tx, job) if trigger.event == IDLE else list(map(Text.model_validate, stored))
+    if past and past[0].detail == _DROPPED:
+        news.append(
+            Text(text=f"[{past[0].times} more came and were dropped. Say so in your report.]")
+        )
     runner.start(tx, rt, book.change(tx, job, next_at=None), "trigger", tx.now, news)
 
 

@@ -34,8 +34,9 @@ def mode(tx: Tx, run: Run) -> conversations.Mode:
 
 def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: Assessment) -> Case:
     person = asker(tx, rt, run)
-    started = calls.of_task(tx, run.task_id) if run.spec.preapproved else []
-    used = [rule for c in started if c.started_at and c.verdict for rule in c.verdict.used]
+    made = calls.of_task(tx, run.task_id) if run.spec.preapproved else []
+    spent = [v for c in made if (v := c.verdict) and (c.started_at or v.rule == "rehearsal")]
+    used = [rule for verdict in spent for rule in verdict.used]
     return Case(
         tool,
         tool.canonical(call.args),

@@ -82,7 +82,9 @@ def decide(case: Case) -> Verdict:
     verdict = _consent(case)
     if case.mode == "rehearsal" and (policy.writes or verdict.action == "ask"):
         would = "ask first" if verdict.action == "ask" else "do it without asking"
-        return _deny("rehearsal", f"this is a rehearsal; a real run would {would}")
+        return _deny("rehearsal", f"this is a rehearsal; a real run would {would}").but(
+            used=verdict.used
+        )
     return verdict
 
 

@@ -106,7 +106,7 @@ async def test_a_rehearsal_reads_for_real_and_changes_nothing(world):
         preapproved=[{"tool": "write_file", "under": "reports"}],
     )
     assert labels(card) == ["Approve", "Reject", "Rehearse"]
-    steps = [ToolCall("read_file", {"path": "notes"}), write("reports/a"), write("b")]
+    steps = [ToolCall("read_file", {"path": "notes"}), *map(write, ["reports/a", "b", "reports/c"])]
     lacking = [ToolCall("list_files"), ToolCall("report_missing_tool", {"tool": "send_email"})]
     world.script(results_or(*steps, *lacking))
     assert await world.press(card, "Rehearse", MEMBER) == "Only an owner can do that."
@@ -114,6 +114,7 @@ async def test_a_rehearsal_reads_for_real_and_changes_nothing(world):
     shown = world.telegram.bot_messages()[-1].text
     assert 'done without asking:\n• write_file {"path": "reports/a"' in shown
     assert 'asked first:\n• write_file {"path": "b"' in shown
+    assert "reports/c" in shown.partition("asked first:")[2], "The one pre-approved call is used up"
     assert "lacked scope for:\n• list_files {}\n• send_email" in shown and "the real text" in shown
 
     await world.press(card, "Approve")

@@ -69,7 +69,8 @@ async def test_a_loop_runs_in_its_conversation_until_it_is_done(world):
     assert "Look again" in world.model.requests[-1].last_user_text
 
 
-async def test_a_slack_message_triggers_a_job_within_its_rate_cap(start):
+async def test_a_slack_message_triggers_a_job_within_its_rate_cap(start, monkeypatch):
+    monkeypatch.setattr("jobs.triggers.MAX_WAITING", 2)
     world = await start(with_slack=True)
     world.travel(FRIDAY)
     trigger = {"event": "slack_message", "channel": "C123", "contains": "alert", "max_per_hour": 1}
@@ -80,7 +81,7 @@ async def test_a_slack_message_triggers_a_job_within_its_rate_cap(start):
     await world.slack.user_says("alert elsewhere", "U777", "C999")
     await world.slack.app_says("C123", text="ALERT one")
     await world.slack.bot_says("C123", "About that alert", 30)
-    for text in ("alert two", "alert three"):
+    for text in ("alert two", "alert three", "alert four", "alert five"):
         await world.slack.user_says(text, "U777", "C123")
     await world.skip(HOUR / 2)
     assert len(world.model.requests) == 1
@@ -90,6 +91,8 @@ async def test_a_slack_message_triggers_a_job_within_its_rate_cap(start):
     first, second = (request.text for request in world.model.requests)
     assert "ALERT one" in first and "lunch" not in first and "elsewhere" not in first + second
     assert "alert two" in second and "alert three" in second and "ALERT one" not in second
+    assert "2 more came and were dropped" in second and "alert four" not in second
+    assert "skipped 2 times. An event was dropped" in await world.ask("/jobs history brief")
     assert (await past(world))[0].report.outside == "a Slack message"
 
 

@@ -59,6 +59,9 @@ async def test_the_running_bot_follows_the_command_line(world, sayso):
     await world.settled()
     (run,) = json.loads(await sayso("history", "brief", "--json"))
     assert (run["status"], run["delivery"], run["report"]) == ("succeeded", "delivered", "Hello")
+    assert (await sayso("show", "brief")).startswith("#1 brief\nWhen: At 09:00 every day")
+    assert "Nothing will be changed" in await sayso("rehearse", "brief")
+    await world.telegram.bot_says(1001, "Rehearsal of “brief”", 30)
     await sayso("delete", "brief")
     assert await sayso() == "Nothing is scheduled.\n"
 

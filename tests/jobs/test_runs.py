@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from core.store.tables.agent import messages
+from jobs import leftovers
 from tests.jobs.rig import DAY, HOUR, create, heard, job, labels, past, skip, statuses
 from tests.standins.model import ToolCall
 from tests.world import OWNER, results_or
@@ -232,6 +234,33 @@ async def test_a_fixed_call_needs_no_model_and_a_check_wakes_it_only_on_a_change
     await world.press(card, "Approve")
     (report,) = await skip(world, 8 * HOUR)
     assert not report.buttons and (world.workspace / "a").read_text() == "b"
+
+
+async def test_long_output_is_compared_whole_and_old_runs_are_dropped(world, monkeypatch):
+    monkeypatch.setattr("core.retention.KEEP", 9999 * DAY)  # Files are dated by the real clock.
+    await world.restart(SAYSO_HOST_TOOLS="true")
+    page, lines = world.workspace / "page", ["x" * 99] * 900
+    page.write_text("\n".join(lines))
+    await create(world, check={"tool": "bash", "args": {"command": "cat page", "host": True}})
+    assert "Hello" in await heard(world, HOUR) and not await skip(world, HOUR)
+    assert len(list(world.rt.artifacts.folder.iterdir())) == 1
+    lines[450] = "y" * 99
+    page.write_text("\n".join(lines))
+    assert "Hello" in await heard(world, HOUR)
+
+    await world.say("/jobs pause brief")
+    await world.say("a chat is kept")
+    await world.skip(31 * DAY)
+    await world.rt.store.run(lambda tx: leftovers.sweep(world.rt, tx))
+    kept = await world.rt.store.run(lambda tx: tx.all(messages.select()))
+    assert len({row.conversation_id for row in kept}) == 1 and "a chat is kept" in str(kept)
+    assert not list(world.rt.artifacts.folder.iterdir())
+    assert [call.result.content.strip() for call in (await world.calls())[1:]] == ["cat page"] * 3
+
+    await create(
+        world, "backup", call={"tool": "bash", "args": {"command": "exit 3", "host": True}}
+    )
+    assert "“backup” failed. bash: exit 3 [exit code 3]" in await heard(world, HOUR)
 
 
 async def test_c6_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):

@@ -60,3 +60,10 @@ async def test_its_maker_needs_the_calendar_and_hears_of_an_outage(world, google
     await until(world, lambda: "Calendar" in world.rt.health.services)
     await world.skip(31 * 60)
     await until(world, lambda: "may be missing events" in world.telegram.bot_messages()[-1].text)
+
+    await world.say("/tools calendar deny")
+    await world.skip(60)
+    await world.telegram.bot_says(1001, "“brief” has stopped listening.*Deny", 30)
+    await world.say("/tools calendar default")
+    await world.skip(5 * 60)
+    await world.telegram.bot_says(1001, "“brief” is listening again", 30)
