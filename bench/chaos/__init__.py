@@ -1,0 +1,1 @@
+"""The real process under kills and network faults. See docs/reliability.md."""
