@@ -38,9 +38,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="of the first shard")
     parser.add_argument("--shards", type=int, default=11)
     parser.add_argument("--kills", type=int, default=100, help="in each shard")
+    parser.add_argument("--cold", action="store_true", help="launch `sayso run` for each life")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.shards)
-    total = sum((play(Plan(seed, options.kills)) for seed in seeds), Counter())
+    plans = [Plan(seed, options.kills, forked=not options.cold) for seed in seeds]
+    total = sum(map(play, plans), Counter())
     for name, number in sorted(total.items()):
         print(f"{number:8,}  {name}")
     sys.exit(any(name.startswith("VIOLATED") for name in total))

@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from bench import automations
 from bench.chaos import checks
 from bench.chaos.actors import Crowd, Mind
 from bench.chaos.faults import FlakyModel, FlakySlack, FlakyTelegram, Weather
+from bench.chaos.forking import ForkedBot
 from jobs.definition import Definition
 from tests.standins.process import Bot
 from tests.world import OWNER, ROOT, ProcessWorld
@@ -32,7 +34,7 @@ class Plan:
     chats: int = 50
     fault_rate: float = 0.05
     patience: float = 60
-    source: Path = ROOT
+    forked: bool = True
 
 
 class Shard:
@@ -61,9 +63,10 @@ class Shard:
     async def run(self) -> None:
         async with self.world as world:
             await self._furnish()
-            env = {"PYTHONPATH": str(self.plan.source), "HOME": str(world.home.parent)} | world.env
+            env = {"PYTHONPATH": str(ROOT), "HOME": str(world.home.parent)} | world.env
             command = [sys.executable, "-m", "bot", "run"]
-            world.bot = Bot(command, env, world.home.parent, self.log)
+            launcher = ForkedBot if self.plan.forked else partial(Bot, command)
+            world.bot = launcher(env, world.home.parent, self.log)
             for _ in range(self.plan.kills):
                 await self._life()
             await self._calm()
@@ -95,8 +98,8 @@ class Shard:
         await self.crowd.write()
         world.slack.losing_events = False
         self._events.clear()
-        started = time.monotonic()
         await world.bot.start()
+        started = time.monotonic()
         if early:
             await asyncio.sleep(moment * self._start_seconds)
             stage = "start-up"
