@@ -1,6 +1,7 @@
 """One shard: a fresh home, some kills, then calm until everything is settled."""
 
 import asyncio
+import math
 import random
 import shutil
 import sys
@@ -21,10 +22,11 @@ from jobs.definition import Definition
 from tests.standins.process import Bot
 from tests.world import OWNER, ROOT, ProcessWorld
 
-ROUTINES, EVERY = 2, 4
+ROUTINES, EVERY = 2, 8
 DURING_START = 0.2
 MAX_EVENTS = 12  # A life ends at one of its first so many requests and ledger lines.
-TICK, LULL = 0.02, 0.15
+EVENTS_FOR_A_MESSAGE = 7
+TICK, LULL, SILENCE = 0.02, 0.1, 0.7
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Shard:
         self.ledger, self.log = world.workspace / "ledger", folder / "bot.log"
         self._events: list[str] = []
         self._stirred = asyncio.Event()
-        self._start_seconds = 1.0
+        self._start_seconds = 0.5
+        self._credit = 5 * EVENTS_FOR_A_MESSAGE
 
     async def run(self) -> None:
         async with self.world as world:
@@ -95,7 +98,7 @@ class Shard:
         hangs_up = chance.random() < 0.1
         # Slack gives up on an event after a while. Only the history has such a message.
         world.slack.losing_events = chance.random() < 0.3
-        await self.crowd.write()
+        await self._write()
         world.slack.losing_events = False
         self._events.clear()
         await world.bot.start()
@@ -106,7 +109,7 @@ class Shard:
         else:
             await self._until(lambda: self._events or world.slack.sockets[0], traffic=False)
             self._start_seconds = time.monotonic() - started
-            await self.crowd.write()
+            await self._write()
             if hangs_up and world.slack.sockets[0]:
                 self.weather.faults["Slack's socket closed"] += 1
                 await world.slack.disconnect()
@@ -118,7 +121,6 @@ class Shard:
         self.counts.update(["kills", f"kills at: {stage}"])
 
     async def _until(self, is_time: Callable[[], object], traffic: bool) -> None:
-        """People write whenever there is a lull, so the bot is given as much as it can take."""
         size, stirred = self.ledger.stat().st_size, time.monotonic()
         deadline = stirred + self.plan.patience
         while not is_time():
@@ -134,9 +136,17 @@ class Shard:
                 if size < (size := self.ledger.stat().st_size):
                     self._notice("tool")
                 await self.crowd.decide(share=0.3 if traffic else 0.005)
-                if traffic and time.monotonic() - stirred > LULL:
+                quiet = time.monotonic() - stirred
+                if traffic and quiet > LULL and await self._write(idle=quiet > SILENCE):
                     stirred = time.monotonic()
-                    await self.crowd.write()
+
+    async def _write(self, idle: bool = False) -> bool:
+        """People write as fast as the bot works. Any faster, and it would set everything aside."""
+        if not idle and self._credit < EVENTS_FOR_A_MESSAGE:
+            return False
+        self._credit = max(0, self._credit - EVENTS_FOR_A_MESSAGE)
+        await self.crowd.write()
+        return True
 
     async def _calm(self) -> None:
         """No more kills or faults. Once all is settled, a last word in each chat shows that it
@@ -149,13 +159,16 @@ class Shard:
         await self._settle(checks.lost, checks.not_run)
 
     async def _settle(self, *unmet: Callable) -> None:
-        deadline = time.monotonic() + self.plan.patience
+        """Wait for as long as answers or cards keep coming, and then some more."""
+        seen, state, deadline = self.evidence, None, math.inf
         while time.monotonic() < deadline:
             self._expect_alive()
             await self.crowd.decide(share=1)
             self._gather()
             if not any(any(check(self.evidence)) for check in unmet):
                 return
+            if state != (state := (len(seen.answered), len(seen.decisions))):
+                deadline = time.monotonic() + self.plan.patience
             await asyncio.sleep(0.2)
 
     def _gather(self) -> None:
@@ -167,6 +180,7 @@ class Shard:
 
     def _notice(self, stage: str) -> None:
         self._events.append(stage)
+        self._credit += 1
         self._stirred.set()
 
     def _expect_alive(self) -> None:
