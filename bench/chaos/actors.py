@@ -15,7 +15,7 @@ from tests.world import MEMBER, SLACK_MEMBER, ProcessWorld
 
 Person = int | str
 WISH = re.compile(r"^please (chat|pay|schedule|close) (m\d+)$", re.MULTILINE)
-WISHES = ("chat",) * 5 + ("pay",) * 4 + ("schedule",)
+WISHES = ("chat",) * 3 + ("pay",) * 6 + ("schedule",)
 OUTCOME = re.compile(r"Outcome of your earlier call \w+ \((\w+)\):\n(.*)")
 
 

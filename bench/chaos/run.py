@@ -23,10 +23,11 @@ from tests.standins.process import Bot
 from tests.world import OWNER, ROOT, ProcessWorld
 
 ROUTINES, EVERY = 2, 8
-DURING_START = 0.2
-MAX_EVENTS = 12  # A life ends at one of its first so many requests and ledger lines.
-EVENTS_FOR_A_MESSAGE = 7
-TICK, LULL, SILENCE = 0.02, 0.1, 0.7
+DURING_START = 0.15
+# A life has up to so many model requests, and ends at one of the next requests or ledger lines.
+MAX_THOUGHTS, MAX_EVENTS = 7, 4
+THOUGHTS_FOR_A_MESSAGE = 2.5
+TICK, LULL, SILENCE = 0.02, 0.06, 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Shard:
         self._events: list[str] = []
         self._stirred = asyncio.Event()
         self._start_seconds = 0.5
-        self._credit = 5 * EVENTS_FOR_A_MESSAGE
+        self._credit = 5 * THOUGHTS_FOR_A_MESSAGE
 
     async def run(self) -> None:
         async with self.world as world:
@@ -95,7 +96,7 @@ class Shard:
         world, chance = self.world, self.chance
         early, moment = chance.random() < DURING_START, chance.random()
         last, delay = chance.randint(1, MAX_EVENTS), chance.choice([0, 0.003, 0.01, 0.03])
-        hangs_up = chance.random() < 0.1
+        thoughts, hangs_up = chance.randint(0, MAX_THOUGHTS), chance.random() < 0.1
         # Slack gives up on an event after a while. Only the history has such a message.
         world.slack.losing_events = chance.random() < 0.3
         await self._write()
@@ -113,6 +114,8 @@ class Shard:
             if hangs_up and world.slack.sockets[0]:
                 self.weather.faults["Slack's socket closed"] += 1
                 await world.slack.disconnect()
+            await self._until(lambda: self._events.count("model") >= thoughts, traffic=True)
+            self._events.clear()
             await self._until(lambda: len(self._events) >= last, traffic=True)
             await asyncio.sleep(delay * moment)
             stage = self._events[last - 1]
@@ -142,9 +145,9 @@ class Shard:
 
     async def _write(self, idle: bool = False) -> bool:
         """People write as fast as the bot works. Any faster, and it would set everything aside."""
-        if not idle and self._credit < EVENTS_FOR_A_MESSAGE:
+        if not idle and self._credit < THOUGHTS_FOR_A_MESSAGE:
             return False
-        self._credit = max(0, self._credit - EVENTS_FOR_A_MESSAGE)
+        self._credit = max(0, self._credit - THOUGHTS_FOR_A_MESSAGE)
         await self.crowd.write()
         return True
 
@@ -180,7 +183,7 @@ class Shard:
 
     def _notice(self, stage: str) -> None:
         self._events.append(stage)
-        self._credit += 1
+        self._credit += stage == "model"
         self._stirred.set()
 
     def _expect_alive(self) -> None:
