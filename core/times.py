@@ -49,7 +49,7 @@ def show_duration(seconds: float) -> str:
 
 def parse_zone(text: str) -> ZoneInfo:
     """An IANA zone in any letter case."""
-    name = text.strip().replace(" ", "_")
+    name = text.strip()[:100].replace(" ", "_")  # The library recurses once for each slash.
     try:
         return ZoneInfo(name)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):

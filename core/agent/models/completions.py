@@ -161,7 +161,7 @@ def _read_call(draft: Draft, part: Json) -> None:
     if not call or (name and call.name and (new_id or begins_again or name != call.name)):
         call = DraftCall(index=index)
         draft.calls.append(call)
-    call.id, call.name = call.id or str(part.get("id") or ""), call.name or name
+    call.id, call.name = call.id or str(part.get("id") or ""), call.name or str(name)
     call.arguments += arguments
     if extra := part.get("extra_content"):
         place = next(str(n) for n, other in enumerate(draft.calls) if other is call)

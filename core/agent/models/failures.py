@@ -78,7 +78,7 @@ def classify(
 def _error_in(body: str) -> dict[str, Any]:
     try:
         error = json.loads(body)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {} if body.lstrip().startswith("<") else {"message": body.strip()}
     if isinstance(error, list) and error:
         error = error[0]

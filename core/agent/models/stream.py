@@ -79,7 +79,14 @@ async def stream(
         ) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise _unreachable(model, draft, error) from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         log.warning("%s sent a reply that cannot be read", model, exc_info=True)
         text = f"{who} sent a reply that Sayso cannot read. Check {model.provider.url.name}."
         raise Failure("outage", text) from error

@@ -6,7 +6,7 @@ import importlib
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, Protocol, cast
 
@@ -19,6 +19,7 @@ IMAGE_GONE = "[An image was here. It is no longer stored.]"
 IMAGES_FROM = "[These images come from {}, not from a person.]"
 # llama.cpp and Gemini compile schemas to a grammar, whose size grows with every counted repeat.
 MAX_REPEATS = 40
+MAX_FIGURE = 10**9
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Usage:
     cache_write: int = 0
     seconds: float = 0  # Of audio.
     usd: float | None = None  # If the provider says what it charged.
+
+    def __post_init__(self) -> None:
+        """A figure that cannot be true counts as not given, or it could switch the caps off."""
+        for figure in fields(self):
+            value = getattr(self, figure.name)
+            if not isinstance(value, int | float) or not 0 <= value <= MAX_FIGURE:
+                object.__setattr__(self, figure.name, figure.default)
 
     @property
     def tokens(self) -> int:
@@ -41,6 +49,10 @@ class DraftCall:
     name: str = ""
     arguments: str = ""
     index: int | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(part, str) for part in (self.id, self.name, self.arguments)):
+            raise TypeError("A call's id, name and arguments must be strings")
 
 
 @dataclass
