@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import bindparam, select
@@ -12,6 +13,7 @@ from sqlalchemy.exc import OperationalError
 from core.agent import loop, waits
 from core.hooks import contained
 from core.runtime import Runtime
+from core.store.backend import Replaced, Unavailable, is_disk_full
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations
 from core.times import HOUR
@@ -76,6 +78,8 @@ class Engine:
                         await self._rt.store.run_light(contained, sweeper)
             except OperationalError as error:
                 self._rt.health.down("Database", str(error.orig))
+            except Unavailable as error:
+                self._rt.health.down("Database", error.cause)
             except Exception:
                 log.exception("Looking for due work failed")
             await self._poll.wait()
@@ -113,9 +117,21 @@ class Engine:
             log.error("Conversation %s cannot be stored: %s", conversation_id, errors.exceptions[0])
             await asyncio.sleep(STORE_RETRY_SECONDS)
         except* Exception as errors:
-            log.exception("Conversation %s failed", conversation_id)
-            cause = f"it ran into a fault in Sayso ({type(errors.exceptions[0]).__name__})"
-            await self._set_aside(conversation_id, cause)
+            if errors.subgroup(lambda e: isinstance(e, Unavailable | Replaced) or is_disk_full(e)):
+                log.warning("Conversation %s waits: %s", conversation_id, errors.exceptions[0])
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+                await self._forgive([conversation_id])
+            else:
+                log.exception("Conversation %s failed", conversation_id)
+                cause = f"it ran into a fault in Sayso ({type(errors.exceptions[0]).__name__})"
+                await self._set_aside(conversation_id, cause)
+
+    async def _forgive(self, ids: list[int]) -> None:
+        """These steps were cut short, and did not crash."""
+        with suppress(Unavailable, Replaced):
+            await self._rt.store.run(
+                Tx.update, conversations, conversations.c.id.in_(ids), strikes=0
+            )
 
     async def _set_aside(self, conversation_id: int, cause: str) -> None:
         try:
@@ -141,4 +157,4 @@ class Engine:
             for task in tasks.values():
                 task.cancel()
             await asyncio.wait(tasks.values())
-        await self._rt.store.run(Tx.update, conversations, conversations.c.id.in_(tasks), strikes=0)
+        await self._forgive(list(tasks))
