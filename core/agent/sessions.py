@@ -1,10 +1,10 @@
 """Conversations as people and tools list them, and who may read which."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from core.agent import conversations
 from core.agent.conversations import Conversation
@@ -38,9 +38,16 @@ def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
         return here if person.is_owner and not privacy.is_person(key) else here & took_part
     theirs = took_part | (c.chat.in_(person.ids) & (c.kind == CHAT))
     if person.is_owner:
-        groups = [chat for chat in tx.scalars(select(c.chat).distinct()) if is_group(chat)]
+        groups = list(filter(is_group, _chat_keys(tx)))
         theirs |= (c.kind == AUTOMATION) | (c.chat.in_(groups) & (c.kind == CHAT))
     return theirs & (c.kind != "command")
+
+
+def _chat_keys(tx: Tx) -> Iterator[str]:
+    """One step in the index for each chat, where DISTINCT would read every conversation."""
+    key = ""
+    while key := tx.scalar(select(func.min(rows.c.chat)).where(rows.c.chat > key)):
+        yield key
 
 
 def is_group(chat: str) -> bool:

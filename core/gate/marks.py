@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterable
 
-from sqlalchemy import or_
+from sqlalchemy import ColumnElement, or_
 
 from core.agent import conversations
 from core.agent.calls import Call
@@ -27,7 +28,7 @@ def put(tx: Tx, refs: Iterable[str], source: str) -> None:
 def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
     """Where the outside content in any of these came from, if there is some."""
     refs = list(refs)
-    wild = [marks.c.ref.startswith(ref[:-1], autoescape=True) for ref in refs if ref.endswith("*")]
+    wild = [_starts_with(ref[:-1]) for ref in refs if ref.endswith("*")]
     # A mark on `file:` or `file:notes/` holds for everything in it.
     files = (ref for ref in refs if ref.startswith("file:"))
     folders = {ref[: end.end()] for ref in files for end in _FOLDER_END.finditer(ref)}
@@ -38,7 +39,7 @@ def source_of(tx: Tx, refs: Iterable[str]) -> str | None:
 
 def on_files(tx: Tx) -> dict[str, str]:
     """The source for each marked file and folder, by its name in the workspace."""
-    rows = tx.all(marks.select().where(marks.c.ref.startswith("file:")))
+    rows = tx.all(marks.select().where(_starts_with("file:")))
     return {row.ref.removeprefix("file:"): row.source for row in rows}
 
 
@@ -63,6 +64,11 @@ def is_supplied(tx: Tx, conversation_id: int, url: str) -> bool:
     line = [c.id for c in conversations.lineage(tx, conversations.get(tx, conversation_id))]
     known = links.c.conversation_id.in_(line) & (links.c.digest == _digest(url))
     return tx.one(links.select().where(known).limit(1)) is not None
+
+
+def _starts_with(prefix: str) -> ColumnElement[bool]:
+    """A range can use the index, and LIKE cannot."""
+    return marks.c.ref.between(prefix, prefix + chr(sys.maxunicode))
 
 
 def _readings(url: str) -> set[str]:
