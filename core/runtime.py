@@ -94,7 +94,7 @@ class Runtime:
 def _http_client(rt: Runtime) -> httpx.AsyncClient:
     import httpx
 
-    limits = httpx.Limits(max_connections=100)
+    limits = httpx.Limits(max_connections=100, max_keepalive_connections=20)
     client = httpx.AsyncClient(timeout=30, limits=limits, verify=tls.context())
     rt.cleanup.push_async_callback(client.aclose)
     return client

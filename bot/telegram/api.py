@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+import httpx
 from telegram import Bot, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
@@ -53,11 +54,13 @@ class Api:
         # It advises the typed methods over `do_api_request`, and warns of its own `retry_after`.
         warnings.filterwarnings("ignore", "Please use 'Bot|.*`retry_after`", PTBUserWarning)
         self._token = token
+        # Each call takes httpx time by the square of its idle connections, so few are kept.
+        limits = httpx.Limits(max_connections=256, max_keepalive_connections=10)
         self._http = HTTPXRequest(
             connect_timeout=10,
             write_timeout=TIMEOUT,
             media_write_timeout=FILE_TIMEOUT,
-            httpx_kwargs={"verify": tls.context()},
+            httpx_kwargs={"verify": tls.context(), "limits": limits},
         )
         self._bot = Bot(
             token,

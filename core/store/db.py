@@ -98,7 +98,7 @@ class Tx:
         """If the block raises, undo what it did and keep the rest of the transaction."""
         before = len(self.signals)
         try:
-            with self.connection.begin_nested():
+            with self._connection.begin_nested():
                 yield
         except Exception:
             del self.signals[before:]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 
 from core.errors import UserError
 from core.tools.tool import Tool
@@ -57,9 +58,9 @@ class Registry:
         return next(filter(None, map(self.lacks, tool.policy.needs)), None)
 
     def working(self) -> list[Tool]:
-        """The tools that lack nothing. Each service is checked once."""
-        ready = {service for service, check in self._needs.items() if not check()}
-        return [tool for tool in self.by_name.values() if ready.issuperset(tool.policy.needs)]
+        """The tools that lack nothing. Each service is checked at most once."""
+        lacks = cache(self.lacks)
+        return [tool for tool in self.by_name.values() if not any(map(lacks, tool.policy.needs))]
 
     @property
     def services(self) -> list[str]:
