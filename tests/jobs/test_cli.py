@@ -48,14 +48,15 @@ def sayso(world, monkeypatch):
 
 
 async def test_the_running_bot_follows_the_command_line(world, sayso):
-    await create(world, cron="0 9 * * *", timezone="Asia/Shanghai")
+    await world.say("hi", chat=-5)
+    await create(world, cron="0 9 * * *", timezone="Asia/Shanghai", deliver_to="telegram:-5")
     (listed,) = json.loads(await sayso("list", "--json"))
     assert (listed["name"], listed["next_run"]) == ("brief", "2030-01-05T09:00:00+08:00")
     await sayso("pause", "brief")
-    assert not await heard(world, 18 * HOUR)
+    assert not await heard(world, 18 * HOUR, -5)
     assert "Next Sun 6 Jan 09:00 CST" in await sayso("resume", "1")
     await sayso("run", "brief")
-    await world.telegram.bot_says(1001, "Hello", 30)
+    await world.telegram.bot_says(-5, r"brief\s+Hello", 30)
     await world.settled()
     (run,) = json.loads(await sayso("history", "brief", "--json"))
     assert (run["status"], run["delivery"], run["report"]) == ("succeeded", "delivered", "Hello")

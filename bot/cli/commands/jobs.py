@@ -19,7 +19,6 @@ from jobs.book import Job
 
 T = TypeVar("T")
 Name = Annotated[list[str], typer.Argument(metavar="NAME", help="The job's name or number.")]
-_BY_THE_BOT = "The running bot does it, and answers in the job's chat."
 
 command = typer.Typer(help="See and manage automations and reminders.")
 
@@ -78,7 +77,8 @@ def run(name: Name) -> None:
     """Run a job now. Its schedule stays as it is."""
 
     def start(tx: Tx, rt: Runtime, job: Job) -> str:
-        return f"{runner.start_by_hand(tx, rt, job, str(job.plan.spec.address))} {_BY_THE_BOT}"
+        started = runner.start_by_hand(tx, rt, job, str(job.plan.spec.address))
+        return f"{started} The running bot does it, and answers in the job's chat."
 
     _on_job(name, start)
 
@@ -88,10 +88,10 @@ def rehearse(name: Name) -> None:
     """Run a job with real reads and no changes."""
 
     def start(tx: Tx, rt: Runtime, job: Job) -> str:
-        started = rehearsal.start(
-            tx, rt, job.plan, job.plan.spec.address, job.family, job.last_report
-        )
-        return f"{started} {_BY_THE_BOT}"
+        spec = job.plan.spec
+        show_in = people.find(tx, rt.settings, spec.person, spec.address).privately(spec.address)
+        started = rehearsal.start(tx, rt, job.plan, show_in, job.family, job.last_report)
+        return f"{started} The running bot does it, and answers in its maker's direct chat."
 
     _on_job(name, start)
 
