@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -116,19 +117,20 @@ def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:
     return io.TextIOWrapper(file, encoding, "replace", None if classic else "\n")
 
 
-def pieces(text: TextIO, first: int = 1) -> Iterator[tuple[int, str]]:
-    """Numbered lines from `first` on. A very long one comes in pieces with the same number."""
+def chunks(text: TextIO) -> Iterator[tuple[int, str]]:
+    """Runs of lines, each with the number of its first. Only a very long line is cut."""
     text.seek(0)
     number, mark = 1, BOM
     while chunk := (text.read(CHUNK) + text.readline(CHUNK)).removeprefix(mark):
-        mark = ""
-        if number + (ends := chunk.count("\n")) < first:
-            number += ends
-            continue
-        for line in split_lines(chunk):
-            if number >= first:
-                yield number, line
-            number += line[-1] == "\n"
+        yield number, chunk
+        number, mark = number + chunk.count("\n"), ""
+
+
+def pieces(text: TextIO, first: int) -> Iterator[tuple[int, str]]:
+    """Numbered lines from `first` on. A very long one comes in pieces with the same number."""
+    for start, chunk in chunks(text):
+        if start + chunk.count("\n") >= first:
+            yield from islice(enumerate(split_lines(chunk), start), max(0, first - start), None)
 
 
 def count_lines(text: TextIO) -> int:

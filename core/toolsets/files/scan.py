@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -153,14 +154,20 @@ def text_matches(scan: Scan, pattern: str, ignore_case: bool) -> Iterator[Hit]:
         try:
             with open_file(path) as file:
                 text = content.stream(file, content.snapshot_of(file).data)
-                for number, piece in content.pieces(text) if text else ():
+                for first, chunk in content.chunks(text) if text else ():
                     # Masked first, or patterns could spell a secret out letter by letter.
-                    if found := search(line := content.bare(scan.secrets.mask(piece))):
-                        start = max(0, found.start() - 80) if len(line) > MAX_SHOWN else 0
-                        shown = "…" * bool(start) + clip(line[start:], MAX_SHOWN)
-                        yield path, f":{number}: {shown}"
+                    masked = scan.secrets.mask(chunk).replace("\r\n", "\n")
+                    lines = masked.removesuffix("\n").split("\n")
+                    # No Python code runs for a line that does not match.
+                    for at in compress(count(), map(search, lines)):
+                        yield path, f":{first + at}: {_around(search(lines[at]))}"
         except OSError:
             scan.skipped.append(path)
+
+
+def _around(found: Any) -> str:
+    start = max(0, found.start() - 80) if len(found.string) > MAX_SHOWN else 0
+    return "…" * bool(start) + clip(found.string[start:], MAX_SHOWN)
 
 
 def syntax_matches(scan: Scan, pattern: str, language: str) -> Iterator[Hit]:

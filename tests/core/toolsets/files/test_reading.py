@@ -59,6 +59,8 @@ async def test_a_huge_file_is_paged_without_being_loaded(world):
         tracemalloc.stop()
     assert tail.content.endswith("400001\tthe end\n")
     assert peak < 10 * 2**20
+    found = await world.call("search_text", pattern="^(the end)?$")
+    assert found.content == "log:400001: the end"
 
 
 async def test_the_model_sees_pictures_and_the_text_of_documents(world):
