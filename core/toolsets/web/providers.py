@@ -65,9 +65,13 @@ async def _ddgs(rt: Runtime, search: Search, category: str) -> list[Hit]:
                 timelimit=search.past and search.past[0],
             )
         except DDGSException as error:
-            if str(error) == "No results found.":
-                return []
-            raise ToolError("unreachable", "The keyless search engines did not answer.") from error
+            # ddgs reports being blocked as "No results found.", and real engines seldom have none.
+            message = (
+                "The keyless search engines gave nothing. Unless the query is very narrow, they "
+                f"are blocking this server or are down. {BRAVE_KEY.name}, {EXA_KEY.name} or "
+                f"{SEARXNG_URL.name} gives a search that does not depend on them."
+            )
+            raise ToolError("unreachable", message) from error
         return found
 
     return [

@@ -43,7 +43,9 @@ async def test_search_works_with_no_key(online, monkeypatch):
     result = await world.call("web_search", query="deltas", mode="people")
     assert "academic, books, images, news, videos, web" in result.content
     answers.clear()
-    assert (await world.call("web_search", query="deltas", mode="videos")).code == "unreachable"
+    for mode in ("web", "videos"):
+        blocked = await world.call("web_search", query="deltas", mode=mode)
+        assert (blocked.code, "blocking this server" in blocked.content) == ("unreachable", True)
 
 
 async def test_providers_are_fused_and_one_may_fail(online, net):
