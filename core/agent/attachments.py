@@ -120,9 +120,7 @@ def _parse(rt: Runtime, reading: Reading, file: Path) -> Reading:
     if reading.attachment.kind == "other":
         return replace(reading, problem="I can't watch videos. Send a still picture.")
     if documents.kind_of(file, name, declared) == "image":
-        data, media_type = documents.fit_image(file, name)
-        image = Image(path=str(rt.artifacts.save(data)), media_type=media_type)
-        return replace(reading, image=image)
+        return replace(reading, image=documents.picture(rt.artifacts, file, name))
     text = documents.to_text(file, name, declared)
     return replace(reading, text=text, problem="" if text.strip() else "It is empty.")
 

@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from core.agent.models.messages import Image
 from core.tools import formats
 from core.tools.apart import run_apart
+from core.tools.artifacts import Artifacts
 from core.tools.encodings import BOM, SAMPLE, encoding_of
 from core.tools.places import explained
-from core.tools.results import ToolError
+from core.tools.results import Result, ToolError
 
 Kind = Literal["pdf", "office", "image", "html", "text", "binary"]
 Source = Path | BinaryIO
@@ -78,6 +80,22 @@ def fit_image(source: Source, name: str = "") -> tuple[bytes, str]:
         number = _bounded(file, name)
         data, media_type = run_apart(formats.fit_image, number, name, fds=(number,))
     return base64.b64decode(data), media_type
+
+
+def picture(artifacts: Artifacts, source: Source, name: str) -> Image:
+    data, media_type = fit_image(source, name)
+    return Image(path=str(artifacts.save(data)), media_type=media_type)
+
+
+def as_result(
+    artifacts: Artifacts, source: Source, name: str, media_type: str, limit: int = MAX_CHARACTERS
+) -> Result:
+    """A file as the model gets it: the picture, or else the text."""
+    if kind_of(source, name) == "image":
+        images = (picture(artifacts, source, name),)
+        return Result(content=f"The picture {name}", summary=f"Looked at {name}", images=images)
+    text = to_text(source, name, media_type, limit)
+    return Result(content=f"{name}:\n{text}", summary=f"Read {name}")
 
 
 @contextmanager

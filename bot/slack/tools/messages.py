@@ -11,7 +11,6 @@ from pydantic import Field
 from bot.slack.settings import USER_TOKEN
 from bot.slack.tools import refs
 from bot.slack.tools.access import READING, READING_AS_USER, Name, Paged, listing, workspace
-from core.agent.models.messages import Image
 from core.errors import UserError
 from core.records import Json
 from core.text import count
@@ -118,8 +117,11 @@ async def slack_file(args: File, ctx: Context) -> Result:
     if file.get("size", 0) > documents.MAX_BYTES:
         raise ToolError("too_large", f"The file is larger than {documents.MAX_BYTES >> 20} MB.")
     with tempfile.NamedTemporaryFile() as copy:
-        await slack.download(file, Path(copy.name))
-        return await asyncio.to_thread(_opened, Path(copy.name), file, ctx)
+        await slack.download(file, path := Path(copy.name))
+        name, media_type = file.get("name") or file["id"], file.get("mimetype") or ""
+        return await asyncio.to_thread(
+            documents.as_result, ctx.rt.artifacts, path, name, media_type
+        )
 
 
 async def _history(channel: Json, args: Period, ctx: Context) -> Result:
@@ -151,16 +153,6 @@ async def _is_in_a_channel(file: Json, ctx: Context) -> bool:
         if slack.may_read(await slack.channel(group, slack.reader)):
             return True
     return False
-
-
-def _opened(path: Path, file: Json, ctx: Context) -> Result:
-    name = file.get("name") or file["id"]
-    if documents.kind_of(path, name) != "image":
-        text = documents.to_text(path, name, file.get("mimetype") or "")
-        return Result(content=f"{name}:\n{text}", summary=f"Read {name}")
-    data, media_type = documents.fit_image(path, name)
-    image = Image(path=str(ctx.rt.artifacts.save(data)), media_type=media_type)
-    return Result(content=f"The picture {name}", summary=f"Looked at {name}", images=(image,))
 
 
 TOOLS = (slack_search, slack_channel, slack_thread, slack_dm, slack_file)

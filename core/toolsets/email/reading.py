@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from core.accounts.book import Accounts
-from core.agent.models.messages import Image
 from core.runtime import Runtime
 from core.text import clip, count, one_line
 from core.tools import documents
@@ -162,15 +161,11 @@ def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
 
 
 def _opened(rt: Runtime, attached: Attachment) -> Result:
-    name, summary = attached.name, f"Read the attachment {attached.name}"
     with tempfile.TemporaryFile() as file:
         file.write(attached.data)
-        if documents.kind_of(file, name) != "image":
-            text = documents.to_text(file, name, attached.media_type, MAX_CHARACTERS)
-            return Result(content=text, summary=summary)
-        data, media_type = documents.fit_image(file, name)
-    image = Image(path=str(rt.artifacts.save(data)), media_type=media_type)
-    return Result(content=f"The picture {name}", summary=summary, images=(image,))
+        return documents.as_result(
+            rt.artifacts, file, attached.name, attached.media_type, MAX_CHARACTERS
+        )
 
 
 def _subject(item: Item) -> str:

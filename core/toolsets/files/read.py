@@ -8,7 +8,6 @@ from typing import BinaryIO, Literal, TextIO
 
 from pydantic import Field
 
-from core.agent.models.messages import Image
 from core.runtime import Runtime
 from core.text import clip_bytes
 from core.tools import documents, places
@@ -55,8 +54,7 @@ def _show(
 
     kind, size = documents.kind_of(file), content.size_in_words(found.size)
     if kind == "image":
-        data, media_type = documents.fit_image(file, name)
-        image = Image(path=str(rt.artifacts.save(data)), media_type=media_type)
+        image = documents.picture(rt.artifacts, file, name)
         return Result(content=heading(f"a picture of {size}"), images=(image,))
     document = kind in ("pdf", "office")
     text = (

@@ -62,9 +62,7 @@ class Parts:
                 case "text":
                     return documents.to_text(path)
                 case "image":
-                    data, media_type = documents.fit_image(path, "The picture")
-                    fitted = self._rt.artifacts.save(data)
-                    self.images.append(Image(path=str(fitted), media_type=media_type))
+                    self.images.append(documents.picture(self._rt.artifacts, path, "The picture"))
                     return f"[A picture, saved as {ref}]"
         except ToolError as error:
             return f"[A file ({kind}), saved as {ref}. {error.message}]"
