@@ -42,10 +42,10 @@ class Input(BaseModel):
                 raise
             mended = dict(given)
             for problem in error.errors():
-                name, value = next(iter(problem["loc"]), ""), problem["input"]
-                if given.get(name, "") is None:
+                name = next(iter(problem["loc"]), "")
+                if (value := given.get(name, "")) is None:
                     mended.pop(name, None)
-                elif problem["type"] in _STRUCTURES and value is given.get(name):
+                elif problem["type"] in _STRUCTURES and value is problem["input"]:
                     with suppress(ValueError, TypeError, RecursionError):
                         mended[name] = json.loads(value, parse_constant=str)
             if mended == given:
