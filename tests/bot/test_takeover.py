@@ -3,6 +3,7 @@
 import signal
 import time
 
+from tests.core.store.rich import carry_on_chats
 from tests.standins import ToolCall
 from tests.standins.postgres import PASSWORD
 from tests.world import OWNER, PATIENCE, ProcessWorld
@@ -23,6 +24,7 @@ async def test_a_second_bot_waits_and_takes_over_and_the_first_starts_nothing_mo
     card = await first.telegram.bot_asks(OWNER, "Approve", PATIENCE)
     await first.delivered()
     async with Standby(tmp_path / "second", DATABASE_URL=url) as second:
+        carry_on_chats(second)
         await second.start()
         assert not second.telegram.calls
 
