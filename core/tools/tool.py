@@ -42,7 +42,7 @@ class Input(BaseModel):
                 raise
             mended = dict(given)
             for problem in error.errors():
-                name = next(iter(problem["loc"]), "")
+                name = str(next(iter(problem["loc"]), ""))
                 if (value := given.get(name, "")) is None:
                     mended.pop(name, None)
                 elif problem["type"] in _STRUCTURES and value is problem["input"]:
