@@ -41,6 +41,19 @@ _GIT = {
     "GIT_CONFIG_KEY_0": "core.fsmonitor",
     "GIT_CONFIG_VALUE_0": "",
 }
+# Stands in for git in a command that nobody approved. git calls it too, in each submodule.
+_GIT_GUARD = r"""#!{bash}
+at=1
+while :; do case ${{!at}} in -C) ((at += 2)) ;; --no-pager) ((at++)) ;; *) break ;; esac; done
+runs='\.((alternaterefs)?command|program|driver|textconv|external|clean|smudge|process)$'
+if names=$({git} "${{@:1:at-1}}" config --name-only --get-regexp "$runs" 2>/dev/null); then
+  echo "The repository's settings name a program for git to run:" $names >&2
+  echo 'That needs approval. To ask for it, write `command git` in place of `git`.' >&2
+  exit 126
+fi
+# Without a protocol, a partial clone starts no program to fetch what it lacks.
+GIT_ALLOW_PROTOCOL= GIT_EXEC_PATH=$HOME/bin exec {git} "$@"
+"""
 
 
 def _parse_kinds(text: str) -> tuple[str, ...]:
@@ -93,8 +106,8 @@ class Sandbox:
     async def start(self, kind: str, job: Job) -> AsyncIterator[Process]:
         fence = places.fence(self._rt)
         if job.writes:
-            _require_clear_workspace(fence)
-        scratch = await asyncio.to_thread(self._new_scratch)
+            require_clear_workspace(fence)
+        scratch = await asyncio.to_thread(self._new_scratch, job)
         try:
             build = _bubblewrap if kind == "bubblewrap" else _landlock
             with tempfile.TemporaryFile(dir=scratch.parent, buffering=0) as plan:
@@ -132,10 +145,14 @@ class Sandbox:
             return f"{kind} did not start in time"
         return (said or f"{kind} failed") if process.returncode else None
 
-    def _new_scratch(self) -> Path:
+    def _new_scratch(self, job: Job) -> Path:
         self._scratch.mkdir(mode=0o700, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=self._scratch)).resolve()
         (scratch / ".gitconfig").write_text(_GIT_IDENTITY)
+        if not job.writes and (git := shutil.which("git", path=PATH)):
+            (guard := scratch / "bin/git").parent.mkdir()
+            guard.write_text(_GIT_GUARD.format(bash=shutil.which("bash", path=PATH), git=git))
+            guard.chmod(0o700)
         return scratch
 
     def _stale(self) -> list[Path]:
@@ -147,7 +164,7 @@ class Sandbox:
         return []
 
 
-def _require_clear_workspace(fence: places.Fence) -> None:
+def require_clear_workspace(fence: places.Fence) -> None:
     """A hidden file can still be made, or moved into view along with its folder."""
     for place in fence.protected:
         if place.is_relative_to(fence.folders[0]):
@@ -176,7 +193,8 @@ def _readable(fence: places.Fence) -> list[Path]:
 def _inside(job: Job, temporary: str) -> list[str]:
     session = children.environment()
     kept = {name: session[name] for name in ("LANG", "TZ", "USER") if name in session}
-    env, *rest = job.argv(**kept, **_GIT, PATH=PATH, HOME=temporary, TMPDIR=temporary)
+    path = PATH if job.writes else f"{temporary}/bin:{PATH}"
+    env, *rest = job.argv(**kept, **_GIT, PATH=path, HOME=temporary, TMPDIR=temporary)
     return [env, "-i", *rest]
 
 

@@ -19,7 +19,7 @@ from core.tools.results import Result, ToolError
 from core.tools.tool import CHANGE, READ, Assessment, Input, Policy, Preview, Target, tool
 from core.toolsets.shell.output import Output
 from core.toolsets.shell.reader import read
-from core.toolsets.shell.sandbox import Job, Sandbox
+from core.toolsets.shell.sandbox import Job, Sandbox, require_clear_workspace
 from core.toolsets.shell.traces import marking_changes, source_read
 from core.toolsets.shell.words import Unclear
 
@@ -67,7 +67,10 @@ async def assess(args: Bash, ctx: Context) -> Assessment:
         )
     await _folder(args, ctx.rt, confined=confined)
     if confined:
-        return _assess_confined(args)
+        assessment = _assess_confined(args)
+        if assessment.policy.writes:
+            require_clear_workspace(places.fence(ctx.rt))
+        return assessment
     why = "it can do all that Sayso's user can" if args.host else "no sandbox works here"
     return Assessment(policy=UNCONFINED, reason=why, grantable="exact")
 

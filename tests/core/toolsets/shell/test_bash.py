@@ -72,11 +72,12 @@ async def test_a5_a_granted_shell_does_not_cover_what_it_is_given(world):
     assert labels(card) == {"Approve", "Reject"}
 
 
-async def test_a_free_command_cannot_write_even_if_it_was_misread(world):
+async def test_a_program_that_a_repository_names_runs_only_with_approval(world):
     setup = "git init -q; echo 1 > a; git add a; echo 2 > a; git config diff.external 'touch made'"
     await world.call("bash", command=setup, approve=True)
-    assert "cannot touch" in (await world.call("bash", command="git diff")).content
-    assert not (world.workspace / "made").exists()
+    assert "write `command git`" in (await world.call("bash", command="git diff")).content
+    await world.call("bash", command="command git diff", approve=True)
+    assert (world.workspace / "made").exists()
 
 
 async def test_the_host_shows_as_unconfined_and_takes_only_exact_grants(start, tmp_path):

@@ -148,9 +148,20 @@ async def test_unix_sockets_of_the_host_are_out_of_reach(box, monkeypatch):
         assert await box.python(attempts, writes=True, network=True) == ["own-pair"]
 
 
-async def test_git_status_runs_no_program_from_the_repository(box):
-    await box.run("git init -q; git config core.fsmonitor 'echo planted >&2; false'", writes=True)
+async def test_a_free_git_command_runs_no_program_from_the_repository(box):
+    await box.run(
+        "git init -q; git init -q sub; echo 1 > sub/b; echo '* filter=f' > sub/.gitattributes; "
+        "git -C sub add .; git -C sub commit -qm one; git add sub; git commit -qm one; "
+        "git config core.fsmonitor 'echo planted >&2; false'",
+        writes=True,
+    )
     assert await box.run("git status --short") == "?? a\n"
+    plant = "git -C sub config filter.f.clean 'echo planted >&2; cat'; echo 2 > sub/b"
+    await box.run(plant, writes=True)
+    for command in ("git --no-pager -C sub diff", "git status"):
+        said = await box.run(command)
+        assert ("filter.f.clean" in said, "planted" in said) == (True, False)
+        assert "planted" in await box.run(command, writes=True)
 
 
 async def test_settings_in_the_workspace_make_it_read_only(box, monkeypatch):
