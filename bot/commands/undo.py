@@ -15,11 +15,11 @@ MAX_LISTED = 15
 def _undo(request: Request) -> Reply:
     tasks = undo.tasks(request.tx, request.rt, request.address)
     if wanted := request.args.strip():
-        if not wanted.isdecimal():
+        if not wanted.startswith("run-"):  # A bare number would be meant as a count of steps.
             raise UserError(
                 "Send /undo by itself. It restores the files that the last run changed."
             )
-        tasks = [task for task in tasks if str(task.id) == wanted]
+        tasks = [task for task in tasks if f"run-{task.id}" == wanted]
     if not tasks:
         days = history.KEEP_DAYS
         return f"There is nothing to undo. I keep this chat's file changes for {days} days."
@@ -51,7 +51,7 @@ def _only_others(request: Request, tasks: list[undo.Task]) -> Post:
     names = ", ".join(dict.fromkeys(row.path.rpartition("/")[2] for row in earlier.changes))
     when = show_time(earlier.at, request.zone)
     offer = note(f"An earlier run, on {when}, changed {clip(visible(names), 200)}.")
-    button = Button(label="Undo that run", command=f"undo {earlier.id}")
+    button = Button(label="Undo that run", command=f"undo run-{earlier.id}")
     return say(*blocks, offer).but(buttons=((button,),))
 
 

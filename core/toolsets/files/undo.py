@@ -19,6 +19,7 @@ from core.store.tables.files import file_changes
 from core.text import clip, one_line
 from core.tools import places
 from core.tools.results import ToolError
+from core.toolsets.agents.tools import DELEGATE
 from core.toolsets.files import content, disk, history
 
 if TYPE_CHECKING:
@@ -55,8 +56,10 @@ def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
     tops = {run_id: _top(tx, run_id) for run_id in {call.run_id for call in found}}
     by_id: dict[int, Task] = {}
     for call in found:
-        task = by_id.setdefault(tops[call.run_id], Task(tops[call.run_id], call.started_at))
         tool = rt.tools.by_name.get(call.tool)
+        if tool and tool.policy is DELEGATE:  # What the subagent did is listed for itself.
+            continue
+        task = by_id.setdefault(tops[call.run_id], Task(tops[call.run_id], call.started_at))
         if not tool or tool.group != "files":
             task.others.append(_describe(call))
         elif call.state != "started":
@@ -112,6 +115,7 @@ def restore(rt: Runtime, task: Task) -> list[Outcome]:
 def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
     name, first = places.shown(rt, path), rows[-1]
     copy = history.trash(rt) / first.copy if first.copy else None
+    where = f" The version from before the run is at {copy}" if copy else ""
     try:
         with places.explained(name):
             places.resolve(rt, path)
@@ -126,10 +130,9 @@ def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
             mode = found.mode if found else first.mode
             disk.apply([disk.Swap(path, now, disk.Version(copy, mode) if copy else None)])
     except disk.Changed:
-        where = f" The version from before the run is at {copy}" if copy else ""
         return Outcome(name, problem=f"Something else has changed it since.{where}")
     except ToolError as error:
-        return Outcome(name, problem=error.message)
+        return Outcome(name, problem=error.message + where)
     return Outcome(name, "Restored" if copy else "Removed")
 
 

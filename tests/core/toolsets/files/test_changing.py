@@ -1,10 +1,12 @@
 import os
 import re
 
+from bot.cli.commands.setup import _allow_edits
 from core.tools.tool import CHANGE, Input, tool
 from core.toolsets.files import disk, history
 from tests.core.toolsets.files.test_disk import tree
 from tests.core.toolsets.files.test_reading import put
+from tests.core.toolsets.test_agents import family
 from tests.standins import ToolCall
 from tests.world import MEMBER
 
@@ -164,8 +166,30 @@ async def test_undo_names_what_it_cannot_undo_and_asks_before_going_further_back
     [reply] = await world.say("/undo")
     assert re.search(r"cannot undo\s+• deploy", reply.text)
     assert tree(world.workspace) == {"a": b"1"}
+    assert "by itself" in await world.ask("/undo 1")
     await world.press(reply, "Undo that run")
     assert tree(world.workspace) == {}
+
+
+async def test_set_up_frees_every_kind_of_edit_and_undo_takes_back_a_subagents_too(world):
+    put(world, {"run.sh": "echo old\n", "junk": "x", "a.py": "f(1)\n", "b": "1"})
+    before = tree(world.workspace)
+    await _allow_edits(world.rt)
+    parent = [
+        ToolCall("write_file", {"path": "c", "content": "1"}),
+        ToolCall("background", {"task": "Edit"}),
+    ]
+    child = [
+        ToolCall("edit_file", edit("c", "1", "2")),
+        ToolCall("apply_patch", {"patch": PATCH}),
+        ToolCall("ast_edit", {"path": "a.py", "pattern": "f($A)", "rewrite": "g($A)"}),
+        ToolCall("delete_file", {"path": "b"}),
+    ]
+    world.model.script = family(parent, child)
+    await world.say("Go")
+    assert [call.result.code for call in await world.calls()] == [""] * 6
+    assert "cannot undo" not in await world.ask("/undo")
+    assert tree(world.workspace) == before
 
 
 async def test_a_grant_for_a_folder_never_covers_git(world):
