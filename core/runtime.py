@@ -16,6 +16,7 @@ from core.settings import HOME, Settings
 from core.store.backend import locate
 from core.store.store import Store
 from core.tools.artifacts import Artifacts
+from core.tools.places import prepare_workspace
 from core.tools.registry import Registry
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Runtime:
 
     async def open(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.workspace.mkdir(exist_ok=True)
+        prepare_workspace(self)
         await self.store.open(self.home)
 
     async def close(self) -> None:

@@ -84,28 +84,38 @@ def fence(rt: Runtime) -> Fence:
 
 
 def _survey(rt: Runtime) -> Fence:
-    workspace = rt.workspace.resolve()
+    return Fence(tuple(dict.fromkeys((rt.workspace.resolve(), *rt.settings[FOLDERS]))), _own(rt))
+
+
+def _own(rt: Runtime) -> tuple[Path, ...]:
+    """What no tool may reach, even inside an allowed folder. Some of these may not exist."""
     own = [rt.home, Path.cwd() / ".env", CODE]
     own += [link for link in rt.home.glob("*") if link.is_symlink() and link != rt.workspace]
     if sys.prefix != sys.base_prefix:
         own.append(Path(sys.prefix))
     if rt.store.file:
         own += [Path(f"{rt.store.file}{end}") for end in ("", "-wal", "-shm")]
-    return Fence(
-        tuple(dict.fromkeys((workspace, *rt.settings[FOLDERS]))),
-        tuple(dict.fromkeys(Path(os.path.realpath(place)) for place in own)),
-    )
+    return tuple(dict.fromkeys(Path(os.path.realpath(place)) for place in own))
+
+
+def prepare_workspace(rt: Runtime) -> None:
+    """The workspace is always open, so no link may make it one of Sayso's own places."""
+    with suppress(FileExistsError):
+        rt.workspace.mkdir()
+    real = Path(os.path.realpath(rt.workspace))
+    if not real.is_dir():
+        raise UserError(f"The workspace {real} is not a folder. Make it one, or mount its disk.")
+    for place in _own(rt):
+        if real == place or (rt.workspace.is_symlink() and real.is_relative_to(place)):
+            raise UserError(
+                f"A link in {rt.home} would let tools change Sayso's own files in {place}. "
+                "Give the workspace a folder of its own."
+            )
 
 
 def folders(rt: Runtime) -> tuple[Path, ...]:
     """The allowed folders, the workspace first."""
     return fence(rt).folders
-
-
-def protected(rt: Runtime) -> tuple[Path, ...]:
-    """What no tool may reach, even inside an allowed folder. Some of these may not exist, and
-    some hold the workspace, which stays open."""
-    return fence(rt).protected
 
 
 def shown(rt: Runtime, path: Path) -> str:

@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 from core.errors import UserError
+from core.runtime import Runtime
+from core.settings import Settings
 from core.tools.places import CODE, FOLDERS
 from core.toolsets.files import browse
 from tests.core.tools.test_documents import pdf
@@ -152,6 +154,21 @@ async def test_no_path_leads_out_or_to_saysos_own_files(start, tmp_path, monkeyp
     assert (await world.call("list_files", path=str(listed))).content.startswith("notes (")
     await world.call("write_file", approve=True, path=f"{listed}/new", content="x")
     assert (listed / "new").read_text() == "x"
+
+
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [
+        ("workspace", "."),
+        ("workspace", CODE / "core"),
+        ("workspace", "/no"),
+        ("tools", "workspace"),
+    ],
+)
+async def test_a_link_that_would_open_saysos_own_files_stops_the_start(tmp_path, link, target):
+    (tmp_path / link).symlink_to(target)
+    with pytest.raises(UserError, match="workspace"):
+        await Runtime(Settings({"SAYSO_HOME": str(tmp_path)})).open()
 
 
 def test_folders_are_read_as_people_type_them(tmp_path):
