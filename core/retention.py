@@ -18,7 +18,6 @@ from core.agent import uploads
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.schema import BACKUPS
-from core.store.tables import attachments
 from core.store.tables.agent import calls, conversations, inbox, runs, waits
 from core.store.tables.chat import outbox
 from core.store.tables.gate import grants, links
@@ -53,10 +52,7 @@ async def sweep(rt: Runtime) -> None:
         for _ in range(MAX_BATCHES):
             if await rt.store.run_light(_delete_some, table, expired) < BATCH:
                 break
-    gone = await _sweep_files(rt, KEEP)
-    for start in range(0, len(gone), BATCH):
-        these = attachments.uploads.c.path.in_(gone[start : start + BATCH])
-        await rt.store.run_light(Tx.delete, attachments.uploads, these)
+    await _sweep_files(rt, KEEP)
 
 
 async def make_room(rt: Runtime) -> None:
@@ -104,23 +100,17 @@ def _in_use(tx: Tx) -> str:
     return "\n".join(filter(None, itertools.chain.from_iterable(found)))
 
 
-async def _sweep_files(rt: Runtime, keep_artifacts: float) -> list[str]:
-    """Returns the uploads that were removed."""
+async def _sweep_files(rt: Runtime, keep_artifacts: float) -> None:
     in_use = await rt.store.run_light(_in_use)
-    return await asyncio.to_thread(_remove_files, rt, in_use, keep_artifacts)
+    await asyncio.to_thread(_remove_files, rt, in_use, keep_artifacts)
 
 
-def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> list[str]:
-    now, workspace = time.time(), places.folders(rt)[0]
+def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> None:
+    now = time.time()
     artifacts = set(re.findall("[0-9a-f]{16}", in_use))
     for path, folder in _older(rt.artifacts.folder, now - keep_artifacts):
         if path.name not in artifacts:
             _unlink(path, folder)
-    gone = []
-    for path, folder in _older(workspace / uploads.FOLDER, now - KEEP_LONG):
-        if _is_dated(path.parent.name) and path.name not in in_use:
-            _unlink(path, folder)
-            gone.append(str(path.relative_to(workspace)))
     for top in places.folders(rt):
         for path, folder in _older(top, now - HOUR, named=_TEMPORARY):
             _unlink(path, folder)
@@ -130,12 +120,6 @@ def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> list[str]:
             with suppress(FileNotFoundError):
                 if path.lstat().st_mtime < now - age:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return gone
-
-
-def _is_dated(name: str) -> bool:
-    """Uploads are in a folder for each day. The owner's own files beside those stay."""
-    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", name))
 
 
 def _older(

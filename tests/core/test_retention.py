@@ -24,24 +24,20 @@ async def test_v6_old_files_go_unless_a_card_or_an_unsent_post_needs_them(world,
     rt, space = world.rt, world.workspace
     await world.card("write_file", path="long.txt", content="line\n" * 2000)
     [whole_card] = rt.artifacts.folder.iterdir()
-    await world.card("write_file", path="list.txt", content="See attachments/2020-01-01/named.pdf")
     unsent = rt.artifacts.save("x")
     post = Post(files=(File(name="a", path=str(unsent)),))
     await rt.store.run(outbox.put, Address.parse("slack:U1"), post)
     kept = [
         *(aged(path, 99) for path in (whole_card, unsent, space / "mine.tmp")),
-        aged(space / "attachments/2020-01-01/named.pdf", 99),
-        aged(space / "attachments/mine/a.pdf", 99),
-        aged(space / "attachments/2020-01-01/recent.pdf", 80),
+        aged(space / "attachments/2020-01-01/sent.pdf", 999),
         aged(space / ".sayso-0123456789ab.tmp", 0),
-        aged(tmp_path / "elsewhere/a.pdf", 99),
+        aged(tmp_path / "elsewhere/.sayso-0123456789ab.tmp", 99),
         aged(world.home / "backups/mine.zip", 99),
         aged(rt.artifacts.save("x"), 20),
     ]
     (space / "attachments/2020-01-02").symlink_to(tmp_path / "elsewhere")
     gone = [
         aged(rt.artifacts.save("x"), 31),
-        aged(space / "attachments/2020-01-01/old.pdf", 91),
         aged(space / "deep/.sayso-0123456789ab.tmp", 1),
         aged(world.home / "terminal.log.1", 31),
         aged(world.home / "backups/before-format-2.zip", 91),
