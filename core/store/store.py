@@ -18,6 +18,7 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.pool import NullPool
 
+from core import tracing
 from core.errors import UserError
 from core.secrets import Secrets
 from core.store import schema
@@ -186,7 +187,8 @@ class Store:
         was_connected = self._connection is not None
         self._failure = None
         try:
-            connection = self._attempt(job)
+            with tracing.only_if_it_works():
+                connection = self._attempt(job)
         except Exception as error:
             if not (cause := self._notice(error)):
                 raise

@@ -25,7 +25,8 @@ def fill_the_disk(tx):
     tx.one(text("PRAGMA max_page_count=1"))
 
 
-async def test_v6_a_full_disk_confirms_nothing_warns_and_loses_nothing(start):
+async def test_v6_a_full_disk_confirms_nothing_warns_and_loses_nothing(start, caplog):
+    caplog.set_level("INFO", "core.tracing")
     world = await start(SAYSO_HOST_TOOLS="true")
     chat, store = world.telegram, world.rt.store
     command = "echo ran >> ledger; until [ -e go ]; do sleep 0.02; done; seq 3000"
@@ -49,6 +50,7 @@ async def test_v6_a_full_disk_confirms_nothing_warns_and_loses_nothing(start):
     said = "\n".join(message.text for message in chat.bot_messages())
     assert "水" * 4000 in world.model.requests[-1].text
     assert said.count("cannot store") == 1 and "aside" not in said
+    assert caplog.text.count("bash: done") == 1
 
 
 async def test_a_result_waits_for_room_for_its_artifact_and_stopping_does_not(start, monkeypatch):
