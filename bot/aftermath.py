@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from bot.alerts import OUTAGES
 from bot.slack.catchup import READ_UNTIL
 from core.agent import calls, inbox, lifecycle, outcomes, waits
 from core.runtime import Runtime
@@ -46,8 +47,9 @@ def end_the_past(tx: Tx, rt: Runtime) -> Ended:
     # Not even edits: a card that was approved since must not come to say that it expired.
     tx.delete(outbox, unsent & outbox.c.ref.is_(None))
     tx.update(outbox, unsent, state="sent", parts_sent=0)
-    # Or Slack's history and the mailboxes would be read again from the time of the backup.
-    for key in (READ_UNTIL, mail.MARKS):
+    # Or Slack's history and the mailboxes would be read again from the time of the backup,
+    # and an outage of those days would get its all-clear.
+    for key in (READ_UNTIL, mail.MARKS, OUTAGES):
         state.put(tx, key, None)
     return Ended(cards, uncertain, replies, unanswered, missed)
 

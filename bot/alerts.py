@@ -27,7 +27,7 @@ RETRY_SECONDS = 30
 MODEL = "Model"
 # By service: when its outage began, and who knows of it. Stored, so that a restart neither
 # repeats the news nor forgets the all-clear.
-_OUTAGES = "outages"
+OUTAGES = "outages"
 
 
 async def watch(rt: Runtime) -> None:
@@ -49,16 +49,19 @@ async def watch(rt: Runtime) -> None:
 def _news(rt: Runtime) -> tuple[dict[str, Condition], list[str]]:
     """The services that are up or have been down for long, and the platforms to say it on."""
     watched = [MODEL, *(name.title() for name in rt.channels)]
+    # An idle bot asks no model, so only a later failure shows that the first was more than a blip.
+    known_until = {MODEL: rt.health.failed_at.get(MODEL, 0)}
     settled = {
         name: condition
         for name, condition in rt.health.services.items()
-        if name in watched and (not condition.problem or time.time() - condition.since >= AFTER)
+        if name in watched
+        if not condition.problem or known_until.get(name, time.time()) - condition.since >= AFTER
     }
     return settled, platforms_up(rt)
 
 
 def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[str]) -> None:
-    outages: Json = state.get(tx, _OUTAGES, {})
+    outages: Json = state.get(tx, OUTAGES, {})
     reachable = [o for o in people.owners(tx, rt.settings) if Address.parse(o).channel in platforms]
     for name, condition in services.items():
         if condition.problem:
@@ -75,7 +78,7 @@ def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[s
             continue
         for owner in to:
             outbox.put(tx, Address.parse(owner), text)
-    state.put(tx, _OUTAGES, outages or None)
+    state.put(tx, OUTAGES, outages or None)
 
 
 def _told_by_a_job(tx: Tx, since: float) -> list[str]:

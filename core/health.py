@@ -18,6 +18,7 @@ class Health:
 
     def __init__(self) -> None:
         self.services: dict[str, Condition] = {}
+        self.failed_at: dict[str, float] = {}  # The latest failure of each.
 
     def up(self, service: str) -> None:
         before = self.services.get(service)
@@ -26,6 +27,7 @@ class Health:
             self.services = self.services | {service: Condition(None, time.time())}
 
     def down(self, service: str, cause: str) -> None:
+        self.failed_at[service] = time.time()
         before = self.services.get(service)
         if not before or before.problem != cause:
             log.warning("%s is down: %s", service, cause)

@@ -82,13 +82,16 @@ async def test_with_one_platform_the_outage_is_told_afterwards(world):
     assert texts(world.telegram) == ["✅ Telegram is back, after 10m."]
 
 
-async def test_a_model_that_is_down_is_told_of_without_being_asked_again(world):
+async def test_a_model_that_is_down_is_told_of_but_one_failure_is_no_outage(world):
     world.model.fail_next(503)
-    await world.say("Hello")
+    await world.say("Hello", MEMBER)
     await wait_out(world, 301)
-    await until(world, lambda: "The model has given no answer since" in texts(world.telegram)[-1])
+    assert not world.telegram.bot_messages(OWNER)
+    world.model.fail_next(503)
+    await world.say("Hello?", MEMBER)
+    await until(world, lambda: "The model has given no answer since" in str(texts(world.telegram)))
     await wait_out(world, 3600)
-    assert len(world.model.requests) == 1 and len(texts(world.telegram)) == 2
+    assert len(world.model.requests) == 2 and len(world.telegram.bot_messages(OWNER)) == 1
     await world.say("Hello again")
     await until(world, lambda: "✅ The model is back, after 1h 5m." in texts(world.telegram))
 
