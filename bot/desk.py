@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy.exc import OperationalError
 
@@ -99,6 +100,9 @@ class FrontDesk:
         elif len(message.text) > MAX_MESSAGE_CHARACTERS:
             limit = f"{MAX_MESSAGE_CHARACTERS:,} characters"
             outbox.put(tx, address, f"That message is over {limit}. Send it as a file.")
+        elif typed and command and command.as_caption and _has_files(message):
+            words = f"{command.as_caption} {typed[2] or ''}".strip()
+            _queue(tx, self._rt, replace(message, text=words), address, person)
         elif typed and command:
             request = Request(tx, self._rt, person, address, typed[2] or "", None, self.commands)
             self._reply(request, command, self._run(request, command))
@@ -190,11 +194,14 @@ def _place(command: Command) -> tuple[int, str]:
     return (*EVERYDAY, command.name).index(command.name), command.name
 
 
+def _has_files(message: Incoming) -> bool:
+    return any(attachment.kind != "thread" for attachment in message.attachments)
+
+
 def _answers_question(
     tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person
 ) -> bool:
-    has_files = any(attachment.kind != "thread" for attachment in message.attachments)
-    if has_files or message.forwarded_from or message.quotes_other:
+    if _has_files(message) or message.forwarded_from or message.quotes_other:
         return False
     return questions.take_answer(tx, rt, person, address, message.text, message.quoted)
 

@@ -9,6 +9,7 @@ from core.agent import runs
 from core.chat import chats
 from core.errors import UserError
 from core.gate import cases
+from core.memory import privacy
 from core.store.db import Tx
 from core.store.tables.chat import chats as chat_rows
 from core.store.tables.jobs import jobs
@@ -266,6 +267,9 @@ async def get_automation_result(args: Named, ctx: Context) -> Result:
         lines = [views.heading(job), views.details(tx, ctx.rt, job), ""]
         lines += [views.line(tx, job, occurrence) for occurrence in past] or ["It has not run yet."]
         report = next((o.report for o in past if o.report), job.last_report)
+        spec, person = job.plan.spec, ctx.person
+        if spec.person not in person.ids and privacy.is_anothers(person, spec.address.chat_key):
+            lines, report = [*lines, "Its reports are private to the chat that gets them."], None
         lines += ["", "Last report:", report.text] if report else []
         # The cause of a failure can quote a page or a program.
         quoted = (

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, func, select, true
 
 from core.agent import lifecycle
 from core.agent.runs import Run
-from core.chat.people import Person
+from core.chat.people import LOCAL, Person
 from core.errors import UserError
 from core.records import Record
 from core.runtime import Runtime
@@ -72,10 +72,13 @@ def number(tx: Tx, condition: ColumnElement[bool]) -> int:
 
 
 def seen_by(person: Person) -> ColumnElement[bool]:
-    """An owner sees every job, and a member their own."""
-    return (jobs.c.kind != "notice") & (
-        true() if person.is_owner else jobs.c.person.in_(person.ids)
-    )
+    """A member sees their own. An owner sees all but the reminders in others' direct chats."""
+    seen: ColumnElement[bool] = jobs.c.person.in_(person.ids)
+    if person.id == LOCAL:
+        seen = true()
+    elif person.is_owner:
+        seen |= (jobs.c.kind != "reminder") | (jobs.c.chat != jobs.c.person)
+    return seen & (jobs.c.kind != "notice")
 
 
 def listed(seen: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -7,10 +7,11 @@ from pydantic import Field
 from core.agent import calls
 from core.agent.calls import Call
 from core.agent.runs import Run
-from core.chat import outbox
+from core.chat import outbox, people
 from core.chat.address import Address
 from core.chat.posts import Block, markdown, note, say, text, title
 from core.errors import UserError
+from core.memory import privacy
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line, visible
@@ -48,6 +49,12 @@ def start(
         instructions=_INSTRUCTIONS,
         data={"plan": plan.model_dump(mode="json"), "show_in": str(show_in)},
     )
+    watcher = people.find(tx, rt.settings, show_in.chat_key)
+    if privacy.is_person(watcher.id) and privacy.is_anothers(watcher, spec.address.chat_key):
+        # It must not recall that chat for whoever watches. Owners all have the same rights.
+        maker = people.find(tx, rt.settings, spec.person)
+        spec = spec.but(address=show_in, person=watcher.id if maker.is_owner else maker.id)
+        last = None
     runner.begin(tx, rt, plan, spec, [_NO_EVENT] if plan.definition.trigger else [], last)
     return f"Rehearsing “{plan.name}”. Nothing will be changed."
 

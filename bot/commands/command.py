@@ -66,3 +66,5 @@ class Command:
     usage: str = ""
     who: Literal["owner", "member", "anyone"] = "member"
     private: bool = False  # In a group, the reply goes to the asker's direct chat.
+    # As a file's caption, it means these words to the model, followed by its arguments.
+    as_caption: str = ""

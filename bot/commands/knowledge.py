@@ -10,7 +10,7 @@ from core.text import count, one_line, visible
 from core.times import show_time
 
 MAX_LISTED = 20
-HOW_TO_ADD = "To add a file, send it with words such as “add this to the handbook collection”."
+HOW_TO_ADD = "To add a file, send it with the caption /kb add, or /kb add COLLECTION."
 
 
 def kb(request: Request) -> Reply:
@@ -78,4 +78,6 @@ def _bounded(lines: list[str]) -> str:
     return visible("\n".join(lines[:MAX_LISTED] + more))
 
 
-COMMANDS = [Command("kb", "List or remove knowledge documents", kb, "[NAME | remove NAME]")]
+USAGE = "[NAME | add [NAME] | remove NAME]"
+CAPTION = "Add what I attached with kb_write, to the default collection unless I name one here:"
+COMMANDS = [Command("kb", "List, add or remove knowledge documents", kb, USAGE, as_caption=CAPTION)]

@@ -7,11 +7,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, func, select
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent import spend
+from core.agent import sessions, spend
+from core.chat import people
 from core.chat.posts import Block, Button, note, say, text, title
 from core.errors import UserError
+from core.memory import privacy
 from core.settings import TIMEZONE
-from core.store.tables.agent import conversations, messages
+from core.store.tables.agent import conversations
 from core.store.tables.spend import spend as calls
 from core.text import count, one_line
 from core.times import DAY
@@ -136,12 +138,12 @@ def _breakdown(request: Request, view: str) -> str:
 
 def _name(request: Request, view: str, row: Any) -> str:
     if view == "conversation":
-        found = request.tx.get(conversations, row.key)
-        said = select(messages.c.text).where(
-            messages.c.conversation_id == row.key, messages.c.text != ""
-        )
-        name = (found and found.title) or request.tx.scalar(said.order_by(messages.c.id).limit(1))
-        return str(name or f"Conversation {row.key}")
+        if not (found := sessions.recent(request.tx, conversations.c.id == row.key, 1)):
+            return f"Conversation {row.key}"
+        if privacy.is_anothers(request.person, found[0].chat):
+            name = people.find(request.tx, request.rt.settings, found[0].chat).name
+            return f"{name}'s direct chat"
+        return sessions.name(request.tx, found[0])
     return str(row.name or row.key if view == "automation" else row.key)
 
 

@@ -7,6 +7,7 @@ from core.agent import lifecycle, runs, transcript, waits
 from core.agent.runs import Run
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
+from core.memory import privacy
 from core.store.tables.agent import runs as rows
 from core.text import count, one_line, visible
 from core.times import show_duration
@@ -47,7 +48,9 @@ def _describe(request: Request, run: Run) -> str:
     """An owner sees that someone else's chat is at work, but not on what."""
     own = run.spec.person in request.person.ids
     words = transcript.own_words(request.tx, run) if own else []
-    what = run.spec.label or (f"“{words[0]}”" if words else f"a request by {run.spec.person}")
+    hidden = privacy.is_anothers(request.person, run.spec.address.chat_key) and not own
+    label = "" if hidden and not run.family.startswith("job:") else run.spec.label
+    what = label or (f"“{words[0]}”" if words else f"a request by {run.spec.person}")
     waiting = {wait.kind for wait in waits.still_open(request.tx, run_id=run.id)}
     state = f"waiting ({', '.join(sorted(waiting))})" if waiting else "working"
     age = show_duration(request.tx.now - run.created_at)

@@ -1,6 +1,7 @@
 """Turning what a person attached into something that the model can read."""
 
 import asyncio
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,6 @@ from core.agent.inbox import Entry, Queued
 from core.agent.models.messages import Image, ModelError
 from core.agent.runs import RunSpec
 from core.chat import outbox, people
-from core.chat.address import Address
 from core.chat.channel import Attachment, Live
 from core.chat.people import Person
 from core.gate import marks
@@ -31,7 +31,7 @@ SOURCE = "an attachment"
 class Reading:
     attachment: Attachment
     name: str
-    path: str = ""  # In the workspace.
+    path: str = ""  # In the workspace, or an artifact.
     text: str = ""
     image: Image | None = None
     problem: str = ""
@@ -78,7 +78,7 @@ async def _read_all(
 
     async def read(attachment: Attachment) -> Reading:
         async with slots:
-            return await _read(rt, conversation_id, spec.address, attachment)
+            return await _read(rt, conversation_id, spec, attachment)
 
     with apart.stoppable():
         async with asyncio.TaskGroup() as group:
@@ -87,17 +87,14 @@ async def _read_all(
 
 
 async def _read(
-    rt: Runtime, conversation_id: int, chat: Address, attachment: Attachment
+    rt: Runtime, conversation_id: int, spec: RunSpec, attachment: Attachment
 ) -> Reading:
     reading = Reading(attachment, uploads.safe_name(attachment.name, attachment.media_type))
     fetched = await asyncio.to_thread(rt.artifacts.new)
     try:
-        await uploads.download(rt, chat.channel, attachment, fetched)
+        await uploads.download(rt, spec.address.channel, attachment, fetched)
         if attachment.kind not in ("voice", "thread"):
-            path = await asyncio.to_thread(uploads.keep, rt, fetched, reading.name)
-            reading = replace(reading, path=path)
-            await rt.store.run(marks.put, [f"file:{path}"], SOURCE)
-            await rt.store.run_light(uploads.record, chat, path)
+            reading = replace(reading, path=await _keep(rt, spec, fetched, reading.name))
         if attachment.kind not in ("voice", "audio"):
             return await asyncio.to_thread(_parse, rt, reading, fetched)
         if words := await transcription.transcribe(rt, conversation_id, fetched, reading.name):
@@ -111,6 +108,20 @@ async def _read(
         return replace(reading, problem=f"It could not be stored: {error.strerror or error}.")
     finally:
         fetched.unlink(missing_ok=True)
+
+
+async def _keep(rt: Runtime, spec: RunSpec, file: Path, name: str) -> str:
+    """The workspace is the owners', so what a member sends in private stays out of it."""
+    sender = await rt.store.run_light(people.find, rt.settings, spec.person)
+    if sender.is_alone_in(spec.address) and not (sender.is_owner or sender.widened):
+        copy = await asyncio.to_thread(lambda: shutil.copyfile(file, rt.artifacts.new()))
+        ref = path = f"artifact:{copy.name}/{name}"
+    else:
+        path = await asyncio.to_thread(uploads.keep, rt, file, name)
+        ref = f"file:{path}"
+        await rt.store.run_light(uploads.record, spec.address, path)
+    await rt.store.run(marks.put, [ref], SOURCE)
+    return path
 
 
 def _parse(rt: Runtime, reading: Reading, file: Path) -> Reading:

@@ -37,10 +37,14 @@ def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
         here = (c.kind == CHAT) & (c.chat == key)
         return here if person.is_owner and not privacy.is_person(key) else here & took_part
     theirs = took_part | (c.chat.in_(person.ids) & (c.kind == CHAT))
+    keys = list(_chat_keys(tx))
     if person.is_owner:
-        groups = list(filter(is_group, _chat_keys(tx)))
+        groups = list(filter(is_group, keys))
         theirs |= (c.kind == AUTOMATION) | (c.chat.in_(groups) & (c.kind == CHAT))
-    return theirs & (c.kind != "command")
+    # A report can open someone else's chat in the name of the automation's maker.
+    others = [key for key in keys if privacy.is_anothers(person, key)]
+    closed = c.chat.in_(others) & ((c.kind == CHAT) | c.person.not_in(person.ids))
+    return theirs & ~closed & (c.kind != "command")
 
 
 def _chat_keys(tx: Tx) -> Iterator[str]:

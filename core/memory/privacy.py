@@ -41,6 +41,12 @@ def audiences_at(tx: Tx, person: Person, address: Address) -> Audiences:
     return Audiences(group, (group, *(row.key for row in earlier), SHARED))
 
 
+def is_anothers(person: Person, chat_key: str) -> bool:
+    """Whether it is someone else's direct chat. Whoever is at the terminal has the database."""
+    at_terminal = people.LOCAL in (person.id, chat_key)
+    return is_person(chat_key) and chat_key not in person.ids and not at_terminal
+
+
 def is_person(audience: str) -> bool:
     try:
         return audience == people.LOCAL or bool(people.parse_identity(audience))

@@ -32,5 +32,7 @@ class Artifacts:
         return path
 
     def find(self, artifact_id: str) -> Path | None:
+        """The ID may be followed by a slash and a name, which is only for show."""
+        artifact_id = artifact_id.partition("/")[0]
         path = self.folder / artifact_id
         return path if re.fullmatch(r"[0-9a-f]{16}", artifact_id) and path.is_file() else None

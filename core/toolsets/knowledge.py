@@ -76,7 +76,8 @@ async def _assess(args: Write, ctx: Context) -> Assessment:
     if bool(args.text.strip()) == bool(args.file):
         raise UserError("Give either text or file.")
     collection, policy = _collection(args, ctx.run), WRITE
-    if args.file:
+    # Only a chat that was shown an artifact knows its ID.
+    if args.file and not args.file.startswith(places.ARTIFACT):
         name = places.shown(ctx.rt, await asyncio.to_thread(places.resolve, ctx.rt, args.file))
         if not await ctx.rt.store.run_light(uploads.was_sent_in, ctx.run.spec.address, name):
             if not ctx.person.is_owner:
@@ -134,11 +135,11 @@ async def _draft(args: Write, ctx: Context) -> _Draft:
         return _Draft(place(title.casefold() or digest), source, args.text, digest)
 
     def read() -> _Draft:
-        path = places.resolve(rt, args.file)
-        name, source = places.shown(rt, path), one_line(args.title or path.name, 200)
+        path, name, ref = places.locate(rt, args.file)
+        source = one_line(args.title or name.rpartition("/")[2], 200)
         with places.explained(name), places.open_file(path) as file:
             digest, text = knowledge.digest_of(file), knowledge.text_of(file, name)
-        return _Draft(place(source.casefold()), source, text, digest, (f"file:{name}",))
+        return _Draft(place(source.casefold()), source, text, digest, (ref,))
 
     ctx.progress(f"Reading {one_line(args.file, 60)}")
     return await asyncio.to_thread(read)

@@ -1,5 +1,7 @@
 """Knowledge collections, used from a chat."""
 
+import re
+
 from tests.core.memory.talk import GROUP, mention
 from tests.standins import ToolCall
 from tests.standins.telegram import Upload
@@ -45,11 +47,12 @@ async def test_a_file_sent_in_chat_is_added_once_and_stays_outside_content(start
     assert (await world.call("kb_write", MEMBER, file="bank.txt")).code == "denied"
 
     def add(request):
-        sent = sorted(world.workspace.glob("attachments/*/*.txt"))[0]
-        return ToolCall("kb_write", {"file": str(sent), "collection": "lease"})
+        assert "with kb_write" in request.text and "add lease" in request.text
+        sent = re.search(r"artifact:\w+/lease.txt", request.text)[0]
+        return ToolCall("kb_write", {"file": sent, "collection": "lease"})
 
     world.script(add, "Done")
-    await world.say("Keep this", MEMBER, document=Upload("lease.txt", b"Rent is 900"))
+    await world.say("/kb add lease", MEMBER, document=Upload("lease.txt", b"Rent is 900"))
     await world.press(world.telegram.bot_messages(OWNER)[-1], "Approve")
     result = await world.call("kb_search", MEMBER, query="rent")
     assert "From lease.txt" in result.content and "Rent is 900" in result.content
