@@ -27,7 +27,7 @@ DURING_START = 0.15
 # A life has up to so many model requests, and ends at one of the next requests or ledger lines.
 MAX_THOUGHTS, MAX_EVENTS = 7, 4
 THOUGHTS_FOR_A_MESSAGE = 2.5
-TICK, LULL, SILENCE = 0.02, 0.06, 0.5
+TICK, LULL = 0.02, 0.06
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,8 @@ class Shard:
                     self._notice("tool")
                 await self.crowd.decide(share=0.3 if traffic else 0.005)
                 quiet = time.monotonic() - stirred
-                if traffic and quiet > LULL and await self._write(idle=quiet > SILENCE):
+                idle = quiet > self._start_seconds  # A slow machine is quiet for longer.
+                if traffic and quiet > LULL and await self._write(idle):
                     stirred = time.monotonic()
 
     async def _write(self, idle: bool = False) -> bool:
