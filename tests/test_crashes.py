@@ -2,6 +2,7 @@
 
 import asyncio
 
+from core.agent import loop
 from tests.standins import ToolCall
 from tests.world import OWNER, PATIENCE
 
@@ -114,3 +115,11 @@ async def test_a_step_that_was_under_way_at_three_crashes_is_set_aside(start):
     await world.telegram.user_says("hello")
     await world.telegram.bot_says(OWNER, "Answer to hello", PATIENCE)
     assert len(world.model.requests) == 4
+
+
+async def test_crashes_count_only_against_the_step_that_they_cut_off(world, monkeypatch):
+    """Here each life ends just after a step has stored its result, before the next is begun."""
+    begin = loop._begin_step
+    monkeypatch.setattr(loop, "_begin_step", lambda *args: begin(*args[:-1], None))
+    world.script(*(ToolCall("read_file", {"path": f"{n}.md"}) for n in range(2)), "Done")
+    assert await world.ask("Go") == "Done"

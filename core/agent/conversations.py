@@ -31,6 +31,7 @@ class Conversation(Record):
     start_id: int
     summary: str
     images_from: int
+    step: str | None
     strikes: int
     created_at: float
     active_at: float

@@ -24,8 +24,13 @@ MAX_STRIKES = 3
 
 @dataclass(frozen=True)
 class Step:
+    name: str  # The same when it is begun again.
     work: Callable[[], Awaitable[None]]
     run_id: int | None = None
+
+
+class _StruckOut(Exception):
+    """Undoes the beginning of a step that has had its last try."""
 
 
 async def advance(rt: Runtime, conversation_id: int) -> float | None:
@@ -54,10 +59,11 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
         elif proposed := [call for call in unsettled if call.state == "proposed"]:
             same_step = [call for call in proposed if call.step == proposed[0].step]
             if batch := list(filter(None, [bind(tx, rt, call) for call in same_step])):
-                return Step(partial(review, rt, batch))
+                return Step(f"review {proposed[0].id}", partial(review, rt, batch))
         elif ready := dispatch.ready(unsettled):
             if batch := list(filter(None, [dispatch.start(tx, rt, call) for call in ready])):
-                return Step(partial(dispatch.execute, rt, batch, progress), ready[0].run_id)
+                work = partial(dispatch.execute, rt, batch, progress)
+                return Step(f"call {ready[0].id}", work, ready[0].run_id)
         else:
             break
 
@@ -67,9 +73,10 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
     # An album that is still arriving holds up later messages, but not what a run is to answer.
     arrived += [item for item in queue[len(arrived) :] if item.entry.run_id]
     if packed := next((item for item in arrived if item.entry.attachments), None):
-        return Step(partial(attachments.unpack, rt, conversation_id, packed))
+        return Step(f"unpack {packed.id}", partial(attachments.unpack, rt, conversation_id, packed))
     if run := turns.next_turn(tx, rt, conversation_id, arrived):
-        return Step(partial(thinking.think, rt, thinking.prepare(tx, rt, run), progress), run.id)
+        work = partial(thinking.think, rt, thinking.prepare(tx, rt, run), progress)
+        return Step(f"think {run.id}.{run.steps}", work, run.id)
     return None
 
 
@@ -77,16 +84,15 @@ def _begin_step(
     tx: Tx, rt: Runtime, conversation_id: int, progress: Progress, last: tuple[Step, float] | None
 ) -> Step | float | None:
     """Find the next step and count the attempt, so that one which kills the process is noticed."""
-    strikes = 0 if last else conversations.get(tx, conversation_id).strikes
-    if strikes >= MAX_STRIKES:
-        set_aside(tx, rt, conversation_id, f"Sayso went down {strikes} times while working on it")
-        strikes = 0
     if last and last[0].run_id:
         runs.add_time(tx, last[0].run_id, last[1])
-    if step := _next_step(tx, rt, conversation_id, progress):
-        conversations.change(
-            tx, conversation_id, strikes=strikes + 1, interrupt=False, active_at=tx.now
-        )
+    if not last and conversations.get(tx, conversation_id).strikes:
+        step, strikes = _resume(tx, rt, conversation_id, progress)
+    else:
+        step, strikes = _next_step(tx, rt, conversation_id, progress), 0
+    if step:
+        begun = {"step": step.name, "strikes": strikes + 1}
+        conversations.change(tx, conversation_id, interrupt=False, active_at=tx.now, **begun)
         return step
     queue = inbox.queued(tx, conversation_id)
     later = min((item.ready_at for item in queue if item.ready_at > tx.now), default=None)
@@ -97,6 +103,24 @@ def _begin_step(
     if not woken:
         tx.signal("idle", conversation_id)
     return later
+
+
+def _resume(
+    tx: Tx, rt: Runtime, conversation_id: int, progress: Progress
+) -> tuple[Step | None, int]:
+    """The next step after a crash, and its strikes. Those of a step that did end don't count."""
+    before = conversations.get(tx, conversation_id)
+    try:
+        with tx.attempt():
+            step = _next_step(tx, rt, conversation_id, progress)
+            strikes = before.strikes if step and step.name == before.step else 0
+            if strikes >= MAX_STRIKES:
+                raise _StruckOut
+            return step, strikes
+    except _StruckOut:
+        cause = f"Sayso went down {before.strikes} times while working on it"
+        set_aside(tx, rt, conversation_id, cause)
+        return _next_step(tx, rt, conversation_id, progress), 0
 
 
 def set_aside(tx: Tx, rt: Runtime, conversation_id: int, cause: str) -> None:

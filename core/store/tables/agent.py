@@ -25,7 +25,8 @@ conversations = table(
     column("images_from", int, default=0),  # Earlier messages are sent without their images.
     column("wake_at", float, nullable=True, index=True),
     column("interrupt", bool, default=False),
-    column("strikes", int, default=0),  # Times that the present step was begun.
+    column("step", str, nullable=True),  # The name of the last step that was begun.
+    column("strikes", int, default=0),  # Times that it was begun.
     column("created_at", float),
     column("active_at", float),
     Index("ix_conversations_address", "chat", "thread", "current"),

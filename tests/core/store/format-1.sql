@@ -24,13 +24,14 @@ CREATE TABLE conversations (
 	images_from INTEGER NOT NULL,
 	wake_at DOUBLE,
 	interrupt BOOLEAN NOT NULL,
+	step TEXT,
 	strikes INTEGER NOT NULL,
 	created_at DOUBLE NOT NULL,
 	active_at DOUBLE NOT NULL
 );
 CREATE INDEX ix_conversations_parent_id ON conversations (parent_id);
-CREATE INDEX ix_conversations_address ON conversations (chat, thread, current);
 CREATE INDEX ix_conversations_wake_at ON conversations (wake_at);
+CREATE INDEX ix_conversations_address ON conversations (chat, thread, current);
 CREATE TABLE inbox (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	conversation_id INTEGER NOT NULL,
@@ -56,8 +57,8 @@ CREATE TABLE runs (
 );
 CREATE INDEX ix_runs_parent_id ON runs (parent_id);
 CREATE INDEX ix_runs_conversation ON runs (conversation_id, id);
-CREATE INDEX ix_runs_state ON runs (state, conversation_id);
 CREATE INDEX ix_runs_root_id ON runs (root_id);
+CREATE INDEX ix_runs_state ON runs (state, conversation_id);
 CREATE TABLE messages (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	conversation_id INTEGER NOT NULL,
@@ -93,12 +94,12 @@ CREATE TABLE calls (
 	started_at DOUBLE,
 	finished_at DOUBLE
 );
-CREATE INDEX ix_calls_unreported ON calls (conversation_id, reported);
-CREATE INDEX ix_calls_approval_id ON calls (approval_id);
 CREATE INDEX ix_calls_run_id ON calls (run_id);
+CREATE INDEX ix_calls_approval_id ON calls (approval_id);
 CREATE INDEX ix_calls_fingerprint ON calls (fingerprint);
-CREATE INDEX ix_calls_wait_id ON calls (wait_id);
 CREATE INDEX ix_calls_unsettled ON calls (conversation_id, settled);
+CREATE INDEX ix_calls_wait_id ON calls (wait_id);
+CREATE INDEX ix_calls_unreported ON calls (conversation_id, reported);
 CREATE TABLE waits (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	code TEXT NOT NULL,
@@ -119,8 +120,8 @@ CREATE TABLE waits (
 	UNIQUE (code)
 );
 CREATE INDEX ix_waits_run_id ON waits (run_id);
-CREATE INDEX ix_waits_state ON waits (state);
 CREATE INDEX ix_waits_card ON waits (card);
+CREATE INDEX ix_waits_state ON waits (state);
 CREATE TABLE state (
 	"key" TEXT NOT NULL,
 	value JSON NOT NULL,
@@ -169,9 +170,9 @@ CREATE TABLE outbox (
 	error TEXT,
 	created_at DOUBLE NOT NULL
 );
-CREATE INDEX ix_outbox_created_at ON outbox (created_at);
-CREATE INDEX ix_outbox_lane ON outbox (state, channel, chat, id);
 CREATE INDEX ix_outbox_key ON outbox ("key");
+CREATE INDEX ix_outbox_lane ON outbox (state, channel, chat, id);
+CREATE INDEX ix_outbox_created_at ON outbox (created_at);
 CREATE TABLE overrides (
 	pattern TEXT NOT NULL,
 	value TEXT NOT NULL,
@@ -219,11 +220,11 @@ CREATE TABLE jobs (
 	from_agent TEXT,
 	changed_at DOUBLE NOT NULL
 );
-CREATE INDEX ix_jobs_key ON jobs ("key");
-CREATE INDEX ix_jobs_person ON jobs (person);
-CREATE INDEX ix_jobs_next_at ON jobs (next_at);
 CREATE INDEX ix_jobs_watch ON jobs (watch);
 CREATE INDEX ix_jobs_state ON jobs (state);
+CREATE INDEX ix_jobs_person ON jobs (person);
+CREATE INDEX ix_jobs_key ON jobs ("key");
+CREATE INDEX ix_jobs_next_at ON jobs (next_at);
 CREATE TABLE job_occurrences (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	job_id INTEGER NOT NULL,
@@ -271,9 +272,9 @@ CREATE TABLE spend (
 	usd DOUBLE,
 	estimated BOOLEAN NOT NULL
 );
-CREATE INDEX ix_spend_task_id ON spend (task_id);
 CREATE INDEX ix_spend_day ON spend (day);
 CREATE INDEX ix_spend_conversation_id ON spend (conversation_id);
+CREATE INDEX ix_spend_task_id ON spend (task_id);
 CREATE TABLE spend_days (
 	day TEXT NOT NULL,
 	tokens INTEGER NOT NULL,
@@ -294,8 +295,8 @@ CREATE TABLE passages (
 	title_terms TEXT NOT NULL,
 	terms TEXT NOT NULL
 );
-CREATE INDEX ix_passages_kind ON passages (kind, id);
 CREATE INDEX ix_passages_key ON passages (kind, "key");
+CREATE INDEX ix_passages_kind ON passages (kind, id);
 CREATE VIRTUAL TABLE search_fact USING fts5(title, body, content='', tokenize='porter ascii');
 CREATE TRIGGER search_fact_add AFTER INSERT ON passages WHEN new.kind = 'fact' BEGIN INSERT INTO search_fact(rowid, title, body) VALUES (new.id, new.title_terms, new.terms); END;
 CREATE TRIGGER search_fact_drop AFTER DELETE ON passages WHEN old.kind = 'fact' BEGIN INSERT INTO search_fact(search_fact, rowid, title, body) VALUES ('delete', old.id, old.title_terms, old.terms); END;
@@ -329,9 +330,9 @@ CREATE TABLE facts (
 	review_at DOUBLE,
 	changed_at DOUBLE NOT NULL
 );
-CREATE INDEX ix_facts_line ON facts (line);
 CREATE INDEX ix_facts_audience ON facts (audience, state, id);
 CREATE INDEX ix_facts_review_at ON facts (review_at);
+CREATE INDEX ix_facts_line ON facts (line);
 CREATE TABLE fact_events (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	fact_id INTEGER NOT NULL,
@@ -366,6 +367,17 @@ CREATE TABLE directives (
 	text TEXT NOT NULL,
 	PRIMARY KEY (audience)
 );
+CREATE TABLE attachments (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+	conversation_id INTEGER NOT NULL,
+	person TEXT NOT NULL,
+	artifact TEXT NOT NULL
+);
+CREATE TABLE uploads (
+	path TEXT NOT NULL,
+	chat TEXT NOT NULL,
+	PRIMARY KEY (path)
+);
 CREATE TABLE wiki_pages (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	path TEXT NOT NULL,
@@ -398,8 +410,8 @@ CREATE TABLE wiki_links (
 	target TEXT NOT NULL,
 	markdown BOOLEAN NOT NULL
 );
-CREATE INDEX ix_wiki_links_page_id ON wiki_links (page_id);
 CREATE INDEX ix_wiki_links_name ON wiki_links (name);
+CREATE INDEX ix_wiki_links_page_id ON wiki_links (page_id);
 CREATE TABLE areas (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	"key" TEXT NOT NULL,
@@ -441,17 +453,6 @@ CREATE TABLE attempts (
 	UNIQUE ("key")
 );
 CREATE INDEX ix_attempts_payload ON attempts (payload);
-CREATE TABLE attachments (
-	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
-	conversation_id INTEGER NOT NULL,
-	person TEXT NOT NULL,
-	artifact TEXT NOT NULL
-);
-CREATE TABLE uploads (
-	path TEXT NOT NULL,
-	chat TEXT NOT NULL,
-	PRIMARY KEY (path)
-);
 CREATE TABLE flows (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	name TEXT NOT NULL,
@@ -521,12 +522,12 @@ CREATE TABLE file_reads (
 	read_at DOUBLE NOT NULL,
 	PRIMARY KEY ("key")
 );
-INSERT INTO "calls" VALUES(1,1,3,6,'call_731213cde44c409a92e673e4','plan_fact_changes','','{"changes":[{"action":"create","text":"the cat is called Miso"}]}','','9a4783615828900638fb8449afdb9f84','finished',1,1,'{"policy":{"writes":false,"asks":false,"private":false,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[],"grantable":"targets"}',NULL,'{"action":"allow","rule":"policy","reason":"it only reads","used":[]}',NULL,NULL,'{"content":"Remember: the cat is called Miso\nNothing is saved until you call commit_fact_changes with plan_id p1","summary":"Planned 1 change","refs":[],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374400444048285483e+09,1.89374400525585651396e+09,1.89374400548476123813e+09);
-INSERT INTO "calls" VALUES(2,1,3,8,'call_ae20b887d78a4f9e87585010','commit_fact_changes','','{"plan_id":"p1"}','','b12870632eb0b9649993728162f2becb','finished',1,1,'{"policy":{"writes":true,"asks":false,"private":false,"personal":true,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[],"grantable":"never"}',NULL,'{"action":"allow","rule":"policy","reason":"it needs no approval","used":[]}',NULL,NULL,'{"content":"Done: f1 saved.","summary":"Done: f1 saved.","refs":[],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374400581755900378e+09,1.89374400592111325264e+09,1.89374400597122120861e+09);
-INSERT INTO "calls" VALUES(3,1,4,12,'call_f81c02cea14943e38caad94a','create_wiki_page','','{"path":"trips/rome","title":"Rome","body":"Hotels near the [[Pantheon]] #travel"}','','b3a9d520b1fbe344f344d28bd2015871','finished',1,1,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"write","needs":[]},"reason":"it changes the wiki, which every owner can read","targets":[{"kind":"path","value":"trips/rome"}],"grantable":"targets"}','{"title":"Create the wiki page trips/rome","body":"--- /dev/null\n+++ trips/rome\n@@ -0,0 +1,4 @@\n+---\n+title: Rome\n+---\n+Hotels near the [[Pantheon]] #travel","language":"diff","pin":{"pages":[]},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes the wiki, which every owner can read","used":[]}',NULL,1,'{"content":"Created trips/rome (revision 1).\nThese links lead to no page: Pantheon","summary":"Created trips/rome (revision 1).","refs":["wiki:trips/rome"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374400643666028973e+09,1.89374400686076951021e+09,1.89374400691221070293e+09);
-INSERT INTO "calls" VALUES(4,3,5,0,'','write_file','','{"path":"done.txt","content":"Done\n"}','','67ea87faf19ccd86c4dcb753ba37d6ec','finished',1,0,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[{"kind":"path","value":"done.txt"}],"grantable":"targets"}','{"title":"Create done.txt","body":"--- /dev/null\n+++ done.txt\n@@ -0,0 +1 @@\n+Done","language":"diff","pin":{"revisions":{"done.txt":null},"lines":"0165ec06551c"},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes something","used":[]}',NULL,2,'{"content":"Created done.txt (revision eff2906dc8f6)","summary":"Created done.txt","refs":["file:done.txt"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374400714781236645e+09,1.89374400747268676753e+09,1.89374400762008214e+09);
-INSERT INTO "calls" VALUES(5,4,6,0,'','create_automation','','{"name":"brief","prompt":"Write the brief","every":"1h"}','','68c87a0717bfbff429be9a75b8ddbe47','finished',1,0,'{"policy":{"writes":true,"asks":true,"private":false,"personal":false,"outward":false,"lasting":true,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"“brief” will run by itself, on these terms","targets":[],"grantable":"never"}','{"title":"Create the automation “brief”","body":"When: Every 1h (UTC)\nNext: Fri 4 Jan 09:00 UTC, Fri 4 Jan 10:00 UTC, Fri 4 Jan 11:00 UTC\nResults go to: the direct chat with User 1001 in Telegram\nTools: those that only read\nAny other risky call: asks, and waits 12h\nBudget for each run: 20 steps, 10m, 300,000 tokens, $0.50\nModel: the default\nTask: Write the brief","language":"","pin":{"plan":{"kind":"automation","definition":{"at":"","every":"1h","cron":"","name":"brief","prompt":"Write the brief","call":null,"check":null,"trigger":null,"timezone":"UTC","tool_scope":[],"preapproved":[],"deliver_to":"telegram:1001","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":3600.0,"at":1893747607.882},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"the automation “brief”","family":"","scopes":[["*:read"]],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":20,"seconds":600.0,"tokens":300000,"usd":0.5},"thinks":true,"unattended":true,"awaits_cards":false,"may_ask":true,"card_timeout":43200.0,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0.0}},"buttons":{"Rehearse":"rehearse {id}"}}','{"action":"ask","rule":"policy","reason":"“brief” will run by itself, on these terms","used":[]}',NULL,3,'{"content":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","summary":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","refs":["job:1"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374400775115013127e+09,1.8937440080745651722e+09,1.89374400814009499552e+09);
-INSERT INTO "calls" VALUES(6,1,7,18,'call_23add42825834ef199b0490f','write_file','','{"path":"note.txt","content":"Buy milk\n"}','','508c19b2ee03512dbcf63deaea2d1b70','waiting',0,0,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[{"kind":"path","value":"note.txt"}],"grantable":"targets"}','{"title":"Create note.txt","body":"--- /dev/null\n+++ note.txt\n@@ -0,0 +1 @@\n+Buy milk","language":"diff","pin":{"revisions":{"note.txt":null},"lines":"6575ade56697"},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes something","used":[]}',NULL,4,NULL,1.89374400864771795273e+09,NULL,NULL);
+INSERT INTO "calls" VALUES(1,1,3,6,'call_a0681c2c188d4b1498cacb59','plan_fact_changes','','{"changes":[{"action":"create","text":"the cat is called Miso"}]}','','9a4783615828900638fb8449afdb9f84','finished',1,1,'{"policy":{"writes":false,"asks":false,"private":false,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[],"grantable":"targets"}',NULL,'{"action":"allow","rule":"policy","reason":"it only reads","used":[]}',NULL,NULL,'{"content":"Remember: the cat is called Miso\nNothing is saved until you call commit_fact_changes with plan_id p1","summary":"Planned 1 change","refs":[],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374401293488478659e+09,1.8937440135908815861e+09,1.89374401403919506072e+09);
+INSERT INTO "calls" VALUES(2,1,3,8,'call_a286897e8a4648528d9ba73c','commit_fact_changes','','{"plan_id":"p1"}','','b12870632eb0b9649993728162f2becb','finished',1,1,'{"policy":{"writes":true,"asks":false,"private":false,"personal":true,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[],"grantable":"never"}',NULL,'{"action":"allow","rule":"policy","reason":"it needs no approval","used":[]}',NULL,NULL,'{"content":"Done: f1 saved.","summary":"Done: f1 saved.","refs":[],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374401446525073055e+09,1.89374401469898748402e+09,1.89374401479247045521e+09);
+INSERT INTO "calls" VALUES(3,1,4,12,'call_0f76a77364bc454e8fd1b3aa','create_wiki_page','','{"path":"trips/rome","title":"Rome","body":"Hotels near the [[Pantheon]] #travel"}','','b3a9d520b1fbe344f344d28bd2015871','finished',1,1,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"write","needs":[]},"reason":"it changes the wiki, which every owner can read","targets":[{"kind":"path","value":"trips/rome"}],"grantable":"targets"}','{"title":"Create the wiki page trips/rome","body":"--- /dev/null\n+++ trips/rome\n@@ -0,0 +1,4 @@\n+---\n+title: Rome\n+---\n+Hotels near the [[Pantheon]] #travel","language":"diff","pin":{"pages":[]},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes the wiki, which every owner can read","used":[]}',NULL,1,'{"content":"Created trips/rome (revision 1).\nThese links lead to no page: Pantheon","summary":"Created trips/rome (revision 1).","refs":["wiki:trips/rome"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374401582875895493e+09,1.89374401755906128889e+09,1.89374401771450352671e+09);
+INSERT INTO "calls" VALUES(4,3,5,0,'','write_file','','{"path":"done.txt","content":"Done\n"}','','67ea87faf19ccd86c4dcb753ba37d6ec','finished',1,0,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[{"kind":"path","value":"done.txt"}],"grantable":"targets"}','{"title":"Create done.txt","body":"--- /dev/null\n+++ done.txt\n@@ -0,0 +1 @@\n+Done","language":"diff","pin":{"revisions":{"done.txt":null},"lines":"0165ec06551c"},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes something","used":[]}',NULL,2,'{"content":"Created done.txt (revision eff2906dc8f6)","summary":"Created done.txt","refs":["file:done.txt"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374401820127511025e+09,1.89374401913444805143e+09,1.89374401965796089171e+09);
+INSERT INTO "calls" VALUES(5,4,6,0,'','create_automation','','{"name":"brief","prompt":"Write the brief","every":"1h"}','','68c87a0717bfbff429be9a75b8ddbe47','finished',1,0,'{"policy":{"writes":true,"asks":true,"private":false,"personal":false,"outward":false,"lasting":true,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"“brief” will run by itself, on these terms","targets":[],"grantable":"never"}','{"title":"Create the automation “brief”","body":"When: Every 1h (UTC)\nNext: Fri 4 Jan 09:00 UTC, Fri 4 Jan 10:00 UTC, Fri 4 Jan 11:00 UTC\nResults go to: the direct chat with User 1001 in Telegram\nTools: those that only read\nAny other risky call: asks, and waits 12h\nBudget for each run: 20 steps, 10m, 300,000 tokens, $0.50\nModel: the default\nTask: Write the brief","language":"","pin":{"plan":{"kind":"automation","definition":{"at":"","every":"1h","cron":"","name":"brief","prompt":"Write the brief","call":null,"check":null,"trigger":null,"timezone":"UTC","tool_scope":[],"preapproved":[],"deliver_to":"telegram:1001","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":3600.0,"at":1893747620.651},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"the automation “brief”","family":"","scopes":[["*:read"]],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":20,"seconds":600.0,"tokens":300000,"usd":0.5},"thinks":true,"unattended":true,"awaits_cards":false,"may_ask":true,"card_timeout":43200.0,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0.0}},"buttons":{"Rehearse":"rehearse {id}"}}','{"action":"ask","rule":"policy","reason":"“brief” will run by itself, on these terms","used":[]}',NULL,3,'{"content":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","summary":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","refs":["job:1"],"images":[],"outside":null,"loads":[],"ends_run":false,"code":"","recovery_action":""}',1.89374402000232386596e+09,1.8937440212915062904e+09,1.89374402160047411915e+09);
+INSERT INTO "calls" VALUES(6,1,7,18,'call_c80d6812534e4eff92d7f968','write_file','','{"path":"note.txt","content":"Buy milk\n"}','','508c19b2ee03512dbcf63deaea2d1b70','waiting',0,0,'{"policy":{"writes":true,"asks":true,"private":true,"personal":false,"outward":false,"lasting":false,"widens":false,"outside":false,"plumbing":false,"unordered":false,"facet":"","needs":[]},"reason":"","targets":[{"kind":"path","value":"note.txt"}],"grantable":"targets"}','{"title":"Create note.txt","body":"--- /dev/null\n+++ note.txt\n@@ -0,0 +1 @@\n+Buy milk","language":"diff","pin":{"revisions":{"note.txt":null},"lines":"6575ade56697"},"buttons":{}}','{"action":"ask","rule":"policy","reason":"it changes something","used":[]}',NULL,4,NULL,1.89374402284834623339e+09,NULL,NULL);
 INSERT INTO "conversations" VALUES(1,'chat','telegram:1001','',1,NULL,'telegram:1001','',0,'normal',NULL,NULL,'You are Sayso, an assistant that people reach through chat. Be brief and plain; write Markdown.
 - Use tools to act, and report only what their results show.
 - Risky calls are put to an owner on a card, by the system. Just make the call, with a short `intent`; never ask for permission in words. A typed "yes" approves nothing: only the card does.
@@ -534,7 +535,7 @@ INSERT INTO "conversations" VALUES(1,'chat','telegram:1001','',1,NULL,'telegram:
 - Each message starts with its sender and time in brackets. [Sayso] marks the system''s own notes.
 - Never ask for passwords or keys in chat.
 
-More tools, by group, through load_tools: automations (schedules, triggers, reminders and loops); notifications (reaching the owner); agents (background work, research, other agents); core (checklists, sending files and pages, connecting services); directives (standing instructions); facts (remember, recall, correct or forget something); files (find, search, edit and delete files); host (this machine: disk, memory, services, logs, processes, power, desktop); knowledge (search and add documents); queues (handing JSON between agents); sessions (earlier and other conversations); skills (save a how-to for later); web (search, pages, Wikipedia, weather); wiki (the owners'' notes, as linked pages); workflows (run or write multi-agent workflows)','{"tool groups":"7be40fa263b87575"}','[]',0,'',0,NULL,0,0,1.89374400294058942793e+09,1.89374400866166758532e+09);
+More tools, by group, through load_tools: automations (schedules, triggers, reminders and loops); notifications (reaching the owner); agents (background work, research, other agents); core (checklists, sending files and pages, connecting services); directives (standing instructions); facts (remember, recall, correct or forget something); files (find, search, edit and delete files); host (this machine: disk, memory, services, logs, processes, power, desktop); knowledge (search and add documents); queues (handing JSON between agents); sessions (earlier and other conversations); skills (save a how-to for later); web (search, pages, Wikipedia, weather); wiki (the owners'' notes, as linked pages); workflows (run or write multi-agent workflows)','{"tool groups":"7be40fa263b87575"}','[]',0,'',0,NULL,0,'review 6',0,1.89374400794962787627e+09,1.89374402291025733949e+09);
 INSERT INTO "conversations" VALUES(2,'chat','telegram:1002','',1,NULL,'telegram:1002','',0,'normal',NULL,NULL,'You are Sayso, an assistant that people reach through chat. Be brief and plain; write Markdown.
 - Use tools to act, and report only what their results show.
 - Risky calls are put to an owner on a card, by the system. Just make the call, with a short `intent`; never ask for permission in words. A typed "yes" approves nothing: only the card does.
@@ -542,50 +543,50 @@ INSERT INTO "conversations" VALUES(2,'chat','telegram:1002','',1,NULL,'telegram:
 - Each message starts with its sender and time in brackets. [Sayso] marks the system''s own notes.
 - Never ask for passwords or keys in chat.
 
-More tools, by group, through load_tools: automations (schedules, triggers, reminders and loops); notifications (reaching the owner); agents (background work, research, other agents); core (checklists, sending files and pages, connecting services); directives (standing instructions); facts (remember, recall, correct or forget something); knowledge (search and add documents); sessions (earlier and other conversations); web (search, pages, Wikipedia, weather); workflows (run or write multi-agent workflows)','{"tool groups":"bcb88588272965dc"}','[]',0,'',0,NULL,0,0,1.89374400382292890545e+09,1.89374400399703216556e+09);
-INSERT INTO "conversations" VALUES(3,'command','telegram:1001','',0,1,'telegram:1001','',0,'normal',NULL,NULL,NULL,'{}','[]',0,'',0,NULL,0,0,1.89374400714781236645e+09,1.89374400747268676753e+09);
-INSERT INTO "conversations" VALUES(4,'command','telegram:1001','',0,1,'telegram:1001','',0,'normal',NULL,NULL,NULL,'{}','[]',0,'',0,NULL,0,0,1.89374400775115013127e+09,1.8937440080745651722e+09);
-INSERT INTO "fact_events" VALUES(1,1,'create','the cat is called Miso',1,'telegram:1001','{"person":"telegram:1001","chat":"telegram:1001","label":"","run_id":3,"message_id":5,"sources":[],"outside":null}',1.89374400597122120861e+09);
-INSERT INTO "fact_plans" VALUES(1,'telegram:1001','','[{"action":"create","text":"the cat is called Miso","temporary":null,"before":null,"quoted":true}]','{"person":"telegram:1001","chat":"telegram:1001","label":"","run_id":3,"message_id":5,"sources":[],"outside":null}','f1 saved',1.89374400534381580347e+09);
-INSERT INTO "facts" VALUES(1,1,'the cat is called Miso',1,1,'active','telegram:1001','','telegram:1001',NULL,1.89374400597122120861e+09);
-INSERT INTO "file_changes" VALUES(1,4,'@HOME@/workspace/done.txt',NULL,'eff2906dc8f6',NULL,NULL,0,0,1.89374400755377793317e+09);
-INSERT INTO "file_reads" VALUES('3:@HOME@/workspace/done.txt','eff2906dc8f6',1.89374400760428214076e+09);
+More tools, by group, through load_tools: automations (schedules, triggers, reminders and loops); notifications (reaching the owner); agents (background work, research, other agents); core (checklists, sending files and pages, connecting services); directives (standing instructions); facts (remember, recall, correct or forget something); knowledge (search and add documents); sessions (earlier and other conversations); web (search, pages, Wikipedia, weather); workflows (run or write multi-agent workflows)','{"tool groups":"bcb88588272965dc"}','[]',0,'',0,NULL,0,'think 2.0',0,1.89374401146996068964e+09,1.89374401162788176533e+09);
+INSERT INTO "conversations" VALUES(3,'command','telegram:1001','',0,1,'telegram:1001','',0,'normal',NULL,NULL,NULL,'{}','[]',0,'',0,NULL,0,'call 4',0,1.89374401820127511025e+09,1.89374401913444805143e+09);
+INSERT INTO "conversations" VALUES(4,'command','telegram:1001','',0,1,'telegram:1001','',0,'normal',NULL,NULL,NULL,'{}','[]',0,'',0,NULL,0,'call 5',0,1.89374402000232386596e+09,1.8937440212915062904e+09);
+INSERT INTO "fact_events" VALUES(1,1,'create','the cat is called Miso',1,'telegram:1001','{"person":"telegram:1001","chat":"telegram:1001","label":"","run_id":3,"message_id":5,"sources":[],"outside":null}',1.89374401479247045521e+09);
+INSERT INTO "fact_plans" VALUES(1,'telegram:1001','','[{"action":"create","text":"the cat is called Miso","temporary":null,"before":null,"quoted":true}]','{"person":"telegram:1001","chat":"telegram:1001","label":"","run_id":3,"message_id":5,"sources":[],"outside":null}','f1 saved',1.89374401383301854129e+09);
+INSERT INTO "facts" VALUES(1,1,'the cat is called Miso',1,1,'active','telegram:1001','','telegram:1001',NULL,1.89374401479247045521e+09);
+INSERT INTO "file_changes" VALUES(1,4,'@HOME@/workspace/done.txt',NULL,'eff2906dc8f6',NULL,NULL,0,0,1.89374401938420033452e+09);
+INSERT INTO "file_reads" VALUES('3:@HOME@/workspace/done.txt','eff2906dc8f6',1.89374401963681554799e+09);
 INSERT INTO "format" VALUES(1);
-INSERT INTO "jobs" VALUES(1,'automation','brief','telegram:1001','telegram:1001','{"kind":"automation","definition":{"at":"","every":"1h","cron":"","name":"brief","prompt":"Write the brief","call":null,"check":null,"trigger":null,"timezone":"UTC","tool_scope":[],"preapproved":[],"deliver_to":"telegram:1001","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":3600.0,"at":1893747607.882},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"the automation “brief”","family":"","scopes":[["*:read"]],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":20,"seconds":600.0,"tokens":300000,"usd":0.5},"thinks":true,"unattended":true,"awaits_cards":false,"may_ask":true,"card_timeout":43200.0,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0.0}','active','',NULL,1893747607.882,NULL,0,0,'[]',NULL,NULL,NULL,1.89374400814009499552e+09);
-INSERT INTO "jobs" VALUES(2,'reminder','water the plants','telegram:1001','telegram:1001','{"kind":"reminder","definition":{"at":"","every":"","cron":"","name":"Water the plants","prompt":"Water the plants","call":null,"check":null,"trigger":null,"timezone":"","tool_scope":[],"preapproved":[],"deliver_to":"","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":null,"at":1893745808.329},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0}','active','',NULL,1893745808.329,NULL,0,0,'[]',NULL,NULL,NULL,1.8937440083288147449e+09);
+INSERT INTO "jobs" VALUES(1,'automation','brief','telegram:1001','telegram:1001','{"kind":"automation","definition":{"at":"","every":"1h","cron":"","name":"brief","prompt":"Write the brief","call":null,"check":null,"trigger":null,"timezone":"UTC","tool_scope":[],"preapproved":[],"deliver_to":"telegram:1001","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":3600.0,"at":1893747620.651},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"the automation “brief”","family":"","scopes":[["*:read"]],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":20,"seconds":600.0,"tokens":300000,"usd":0.5},"thinks":true,"unattended":true,"awaits_cards":false,"may_ask":true,"card_timeout":43200.0,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0.0}','active','',NULL,1893747620.651,NULL,0,0,'[]',NULL,NULL,NULL,1.89374402160047411915e+09);
+INSERT INTO "jobs" VALUES(2,'reminder','water the plants','telegram:1001','telegram:1001','{"kind":"reminder","definition":{"at":"","every":"","cron":"","name":"Water the plants","prompt":"Water the plants","call":null,"check":null,"trigger":null,"timezone":"","tool_scope":[],"preapproved":[],"deliver_to":"","agent":"","model":"","max_steps":null,"max_time":"","max_tokens":null,"max_usd":null,"approval_timeout":""},"schedule":{"timezone":"UTC","cron":"","every":null,"at":1893745822.097},"spec":{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}},"call":null,"check":null,"watch":null,"outside":null,"conversation_id":null,"max_runs":null,"area":null,"shortest":0}','active','',NULL,1893745822.097,NULL,0,0,'[]',NULL,NULL,NULL,1.89374402209679102903e+09);
 INSERT INTO "links" VALUES(1,1,'a82a093556a910e493638046');
 INSERT INTO "links" VALUES(2,1,'d8bc77ba1ef3e9ee882826f0');
-INSERT INTO "messages" VALUES(1,1,1,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nI am going to Rome, see https://example.com/rome. 我的猫叫小白","images":[]}','I am going to Rome, see https://example.com/rome. 我的猫叫小白','telegram:1001',1.89374400307576513293e+09);
-INSERT INTO "messages" VALUES(2,1,1,'assistant','{"role":"assistant","text":"Rome is lovely in May.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Rome is lovely in May.',NULL,1893744003.68175);
-INSERT INTO "messages" VALUES(3,2,2,'user','{"role":"user","text":"[User 1002, Fri 2030-01-04 08:00 UTC]\nHello from a member","images":[]}','Hello from a member','telegram:1002',1.89374400399703216556e+09);
-INSERT INTO "messages" VALUES(4,2,2,'assistant','{"role":"assistant","text":"Rome is lovely in May.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Rome is lovely in May.',NULL,1.89374400413640236852e+09);
-INSERT INTO "messages" VALUES(5,1,3,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nRemember that the cat is called Miso","images":[]}','Remember that the cat is called Miso','telegram:1001',1.89374400431699681278e+09);
-INSERT INTO "messages" VALUES(6,1,3,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_731213cde44c409a92e673e4","name":"plan_fact_changes","arguments":"{\"changes\": [{\"action\": \"create\", \"text\": \"the cat is called Miso\"}]}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374400444048285483e+09);
-INSERT INTO "messages" VALUES(7,1,3,'results','{"role":"results","results":[{"call_id":"call_731213cde44c409a92e673e4","name":"plan_fact_changes","text":"Remember: the cat is called Miso\nNothing is saved until you call commit_fact_changes with plan_id p1","failed":false,"images":[],"loads":[]}]}','',NULL,1.89374400556195330615e+09);
-INSERT INTO "messages" VALUES(8,1,3,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_ae20b887d78a4f9e87585010","name":"commit_fact_changes","arguments":"{\"plan_id\": \"p1\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374400581755900378e+09);
-INSERT INTO "messages" VALUES(9,1,3,'results','{"role":"results","results":[{"call_id":"call_ae20b887d78a4f9e87585010","name":"commit_fact_changes","text":"Done: f1 saved.","failed":false,"images":[],"loads":[]}]}','',NULL,1.89374400610450196267e+09);
-INSERT INTO "messages" VALUES(10,1,3,'assistant','{"role":"assistant","text":"Noted.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Noted.',NULL,1.89374400621636247632e+09);
-INSERT INTO "messages" VALUES(11,1,4,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nStart a page","images":[]}','Start a page','telegram:1001',1.89374400632798361781e+09);
-INSERT INTO "messages" VALUES(12,1,4,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_f81c02cea14943e38caad94a","name":"create_wiki_page","arguments":"{\"path\": \"trips/rome\", \"title\": \"Rome\", \"body\": \"Hotels near the [[Pantheon]] #travel\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374400643666028973e+09);
-INSERT INTO "messages" VALUES(13,1,4,'results','{"role":"results","results":[{"call_id":"call_f81c02cea14943e38caad94a","name":"create_wiki_page","text":"Created trips/rome (revision 1).\nThese links lead to no page: Pantheon","failed":false,"images":[],"loads":[]}]}','',NULL,1.89374400698963737486e+09);
-INSERT INTO "messages" VALUES(14,1,4,'assistant','{"role":"assistant","text":"Saved.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Saved.',NULL,1.89374400705294203758e+09);
+INSERT INTO "messages" VALUES(1,1,1,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nI am going to Rome, see https://example.com/rome. 我的猫叫小白","images":[]}','I am going to Rome, see https://example.com/rome. 我的猫叫小白','telegram:1001',1.89374400838251256938e+09);
+INSERT INTO "messages" VALUES(2,1,1,'assistant','{"role":"assistant","text":"Rome is lovely in May.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Rome is lovely in May.',NULL,1.89374400985112905501e+09);
+INSERT INTO "messages" VALUES(3,2,2,'user','{"role":"user","text":"[User 1002, Fri 2030-01-04 08:00 UTC]\nHello from a member","images":[]}','Hello from a member','telegram:1002',1.89374401162788176533e+09);
+INSERT INTO "messages" VALUES(4,2,2,'assistant','{"role":"assistant","text":"Rome is lovely in May.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Rome is lovely in May.',NULL,1.89374401198460626596e+09);
+INSERT INTO "messages" VALUES(5,1,3,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nRemember that the cat is called Miso","images":[]}','Remember that the cat is called Miso','telegram:1001',1.89374401248660063738e+09);
+INSERT INTO "messages" VALUES(6,1,3,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_a0681c2c188d4b1498cacb59","name":"plan_fact_changes","arguments":"{\"changes\": [{\"action\": \"create\", \"text\": \"the cat is called Miso\"}]}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374401293488478659e+09);
+INSERT INTO "messages" VALUES(7,1,3,'results','{"role":"results","results":[{"call_id":"call_a0681c2c188d4b1498cacb59","name":"plan_fact_changes","text":"Remember: the cat is called Miso\nNothing is saved until you call commit_fact_changes with plan_id p1","failed":false,"images":[],"loads":[]}]}','',NULL,1.89374401412523508071e+09);
+INSERT INTO "messages" VALUES(8,1,3,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_a286897e8a4648528d9ba73c","name":"commit_fact_changes","arguments":"{\"plan_id\": \"p1\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374401446525073055e+09);
+INSERT INTO "messages" VALUES(9,1,3,'results','{"role":"results","results":[{"call_id":"call_a286897e8a4648528d9ba73c","name":"commit_fact_changes","text":"Done: f1 saved.","failed":false,"images":[],"loads":[]}]}','',NULL,1.893744015016020298e+09);
+INSERT INTO "messages" VALUES(10,1,3,'assistant','{"role":"assistant","text":"Noted.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Noted.',NULL,1.8937440153248476982e+09);
+INSERT INTO "messages" VALUES(11,1,4,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nStart a page","images":[]}','Start a page','telegram:1001',1.89374401562373876574e+09);
+INSERT INTO "messages" VALUES(12,1,4,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_0f76a77364bc454e8fd1b3aa","name":"create_wiki_page","arguments":"{\"path\": \"trips/rome\", \"title\": \"Rome\", \"body\": \"Hotels near the [[Pantheon]] #travel\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374401582875895493e+09);
+INSERT INTO "messages" VALUES(13,1,4,'results','{"role":"results","results":[{"call_id":"call_0f76a77364bc454e8fd1b3aa","name":"create_wiki_page","text":"Created trips/rome (revision 1).\nThese links lead to no page: Pantheon","failed":false,"images":[],"loads":[]}]}','',NULL,1.89374401785905385016e+09);
+INSERT INTO "messages" VALUES(14,1,4,'assistant','{"role":"assistant","text":"Saved.","calls":[],"model":"openai-compatible:stand-in","native":{}}','Saved.',NULL,1.89374401802250409126e+09);
 INSERT INTO "messages" VALUES(15,1,7,'user','{"role":"user","text":"[Sayso, Fri 2030-01-04 08:00 UTC]\nwrite_file was run by hand. Its result:\nCreated done.txt (revision eff2906dc8f6)","images":[]}','write_file was run by hand. Its result:
-Created done.txt (revision eff2906dc8f6)',NULL,1.89374400851585125921e+09);
+Created done.txt (revision eff2906dc8f6)',NULL,1.89374402250652647018e+09);
 INSERT INTO "messages" VALUES(16,1,7,'user','{"role":"user","text":"[Sayso, Fri 2030-01-04 08:00 UTC]\ncreate_automation was run by hand. Its result:\nCreated “brief” (#1). Next Fri 4 Jan 09:00 UTC.","images":[]}','create_automation was run by hand. Its result:
-Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.',NULL,1.89374400851585125921e+09);
-INSERT INTO "messages" VALUES(17,1,7,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nNote that I need milk","images":[]}','Note that I need milk','telegram:1001',1.89374400851585125921e+09);
-INSERT INTO "messages" VALUES(18,1,7,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_23add42825834ef199b0490f","name":"write_file","arguments":"{\"path\": \"note.txt\", \"content\": \"Buy milk\\n\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374400864771795273e+09);
-INSERT INTO "outbox" VALUES(1,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Rome is lovely in May.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'101',NULL,1893744003.68175);
-INSERT INTO "outbox" VALUES(2,'telegram','1002','','{"blocks":[{"kind":"markdown","text":"Rome is lovely in May.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1002','{}','sent',0,0,'101',NULL,1.89374400413640236852e+09);
-INSERT INTO "outbox" VALUES(3,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Noted.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'103',NULL,1.89374400621636247632e+09);
-INSERT INTO "outbox" VALUES(4,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create the wiki page trips/rome","language":""},{"kind":"text","text":"Asks because it changes the wiki, which every owner can read.","language":""},{"kind":"code","text":"--- /dev/null\n+++ trips/rome\n@@ -0,0 +1,4 @@\n+---\n+title: Rome\n+---\n+Hotels near the [[Pantheon]] #travel","language":"diff"},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · mvdb","language":""}],"buttons":[],"files":[]}','card:3','telegram:1001','{"pUw4qrVp484C":"reject mvdb","FZ6CRD3yp5iy":"allow always mvdb","LI0f2tGG-MxG":"allow task mvdb","Yd7mqTyfXsgb":"approve mvdb"}','sent',1,0,'105',NULL,1.89374400665181350702e+09);
-INSERT INTO "outbox" VALUES(5,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Saved.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'106',NULL,1.89374400705294203758e+09);
-INSERT INTO "outbox" VALUES(6,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create done.txt","language":""},{"kind":"text","text":"Asks because it changes something.","language":""},{"kind":"code","text":"--- /dev/null\n+++ done.txt\n@@ -0,0 +1 @@\n+Done","language":"diff"},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · rggm","language":""}],"buttons":[],"files":[]}','card:4','telegram:1001','{"PTopAKrbdJJG":"approve rggm","ZR6qFUHTn-xy":"allow task rggm","R-_NYAhiU7Mc":"reject rggm","6kFx-TVA85Vk":"allow always rggm"}','sent',1,0,'108',NULL,1.8937440072887125015e+09);
-INSERT INTO "outbox" VALUES(7,'telegram','1001','','{"blocks":[{"kind":"text","text":"Created done.txt (revision eff2906dc8f6)","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'109',NULL,1.89374400764515495301e+09);
-INSERT INTO "outbox" VALUES(8,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create the automation “brief”","language":""},{"kind":"text","text":"Asks because “brief” will run by itself, on these terms.","language":""},{"kind":"code","text":"When: Every 1h (UTC)\nNext: Fri 4 Jan 09:00 UTC, Fri 4 Jan 10:00 UTC, Fri 4 Jan 11:00 UTC\nResults go to: the direct chat with User 1001 in Telegram\nTools: those that only read\nAny other risky call: asks, and waits 12h\nBudget for each run: 20 steps, 10m, 300,000 tokens, $0.50\nModel: the default\nTask: Write the brief","language":""},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · kqnx","language":""}],"buttons":[],"files":[]}','card:5','telegram:1001','{"scl8mZxZDwpg":"rehearse kqnx","2ygi2AnNtDPZ":"reject kqnx","5vnvKCcz1HZK":"approve kqnx"}','sent',1,0,'111',NULL,1.89374400790395092967e+09);
-INSERT INTO "outbox" VALUES(9,'telegram','1001','','{"blocks":[{"kind":"text","text":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'112',NULL,1.89374400822150778774e+09);
-INSERT INTO "outbox" VALUES(10,'telegram','1001','','{"blocks":[{"kind":"text","text":"Reminder #2 is set: Fri 4 Jan 08:30 UTC.","language":""},{"kind":"note","text":"Water the plants","language":""}],"buttons":[[{"label":"Cancel","command":"jobs erase #2","style":"","data":""}]],"files":[]}',NULL,'telegram:1001','{"6QiJrtM53DZL":"jobs erase #2"}','sent',0,0,'114',NULL,1.8937440083288147449e+09);
-INSERT INTO "outbox" VALUES(11,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create note.txt","language":""},{"kind":"text","text":"Asks because it changes something.","language":""},{"kind":"code","text":"--- /dev/null\n+++ note.txt\n@@ -0,0 +1 @@\n+Buy milk","language":"diff"},{"kind":"note","text":"Allow would cover: write_file anywhere in the workspace","language":""},{"kind":"note","text":"Asked by User 1001 · expires Fri 4 Jan 16:00 UTC · /approve wkwx","language":""}],"buttons":[[{"label":"Approve","command":"approve wkwx","style":"good","data":""},{"label":"Reject","command":"reject wkwx","style":"bad","data":""}],[{"label":"Allow for this task","command":"allow task wkwx","style":"","data":""},{"label":"Always allow","command":"allow always wkwx","style":"","data":""}]],"files":[]}','card:6','telegram:1001','{"osB-ACIZt-wd":"allow always wkwx","uV2F17Pe_V-7":"allow task wkwx","RYLjH6ye7nXc":"approve wkwx","sLYKGlWA_4xN":"reject wkwx"}','sent',0,0,'116',NULL,1.89374400872950696943e+09);
+Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.',NULL,1.89374402250652647018e+09);
+INSERT INTO "messages" VALUES(17,1,7,'user','{"role":"user","text":"[User 1001, Fri 2030-01-04 08:00 UTC]\nNote that I need milk","images":[]}','Note that I need milk','telegram:1001',1.89374402250652647018e+09);
+INSERT INTO "messages" VALUES(18,1,7,'assistant','{"role":"assistant","text":"","calls":[{"id":"call_c80d6812534e4eff92d7f968","name":"write_file","arguments":"{\"path\": \"note.txt\", \"content\": \"Buy milk\\n\"}"}],"model":"openai-compatible:stand-in","native":{}}','',NULL,1.89374402284834623339e+09);
+INSERT INTO "outbox" VALUES(1,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Rome is lovely in May.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'101',NULL,1.89374400985112905501e+09);
+INSERT INTO "outbox" VALUES(2,'telegram','1002','','{"blocks":[{"kind":"markdown","text":"Rome is lovely in May.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1002','{}','sent',0,0,'101',NULL,1.89374401198460626596e+09);
+INSERT INTO "outbox" VALUES(3,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Noted.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'103',NULL,1.8937440153248476982e+09);
+INSERT INTO "outbox" VALUES(4,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create the wiki page trips/rome","language":""},{"kind":"text","text":"Asks because it changes the wiki, which every owner can read.","language":""},{"kind":"code","text":"--- /dev/null\n+++ trips/rome\n@@ -0,0 +1,4 @@\n+---\n+title: Rome\n+---\n+Hotels near the [[Pantheon]] #travel","language":"diff"},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · gzwh","language":""}],"buttons":[],"files":[]}','card:3','telegram:1001','{"2_olOjYocamk":"allow always gzwh","nvjc3Ts8_i4w":"approve gzwh","LesAHswaLX_K":"reject gzwh","Kj67nGrG50Gh":"allow task gzwh"}','sent',1,0,'105',NULL,1.89374401667973971371e+09);
+INSERT INTO "outbox" VALUES(5,'telegram','1001','','{"blocks":[{"kind":"markdown","text":"Saved.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'106',NULL,1.89374401802250409126e+09);
+INSERT INTO "outbox" VALUES(6,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create done.txt","language":""},{"kind":"text","text":"Asks because it changes something.","language":""},{"kind":"code","text":"--- /dev/null\n+++ done.txt\n@@ -0,0 +1 @@\n+Done","language":"diff"},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · ffgt","language":""}],"buttons":[],"files":[]}','card:4','telegram:1001','{"AqlncgSn97Td":"approve ffgt","3KU0ZR8EGfQY":"reject ffgt","5qvRrJ7Bvenu":"allow task ffgt","an4bJN5xuRqm":"allow always ffgt"}','sent',1,0,'108',NULL,1893744018.71758);
+INSERT INTO "outbox" VALUES(7,'telegram','1001','','{"blocks":[{"kind":"text","text":"Created done.txt (revision eff2906dc8f6)","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'109',NULL,1.89374401972523927683e+09);
+INSERT INTO "outbox" VALUES(8,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create the automation “brief”","language":""},{"kind":"text","text":"Asks because “brief” will run by itself, on these terms.","language":""},{"kind":"code","text":"When: Every 1h (UTC)\nNext: Fri 4 Jan 09:00 UTC, Fri 4 Jan 10:00 UTC, Fri 4 Jan 11:00 UTC\nResults go to: the direct chat with User 1001 in Telegram\nTools: those that only read\nAny other risky call: asks, and waits 12h\nBudget for each run: 20 steps, 10m, 300,000 tokens, $0.50\nModel: the default\nTask: Write the brief","language":""},{"kind":"text","text":"✅ Approved by User 1001 in Telegram.","language":""},{"kind":"note","text":"Asked by User 1001 · pzkc","language":""}],"buttons":[],"files":[]}','card:5','telegram:1001','{"2DEPqWS3QmBc":"reject pzkc","EhkC8Oc94P-V":"approve pzkc","BNJtGOptdGoQ":"rehearse pzkc"}','sent',1,0,'111',NULL,1.89374402077974677083e+09);
+INSERT INTO "outbox" VALUES(9,'telegram','1001','','{"blocks":[{"kind":"text","text":"Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.","language":""}],"buttons":[],"files":[]}',NULL,'telegram:1001','{}','sent',0,0,'112',NULL,1.89374402182901263235e+09);
+INSERT INTO "outbox" VALUES(10,'telegram','1001','','{"blocks":[{"kind":"text","text":"Reminder #2 is set: Fri 4 Jan 08:30 UTC.","language":""},{"kind":"note","text":"Water the plants","language":""}],"buttons":[[{"label":"Cancel","command":"jobs erase #2","style":"","data":""}]],"files":[]}',NULL,'telegram:1001','{"Ye8P9S9I5iCB":"jobs erase #2"}','sent',0,0,'114',NULL,1.89374402209679102903e+09);
+INSERT INTO "outbox" VALUES(11,'telegram','1001','','{"blocks":[{"kind":"title","text":"Create note.txt","language":""},{"kind":"text","text":"Asks because it changes something.","language":""},{"kind":"code","text":"--- /dev/null\n+++ note.txt\n@@ -0,0 +1 @@\n+Buy milk","language":"diff"},{"kind":"note","text":"Allow would cover: write_file anywhere in the workspace","language":""},{"kind":"note","text":"Asked by User 1001 · expires Fri 4 Jan 16:00 UTC · /approve hthz","language":""}],"buttons":[[{"label":"Approve","command":"approve hthz","style":"good","data":""},{"label":"Reject","command":"reject hthz","style":"bad","data":""}],[{"label":"Allow for this task","command":"allow task hthz","style":"","data":""},{"label":"Always allow","command":"allow always hthz","style":"","data":""}]],"files":[]}','card:6','telegram:1001','{"stjzV_8uMNYv":"allow always hthz","ZQgwAVr2G9HW":"allow task hthz","F41CFyoA5TSW":"approve hthz","cuh8daBFt-0F":"reject hthz"}','sent',0,0,'116',NULL,1.89374402308820486071e+09);
 INSERT INTO "passages" VALUES(1,'message','1:1','telegram:1001','','I am going to Rome, see https://example.com/rome. 我的猫叫小白','','i am going to rome see https example com rome 我 的 猫 叫 小 白 我的 的猫 猫叫 叫小 小白');
 INSERT INTO "passages" VALUES(2,'message','1:2','telegram:1001','','Rome is lovely in May.','','rome is lovely in may');
 INSERT INTO "passages" VALUES(3,'message','2:3','telegram:1002','','Hello from a member','','hello from a member');
@@ -608,24 +609,24 @@ Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.','','create automation was r
 INSERT INTO "passages" VALUES(16,'message','1:17','telegram:1001','','Note that I need milk','','note that i need milk');
 INSERT INTO "people" VALUES('telegram:1001','telegram:1001','User 1001',NULL,'[]',0);
 INSERT INTO "people" VALUES('telegram:1002','telegram:1002','User 1002',NULL,'[]',0);
-INSERT INTO "received" VALUES('telegram:1001:123456789:100',1.89374400294058942793e+09);
-INSERT INTO "received" VALUES('telegram:1002:123456789:100',1.89374400382292890545e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:102',1.89374400425581598285e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:104',1.89374400629551553724e+09);
-INSERT INTO "received" VALUES('telegram:press:9000001',1.89374400678381037705e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:107',1.89374400714781236645e+09);
-INSERT INTO "received" VALUES('telegram:press:9000002',1.8937440074207355976e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:110',1.89374400775115013127e+09);
-INSERT INTO "received" VALUES('telegram:press:9000003',1.89374400801645112035e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:113',1.8937440083288147449e+09);
-INSERT INTO "received" VALUES('telegram:1001:123456789:115',1.89374400847626900672e+09);
-INSERT INTO "runs" VALUES(1,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Rome is lovely in May.',1,3.13528151000355137512e-01,NULL,1.89374400307576513293e+09,NULL,1893744003.68175);
-INSERT INTO "runs" VALUES(2,2,NULL,NULL,'{"person":"telegram:1002","address":{"channel":"telegram","chat":"1002","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Rome is lovely in May.',1,7.64408469995032646693e-02,NULL,1.89374400399703216556e+09,NULL,1.89374400413640236852e+09);
-INSERT INTO "runs" VALUES(3,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Noted.',3,6.82072858999163145199e-01,NULL,1.89374400431699681278e+09,NULL,1.89374400621636247632e+09);
-INSERT INTO "runs" VALUES(4,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Saved.',2,1.95695671999601472634e-01,NULL,1.89374400632798361781e+09,NULL,1.89374400705294203758e+09);
-INSERT INTO "runs" VALUES(5,3,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"command","label":"","family":"conversation:1","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":false,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Created done.txt (revision eff2906dc8f6)',0,1.19469465999827662017e-01,NULL,1.89374400714781236645e+09,NULL,1.89374400764515495301e+09);
-INSERT INTO "runs" VALUES(6,4,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"command","label":"","family":"conversation:1","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":false,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.',0,0.0754123319993596,NULL,1.89374400775115013127e+09,NULL,1.89374400822150778774e+09);
-INSERT INTO "runs" VALUES(7,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','active','','',1,6.91074240003217710182e-02,NULL,1.89374400851585125921e+09,NULL,NULL);
+INSERT INTO "received" VALUES('telegram:1001:123456789:100',1.89374400794962787627e+09);
+INSERT INTO "received" VALUES('telegram:1002:123456789:100',1.89374401146996068964e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:102',1.89374401232183647153e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:104',1.89374401553432536119e+09);
+INSERT INTO "received" VALUES('telegram:press:9000001',1.89374401741387295722e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:107',1.89374401820127511025e+09);
+INSERT INTO "received" VALUES('telegram:press:9000002',1.89374401900269269949e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:110',1.89374402000232386596e+09);
+INSERT INTO "received" VALUES('telegram:press:9000003',1.89374402111916065221e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:113',1.89374402209679102903e+09);
+INSERT INTO "received" VALUES('telegram:1001:123456789:115',1.89374402238249421115e+09);
+INSERT INTO "runs" VALUES(1,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Rome is lovely in May.',1,1.97241777599992929026e+00,NULL,1.89374400838251256938e+09,NULL,1.89374400985112905501e+09);
+INSERT INTO "runs" VALUES(2,2,NULL,NULL,'{"person":"telegram:1002","address":{"channel":"telegram","chat":"1002","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Rome is lovely in May.',1,3.10184819999449246097e-01,NULL,1.89374401162788176533e+09,NULL,1.89374401198460626596e+09);
+INSERT INTO "runs" VALUES(3,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Noted.',3,1.46772248399975069332e+00,NULL,1.89374401248660063738e+09,NULL,1.8937440153248476982e+09);
+INSERT INTO "runs" VALUES(4,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Saved.',2,3.48487667999506811611e-01,NULL,1.89374401562373876574e+09,NULL,1.89374401802250409126e+09);
+INSERT INTO "runs" VALUES(5,3,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"command","label":"","family":"conversation:1","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":false,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Created done.txt (revision eff2906dc8f6)',0,4.2252904299948568223e-01,NULL,1.89374401820127511025e+09,NULL,1.89374401972523927683e+09);
+INSERT INTO "runs" VALUES(6,4,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"command","label":"","family":"conversation:1","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":false,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','done','','Created “brief” (#1). Next Fri 4 Jan 09:00 UTC.',0,2.44720577999942179303e-01,NULL,1.89374402000232386596e+09,NULL,1.89374402182901263235e+09);
+INSERT INTO "runs" VALUES(7,1,NULL,NULL,'{"person":"telegram:1001","address":{"channel":"telegram","chat":"1001","thread":""},"kind":"chat","label":"","family":"","scopes":[],"mode":"normal","preapproved":[],"confirm":[],"model":null,"instructions":"","agent":"","tool_choice":"auto","host":true,"skills":null,"knowledge":[],"peers":[],"limits":{"steps":null,"seconds":null,"tokens":null,"usd":null},"thinks":true,"unattended":false,"awaits_cards":false,"may_ask":true,"card_timeout":null,"data":{}}','active','','',1,1.86793539999598579015e-01,NULL,1.89374402250652647018e+09,NULL,NULL);
 INSERT INTO "spend" VALUES(1,'2030-01-04','openai-compatible:stand-in','chat',1,1,1,'','',1392,14,0,NULL,0);
 INSERT INTO "spend" VALUES(2,'2030-01-04','openai-compatible:stand-in','chat',2,2,2,'','',889,14,0,NULL,0);
 INSERT INTO "spend" VALUES(3,'2030-01-04','openai-compatible:stand-in','chat',3,3,1,'','',1432,63,0,NULL,0);
@@ -635,21 +636,21 @@ INSERT INTO "spend" VALUES(6,'2030-01-04','openai-compatible:stand-in','chat',4,
 INSERT INTO "spend" VALUES(7,'2030-01-04','openai-compatible:stand-in','chat',4,4,1,'','',1736,10,0,NULL,0);
 INSERT INTO "spend" VALUES(8,'2030-01-04','openai-compatible:stand-in','chat',7,7,1,'','',1833,55,0,NULL,0);
 INSERT INTO "spend_days" VALUES('2030-01-04',12341,0.0,12341,0.0,'{}','[]');
-INSERT INTO "state" VALUES('health','{"Telegram":{"problem":null,"since":1893744003.062528},"Model":{"problem":null,"since":1893744003.6562872}}');
+INSERT INTO "state" VALUES('health','{"Telegram":{"problem":null,"since":1893744008.3546615},"Model":{"problem":null,"since":1893744009.8508952}}');
 INSERT INTO "state" VALUES('rate:telegram:1002','[31562400,1,""]');
-INSERT INTO "waits" VALUES(1,'mvdb','approval',4,'card:3','approved','{"rules":[{"tool":"create_wiki_page","args":null,"targets":[{"kind":"path","value":"trips"}],"version":"","count":null}],"room":2862,"file":null}',28800.0,1,1.89377280675412583343e+09,1.89375840675412583351e+09,'telegram:1001','telegram:1001','',1.89374400665181350702e+09,1.89374400678381037705e+09);
-INSERT INTO "waits" VALUES(2,'rggm','approval',5,'card:4','approved','{"rules":[{"tool":"write_file","args":null,"targets":[{"kind":"path","value":"."}],"version":"","count":null}],"room":2895,"file":null}',28800.0,1,1.89377280738081574433e+09,1.89375840738081574442e+09,'telegram:1001','telegram:1001','',1.8937440072887125015e+09,1.8937440074207355976e+09);
-INSERT INTO "waits" VALUES(3,'kqnx','approval',6,'card:5','approved','{"rules":[],"room":2895,"file":null}',28800.0,1,1.89377280798130297658e+09,1.89375840798130297666e+09,'telegram:1001','telegram:1001','',1.89374400790395092967e+09,1.89374400801645112035e+09);
-INSERT INTO "waits" VALUES(4,'wkwx','approval',7,'card:6','open','{"rules":[{"tool":"write_file","args":null,"targets":[{"kind":"path","value":"."}],"version":"","count":null}],"room":2895,"file":null}',28800.0,1,1.89377280883382821076e+09,1.89375840883382821084e+09,NULL,NULL,'',1.89374400872950696943e+09,NULL);
+INSERT INTO "waits" VALUES(1,'gzwh','approval',4,'card:3','approved','{"rules":[{"tool":"create_wiki_page","args":null,"targets":[{"kind":"path","value":"trips"}],"version":"","count":null}],"room":2862,"file":null}',28800.0,1,1.89377281723410081856e+09,1.89375841723410081856e+09,'telegram:1001','telegram:1001','',1.89374401667973971371e+09,1.89374401741387295722e+09);
+INSERT INTO "waits" VALUES(2,'ffgt','approval',5,'card:4','approved','{"rules":[{"tool":"write_file","args":null,"targets":[{"kind":"path","value":"."}],"version":"","count":null}],"room":2895,"file":null}',28800.0,1,1.89377281892655849456e+09,1.89375841892655849456e+09,'telegram:1001','telegram:1001','',1893744018.71758,1.89374401900269269949e+09);
+INSERT INTO "waits" VALUES(3,'pzkc','approval',6,'card:5','approved','{"rules":[],"room":2895,"file":null}',28800.0,1,1.89377282106272888185e+09,1.89375842106272888184e+09,'telegram:1001','telegram:1001','',1.89374402077974677083e+09,1.89374402111916065221e+09);
+INSERT INTO "waits" VALUES(4,'hthz','approval',7,'card:6','open','{"rules":[{"tool":"write_file","args":null,"targets":[{"kind":"path","value":"."}],"version":"","count":null}],"room":2895,"file":null}',28800.0,1,1.89377282324322819715e+09,1.89375842324322819706e+09,NULL,NULL,'',1.89374402308820486071e+09,NULL);
 INSERT INTO "wiki_links" VALUES(1,1,'pantheon','Pantheon',0);
 INSERT INTO "wiki_pages" VALUES(1,'trips/rome','trips/rome','rome','Rome','["travel"]','---
 title: Rome
 ---
-Hotels near the [[Pantheon]] #travel',1,0,1.89374400691221070293e+09);
+Hotels near the [[Pantheon]] #travel',1,0,1.89374401771450352671e+09);
 INSERT INTO "wiki_revisions" VALUES(1,1,1,'trips/rome','---
 title: Rome
 ---
-Hotels near the [[Pantheon]] #travel','created','User 1001',1.89374400691221070293e+09);
+Hotels near the [[Pantheon]] #travel','created','User 1001',1.89374401771450352671e+09);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('conversations',4);
 INSERT INTO "sqlite_sequence" VALUES('inbox',7);
