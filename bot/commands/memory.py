@@ -133,7 +133,7 @@ def _ask_to_erase(request: Request, who: Audiences, name: str) -> Reply:
 
 def _erase(request: Request, who: Audiences, name: str) -> Reply:
     chosen = _erasable(request, who, name)
-    erasing.erase(request.tx, chosen, who)
+    erasing.erase(request.tx, chosen, who, request.rt.artifacts)
     done = say(
         f"Erased {count(len(chosen), 'fact')}.",
         note("Messages in this chat app and earlier backups are yours to delete."),

@@ -85,7 +85,8 @@ def _read(reply: Any, expected: int) -> tuple[Any, int]:
     import numpy as np
 
     answer = reply.json()
-    items = sorted(answer["data"], key=lambda item: item.get("index", 0))
+    # Gemini leaves out an index of 0.
+    items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
     matrix = np.array([item["embedding"] for item in items], dtype=np.float32)
     if matrix.ndim != 2 or len(matrix) != expected or not np.isfinite(matrix).all():
         raise ValueError("not one vector for each text")

@@ -25,7 +25,7 @@ BATCH = 32
 MAX_SCANNED = 50_000  # Of each kind, the newest passages. Older ones are found by full text.
 SCAN_STEP = 2000
 LEAST_SIMILAR = 0.2
-QUERY_SECONDS = 8
+QUERY_SECONDS = 5  # An answer waits for it.
 GATHER_SECONDS = 0.5  # A message and its answer then share a request.
 SHARE_OF_CAP = 0.5  # Indexing waits for the next day rather than starve the chats.
 

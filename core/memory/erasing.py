@@ -18,10 +18,12 @@ from core.memory.privacy import SHARED, Audiences
 from core.store import fulltext
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations, inbox, messages, runs, waits
+from core.store.tables.attachments import attachments
 from core.store.tables.chat import outbox
 from core.store.tables.memory import fact_events, fact_plans, passages
 from core.store.tables.memory import facts as fact_rows
 from core.text import visible
+from core.tools.artifacts import Artifacts
 
 GONE = "[erased]"
 FACT_TOOLS = ("plan_fact_changes", "commit_fact_changes", "search_facts")
@@ -74,6 +76,12 @@ class Eraser:
         clean = self.value(parsed, "")
         return written if clean == parsed else json.dumps(clean, ensure_ascii=False)
 
+    def file(self, path: Path) -> None:
+        if path.exists():
+            old = path.read_bytes().decode(errors="replace")
+            if (new := self.text(old)) != old:
+                path.write_bytes(new.encode())
+
     def rows(self, tx: Tx, table: Table, where: ColumnElement[bool], *names: str) -> None:
         columns = [table.c[name] for name in names]
         for row_id in tx.scalars(select(table.c.id).where(where, self.may_be_in(*columns))):
@@ -89,35 +97,42 @@ def whole_lines(tx: Tx, chosen: Sequence[Fact]) -> list[Fact]:
     return facts.where(tx, fact_rows.c.line.in_({fact.line for fact in chosen}))
 
 
-def erase(tx: Tx, chosen: Sequence[Fact], who: Audiences) -> None:
+def erase(tx: Tx, chosen: Sequence[Fact], who: Audiences, artifacts: Artifacts) -> None:
     """`chosen` comes from `whole_lines`."""
     ids = [fact.id for fact in chosen]
     events = tx.all(fact_events.select().where(fact_events.c.fact_id.in_(ids)))
-    eraser = Eraser({phrase for event in events for phrase in _phrases(tx, event)})
+    everywhere = any(fact.audience == SHARED for fact in chosen)
+    places = None if everywhere else [audience for audience in who.visible if audience != SHARED]
+    summarised = _among(conversations.c.chat, places) & (conversations.c.summary != "")
+    retold = _sentences(tx.scalars(select(conversations.c.summary).where(summarised)))
+    eraser = Eraser({phrase for event in events for phrase in _phrases(tx, event, retold)})
     for fact in chosen:
         search.remove(tx, "fact", fact.key)
     tx.delete(fact_events, fact_events.c.fact_id.in_(ids))
     tx.delete(fact_rows, fact_rows.c.id.in_(ids))
-    everywhere = any(fact.audience == SHARED for fact in chosen)
-    places = None if everywhere else [audience for audience in who.visible if audience != SHARED]
     _erase_plans(tx, eraser, places)
     _erase_conversations(tx, eraser, places)
+    _erase_long_texts(tx, eraser, places, artifacts)
     _erase_indexed_messages(tx, eraser, places)
     fulltext.compact(tx.connection, "fact")
     tx.shreds = True
 
 
-def _phrases(tx: Tx, event: Any) -> list[str]:
-    """A wording, and the sentences that say much the same in the exchange where it was saved."""
-    run = tx.get(runs, event.origin["run_id"] or 0)
-    if not run or event.action not in ("create", "amend"):
+def _sentences(texts: Sequence[str]) -> dict[str, set[str]]:
+    """Each with its stems."""
+    return {part.strip(): words.stems(part) for text in texts for part in _SENTENCE_END.split(text)}
+
+
+def _phrases(tx: Tx, event: Any, retold: dict[str, set[str]]) -> list[str]:
+    """A wording, and what says much the same in a summary or in the exchange that saved it."""
+    if event.action not in ("create", "amend"):
         return [event.text]
-    exchange = (messages.c.conversation_id == run.conversation_id) & (messages.c.run_id == run.id)
-    said = tx.scalars(select(messages.c.text).where(exchange))
-    sentences = (part.strip() for text in said for part in _SENTENCE_END.split(text))
+    if run := tx.get(runs, event.origin["run_id"] or 0):
+        exchange = (messages.c.conversation_id == run.conversation_id, messages.c.run_id == run.id)
+        retold = retold | _sentences(tx.scalars(select(messages.c.text).where(*exchange)))
     stems = words.stems(event.text)
     needed = max(2, len(stems) / 2)
-    alike = (part for part in sentences if len(stems & words.stems(part)) >= needed)
+    alike = (part for part, its in retold.items() if len(stems & its) >= needed)
     return [event.text, visible(event.text), *alike]
 
 
@@ -145,8 +160,19 @@ def _erase_conversations(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -
     cards = outbox.c.key.in_(select(waits.c.card).where(approvals))
     eraser.rows(tx, outbox, cards | _among(outbox.c.channel + ":" + outbox.c.chat, places), "post")
     for wait in tx.all(waits.select().where(approvals)):
-        if wait.data["file"] and (whole_preview := Path(wait.data["file"])).exists():
-            whole_preview.write_bytes(eraser.text(whole_preview.read_bytes().decode()).encode())
+        if wait.data["file"]:
+            eraser.file(Path(wait.data["file"]))
+
+
+def _erase_long_texts(
+    tx: Tx, eraser: Eraser, places: Sequence[str] | None, artifacts: Artifacts
+) -> None:
+    """Tool results and attachments' texts that were too long for a message."""
+    c = attachments.c
+    here = select(conversations.c.id).where(_among(conversations.c.chat, places))
+    for name in tx.scalars(select(c.artifact).where(c.conversation_id.in_(here))):
+        if path := artifacts.find(name):
+            eraser.file(path)
 
 
 def _erase_indexed_messages(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -> None:

@@ -1,12 +1,16 @@
 """Importing and exporting a folder of Markdown files, such as an Obsidian vault."""
 
 import asyncio
+import errno
+import filecmp
+import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from sqlalchemy import select
 
 from core import yamlfile
+from core.agent.uploads import KEEP_FREE
 from core.errors import BadFile, UserError
 from core.memory.folders import Report, files_in
 from core.memory.wiki import changes, linking, markup, pages, paths
@@ -16,18 +20,20 @@ from core.store.tables import wiki as tables
 from core.tools.results import ToolError
 
 AUTHOR = "sayso wiki import"
+FILES = "wiki-files"  # In the home.
 BATCH = 50  # Pages in one transaction, which holds up a running bot.
 
 
-def survey(folder: Path, report: Report) -> dict[str, Path]:
-    """The folder's Markdown files by the paths of their pages. Blocks."""
+def survey(folder: Path, report: Report) -> tuple[dict[str, Path], dict[str, Path]]:
+    """The Markdown files by the paths of their pages, and the others by their names. Blocks."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the folder that holds the .md files.")
     found: dict[str, tuple[str, Path]] = {}
+    others = {}
     for file in files_in(folder, report):
         name = file.relative_to(folder).as_posix()
         if file.suffix.lower() not in (".md", ".markdown"):
-            report.counts["not Markdown"] += 1
+            others[name] = file
             continue
         try:
             path = paths.clean(name.removesuffix(file.suffix) + ".md")
@@ -36,7 +42,30 @@ def survey(folder: Path, report: Report) -> dict[str, Path]:
             continue
         if (first := found.setdefault(paths.key(path), (path, file))[1]) != file:
             report.fail(f"{name}: It would be the same page as {first.name}. Rename one.")
-    return dict(found.values())
+    return dict(found.values()), others
+
+
+def keep(rt: Runtime, others: dict[str, Path], report: Report) -> None:
+    """Pictures, PDFs and the like are only kept for an export. Blocks."""
+    for name, file in others.items():
+        _copy(file, rt.home / FILES / name, True, report)
+
+
+def _copy(source: Path, target: Path, overwrite: bool, report: Report) -> None:
+    draft = target.with_name(f".{target.name}.new")
+    try:
+        if target.exists() and filecmp.cmp(source, target, shallow=False):
+            report.counts["other files unchanged"] += 1
+        elif target.exists() and not overwrite:
+            report.fail(f"{target} differs from the wiki's. Import it first, or use --overwrite.")
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if shutil.disk_usage(target.parent).free < KEEP_FREE + source.stat().st_size:
+                raise OSError(errno.ENOSPC, "The disk is nearly full")
+            shutil.copyfile(source, draft).replace(target)
+            report.counts["other files copied"] += 1
+    except OSError as error:
+        report.fail(f"{source}: {error.strerror or error}.")
 
 
 async def load(
@@ -96,6 +125,12 @@ async def export(rt: Runtime, folder: Path, overwrite: bool) -> Report:
         for row in rows:
             await asyncio.to_thread(_write, folder / f"{row.path}.md", row.text, overwrite, report)
         last = rows[-1].id
+
+    def give_back(kept: Path) -> None:
+        for file in files_in(kept, report) if kept.is_dir() else ():
+            _copy(file, folder / file.relative_to(kept), overwrite, report)
+
+    await asyncio.to_thread(give_back, rt.home / FILES)
     return report
 
 

@@ -48,12 +48,12 @@ def read(folder):
 
 
 async def test_a_vault_round_trips_and_neither_side_is_overwritten(world, sayso, tmp_path):
-    vault = write(tmp_path / "vault", VAULT | {".obsidian/app.md": "x", "map.png": b"\x89PNG"})
+    vault = write(tmp_path / "vault", VAULT | {".obsidian/app.md": "x", "a/map.png": "PNG"})
     said = await sayso("wiki", "import", vault)
-    assert "4 added, 1 not Markdown" in said and "kept as plain text. On line" in said
+    assert "4 added, 1 other files copied" in said and "kept as plain text. On line" in said
     assert "4 unchanged" in await sayso("wiki", "import", vault)
     assert "4 written" in await sayso("wiki", "export", tmp_path / "out")
-    assert read(tmp_path / "out") == VAULT
+    assert read(tmp_path / "out") == VAULT | {"a/map.png": "PNG"}
     links = (await world.call("wiki_links", path="Home")).content
     assert links == "Links to trips/Café\nLinked from trips/Café"
     assert "what?" in (await world.call("search_wiki", query="天気")).content

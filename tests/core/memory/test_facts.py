@@ -4,6 +4,7 @@ from core.agent import conversations, lifecycle
 from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.memory import facts, search
+from core.store.tables.attachments import attachments
 from core.store.tables.gate import overrides
 from core.times import DAY
 from core.tools.context import Context
@@ -270,8 +271,15 @@ async def test_erasing_leaves_no_trace_in_the_database_files_and_spares_other_ch
     mine = f"telegram:{OWNER}"
     await world.rt.store.run(lambda tx: search.add(tx, "message", "x", f"So {new}.", audience=mine))
 
+    summary = "They said hi. Axolotl is what opens the safe now."
+    await world.rt.store.run(conversations.change, 1, summary=summary)
+    long_result = world.rt.artifacts.save(f"f2: {new}")
+    row = {"conversation_id": 1, "person": "", "artifact": long_result.name}
+    await world.rt.store.run(lambda tx: tx.insert(attachments, **row))
+
     def traces():
-        stored = b"".join(path.read_bytes() for path in world.home.glob("sayso.db*")).lower()
+        files = [long_result, *world.home.glob("sayso.db*")]
+        stored = b"".join(path.read_bytes() for path in files).lower()
         return {word for word in (b"quokka", b"axolotl", b"hello there") if word in stored}
 
     assert len(traces()) == 3
