@@ -5,6 +5,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -86,6 +87,9 @@ class App:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Runtime]:
         home = self.rt.home
+        # Python's default is 5 threads on one core. A step's reads could fill those while they
+        # wait for a parser, and every chat's name look-ups and file reads would queue behind them.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
         try:
             make_home(home)
             with explained(home), self.rt.store.listening("later", self.desk.start_later):
