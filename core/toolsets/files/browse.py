@@ -94,6 +94,7 @@ async def find_files(args: Search, ctx: Context) -> Result:
 
 
 class SearchText(Search):
+    path: str = Field(".", max_length=4096, description="A folder, a file or artifact:ID")
     glob: str = Field("", max_length=200, description="Only files like this, such as *.py")
     ignore_case: bool = False
 
@@ -126,8 +127,7 @@ def _search(
     finder: Callable[..., Iterator[scan.Hit]],
     *more: object,
 ) -> Result:
-    top = places.resolve(rt, args.path)
-    name = places.shown(rt, top)
+    top, name, ref = places.locate(rt, args.path)
     with places.explained(name):
         top.stat()
     job = scan.Scan(
@@ -141,6 +141,9 @@ def _search(
     )
     found = run_apart(scan.collect, job, finder, *more)
     hits, skipped = found["hits"], found["skipped"]
+    refs = tuple(dict.fromkeys(f"file:{path}" for path, _ in hits))
+    if ref.startswith(places.ARTIFACT):
+        hits, refs = [(name, rest) for _, rest in hits], (ref,)
     lines = [visible(path) + rest for path, rest in hits]
     if found["stopped"] == "limit":
         lines.append(f"[There are more than these {limit}. Narrow the pattern or the path.]")
@@ -157,7 +160,7 @@ def _search(
     return Result(
         content="\n".join(lines),
         summary=f"{count(len(hits), 'result')} in {_spoken(name)}",
-        refs=tuple(dict.fromkeys(f"file:{path}" for path, _ in hits)),
+        refs=refs,
     )
 
 

@@ -25,9 +25,9 @@ _FOLDERS = ("Desktop", "Documents", "Downloads", "Music", "Pictures", "Videos")
 
 
 class Status(Input):
-    service: str | None = Field(
-        None,
-        pattern=r"^\w[\w@.:\\-]*$",
+    service: str = Field(
+        "",
+        pattern=r"^(\w[\w@.:\\-]*)?$",
         max_length=200,
         description="A systemd unit, such as nginx",
     )

@@ -26,6 +26,7 @@ from core.toolsets.shell.words import Unclear
 LONGEST = 3600
 ONLINE = Policy(outward=True, outside=True)
 UNCONFINED = Policy(outward=True, outside=True, needs=("host",))
+_LISTS_PROCESSES = re.compile(r"(?:^|[;&|(])\s*(?:ps|pgrep|pidof|pstree|top)\b", re.MULTILINE)
 
 
 class Bash(Input):
@@ -122,7 +123,9 @@ async def bash(args: Bash, ctx: Context) -> Result:
         async with marking_changes(ctx, ctx.outside or source):
             status = await _execute(args, ctx, output)
     text, refs = await asyncio.to_thread(output.render, ctx.rt)
-    result = Result(content=text, refs=tuple(refs), outside=source)
+    if _confined(ctx) and _LISTS_PROCESSES.search(args.command):  # Or "none" passes for a fact.
+        text += "[The sandbox may hide the host's processes. list_processes shows them.]"
+    result = Result(content=text, refs=refs, outside=source)
     if status is None:
         return result.but(
             code="uncertain" if policy.writes else "timeout",

@@ -1,7 +1,11 @@
+import asyncio
 import json
 import os
 import re
 import tracemalloc
+from threading import get_ident
+from time import sleep
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -9,10 +13,12 @@ from PIL import Image
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Settings
+from core.tools import apart
 from core.tools.places import CODE, FOLDERS
 from core.toolsets.files import browse
 from tests.core.tools.test_documents import pdf
 from tests.standins import ToolCall
+from tests.world import OWNER, PATIENCE
 
 
 def put(world, files):
@@ -47,6 +53,8 @@ async def test_text_comes_in_numbered_pages_that_say_how_to_go_on(world):
         pages.append(page)
         args = {"column": int(re.search(r"column=(\d+)", onward[0])[1])} if onward else None
     assert ("".join(pages), len(pages), result.refs) == (line, 3, (artifact,))
+    found = await world.call("search_text", path=artifact, pattern="é15999")
+    assert (found.content.startswith(f"{artifact}:1: …"), found.refs) == (True, (artifact,))
     assert "There is no artifact" in await read("artifact:../sayso.db")
 
 
@@ -114,6 +122,17 @@ async def test_searches_respect_gitignore_and_say_when_there_is_more(world, monk
 
     monkeypatch.setattr(browse, "SEARCH_SECONDS", 0.2)
     assert "Stopped" in (await world.call("search_text", pattern="(a+)+$", path="slow")).content
+
+
+async def test_searches_that_wait_for_their_turn_hold_up_nothing_else(world, monkeypatch):
+    waiting = []
+    taken = SimpleNamespace(acquire=lambda timeout: waiting.append(get_ident()) or sleep(timeout))
+    monkeypatch.setattr(apart, "_slots", taken)
+    world.script([ToolCall("search_text", {"pattern": f"a{n}"}) for n in range(20)])
+    await world.telegram.user_says("Search", OWNER)
+    await world.telegram.wait_for(lambda: len(set(waiting)) == 20, PATIENCE)
+    assert await asyncio.to_thread(str, "A thread is free")
+    await world.say("/stop")
 
 
 async def test_no_path_leads_out_or_to_saysos_own_files(start, tmp_path, monkeypatch):

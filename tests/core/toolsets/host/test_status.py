@@ -39,6 +39,7 @@ async def test_status_needs_no_card_and_a_log_counts_as_outside_content(world, p
     assert result.outside and "--unit=nginx --lines=5" in programs.calls[-1]
 
     programs.add("systemctl", "echo LoadState=not-found")
+    assert "Memory" in (await world.call("system_status", service="")).content
     assert "no unit" in (await world.call("system_status", service="ngnix")).content
     assert (await world.call("system_status", service="--host=elsewhere")).code
 

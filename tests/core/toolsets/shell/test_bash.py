@@ -22,6 +22,7 @@ async def test_reads_are_free_and_changes_ask(world):
     world.script(results_or(ToolCall("bash", {"command": "wc -l < a", "cwd": "sub"})))
     assert await world.ask("count") == "Results: 2"
     assert (await world.call("bash", command="echo x; false")).content == "x\n[exit code 1]"
+    assert "list_processes" in (await world.call("bash", command="pgrep nginx")).content
 
     card = await world.card("bash", command='echo "$A" > b', cwd="sub", env={"A": "x y"})
     for shown in ("sandbox, no network", "'sub'", "300 s", "export A='x y'", 'echo "$A" > b'):
