@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import to_jsonable_python
@@ -15,7 +15,7 @@ from core.errors import UserError
 from core.extensions.names import check_tool_name
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
-from core.tools.tool import Policy, Preview, Tool
+from core.tools.tool import Input, Policy, Preview, Tool
 from sayso import _api as api
 from sayso._threads import contained, in_thread
 
@@ -35,6 +35,10 @@ class _Context:
             self._loop.call_soon_threadsafe(lambda: self._over or self._show(str(text)))
 
 
+class _Arguments(Input):
+    model_config = ConfigDict(serialize_by_alias=True, defer_build=False)
+
+
 class _Function:
     """How to call it: with one input model or with plain parameters, and perhaps a Context."""
 
@@ -42,7 +46,7 @@ class _Function:
         self._function = function
         self._parameters = dict(inspect.signature(function).parameters)
         self._hints = get_type_hints(function, include_extras=True)
-        self._contexts = [n for n in self._parameters if self._hints.get(n) is api.Context]
+        self._contexts = [n for n in self._parameters if _is_context(self._hints.get(n))]
         self._names = [name for name in self._parameters if name not in self._contexts]
         only = self._hints.get(self._names[0]) if len(self._names) == 1 else None
         self.own_model = only if isinstance(only, type) and issubclass(only, BaseModel) else None
@@ -52,8 +56,15 @@ class _Function:
             return self.own_model
         # By alias, so that a parameter may be called `json`, `copy` or `schema`.
         fields: dict[str, Any] = {f"arg_{name}": self._field(name) for name in self._names}
-        config = ConfigDict(extra="forbid", serialize_by_alias=True)
-        return create_model("Arguments", __config__=config, **fields)
+        return create_model("Arguments", __base__=_Arguments, **fields)
+
+    def check_fits(self, other: "_Function") -> None:
+        """Raises UserError unless this can be called with the arguments of `other`."""
+        try:
+            inspect.signature(self._function).bind(**dict.fromkeys(other._names + self._contexts))
+        except TypeError:
+            names = ", ".join(other._names) or "none"
+            raise UserError(f"Its preview must take the tool's parameters: {names}.") from None
 
     def _field(self, name: str) -> tuple[Any, Any]:
         given = self._parameters[name]
@@ -92,18 +103,22 @@ def adapt(declared: api.Declared, group: str, version: str) -> Tool:
         raise UserError(f"Give `{declared.name}` a docstring: it tells the model what it is for.")
     function = _Function(declared.function)
     previewer = _Function(declared.preview) if declared.preview else None
+    if previewer:
+        previewer.check_fits(function)
 
     async def run(args: BaseModel, ctx: Context) -> Result:
         value = await function.call(function.values(args), ctx)
         result = value if isinstance(value, api.Result) else api.Result(value)
-        refs = (result.refs,) if isinstance(result.refs, str) else tuple(result.refs)
-        return Result(content=_text(result.content), summary=result.summary, refs=refs)
+        # It has run by now, so a loosely typed summary or ref must not make it uncertain.
+        refs = (result.refs,) if isinstance(result.refs, str | int) else result.refs or ()
+        content, summary = _text(result.content, "Done."), _text(result.summary)
+        return Result(content=content, summary=summary, refs=tuple(map(str, refs)))
 
     async def preview(args: BaseModel, ctx: Context) -> Preview:
         assert previewer
         shown = await previewer.call(function.values(args), ctx)
         if isinstance(shown, api.Preview):
-            return Preview(**asdict(shown))
+            return Preview(title=str(shown.title), body=_text(shown.body), language=shown.language)
         body = args.model_dump_json(indent=1, exclude_unset=True)
         return Preview(title=str(shown), body=body, language="json")
 
@@ -122,9 +137,14 @@ def adapt(declared: api.Declared, group: str, version: str) -> Tool:
     return tool
 
 
-def _text(value: object) -> str:
+def _is_context(hint: object) -> bool:
+    """`Context | None` lets its author call the function without one."""
+    return hint is api.Context or api.Context in get_args(hint)
+
+
+def _text(value: object, nothing: str = "") -> str:
     if value is None or isinstance(value, str):
-        return "Done." if value is None else value
+        return nothing if value is None else value
     return json.dumps(
         to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False
     )

@@ -45,12 +45,14 @@ class Preview:
 
 
 class ToolError(Exception):
-    """A failure that the model can act on, such as `ToolError("not_found", "No such ticket.")`."""
+    """A failure that the model can act on, such as `ToolError("not_found", "No such ticket.")`.
 
-    def __init__(self, code: str, message: str, recovery_action: str = "") -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
+    Given one text, that is the message, and the code is `failed`.
+    """
+
+    def __init__(self, code: str, message: str = "", recovery_action: str = "") -> None:
+        self.code, self.message = (code, message) if message else ("failed", code)
+        super().__init__(self.message)
         self.recovery_action = recovery_action
 
 
