@@ -11,7 +11,7 @@ from core.agent import context
 from core.agent.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.text import clip, did_you_mean
+from core.text import clip, clip_bytes, did_you_mean
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
 from core.tools.tool import PLUMBING, Input, Tool, tool
@@ -65,9 +65,12 @@ def _index(rt: Runtime, tx: Tx, run: Run) -> str:
     if context.is_offered_whole(run, usable):
         return ""
     groups = dict.fromkeys(tool.group for tool in usable if not tool.always)
-    index = "; ".join(f"{group} ({rt.tools.groups[group]})" for group in groups)
-    if len(index) > MAX_INDEX:
-        index = clip(", ".join(groups), MAX_INDEX)
+    for room in (100, 48, 32, 20):
+        index = "; ".join(f"{group} ({clip(rt.tools.groups[group], room)})" for group in groups)
+        if len(index.encode()) <= MAX_INDEX:
+            break
+    else:
+        index = clip_bytes(", ".join(groups), MAX_INDEX)
     return f"More tools, by group, through load_tools: {index}" if groups else ""
 
 

@@ -81,6 +81,16 @@ async def test_a_tool_gets_typed_arguments_a_narrow_context_and_a_thread(start, 
             facts = [json * _shared.PRICE, copy, ctx.user, ctx.setting("SHOP"), off_loop]
             return Result([*facts, hasattr(ctx, "rt")], "Ordered", ["order:1"])
 
+        @tool(policy=READ)
+        def loose(n: int = 1, ctx: Context | None = None):
+            "As people write them."
+            if n > 1:
+                raise ToolError("Too many.")
+            return Result(ctx.user, None, [42])
+
+        @tool(preview=lambda who: who)
+        def misfit(to: str): "Its preview takes something else."
+
         @tool(policy=READ, needs="NO_SUCH_KEY")
         def keyed(): "Needs a key."
 
@@ -97,7 +107,12 @@ async def test_a_tool_gets_typed_arguments_a_narrow_context_and_a_thread(start, 
         @tool(preview=lambda to: f"Wave at {to}")
         def wave(to: str): "Wave."
     """
-    await reload(world, {"tools/store.py": code, "tools/_shared.py": "PRICE = 2"})
+    said = await reload(world, {"tools/store.py": code, "tools/_shared.py": "PRICE = 2"})
+    assert "store.py:23: Its preview must take the tool's parameters: to." in said
+    result = await world.call("loose", n=None)
+    assert (result.content, result.refs) == ("telegram:1001", ("42",))
+    result = await world.call("loose", n=2)
+    assert (result.code, result.content) == ("failed", "Too many.")
     order = world.rt.tools.by_name["order"]
     assert order.group == "shop"
     assert order.parameters["properties"]["json"] == {"type": "integer", "description": "How many"}
@@ -169,6 +184,13 @@ async def test_a_hundred_tools_and_skills_keep_the_first_request_under_8_kb(worl
     files |= {
         f"skills/how-to-{n}/SKILL.md": f"---\ndescription: {about}\n---\nx" for n in range(100)
     }
-    assert "no problems" in await reload(world, files)
+    for service in set(world.rt.tools.services) - {"skills"}:  # Mail, calendar, Slack and the rest.
+        world.rt.tools.need(service, lambda: None)
+    some = {f"tools/kit_{n}.py": f"'{about}'\n{files[f'tools/kit_{n}.py']}" for n in range(10)}
+    await reload(world, some)
     await world.ask("Hi")
-    assert world.model.requests[0].size < 8000
+    assert "email (search, read" in world.model.requests[0].text
+    assert "no problems" in await reload(world, files)
+    await world.ask("/new")
+    await world.ask("Hi")
+    assert world.model.requests[1].size < 8000
