@@ -21,6 +21,9 @@ from core.toolsets.mcp import document
 MAX_SERVERS, MAX_NAME = 100, 32
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
 _SECRET_HEADER = re.compile(r"auth|token|key|secret|cookie|password", re.IGNORECASE)
+_PLAIN_NAME = re.compile(
+    r"(?i)(^|_)(TZ|TIMEZONE|LANG|REGION|USER|USERNAME|EMAIL|OWNER|ORG|REPO|PROJECT|MODEL)$"
+)
 _ALIASES = {"transport": "type", "serverurl": "url", "httpurl": "url", "environment": "env"}
 # Other clients' keys. What they approved there is not approved here.
 _FOREIGN = {"autoapprove", "alwaysallow", "trust", "name", "gallery", "version", "source", "dev"}
@@ -165,8 +168,8 @@ def _expanded(value: Any, settings: Settings) -> Any:
             raise UserError(
                 f"{found[0][:60]} is not set. Name a variable from .env, and restart Sayso."
             )
-        # Masking a folder would break every call that names a path in it.
-        if known and (is_secret_name(name) or not known.startswith(("/", "~"))):
+        # Masking a folder or a time zone would break every call that names it.
+        if known and (is_secret_name(name) or not (known[0] in "/~" or _PLAIN_NAME.search(name))):
             settings.secrets.add(known)
         return known or found[2]
 

@@ -73,13 +73,14 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, text, cause):
 
 
 def test_secrets_are_masked_and_folders_are_not(tmp_path):
-    settings = Settings({"DB": "postgres://u:p@db/x", "NOTES": "/home/ada/notes"})
+    settings = Settings({"DB": "postgres://u:p@db/x", "NOTES": "/srv/notes", "TZ": "Asia/Tokyo"})
     text = """{"servers": {
-      "a": {"command": "x", "args": ["${env:DB}", "${NOTES}"], "env": {"API_KEY": "literal-1"}},
+      "a": {"command": "x", "args": ["${env:DB}", "${NOTES}", "${TZ}"],
+            "env": {"API_KEY": "literal-1"}},
       "b": {"url": "http://x", "headers": {"Authorization": "Bearer literal-2"}}}}"""
     load(tmp_path, text, settings)
-    masked = settings.secrets.mask("postgres://u:p@db/x /home/ada/notes literal-1 literal-2")
-    assert masked == "[secret] /home/ada/notes [secret] [secret]"
+    masked = settings.secrets.mask("postgres://u:p@db/x /srv/notes literal-1 literal-2 Asia/Tokyo")
+    assert masked == "[secret] /srv/notes [secret] [secret] Asia/Tokyo"
 
 
 @pytest.mark.parametrize(
