@@ -15,6 +15,7 @@ from core.errors import BadFile, Problem, UserError
 from core.extensions import reach, scripts
 from core.extensions.agentfile import AgentFile
 from core.extensions.names import entries, file_in, slug
+from core.memory import knowledge
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean
@@ -218,7 +219,7 @@ def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
         except UserError as error:
             yield problem(f"`model`: {error}", "model")
     if len(agent.scripts) == len(file.tools):  # Or a broken script would be reported twice.
-        for why, place in reach.faults(rt.tools, file):
+        for why, place in reach.faults(rt.tools, file, list(rt.shared(Hub).servers)):
             yield problem(why, *place)
 
 
@@ -228,9 +229,11 @@ def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     for why, place in reach.gaps(rt.tools, file, list(rt.shared(Hub).servers)):
         yield problem(why, *place)
     for index, name in enumerate(file.knowledge or ()):
-        if not re.fullmatch(r"\*|\w[\w. -]{0,59}", name):
-            why = f"{name[:60]!r} cannot name a collection. Use letters, digits and dashes."
-            yield problem(why, "knowledge", index)
+        try:
+            if name != "*":
+                knowledge.checked(name)
+        except UserError as error:
+            yield problem(str(error), "knowledge", index)
     known = {"skills": list(rt.shared(Shelf).by_name), "agents": [DEFAULT, *ids]}
     for key, names in known.items():
         for index, name in enumerate(getattr(file, key) or ()):

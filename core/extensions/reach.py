@@ -19,6 +19,8 @@ def scope_of(
     registry: Registry, file: AgentFile, builtins: Sequence[str] | None
 ) -> tuple[str, ...] | None:
     """The agent's layer of scope, or None if it admits everything."""
+    if file.tool_choice == "none":  # Not every provider holds the model to that.
+        return ()
     all_mcp = file.mcp_servers is None and file.mcp_tools is None
     builtins = ("*",) if builtins is None else builtins
     if all_mcp and "*" in builtins and file.knowledge != ():
@@ -47,13 +49,15 @@ def confirmed(registry: Registry, file: AgentFile) -> list[str]:
     return list(dict.fromkeys([*file.confirm_tools, *brief]))
 
 
-def faults(registry: Registry, file: AgentFile) -> Iterator[tuple[str, Place]]:
+def faults(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
     """A misspelt `confirm_tools` would let a call run unasked, so it stops the agent."""
     names = [*registry.by_name, *(f"@{group}" for group in registry.groups)]
+    unlisted = ", ".join(name for name in servers if f"mcp:{name}" not in registry.groups)
+    wait = unlisted and f" If it is a tool of {unlisted}, this ends when that server connects."
     for index, pattern in enumerate(file.confirm_tools):
         found = scope.select(registry, [pattern]) or _mcp_tools(registry, pattern)
         if not found and not _awaits_server(registry, pattern):
-            yield _no_match(pattern, names), ("confirm_tools", index)
+            yield _no_match(pattern, names) + wait, ("confirm_tools", index)
     if file.tool_choice not in (*CHOICES, *registry.by_name):
         hint = did_you_mean(file.tool_choice, [*CHOICES, *registry.by_name])
         yield f"`tool_choice` is auto, none, required or a tool's name.{hint}", ("tool_choice",)

@@ -76,6 +76,7 @@ async def test_what_each_way_of_naming_tools_admits(world):
         "builtins: all\nknowledge: []": "1 0 1 1 1",
         "builtins: *": "1 1 1 1 1",
         "builtins: All\nmcp_servers: []": "1 1 0 0 0",
+        "builtins: all\ntool_choice: none": "0 0 0 0 0",
         "builtins: []\nmcp_servers: a": "0 0 1 1 0",
         "builtins:\nmcp_tools: [x]": "0 0 1 0 1",
         "builtins: '*:read'\nmcp_servers: [b]\nmcp_tools: [a__y]": "1 1 0 1 1",
@@ -117,7 +118,7 @@ async def test_every_problem_of_a_file_is_reported_with_its_line(world):
         mcp_servers: [github]
         tool_choice: requird
         system_tools: perhaps
-        knowledge: [docs/*.md]
+        knowledge: [docs/*.md, 2024]
         tools: [web_search]
     """
     twins = {"agents/b.yaml": "prompt: Hi", "agents/b/SOUL.yaml": "prompt: Hi"}
@@ -132,6 +133,7 @@ async def test_every_problem_of_a_file_is_reported_with_its_line(world):
         "a.yaml:8: `tool_choice` is auto, none, required or a tool's name. Did you mean required?",
         "a.yaml:9: `system_tools`: It should be a valid boolean",
         "a.yaml:10: 'docs/*.md' cannot name a collection",
+        "a.yaml:10: '2024' cannot name a collection",
         "a.yaml:11: `tools`: This key declares scripts. List web_search under `builtins`",
         "b.yaml: Another file is also the agent b",
     ):
