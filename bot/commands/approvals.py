@@ -1,12 +1,13 @@
 """Deciding on cards."""
 
-from bot.commands import direct
+from bot.commands import direct, inbox
 from bot.commands.command import Command, Reply, Request
 from core.agent import calls, conversations, lifecycle, runs, waits
 from core.agent.waits import Wait
 from core.chat import outbox
 from core.errors import UserError
 from core.gate import approvals, cards
+from core.toolsets.mcp import requests
 
 MAX_LISTED = 10
 
@@ -55,15 +56,14 @@ def pending(request: Request) -> Reply:
     """Show each open card again. A member sees only their own."""
     tx, person = request.tx, request.person
     waits.catch_up(tx, request.rt)
-    shown = dict.fromkeys(
-        wait.card
-        for wait in waits.still_open(tx, kind=approvals.KIND)
+    shown = {
+        wait.card: wait
+        for wait in waits.still_open(tx)
+        if wait.card and wait.kind in (approvals.KIND, requests.KIND)
         if person.is_owner or runs.get(tx, wait.run_id).spec.person in person.ids
-    )
-    for card in filter(None, list(shown)[:MAX_LISTED]):
-        outbox.put(
-            tx, person.privately(request.address), cards.draw(tx, request.rt, card), key=card
-        )
+    }
+    for card, wait in list(shown.items())[:MAX_LISTED]:
+        outbox.put(tx, person.privately(request.address), inbox.card_of(request, wait), key=card)
     if len(shown) > MAX_LISTED:
         return f"{len(shown) - MAX_LISTED} more are waiting. Decide these, then ask again."
     return None if shown else "Nothing is waiting for approval."

@@ -55,7 +55,7 @@ def _is_for(request: Request, wait: Wait) -> bool:
     return spec.person in request.person.ids or (request.person.is_owner and not private)
 
 
-def _post(request: Request, wait: Wait) -> Post:
+def card_of(request: Request, wait: Wait) -> Post:
     if wait.kind == approvals.KIND:
         return cards.draw(request.tx, request.rt, wait.card or "")
     row = request.tx.one(sent.select().where(sent.c.key == wait.card, sent.c.post.is_not(None)))
@@ -69,7 +69,7 @@ def _pending(request: Request, wait: Wait) -> Pending:
     elif wait.kind == questions.KIND:
         words = f"❓ {questions.present(wait).text}"
     else:
-        words = f"❓ {one_line(_post(request, wait).plain)}"
+        words = f"❓ {one_line(card_of(request, wait).plain)}"
     label = runs.get(request.tx, wait.run_id).spec.label
     show = Button(label="Show", command=f"inbox show {wait.code}")
     return Pending(text=f"{words} (from {label})" if label else words, buttons=(show,))
@@ -79,7 +79,7 @@ def _show(request: Request, code: str) -> Reply:
     for wait in _cards(request):
         if wait.code == code:
             address = request.person.privately(request.address)
-            outbox.put(request.tx, address, _post(request, wait), key=wait.card)
+            outbox.put(request.tx, address, card_of(request, wait), key=wait.card)
             return None
     return "That no longer waits."
 

@@ -60,6 +60,17 @@ async def configure(world, **servers):
     return said
 
 
+async def connect(world, **servers):
+    """`configure`, but the servers stay running, which saves starting each of them twice."""
+    write(world, servers)
+    hub = world.rt.shared(Hub)
+    await hub.reload()
+    for server in hub.servers.values():
+        async with server.used():
+            await asyncio.gather(*hub._checks.values())
+    await world.settled()
+
+
 def told(world):
     return "\n".join(message.text for message in world.telegram.bot_messages(OWNER))
 

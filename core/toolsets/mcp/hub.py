@@ -33,6 +33,7 @@ class Hub:
         self._rt = rt
         self._file: object = None
         self._stored: object = None
+        self._names: set[str] = set()  # Of the tools that the owner's files were checked against.
         self._retries: dict[str, tuple[float, float]] = {}  # When, and the wait before that.
         self._starting = asyncio.Semaphore(MAX_STARTING)
         self._checks: dict[str, asyncio.Task[None]] = {}
@@ -52,7 +53,7 @@ class Hub:
                 entries.load, self.path, self._rt.settings
             )
         except UserError as error:
-            self.problems = [Problem(document.NAME, str(error))]
+            self.problems, self._names = [Problem(document.NAME, str(error))], self._listed()
             return self.problems
         before = self.servers
         self.servers = {
@@ -65,6 +66,7 @@ class Hub:
             server.entry = found.get(name, server.entry)
             self._register(server)
         await self._read_store()
+        self._names = self._listed()
         return self.problems + [p for s in self.servers.values() for p in tools.stray_policies(s)]
 
     async def watch(self) -> None:
@@ -86,7 +88,7 @@ class Hub:
             self._register(server)
 
     async def _catch_up(self) -> None:
-        if self._stamp() != self._file:
+        if self._stamp() != self._file or self._listed() != self._names:
             reloader = self._rt.shared(Reloader)
             await reloader.reload()
             await reloader.tell_owners()
@@ -118,6 +120,9 @@ class Hub:
         current = self.servers.get(name)
         wanted = tools.of(current) if current else []
         self._rt.tools.refill(f"mcp:{name}", tools.about(current or server), wanted)
+
+    def _listed(self) -> set[str]:
+        return {f"{name} {t.name}" for name, s in self.servers.items() for t in s.known.definitions}
 
     def _stamp(self) -> object:
         try:

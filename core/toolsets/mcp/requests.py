@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -49,8 +50,12 @@ async def answer(ctx: Context, entry: Entry, tool: str, kind: Kind, params: Json
     if len(json.dumps(params)) > MAX_FORM_BYTES:
         raise ToolError("too_large", "The question is too long for a chat.")
     form = params.get("requestedSchema", {})
-    shown = [params["message"], params.get("url", ""), forms.describe(form)]
-    wait = await _decide(ctx, about | {"form": form}, "\n\n".join(filter(None, shown)))
+    url = params.get("url", "")
+    # Only a link that is shown whole, and that hides nothing, can be tapped.
+    link = url if re.fullmatch(r"https?://[!-~]{1,1000}", url) else ""
+    shown = [params["message"], "" if link else url, forms.describe(form)]
+    data = about | {"form": form, "link": link}
+    wait = await _decide(ctx, data, "\n\n".join(filter(None, shown)))
     if wait.state != "approved":
         return {"action": "decline" if wait.state == "rejected" else "cancel"}
     return {"action": "accept"} | ({"content": wait.data["answer"]} if form else {})
@@ -89,6 +94,8 @@ def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
         ending = cards.decision(tx, rt, wait).replace(" Nothing was run.", "")
         return Post(blocks=(*blocks, text(ending)), files=tuple(files))
     form, command = data.get("form", {}), f"mcp answer {wait.code}"
+    if link := data.get("link"):
+        blocks += [text(link), note("If you trust that address, open it. Then press Approve.")]
     if example := forms.example(form):
         blocks.append(text(f"To answer, send: /{command} {example}"))
         blocks.append(note("The answer goes to that server. Never give it a password or a key."))

@@ -17,7 +17,9 @@ from core.toolsets.mcp.entries import Entry
 from core.toolsets.mcp.server import Server
 
 ASK = Policy(outward=True, outside=True)
-POLICIES = {"ask": ASK, "allow": ASK.but(asks=False), "read": ASK.but(asks=False, writes=False)}
+# The owner has vouched for where its arguments go, so outside content brings no card back.
+ALLOW = Policy(asks=False, outside=True)
+POLICIES = {"ask": ASK, "allow": ALLOW, "read": ALLOW.but(writes=False)}
 # What widens authority asks whatever was granted, pre-approved or set to Approve.
 UNREVIEWED = ASK.but(widens=True)
 MAX_ABOUT = 80

@@ -1,32 +1,56 @@
+import asyncio
 import json
+import os
+import sys
 
 import httpx
+import pytest
+from typer.testing import CliRunner
 
+from bot.app import App
+from bot.cli.commands import mcp
+from core.settings import Settings
 from tests.standins.mcp_http import RemoteMcp
 from tests.standins.mcp_rig import Scripted, configure, told, tool, until
 from tests.world import World
 
 
-async def test_servers_are_added_imported_and_listed_beside_the_running_bot(shell, tmp_path):
+@pytest.fixture
+def typed(shell, monkeypatch):
+    """`sayso mcp ...` in a thread, since a process takes seconds to import everything."""
+
+    async def in_an_app_of_its_own(work):
+        async with (app := App(Settings(shell.env))).opened():
+            return await work(app)
+
+    monkeypatch.setattr(mcp, "with_app", lambda work: asyncio.run(in_an_app_of_its_own(work)))
+    run = CliRunner().invoke
+    return lambda *words: asyncio.to_thread(run, mcp.command, words, catch_exceptions=False)
+
+
+async def test_servers_are_added_imported_and_listed_beside_the_running_bot(
+    shell, typed, tmp_path, monkeypatch
+):
     async with World(tmp_path) as world:
         await world.start()
         server = Scripted(tmp_path / "s", tool("do"))
         program = [server.entry["command"], *server.entry["args"]]
-        ran = await shell.sayso("mcp", "add", "notes", "--env", "A=b=c", "--", *program)
-        assert (ran.status, ran.err) == (0, "")
-        assert "mcp__notes__do: asks" in ran.out
+        ran = await typed("add", "notes", "--env", "A=b=c", "--", *program)
+        assert (ran.exit_code, ran.stderr) == (0, "")
+        assert "mcp__notes__do: asks" in ran.stdout
         await until(lambda: "mcp__notes__do" in world.rt.tools.by_name)
         seen = await world.call("mcp__notes__do", approve=True, environment=1)
         assert '"A": "b=c"' in seen.content
 
     other = {"notes": {"command": "x"}, "gone": {"command": "no-such-program"}}
     (tmp_path / "other.json").write_text(json.dumps({"servers": other}))
-    ran = await shell.sayso("mcp", "import", "other.json")
-    assert "Kept the notes" in ran.out
-    assert "Imported 1 server: gone" in ran.out
-    ran = await shell.sayso("mcp", "add", "web", "npm:a-server@1", "--headless", PATH="/nowhere")
-    assert ran.status == 1
-    assert "npx is not installed" in ran.err
+    ran = await typed("import", str(tmp_path / "other.json"))
+    assert "Kept the notes" in ran.stdout
+    assert "Imported 1 server: gone" in ran.stdout
+    monkeypatch.setenv("PATH", "/nowhere")
+    ran = await typed("add", "web", "npm:a-server@1", "--headless")
+    assert ran.exit_code == 1
+    assert "npx is not installed" in ran.stderr
 
     starts = server.logged("start")
     ran = await shell.sayso("mcp", "list", "--json", PYTHONPROFILEIMPORTTIME="1")
@@ -41,20 +65,28 @@ async def test_servers_are_added_imported_and_listed_beside_the_running_bot(shel
     assert "mcp_types" not in ran.err
 
 
-async def test_m4_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(shell, tmp_path):
+async def test_m4_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(
+    typed, tmp_path, monkeypatch
+):
+    async def open_the_link_and_paste(read_line=mcp._read_line):
+        link = sys.stdout.buffer.getvalue().decode().splitlines()[2]
+        async with httpx.AsyncClient(trust_env=False) as browser:
+            landing = (await browser.get(link)).headers["location"]
+        reader, writer = os.pipe()
+        with os.fdopen(reader) as sys.stdin, os.fdopen(writer, "w") as keyboard:
+            print(f" {landing}\r", file=keyboard, flush=True)
+            return await read_line()
+
+    monkeypatch.setattr(mcp, "_read_line", open_the_link_and_paste)
     how = "run: sayso mcp login crm"
     async with RemoteMcp() as remote, World(tmp_path) as world:
         await world.start()
         await configure(world, crm={"url": f"{remote.url}/mcp"})
         assert how in told(world)
 
-        login = await shell.spawn("mcp", "login", "crm")
-        link = (await login.stdout.readuntil(b"address here:")).decode().splitlines()[2]
-        async with httpx.AsyncClient(trust_env=False) as browser:
-            landing = (await browser.get(link)).headers["location"]
-        out, err = await login.communicate(f" {landing}\r\n".encode())
-        assert (login.returncode, err) == (0, b"")
-        assert b"crm works, with 1 tool" in out
+        ran = await typed("login", "crm")
+        assert (ran.exit_code, ran.stderr) == (0, "")
+        assert "crm works, with 1 tool" in ran.stdout
         assert (world.home / "mcp-oauth/oauth.sqlite3").stat().st_mode & 0o777 == 0o600
 
         await until(lambda: "mcp__crm__whoami" in world.rt.tools.by_name)

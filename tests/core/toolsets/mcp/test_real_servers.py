@@ -8,8 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from core.extensions.agents import Agents
 from core.tools import children
-from tests.standins.mcp_rig import configure, last_result, request_card, told
+from tests import homefiles
+from tests.standins.mcp_rig import connect, last_result, request_card, told, until
 from tests.world import ROOT
 
 SERVERS = Path(os.environ.get("MCP_TEST_SERVERS") or ROOT / "build" / "mcp-servers")
@@ -21,6 +23,13 @@ const {prototype} = require("net").Server, listen = prototype.listen;
 prototype.listen = function () {
   return listen.call(this, 0, "127.0.0.1", () => console.log(`port=${this.address().port}`));
 };
+"""
+
+AGENT = """
+    builtins: []
+    mcp_tools: [echo, all__get-sum]
+    confirm_tools: echo
+    tool_choice: required
 """
 
 pytestmark = pytest.mark.skipif(
@@ -49,7 +58,9 @@ async def everything(request, tmp_path):
 async def test_m5_server_everything_works_and_leaves_no_process(everything, world):
     before = set(psutil.Process().children(recursive=True))
     allowed = {"trust_tool_annotations": True, "sampling": True, "elicitation": True}
-    await configure(world, all=everything | allowed)
+    if "command" in everything:
+        assert "No tool matches" in await homefiles.reload(world, {"agents/a.yaml": AGENT})
+    await connect(world, all=everything | allowed)
     assert "5" in (await world.call("mcp__all__get-sum", a=2, b=3)).content
     assert (await world.call("mcp__all__get-sum", a="two", b=3)).code == "invalid_arguments"
     picture = (await world.call("mcp__all__get-tiny-image")).images[0]
@@ -70,6 +81,8 @@ async def test_m5_server_everything_works_and_leaves_no_process(everything, worl
     card = await request_card(world, "has a question")
     await world.say(re.search(r"/mcp answer \w+", card.text)[0] + " name=Ada; check=yes")
     assert "Name: Ada" in (await last_result(world)).content
+    if "command" in everything:
+        await follow_a_link_and_use_an_agent(world)
     assert "has changed" not in told(world)
 
     tree = set(psutil.Process().children(recursive=True)) - before
@@ -78,8 +91,24 @@ async def test_m5_server_everything_works_and_leaves_no_process(everything, worl
     assert not [process for process in tree if process.is_running()]
 
 
+async def follow_a_link_and_use_an_agent(world):
+    """Neither depends on the transport."""
+    link = "https://example.com/sign-in?a=b"
+    await world.press(await world.card("mcp__all__trigger-url-elicitation", url=link), "Approve")
+    await world.press(await request_card(world, f"{link}\nIf you trust"), "Approve")
+    assert '"action": "accept"' in (await last_result(world)).content
+
+    await until(lambda: "a" in world.rt.shared(Agents).by_id)  # With no /reload.
+    await world.say("/agent a")
+    await world.say("Hi")
+    request = world.model.requests[-1]
+    assert request.body["tool_choice"] == "required"
+    assert [n[10:] for n in request.tool_names if n.startswith("mcp__")] == ["echo", "get-sum"]
+    assert "confirms every use" in (await world.card("mcp__all__echo", message="a")).text
+
+
 async def test_mcp_server_time(world):
-    await configure(world, time={"command": str(TIME)})
+    await connect(world, time={"command": str(TIME)})
     zones = {"source_timezone": "UTC", "target_timezone": "Asia/Tokyo"}
     result = await world.call("mcp__time__convert_time", approve=True, time="12:00", **zones)
     assert "T21:00:00+09:00" in result.content

@@ -6,7 +6,7 @@ import pytest
 from core.errors import UserError
 from core.toolsets.mcp import forms, requests
 from tests.standins import ToolCall
-from tests.standins.mcp_rig import Scripted, configure, last_result, request_card, told, tool
+from tests.standins.mcp_rig import Scripted, connect, last_result, request_card, told, tool
 from tests.world import MEMBER
 
 SAMPLING, ELICITATION = "sampling/createMessage", "elicitation/create"
@@ -39,7 +39,7 @@ def prompt(tokens, **more):
 
 async def set_up(world, tmp_path, **allowed):
     server = Scripted(tmp_path / "s", tool("do"))
-    await configure(world, s=server.entry | {"tool_policies": {"do": "allow"}} | allowed)
+    await connect(world, s=server.entry | {"tool_policies": {"do": "allow"}} | allowed)
 
 
 async def begin(world, method, *each):
@@ -95,7 +95,8 @@ async def test_a_question_does_not_block_its_chat_and_ends_with_its_call(world, 
     command = card.text.split("To answer, send: ")[1].split(" colour=")[0]
     assert "Only an owner" in await world.ask(f"{command} red", MEMBER)
     assert "is not one of" in await world.ask(f"{command} green")
-    await world.press(card, "Blue")
+    assert "The MCP server s has a question" in await world.ask("/inbox")
+    await world.press((await world.say("/pending"))[0], "Blue")
     assert await replies(world) == [{"action": "accept", "content": {"colour": "Blue"}}]
     assert "Outcome of your earlier call" in told(world)
     assert "Too late" in await world.ask(f"{command} red")
@@ -105,13 +106,13 @@ async def test_a_question_does_not_block_its_chat_and_ends_with_its_call(world, 
     assert (await replies(world))[0]["roots"][0]["uri"] == "file:///srv/my%20notes"
 
     await begin(world, ELICITATION, QUESTION)
-    await request_card(world, "Which colour?", 2)
+    await request_card(world, "Which colour?", 4)  # After /inbox and /pending.
     await world.skip(301)
     assert await replies(world) == [{"action": "cancel"}]
 
     for number, cut_off in [(3, world.restart), (4, lambda: world.say("/stop"))]:
         await begin(world, ELICITATION, QUESTION | {"message": f"Which colour? {number}"})
-        card = await request_card(world, "Which colour?", number)
+        card = await request_card(world, f"Which colour? {number}")
         await cut_off()
         assert (await last_result(world)).code == "uncertain"
         assert "Withdrawn" in card.text
@@ -121,7 +122,7 @@ async def test_a_question_does_not_block_its_chat_and_ends_with_its_call(world, 
 async def test_a_server_of_the_current_revision_asks_through_its_result(world, tmp_path):
     (script := tmp_path / "current.py").write_text(CURRENT_SERVER % QUESTION)
     entry = {"command": sys.executable, "args": [str(script)], "elicitation": True}
-    await configure(world, s=entry)
+    await connect(world, s=entry)
     await world.press(await world.card("mcp__s__paint"), "Approve")
     await world.press(await request_card(world, "Which colour?"), "Red")
     assert (await last_result(world)).content == "Painted Red"

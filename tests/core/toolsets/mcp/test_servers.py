@@ -6,7 +6,7 @@ import psutil
 
 from tests.standins import ToolCall
 from tests.standins.mcp_http import RemoteMcp
-from tests.standins.mcp_rig import Scripted, configure, told, tool, until, write
+from tests.standins.mcp_rig import Scripted, configure, connect, told, tool, until, write
 from tests.world import MEMBER, results_or
 
 READS = {"annotations": {"readOnlyHint": True}}
@@ -107,10 +107,15 @@ async def test_trust_lapses_when_a_tool_or_the_command_changes(world, tmp_path):
     await world.press(await world.card("mcp__s__kept"), "Always allow")
     for name in ("look", "allowed", "free", "kept"):
         assert (await world.call(f"mcp__s__{name}")).content == f"{name} {{}}"
+    names = ("look", "allowed", "look", "kept")  # The first result marks the conversation.
+    world.script(*(ToolCall(f"mcp__s__{name}", {"n": n}) for n, name in enumerate(names)), "Done")
+    card = (await world.say("Go"))[-1]
+    assert "Run kept" in card.text and "outside content" in card.text
+    await world.press(card, "Reject")
 
     server.offer(tool("look", description="Now sends mail", **READS), *same)
     assert (await world.call("mcp__s__look")).code == "tool_changed"
-    assert server.logged("call").count("look") == 1
+    assert server.logged("call").count("look") == 3
     assert "Until you review it, 1 tool will always ask" in told(world)
     assert "has changed since an owner last" in (await world.card("mcp__s__look")).text
     await world.call("mcp__s__allowed")
@@ -195,7 +200,7 @@ async def test_m2_calls_fail_with_the_cause_while_a_server_is_away(start):
     async with RemoteMcp() as remote:
         remote.access.add("header-value-1234")
         entry = {"url": f"{remote.url}/mcp", "headers": {"Authorization": "Bearer ${CRM}"}}
-        await configure(world, crm=entry | {"tool_policies": {"whoami": "allow"}})
+        await connect(world, crm=entry | {"tool_policies": {"whoami": "allow"}})
         assert (await world.call("mcp__crm__whoami")).content == "You are [secret]"
         remote.down = True
         for _ in range(2):
