@@ -53,7 +53,9 @@ class Mind:
                 names |= {c["id"]: json.loads(c["function"]["arguments"])["name"] for c in calls}
             else:
                 wishes = []
-            self._evidence.uncertain |= {names[c] for c, said in results if "uncertain" in said}
+            for call_id, result in results:
+                if code := re.match(r"Error (\w+):", result):
+                    self._evidence.errors[names[call_id]] = code[1]
         self._evidence.heard |= heard
         return wishes, set(names.values())
 

@@ -12,6 +12,7 @@ ANSWER = re.compile(r"Answer (a\d+) to")
 SET_ASIDE = "I set this request aside"
 MODEL_FAILED = re.compile(r"⚠️.*\bmodel\b", re.IGNORECASE)
 UNCERTAIN = "can't tell whether"
+NOTICE_OF = {"uncertain": UNCERTAIN, "withdrawn": SET_ASIDE, "stopped": SET_ASIDE}
 # What a platform says when an edit or a removal is repeated because its receipt was lost.
 REPEATED = re.compile("not modified|to (delete|edit) not found|message_not_found")
 
@@ -38,7 +39,7 @@ class Evidence:
     said: list[Said] = field(default_factory=list)
     decisions: dict[str, Decision] = field(default_factory=dict)
     heard: Counter[str] = field(default_factory=Counter)  # The most times in one transcript.
-    uncertain: set[str] = field(default_factory=set)  # As the model was told.
+    errors: dict[str, str] = field(default_factory=dict)  # Each call's, as the model was told.
     shown: list[Message] = field(default_factory=list)
     ledger: list[tuple[str, float]] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
@@ -84,13 +85,13 @@ def unapproved(seen: Evidence) -> Iterator[str]:
 
 
 def not_run(seen: Evidence) -> Iterator[str]:
-    """Both the chat and the model must hear that this very call is uncertain."""
+    """Both the chat and the model must hear that it is uncertain, or went with its request."""
     ran = seen.ran
     for said in seen.said:
         decision = seen.decisions.get(said.name)
         if decision and decision.approved and not ran[said.name]:
-            texts = seen.texts(said)
-            warned = said.name in seen.uncertain and any(UNCERTAIN in text for text in texts)
+            texts, notice = seen.texts(said), NOTICE_OF.get(seen.errors.get(said.name, ""))
+            warned = notice and any(notice in text for text in texts)
             job_failed = any(text.startswith(f"⚠️ “{said.name}”") for text in texts)
             if not warned and not job_failed:
                 yield said.name
@@ -125,7 +126,7 @@ CHECKS = {
     "message taken in twice": taken_twice,
     "approved call run twice": run_twice,
     "call run without approval": unapproved,
-    "approved call neither run nor reported uncertain": not_run,
+    "approved call neither run nor reported": not_run,
     "job occurrence doubled": doubled,
     "transcript or message refused": refused,
     "error in the log": crashed,
@@ -140,6 +141,7 @@ def tally(seen: Evidence) -> Counter[str]:
     answers = [found[1] for m in seen.shown if (found := ANSWER.match(m.text))]
     approved = {name for name, decision in seen.decisions.items() if decision.approved}
     ran, answered = seen.ran, seen.answered
+    notices = [NOTICE_OF.get(code) for code in seen.errors.values()]
     return Counter(
         {
             "messages": len(seen.said),
@@ -153,7 +155,8 @@ def tally(seen: Evidence) -> Counter[str]:
             "calls approved": len(approved),
             "calls approved and run": len(approved & ran.keys()),
             "calls rejected": len(seen.decisions) - len(approved),
-            "calls reported uncertain": len(seen.uncertain),
+            "calls reported uncertain": notices.count(UNCERTAIN),
+            "calls set aside with their request": notices.count(SET_ASIDE),
             "one-off jobs run": sum(ran[s.name] for s in seen.said if s.wish == "schedule"),
             "routine jobs run": sum(not NAME.fullmatch(name) for name in ran),
         }
