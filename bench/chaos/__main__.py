@@ -36,8 +36,8 @@ def play(plan: Plan) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=bench.chaos.__doc__)
     parser.add_argument("--seed", type=int, default=1, help="of the first shard")
-    parser.add_argument("--shards", type=int, default=11)
-    parser.add_argument("--kills", type=int, default=100, help="in each shard")
+    parser.add_argument("--shards", type=int, default=21)
+    parser.add_argument("--kills", type=int, default=50, help="in each shard")
     parser.add_argument("--cold", action="store_true", help="launch `sayso run` for each life")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.shards)
