@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 
 from core.agent import calls, conversations, lifecycle, runs
 from core.agent.runs import Run
@@ -47,11 +47,12 @@ def sweep(rt: Runtime, tx: Tx) -> None:
     of_jobs = run_rows.select().where(
         c.id > state.get(tx, _SWEPT, 0),
         c.created_at < tx.now - KEEP,
-        c.spec["family"].as_string().startswith("job:"),
+        # Not as a JSON path, which PostgreSQL refuses for any row that has a NUL in it.
+        cast(c.spec, Text).contains('"family":"job:'),
     )
     old = [Run.model_validate(row) for row in tx.all(of_jobs.order_by(c.id).limit(BATCH))]
     for run in old:
-        if not lifecycle.live(tx, run.conversation_id):
+        if run.family.startswith("job:") and not lifecycle.live(tx, run.conversation_id):
             drop(tx, rt, run)
     if old:
         state.put(tx, _SWEPT, old[-1].id)

@@ -4,6 +4,7 @@ from core.agent import conversations, lifecycle
 from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.memory import facts, search
+from core.store import schema
 from core.store.tables.attachments import attachments
 from core.store.tables.gate import overrides
 from core.times import DAY
@@ -251,7 +252,10 @@ async def test_memory_lists_searches_and_forgets_and_recall_keeps_to_its_budget(
     assert "nothing here yet" in await world.ask("/memory")
 
 
-async def test_erasing_leaves_no_trace_in_the_database_files_and_spares_other_chats(world):
+async def test_erasing_leaves_no_trace_in_the_database_files_and_spares_other_chats(
+    start, database
+):
+    world = await start(DATABASE_URL=database)
     world.rt.tools.add("pages", "pages", [read_page])
     old, new = 'Zoë\'s "safe" opens with quokka', "Zoë's safe opens with axolotl"
     said, answer = (
@@ -277,16 +281,19 @@ async def test_erasing_leaves_no_trace_in_the_database_files_and_spares_other_ch
     row = {"conversation_id": 1, "person": "", "artifact": long_result.name}
     await world.rt.store.run(lambda tx: tx.insert(attachments, **row))
 
-    def traces():
+    async def traces():
+        """PostgreSQL overwrites no freed space, so there only the rows count."""
         files = [long_result, *world.home.glob("sayso.db*")]
-        stored = b"".join(path.read_bytes() for path in files).lower()
+        rows = await world.rt.store.run(lambda tx: [tx.all(t.select()) for t in schema.tables()])
+        text = str([[tuple(row) for row in table] for table in rows])
+        stored = b"".join([text.encode(), *(path.read_bytes() for path in files)]).lower()
         return {word for word in (b"quokka", b"axolotl", b"hello there") if word in stored}
 
-    assert len(traces()) == 3
+    assert len(await traces()) == 3
     (question,) = await world.say("/memory erase f2")
     await world.press(question, "Erase")
     assert "Erased 2 facts" in question.text
-    assert traces() == {b"hello there"}
+    assert await traces() == {b"hello there"}
     await world.say("/memory erase f3 yes")
     await world.say("And now?")
     assert not re.search("quokka|axolotl|kettle", world.model.requests[-1].text)
