@@ -13,6 +13,7 @@ from core.store.db import Tx
 from core.store.tables import agent as tables
 from core.store.tables.chat import outbox
 from core.store.tables.jobs import events, jobs
+from core.store.tables.queues import queue_items
 from jobs import book, history, mail
 
 CAUSE = "Sayso was restored from a backup"
@@ -26,6 +27,7 @@ class Ended:
     unsent: int
     unanswered: int
     missed: list[str]  # Jobs.
+    items: int  # Of queues.
 
 
 def end_the_past(tx: Tx, rt: Runtime) -> Ended:
@@ -51,7 +53,8 @@ def end_the_past(tx: Tx, rt: Runtime) -> Ended:
     # and an outage of those days would get its all-clear.
     for key in (READ_UNTIL, mail.MARKS, OUTAGES):
         state.put(tx, key, None)
-    return Ended(cards, uncertain, replies, unanswered, missed)
+    items = tx.delete(queue_items, queue_items.c.expires_at > tx.now)
+    return Ended(cards, uncertain, replies, unanswered, missed, items)
 
 
 def _empty_inboxes(tx: Tx) -> int:

@@ -162,6 +162,7 @@ def _lines(ended: Ended) -> list[str]:
         f"Not sent: {count(ended.unsent, 'outgoing message')}": ended.unsent,
         f"Not answered: {count(ended.unanswered, 'incoming message')}": ended.unanswered,
         f"Not caught up: {_listed(ended.missed)}": ended.missed,
+        f"Dropped: {count(ended.items, 'item')} in agents' queues": ended.items,
     }
     return [f"  {line}" for line, applies in found.items() if applies]
 

@@ -33,6 +33,7 @@ async def test_a_backup_moves_everything_to_the_other_database_and_replays_nothi
 ):
     file = tmp_path / "sayso.zip"
     old = await start(DATABASE_URL=database, SAYSO_HOST_TOOLS="true", **rich.SETTINGS)
+    await old.call("queue_put", item="Pay the invoice")
     await rich.fill(old)
     (old.home / ".env").write_text("DATABASE_URL=postgres://old")
     (old.workspace / "run.sh").touch(0o755)
@@ -72,6 +73,7 @@ async def test_a_backup_moves_everything_to_the_other_database_and_replays_nothi
         "Not sent: 1 outgoing message",
         "Not answered: 1 incoming message",
         "Not caught up: Water the plants, brief",
+        "Dropped: 1 item in agents' queues",
         ".env.restored",
     ):
         assert line in said
