@@ -1,7 +1,10 @@
 import asyncio
 import json
+import resource
+import subprocess
+import sys
 
-from tests.world import MEMBER, PATIENCE
+from tests.world import MEMBER, OWNER, PATIENCE, ROOT
 
 # A thread cannot be cancelled, and Python waits for it on the way out.
 STUCK = '''
@@ -48,3 +51,21 @@ async def test_sigterm_ends_the_bot_during_a_stuck_call_and_a_hung_send(shell):
         lambda: any("can't tell whether stuck" in m.text for m in telegram.bot_messages()), PATIENCE
     )
     assert [m.text for m in telegram.bot_messages(MEMBER)] == ["Hello"] and not marker.exists()
+
+
+async def test_v6_a_start_with_no_room_names_the_cause_and_loses_nothing(world):
+    await world.stop()
+    await world.telegram.user_says("Are you there?")
+    ran = await asyncio.to_thread(
+        subprocess.run,
+        [sys.executable, "-B", "-m", "bot", "run"],
+        env=world.env | {"PYTHONPATH": str(ROOT), "DATABASE_URL": ""},
+        cwd=world.home,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024)),
+        capture_output=True,
+        timeout=PATIENCE,
+    )
+    assert ran.returncode == 1 and b"the disk is full" in ran.stderr
+    assert b"Traceback" not in ran.stderr and world.telegram.unconfirmed
+    await world.start()
+    await world.telegram.bot_says(OWNER, "Hello", PATIENCE)
