@@ -78,3 +78,12 @@ def test_validate_fails_with_the_file_and_line(sayso, tmp_path):
     assert result.output.startswith("agents/bad.yaml:2: There is no agent 'bat'.")
     (problem,) = json.loads(sayso("agent", "validate", "home/agents/bad.yaml", "--json").output)
     assert (problem["source"], problem["line"]) == ("home/agents/bad.yaml", 2)
+
+
+def test_workflow_validate_takes_a_name_or_a_file(sayso, tmp_path):
+    assert sayso("workflow", "validate", "Audit").output == "No problems in Audit.\n"
+    (tmp_path / "w.yml").write_bytes(b"\xef\xbb\xbfnodes:\r\n  a: {prompt: x, needs: b}\r\n")
+    result = sayso("workflow", "validate", "w.yml")
+    assert result.exit_code == 1 and "w.yml:2: a needs b" in result.output
+    with pytest.raises(UserError, match="Did you mean audit"):
+        sayso("workflow", "validate", "audti")

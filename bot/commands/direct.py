@@ -3,11 +3,11 @@
 import json
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import calls, conversations, inbox, lifecycle
+from core.agent import calls, conversations, inbox, lifecycle, runs
 from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec
 from core.chat import chats, outbox
-from core.chat.posts import code, say
+from core.chat.posts import code, markdown, say
 from core.errors import UserError
 from core.extensions import agents
 from core.records import Json
@@ -32,7 +32,7 @@ def run(request: Request) -> Reply:
     spec = RunSpec(
         person=request.person.id, address=request.address, family=f"conversation:{under}"
     )
-    spec = agents.for_chat(request.tx, request.rt, spec)
+    spec = agents.for_chat(request.tx, request.rt, spec, request.conversation.model)
     launch(
         request.tx, spec.but(address=address), name, parse_args(rest[0] if rest else "{}"), under
     )
@@ -61,7 +61,10 @@ def parse_args(text: str) -> Json:
 def _ended(tx: Tx, run: Run) -> None:
     """Show the result, and let the chat's model know of it at its next turn."""
     call, address = calls.of_run(tx, run.id)[0], run.spec.address
-    if run.state == "done":
+    is_prose = runs.children(tx, run.id) and not run.answer.startswith(("{", "[\n"))
+    if run.state == "done" and run.answer and is_prose:  # A model wrote it.
+        post = say(markdown(run.answer))
+    elif run.state == "done":
         post = say(code(run.answer) if "\n" in run.answer else run.answer or "Done.")
     elif run.answer and run.cause not in ("expired", "uncertain"):  # Those have had their notice.
         advice = call.result.recovery_action if call.result and not call.verdict else ""

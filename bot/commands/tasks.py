@@ -39,8 +39,10 @@ def tasks(request: Request) -> Reply:
 
 
 def _under_way(request: Request) -> list[Run]:
-    active = select(rows.c.id).where(rows.c.state == "active").order_by(rows.c.id)
-    found = [runs.get(request.tx, i) for i in request.tx.scalars(active.limit(MAX_LOOKED_AT))]
+    tx, active = request.tx, select(rows.c.id).where(rows.c.state == "active").limit(MAX_LOOKED_AT)
+    ids = {*tx.scalars(active), *(wait.run_id for wait in waits.still_open(tx))}
+    found = [runs.get(tx, run_id) for run_id in sorted(ids)[:MAX_LOOKED_AT]]
+    found = [run for run in found if run.state in ("active", "paused")]
     return [r for r in found if request.person.is_owner or r.spec.person in request.person.ids]
 
 

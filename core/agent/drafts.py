@@ -2,8 +2,8 @@
 
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement
-
+from core.agent import conversations
+from core.agent.runs import Run
 from core.records import Record
 from core.store.db import Tx
 from core.store.tables.workflows import drafts
@@ -11,15 +11,21 @@ from core.store.tables.workflows import drafts
 R = TypeVar("R", bound=Record)
 
 
-def get(tx: Tx, conversation_id: int, name: str, kind: type[R]) -> R | None:
-    row = tx.one(drafts.select().where(_named(conversation_id, name)))
-    return kind.model_validate(row.content) if row else None
+def place(tx: Tx, run: Run) -> int:
+    """A call that is typed or asked again runs by itself, on the drafts of where it came from."""
+    line = conversations.lineage(tx, conversations.get(tx, run.conversation_id))
+    return next((c.id for c in line if c.kind != "command"), run.conversation_id)
 
 
-def put(tx: Tx, conversation_id: int, name: str, content: Record) -> None:
-    if not tx.update(drafts, _named(conversation_id, name), content=content):
-        tx.insert(drafts, conversation_id=conversation_id, name=name, content=content)
+def get(tx: Tx, run: Run, name: str, kind: type[R]) -> R | None:
+    rows = tx.find(drafts, conversation_id=place(tx, run), name=name)
+    return kind.model_validate(rows[0].content) if rows else None
 
 
-def _named(conversation_id: int, name: str) -> ColumnElement[bool]:
-    return (drafts.c.conversation_id == conversation_id) & (drafts.c.name == name)
+def put(tx: Tx, run: Run, name: str, content: Record) -> None:
+    drop(tx, run, name)
+    tx.insert(drafts, conversation_id=place(tx, run), name=name, content=content)
+
+
+def drop(tx: Tx, run: Run, name: str) -> None:
+    tx.delete(drafts, (drafts.c.conversation_id == place(tx, run)) & (drafts.c.name == name))

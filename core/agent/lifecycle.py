@@ -38,9 +38,9 @@ def launch(
         spec = _within(parent, spec)
         under, family = parent.conversation_id, {"parent_id": parent.id, "root_id": parent.task_id}
         outside = outside or conversations.get(tx, under).outside
-    conversation = conversations.create(
-        tx, spec.kind, spec.address, spec.person, parent_id=under, outside=outside, title=spec.label
-    )
+    chosen = conversations.get(tx, under).model if under else None
+    values = {"parent_id": under, "outside": outside, "title": spec.label, "model": chosen}
+    conversation = conversations.create(tx, spec.kind, spec.address, spec.person, **values)
     spec = spec.but(thinks=isinstance(work, Entry))
     run = runs.create(tx, conversation.id, spec, wait_id=wait_id, **family)
     if isinstance(work, Entry):
@@ -55,6 +55,7 @@ def _within(parent: Run, spec: RunSpec) -> RunSpec:
     """A child has its parent's rights at most, and is watched as closely."""
     above = parent.spec
     seconds = min(filter(None, [above.limits.seconds, spec.limits.seconds]), default=None)
+    steps = min(filter(None, [above.limits.steps, spec.limits.steps]), default=None)
     return spec.but(
         person=above.person,
         address=above.address,
@@ -68,7 +69,7 @@ def _within(parent: Run, spec: RunSpec) -> RunSpec:
         mode=spec.mode if above.mode == "normal" else above.mode,
         preapproved=above.preapproved,
         model=spec.model or above.model,
-        limits=spec.limits.but(seconds=seconds),
+        limits=spec.limits.but(seconds=seconds, steps=steps),
         unattended=above.unattended,
         card_timeout=spec.card_timeout or above.card_timeout,
     )
@@ -79,6 +80,18 @@ def _common(above: Names, own: Names) -> Names:
     if above is None or own is None:
         return own if above is None else above
     return tuple(name for name in own if name in above)
+
+
+def conclude(tx: Tx, rt: Runtime, run: Run, answer: str) -> None:
+    """The model has answered in words. A run that awaits its cards is not done while one waits."""
+    unsettled = calls.unsettled(tx, run.conversation_id) if run.spec.awaits_cards else []
+    if not any(call.run_id == run.id for call in unsettled):
+        end(tx, rt, run.id, "done", answer)
+        return
+    runs.change(tx, run.id, state="paused")
+    if not run.parent_id:
+        outbox.put(tx, run.spec.address, say(markdown(answer)), asker=run.spec.person)
+    conversations.wake(tx, run.conversation_id)
 
 
 def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause: str = "") -> None:
@@ -119,7 +132,8 @@ def stop(tx: Tx, rt: Runtime, run_id: int, by: str | None = None) -> None:
     """End a run, its children and its cards. A call that is under way is cut off."""
     run = runs.get(tx, run_id)
     unsettled = calls.unsettled(tx, run.conversation_id)
-    if run.state == "active" or any(call.run_id == run.id for call in unsettled):
+    owes_a_result = run.state == "paused" and run.spec.awaits_cards
+    if run.state == "active" or owes_a_result or any(call.run_id == run.id for call in unsettled):
         end(tx, rt, run.id, "stopped")
     withdraw(tx, rt, run, by)
     # The conversation's task may be busy with a late approval of someone else's run.

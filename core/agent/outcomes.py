@@ -37,7 +37,8 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
         warning += f" {one_line(result.content, 300)}"
         outbox.put(tx, run.spec.address, warning, asker=run.spec.person)
     if call.reported:
-        quiet = result.code in _QUIET or run.state == "stopped"
+        awaited = run.spec.awaits_cards and run.state in ("active", "paused")
+        quiet = (result.code in _QUIET and not awaited) or run.state == "stopped"
         text = f"Outcome of your earlier call {call.tool} ({call.model_id}):\n{result.for_model}"
         entry = Entry(text=text, run_id=None if quiet else run.id, images=result.images)
         inbox.put(tx, call.conversation_id, entry)

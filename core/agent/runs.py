@@ -47,7 +47,7 @@ class RunSpec(Record):
     limits: Limits = Limits()
     thinks: bool = True  # False: it is one given call, and ends with that call's result.
     unattended: bool = False  # Nobody is watching, so it goes on while its cards wait.
-    awaits_cards: bool = False  # Unless others need what it does, as with a workflow's node.
+    awaits_cards: bool = False  # It owes a result, so it waits even then, and hears of an expiry.
     may_ask: bool = True  # It may put questions to the person, if one is watching.
     card_timeout: float | None = None
     data: Json = {}  # noqa: RUF012  For whoever owns this kind of run.

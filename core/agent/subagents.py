@@ -5,6 +5,8 @@ from functools import partial
 from core.agent import calls, conversations, inbox, lifecycle, runs, waits
 from core.agent.inbox import Entry
 from core.agent.runs import Run, RunSpec
+from core.chat import outbox
+from core.chat.posts import markdown, say
 from core.gate import marks
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -33,9 +35,7 @@ def start(tx: Tx, parent: Run, spec: RunSpec, name: str, task: str) -> Run:
         kind=KIND,
         label=f"{label} of {parent.spec.label}" if parent.spec.label else label,
         instructions="\n\n".join(filter(None, [spec.instructions, INSTRUCTIONS])),
-        model=spec.model
-        or parent.spec.model
-        or conversations.get(tx, parent.conversation_id).model,
+        awaits_cards=not parent.spec.unattended,
     )
     wait = waits.create(tx, KIND, parent.id)
     child = lifecycle.launch(tx, spec, Entry(text=task), parent=parent, wait_id=wait.id)
@@ -64,8 +64,11 @@ def _ended(rt: Runtime, tx: Tx, run: Run) -> None:
     if not waits.settle(tx, rt, run.wait_id, run.state, result) and run.answer:
         # It went on after its first answer, because a late approval or a message woke it.
         text = f"More from {run.spec.label}, session {run.conversation_id}:\n{result.for_model}"
-        wakes = None if parent.state == "stopped" else parent.id
-        inbox.put(tx, parent.conversation_id, Entry(text=text, run_id=wakes, outside=outside))
+        if parent.spec.thinks:
+            wakes = None if parent.state == "stopped" else parent.id
+            inbox.put(tx, parent.conversation_id, Entry(text=text, run_id=wakes, outside=outside))
+        else:  # One given call has no model to tell.
+            outbox.put(tx, parent.spec.address, say(markdown(text)), asker=parent.spec.person)
 
 
 def _opened(tx: Tx, run: Run) -> list[str]:

@@ -88,7 +88,7 @@ def _record(tx: Tx, rt: Runtime, thought: Thought, reply: Reply) -> None:
     if thought.is_last:
         lifecycle.end(tx, rt, run.id, "done", _at_the_limit(tx, rt, run, reply), "steps")
     elif not message.calls:
-        lifecycle.end(tx, rt, run.id, "done", _answer(run, reply))
+        lifecycle.conclude(tx, rt, run, _answer(run, reply))
 
 
 def _arguments(call: ToolCall) -> dict[str, object] | Result:

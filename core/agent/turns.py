@@ -8,7 +8,7 @@ from core.agent import calls, context, conversations, inbox, lifecycle, runs, tr
 from core.agent.calls import Call
 from core.agent.inbox import Entry, Queued
 from core.agent.models.messages import ResultsMessage, ToolResult, UserMessage
-from core.agent.runs import Run
+from core.agent.runs import Run, RunSpec
 from core.chat import chats, people
 from core.gate import marks
 from core.runtime import Runtime
@@ -61,6 +61,8 @@ def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -
     """The requester steers a run, and so does an owner while it works. Others wait their turn."""
     if not entry.spec:
         return entry.run_id == run.id
+    if parked and _is_planning(tx, run.conversation_id, entry.spec) != (run.spec.mode == "plan"):
+        return False  # The mode was changed meanwhile.
     if entry.spec == run.spec:
         return True
     if not entry.author or not entry.spec.kind == run.spec.kind == "chat" or entry.spec.data:
@@ -70,11 +72,13 @@ def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -
     return not parked and people.find(tx, rt.settings, entry.author).is_owner
 
 
+def _is_planning(tx: Tx, conversation_id: int, spec: RunSpec) -> bool:
+    return spec.kind == "chat" and conversations.get(tx, conversation_id).mode == "plan"
+
+
 def _open(tx: Tx, conversation_id: int, entry: Entry) -> Run:
     if entry.spec:
-        planning = (
-            entry.spec.kind == "chat" and conversations.get(tx, conversation_id).mode == "plan"
-        )
+        planning = _is_planning(tx, conversation_id, entry.spec)
         return runs.create(
             tx, conversation_id, entry.spec.but(mode="plan") if planning else entry.spec
         )

@@ -28,12 +28,13 @@ def pursue(spec: RunSpec, settings: Settings, goal: str) -> Entry:
     """What starts a goal, given the spec of an ordinary message in that chat."""
     tokens = settings[TOKENS]
     limits = Limits(steps=settings[STEPS], tokens=int(tokens) if tokens < 1e18 else None)
-    spec = spec.but(limits=limits, data=spec.data | {"goal": goal})
+    spec = spec.but(limits=limits, awaits_cards=True, data=spec.data | {"goal": goal})
     return Entry(text=goal, context=BRIEF, spec=spec, author=spec.person)
 
 
 def has_goal(run: Run) -> bool:
-    return "goal" in run.spec.data
+    """One call of a goal that is asked again runs by itself, and has no goal."""
+    return "goal" in run.spec.data and run.spec.thinks
 
 
 def describe(run: Run) -> str:
@@ -75,8 +76,7 @@ def _keep_going(tx: Tx, run: Run) -> None:
     if not has_goal(run) or run.state != "done" or run.cause:
         return
     made = calls.of_run(tx, run.id)
-    # A call that still waits wakes the run when it is decided.
-    if any(not call.settled or (call.result and call.result.ends_run) for call in made):
+    if any(call.result and call.result.ends_run for call in made):
         return
     c, last_step = messages.c, max((call.step for call in made), default=0)
     since = (c.conversation_id == run.conversation_id) & (c.id > last_step) & (c.run_id == run.id)

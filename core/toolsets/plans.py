@@ -4,7 +4,8 @@ import json
 
 from pydantic import Field, ValidationError
 
-from core.agent import conversations, drafts, runs
+from core.agent import conversations, drafts, inbox, runs
+from core.agent.inbox import Entry
 from core.agent.runs import Run
 from core.errors import UserError
 from core.extensions.names import digest
@@ -58,12 +59,11 @@ async def edit_plan(args: EditPlan, ctx: Context) -> Outcome:
     rules = [r.but(count=wanted.count(r)) for i, r in enumerate(wanted) if r not in wanted[:i]]
 
     def edit(tx: Tx) -> str:
-        plan = drafts.get(tx, ctx.run.conversation_id, DRAFT, Plan) or Plan()
+        plan = drafts.get(tx, ctx.run, DRAFT, Plan) or Plan()
         calls = plan.calls if args.calls is None else tuple(rules)
-        drafts.put(
-            tx, ctx.run.conversation_id, DRAFT, Plan(text=args.text or plan.text, calls=calls)
-        )
-        stored = drafts.get(tx, ctx.run.conversation_id, DRAFT, Plan) or plan
+        plan = Plan(text=args.text or plan.text, calls=calls)
+        drafts.put(tx, ctx.run, DRAFT, plan)
+        stored = drafts.get(tx, ctx.run, DRAFT, Plan) or plan  # Storing may have changed it.
         return f"The draft is at revision {stored.revision}."
 
     return await ctx.commit(edit)
@@ -87,7 +87,7 @@ class SubmitPlan(Input):
 
 
 def _draft(tx: Tx, ctx: Context, revision: str) -> Plan:
-    plan = drafts.get(tx, ctx.run.conversation_id, DRAFT, Plan)
+    plan = drafts.get(tx, ctx.run, DRAFT, Plan)
     if not plan or not plan.text:
         raise ToolError("no_plan", "The plan has no text yet.", "Write it with edit_plan.")
     if plan.revision != revision:
@@ -95,11 +95,23 @@ def _draft(tx: Tx, ctx: Context, revision: str) -> Plan:
     return plan
 
 
+def _planner(tx: Tx, run: Run) -> Run:
+    """After Ask again the call runs by itself, and the chat's latest run carries the plan out."""
+    if run.spec.thinks:
+        return runs.get(tx, run.id)
+    chat = conversations.get(tx, drafts.place(tx, run))
+    last = runs.latest(tx, chat.id)
+    if chat.current and last and is_planning(last) and last.spec.person == run.spec.person:
+        return last
+    raise ToolError("too_late", "The work that this plan was for is over. Ask for it anew.")
+
+
 async def _assess(args: SubmitPlan, ctx: Context) -> Assessment:
     return Assessment(policy=SEAL, reason="approving it starts the work", grantable="never")
 
 
 async def _preview(args: SubmitPlan, ctx: Context) -> Preview:
+    await ctx.rt.store.run(_planner, ctx.run)
     plan = await ctx.rt.store.run(_draft, ctx, args.revision)
     calls = [f"- {rule.words}, {count(rule.count or 1, 'time')}" for rule in plan.calls]
     covered = ["", "These calls will then run without a card:", *calls] if calls else []
@@ -114,17 +126,20 @@ async def submit_plan(args: SubmitPlan, ctx: Context) -> Outcome:
 
     def seal(tx: Tx) -> str:
         plan = _draft(tx, ctx, args.revision)
-        # A planning node's calls are for the nodes after it, which inherit from its parent.
-        for run_id in {ctx.run.id, ctx.run.task_id}:
-            spec = runs.get(tx, run_id).spec
-            runs.change(tx, run_id, spec=spec.but(preapproved=spec.preapproved + plan.calls))
-        own, is_node = runs.get(tx, ctx.run.id).spec, bool(ctx.run.parent_id)
-        runs.change(tx, ctx.run.id, spec=own.but(mode="readonly" if is_node else "normal"), steps=0)
-        if conversations.get(tx, ctx.run.conversation_id).mode == "plan":
-            conversations.change(tx, ctx.run.conversation_id, mode="normal")
-        drafts.put(tx, ctx.run.conversation_id, DRAFT, Plan())
+        planner = _planner(tx, ctx.run)
+        here, is_node = planner.conversation_id, bool(planner.parent_id)
+        covered = planner.spec.preapproved + plan.calls
+        spec = planner.spec.but(preapproved=covered, mode="readonly" if is_node else "normal")
+        runs.change(tx, planner.id, spec=spec, steps=0)
+        if conversations.get(tx, here).mode == "plan":
+            conversations.change(tx, here, mode="normal")
+        drafts.drop(tx, ctx.run, DRAFT)
+        sealed = f"The plan is approved and sealed as {plan.revision}."
         then = "Submit it, with its exact calls, as your output" if is_node else "Carry it out now"
-        return f"The plan is approved and sealed as {plan.revision}. {then}."
+        if planner.id == ctx.run.id:
+            return f"{sealed} {then}."
+        inbox.put(tx, here, Entry(text=f"{sealed} {then}.", run_id=planner.id))
+        return sealed
 
     return await ctx.commit(seal)
 

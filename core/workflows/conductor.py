@@ -44,7 +44,9 @@ def resume(tx: Tx, rt: Runtime, parent: Run, flow: Flow) -> Flow:
     if len(waits.still_open(tx, kind=WAIT)) >= MAX_RUNNING:
         raise UserError(f"{MAX_RUNNING} workflows are running already. /tasks lists them.")
     wait = waits.create(tx, WAIT, parent.id, data={"flow": flow.id})
-    nodes = {name: n if n.state == "done" else Progress() for name, n in flow.nodes.items()}
+    # A plan's calls are counted for each task, so in a new one they could all be made again.
+    done = {name: flow.nodes[name].but(approved=()) for name in flow.in_state("done")}
+    nodes = dict.fromkeys(flow.nodes, Progress()) | done
     flow = flows.change(tx, flow, run_id=parent.id, wait_id=wait.id, state="running", nodes=nodes)
     flow = _advance(tx, rt, flow)
     if flow.state != "running":
@@ -91,6 +93,10 @@ def _launch(tx: Tx, rt: Runtime, flow: Flow, parent: Run, name: str) -> None:
     context += [f"Output of {need}:\n{_text(flow.nodes[need].output)}" for need in node.needs]
     outside = next(filter(None, [flow.outside, *(flow.nodes[n].outside for n in node.needs)]), None)
     task = Entry(text=f"Your part:\n{node.prompt}", context="\n\n".join(context), outside=outside)
+    planned = [rule for need in node.needs for rule in flow.nodes[need].approved]
+    covered = (*parent.spec.preapproved, *planned)
+    covered = tuple(rule for at, rule in enumerate(covered) if rule not in covered[:at])
+    parent = parent.but(spec=parent.spec.but(preapproved=covered))
     lifecycle.launch(
         tx, agents.apply(rt, spec, node.agent) if node.agent else spec, task, parent=parent
     )

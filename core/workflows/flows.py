@@ -6,6 +6,7 @@ from typing import Any, Literal
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.posts import Button, Post, text, title
+from core.gate.rules import Rule
 from core.records import Record
 from core.store.db import Tx
 from core.store.tables.workflows import flows
@@ -20,6 +21,7 @@ class Progress(Record):
     state: Literal["waiting", "running", "done", "failed"] = "waiting"
     output: Any = None
     outside: str | None = None
+    approved: tuple[Rule, ...] = ()  # Calls of its plan, or an earlier one, for the nodes after it.
     error: str = ""
     refused: int = 0  # Outputs that did not fit.
     repairing: bool = False

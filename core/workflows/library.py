@@ -18,12 +18,16 @@ def paths(rt: Runtime) -> dict[str, Path]:
     return _files_in(SHIPPED) | _files_in(rt.home / "workflows")
 
 
-def load(rt: Runtime, name: str) -> Workflow:
+def find(rt: Runtime, name: str) -> Path:
     known = paths(rt)
     if slug(name) not in known:
         hint = did_you_mean(name, known) or f" There are: {', '.join(known)}."
         raise UserError(f"There is no workflow {name[:60]!r}.{hint}")
-    return read(rt, known[slug(name)])
+    return known[slug(name)]
+
+
+def load(rt: Runtime, name: str) -> Workflow:
+    return read(rt, find(rt, name))
 
 
 def read(rt: Runtime, path: Path) -> Workflow:

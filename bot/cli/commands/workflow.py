@@ -10,7 +10,6 @@ from bot.app import App
 from bot.cli.commands import ask
 from bot.cli.shared import Json, print_listing, print_problems, with_app
 from core.errors import Problem
-from core.extensions.names import slug
 from core.workflows import library
 
 command = typer.Typer(help="Check, list and run workflows.", no_args_is_help=True)
@@ -24,8 +23,9 @@ def validate(
     """Report every problem, with its file and line."""
 
     def check(app: App) -> list[Problem]:
-        path = library.paths(app.rt).get(slug(workflow), Path(workflow)) if workflow else None
-        return library.problems(app.rt, path)
+        if workflow and not Path(workflow).suffix and not Path(workflow).is_file():
+            return library.problems(app.rt, library.find(app.rt, workflow))
+        return library.problems(app.rt, Path(workflow) if workflow else None)
 
     problems = with_app(lambda app: asyncio.to_thread(check, app))
     print_problems(problems, as_json, workflow or "your workflows")

@@ -120,12 +120,12 @@ async def list_agents(args: Input, ctx: Context) -> str:
 
 
 class CancelAgent(Input):
-    session_id: int = Field(ge=1, lt=2**62)
+    session: int = Field(ge=1, lt=2**62)
 
 
 async def _preview_cancel(args: CancelAgent, ctx: Context) -> Preview:
-    run = await ctx.rt.store.run(_find, ctx, args.session_id)
-    return Preview(title=f"Stop {run.spec.label}, session {args.session_id}")
+    run = await ctx.rt.store.run(_find, ctx, args.session)
+    return Preview(title=f"Stop {run.spec.label}, session {args.session}")
 
 
 @tool(Policy(private=False, personal=True), preview=_preview_cancel, applies=is_top)
@@ -133,8 +133,8 @@ async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
     """Stop a running subagent and withdraw its cards."""
 
     def cancel(tx: Tx) -> str:
-        lifecycle.stop(tx, ctx.rt, _find(tx, ctx, args.session_id).id)
-        return f"Stopped session {args.session_id}."
+        lifecycle.stop(tx, ctx.rt, _find(tx, ctx, args.session).id)
+        return f"Stopped session {args.session}."
 
     return await ctx.commit(cancel)
 

@@ -68,7 +68,7 @@ def _recipient(tx: Tx, ctx: Context, session_id: int) -> Run | Conversation:
         parent, me = runs.get(tx, child.parent_id), ctx.run
         # A later turn of the same person in the same chat has the same rights.
         if (parent.conversation_id, parent.spec) == (me.conversation_id, me.spec):
-            if child.state != "active":
+            if child.state not in ("active", "paused"):
                 raise ToolError("ended", "That subagent has ended.", "Start a new one.")
             return child
     if session_id == ctx.run.conversation_id:

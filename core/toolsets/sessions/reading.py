@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import select
 
-from core.agent import conversations, sessions, transcript
+from core.agent import conversations, runs, sessions, transcript
 from core.agent.conversations import Conversation
 from core.chat import chats, people
 from core.memory import search
@@ -86,7 +86,8 @@ async def read_session(args: ReadSession, ctx: Context) -> Result:
     """Read a session's latest messages, those since summarised included."""
 
     def read(tx: Tx) -> Result:
-        session, c = chosen(tx, ctx, args.session), messages.c
+        session = _own_subagent(tx, ctx, args.session) or chosen(tx, ctx, args.session)
+        c = messages.c
         query = messages.select().where(c.conversation_id == session.id)
         query = query.where(c.id < args.before) if args.before else query
         found = tx.all(query.order_by(c.id.desc()).limit(args.limit + 1))
@@ -100,6 +101,15 @@ async def read_session(args: ReadSession, ctx: Context) -> Result:
         return Result(content="\n".join(lines), outside=_source(ctx, [session]))
 
     return await ctx.rt.store.run_light(read)
+
+
+def _own_subagent(tx: Tx, ctx: Context, session: int | None) -> Conversation | None:
+    """Its answer comes to this conversation anyway, so it may be read in a group too."""
+    child = runs.latest(tx, session) if session else None
+    if not child or not child.parent_id or child.spec.person not in ctx.person.ids:
+        return None
+    found = conversations.get(tx, child.conversation_id)
+    return found if found.parent_id == ctx.run.conversation_id else None
 
 
 def _heading(tx: Tx, ctx: Context, row: Any) -> str:

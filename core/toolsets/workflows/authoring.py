@@ -1,9 +1,9 @@
 """Writing a workflow in a chat."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from core.agent import drafts
 from core.errors import UserError
@@ -23,11 +23,17 @@ Edges = Annotated[
 ]
 
 
-class Change(Node):
+class Change(Node, Input):
     """A new node, or the fields to change in one."""
 
     name: Name
     prompt: str = Field("", max_length=8000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_keeps(cls, given: Any) -> Any:
+        is_object = isinstance(given, dict)
+        return {key: v for key, v in given.items() if v is not None} if is_object else given
 
 
 class Draft(Input):
@@ -43,8 +49,8 @@ class Draft(Input):
 async def draft_workflow(args: Draft, ctx: Context) -> Outcome:
     """Start or change the draft of a workflow, a graph of agent nodes. With only a name it shows
     the draft, which starts from the saved workflow if there is one."""
-    name, place = slug(args.name), ctx.run.conversation_id
-    draft = await ctx.rt.store.run(drafts.get, place, f"workflow:{name}", Workflow)
+    name = slug(args.name)
+    draft = await ctx.rt.store.run(drafts.get, ctx.run, f"workflow:{name}", Workflow)
     if not draft and name in await asyncio.to_thread(library.paths, ctx.rt):
         draft = await asyncio.to_thread(library.load, ctx.rt, name)
     changed = _changed(draft or Workflow(), args)
@@ -53,7 +59,7 @@ async def draft_workflow(args: Draft, ctx: Context) -> Outcome:
     text = await asyncio.to_thread(library.as_text, changed)
 
     def keep(tx: Tx) -> Result:
-        drafts.put(tx, place, f"workflow:{name}", changed)
+        drafts.put(tx, ctx.run, f"workflow:{name}", changed)
         content = f"Draft of {name}, revision {changed.revision}:\n{text}"
         return Result(content=content, refs=(f"workflow:{name}",))
 
@@ -91,7 +97,7 @@ class Save(Input):
 
 async def _draft(args: Save, ctx: Context) -> Workflow:
     key = f"workflow:{slug(args.name)}"
-    draft = await ctx.rt.store.run(drafts.get, ctx.run.conversation_id, key, Workflow)
+    draft = await ctx.rt.store.run(drafts.get, ctx.run, key, Workflow)
     if not draft or not draft.nodes:
         raise ToolError("not_found", f"There is no draft of {args.name}.", "Use draft_workflow.")
     if draft.revision != args.revision:
@@ -120,4 +126,5 @@ async def save_workflow(args: Save, ctx: Context) -> Result:
     """Save a drafted workflow, so that it can be run."""
     name = slug(args.name)
     await asyncio.to_thread(library.save, ctx.rt, name, await _draft(args, ctx))
+    await ctx.rt.store.run(drafts.drop, ctx.run, f"workflow:{name}")  # The file may be edited next.
     return Result(content=f"Saved the workflow {name}.", refs=(f"workflow:{name}",))

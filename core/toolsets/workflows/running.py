@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from core.agent import calls, conversations, runs
+from core.chat import chats
 from core.errors import UserError
 from core.extensions.names import slug
 from core.gate import marks
@@ -58,7 +59,10 @@ def _unfinished(tx: Tx, ctx: Context, args: RunWorkflow, definition: Workflow) -
     name = slug(args.name)
     flow = flows.get(tx, args.resume) if args.resume else flows.latest(tx, ctx.run.family, name)
     spec = runs.get(tx, flow.run_id).spec if flow else None
-    theirs = spec and spec.person in ctx.person.ids and spec.address == ctx.run.spec.address
+    here = spec and chats.resolve(tx, spec.address) == chats.resolve(tx, ctx.run.spec.address)
+    theirs = here and spec and spec.person in ctx.person.ids
+    if args.resume and here and not theirs:
+        raise UserError("Only the person who started that workflow can retry it.")
     resumable = flow and theirs and flow.name == name and flow.state in ("failed", "stopped")
     if args.resume and not resumable:
         raise UserError(f"You have no failed or stopped run {args.resume} of {name} in this chat.")
@@ -87,7 +91,8 @@ async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
             return Result(content="This node is over.", code="too_late", ends_run=True)
         if sum(call.step == step for call in calls.of_run(tx, ctx.run.id)) > 1:
             raise ToolError("not_alone", "submit_output must be the only call of its step.")
-        if runs.get(tx, ctx.run.id).spec.mode == "plan":
+        spec = runs.get(tx, ctx.run.id).spec
+        if spec.mode == "plan":
             message = "This is a planning node, and no plan is approved."
             raise ToolError("no_plan", message, "Use edit_plan, then submit_plan.")
         if problems:
@@ -95,7 +100,8 @@ async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
             last = bool(node.refused) or node.repairing
             return Result(content=problems, code="invalid_output", ends_run=last)
         outside = conversations.get(tx, ctx.run.conversation_id).outside
-        flows.change_node(tx, flow, name, state="done", output=output, outside=outside)
+        handed_in = {"output": output, "outside": outside, "approved": spec.preapproved}
+        flows.change_node(tx, flow, name, state="done", **handed_in)
         return Result(content="Accepted.", ends_run=True)
 
     return await ctx.commit(submit)

@@ -1,8 +1,43 @@
 import asyncio
 import json
+import re
 import sys
 
 from tests.world import MEMBER, OWNER, PATIENCE, ROOT
+
+# Automations and agent files name these, so none may vanish or change its group.
+PUBLIC_TOOLS = """
+core: load_tools current_time ask_user update_todos send_file render_html request_connection
+files: read_file list_files find_files search_text ast_search write_file edit_file apply_patch
+  ast_edit delete_file
+shell: bash
+host: system_status list_processes user_directories list_displays volume_control screenshot
+  start_process kill_process open_browser power_control
+web: web_search web_fetch wikipedia_search wikipedia_read weather
+automations: list_automations get_automation_result set_reminder loop_done create_automation
+  update_automation delete_automation run_automation create_loop schedule_wakeup
+notifications: notify request_attention
+facts: search_facts get_fact get_fact_history get_due_fact_reviews plan_fact_changes
+  commit_fact_changes
+wiki: search_wiki list_wiki_pages read_wiki_page wiki_links wiki_page_history create_wiki_page
+  edit_wiki_page update_wiki_metadata move_wiki_page archive_wiki_page restore_wiki_page
+  publish_wiki_generated
+knowledge: kb_search kb_write
+directives: get_directives set_directives
+sessions: create_session list_recent_sessions read_session search_transcripts open_in_app
+  rename_session archive_session send_message
+agents: background research call_agent list_agents cancel_agent
+workflows: workflow draft_workflow save_workflow
+run_state: submit_output submit_plan get_goal complete_goal block_goal submit_area_report
+queues: queue_create queue_names queue_put queue_take queue_list queue_clear
+skills: use_skill read_skill_file create_skill
+email: emails read_email send_email reply_email
+calendar: calendar create_calendar_event edit_calendar_event delete_calendar_event
+google_drive: search_google_drive read_google_doc read_google_sheet create_google_doc
+  create_google_sheet edit_google_doc update_google_sheet append_google_sheet_rows
+slack: slack_search slack_channel slack_thread slack_channels slack_dms slack_dm slack_users
+  slack_user slack_file slack_post_message slack_post_blocks
+"""
 
 
 async def sayso(world, *words):
@@ -47,6 +82,8 @@ async def test_the_command_line_works_beside_the_bot(world):
 
     tools = {tool["name"]: tool for tool in json.loads(await sayso(world, "tools", "--json"))}
     assert (tools["read_file"]["available"], tools["write_file"]["available"]) == (False, True)
+    for group, names in re.findall(r"(\w+): (.*(?:\n  .*)*)", PUBLIC_TOOLS):
+        assert {tools[name]["group"] for name in names.split()} == {group}
     written, refused = json.loads(await sayso(world, "audit", "--json"))
     expected = {
         "asked_by": "telegram:1001",

@@ -5,6 +5,7 @@ from tests.homefiles import reload
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE
 
+GROUP = -5
 WRITE = ToolCall("write_file", {"path": "a.txt", "content": "x"})
 
 
@@ -68,7 +69,7 @@ async def test_stop_tasks_and_cancel_agent_end_a_subagent_and_its_cards(world):
     await world.say("/new")
     card = await begin()
     session = int(re.findall(r"session (\d+)", said(world))[-1])
-    await world.call("cancel_agent", approve=True, session_id=session)
+    await world.call("cancel_agent", approve=True, session=session)
     assert "Withdrawn" in card.text and not list(world.workspace.iterdir())
 
 
@@ -134,3 +135,47 @@ async def test_peers_and_saved_agents_run_as_themselves_within_the_callers_scope
     world.model.script = family(ToolCall("agent__clerk", {"task": "File it"}), WRITE)
     assert "Parent: Child: Error denied" in await world.ask("Go")
     assert "You are the clerk." in next(filter(is_child, world.model.requests)).text
+
+
+async def test_a_subagent_that_is_steered_while_its_card_waits_stays_at_work(world):
+    async def use(tool, **args):
+        world.script(ToolCall(tool, {"session": session, **args}), lambda r: r.tool_results[0])
+        parent = world.model.script
+        world.model.script = lambda r: "Noted" if is_child(r) else parent(r)
+        return await world.ask("Hello", chat=GROUP, reply_to=started)
+
+    await world.say("/tools current_time ask")
+    world.model.script = family(ToolCall("background", {"task": "Look"}), ToolCall("current_time"))
+    await world.say("Go", chat=GROUP, reply_to=(await world.say("/mode", chat=GROUP))[0])
+    started = await world.telegram.bot_says(GROUP, "Started session", PATIENCE)
+    session = int(re.findall(r"session (\d+)", started.text)[0])
+    for text in ("Use UTC", "Be brief"):
+        assert await use("send_message", text=text) == "The subagent reads it at its next step."
+    assert re.search("(?s)Use UTC.*Noted.*Be brief", await use("read_session"))
+    assert "“Look”" in await world.ask("/run list_agents", chat=GROUP)
+    assert "“Look”: waiting (approval)" in await world.ask("/tasks")
+
+    world.model.script = family([], [])
+    await world.skip(301)
+    assert re.search("(?s)Parent heard: .*Child heard: .*expired", said(world, GROUP))
+    assert "More from" not in said(world, GROUP)
+
+
+async def test_subagents_and_peers_spend_their_parents_budget(start):
+    world = await start(SAYSO_GOAL_TOKENS="7k", SAYSO_GOAL_STEPS="500", SAYSO_MAX_STEPS="500")
+    files = {"agents/default.yaml": "agents: [clerk]", "agents/clerk.yaml": "prompt: You file."}
+    await reload(world, files)
+    research = ToolCall("research", {"question": "When?", "depth": "deep"})
+    for call in (research, ToolCall("agent__clerk", {"task": "Watch"})):
+        await world.say("/new")
+        world.model.requests.clear()
+        world.model.script = lambda r, call=call: ToolCall("current_time") if is_child(r) else call
+        assert "budget of 7,000 tokens" in await world.ask("/goal Watch the clock")
+        parent, *others = map(is_child, world.model.requests)
+        assert not parent and others and all(others) and len(others) < 20
+
+    world.model.requests.clear()
+    job = {"call": {"tool": "call_agent", "args": {"name": "clerk", "task": "x"}}, "every": "1d"}
+    await world.call("create_automation", approve=True, name="short", max_steps=2, **job)
+    await world.say("/jobs run short")
+    assert len(world.model.requests) == 2

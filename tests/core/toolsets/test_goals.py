@@ -43,3 +43,15 @@ async def test_a_goal_has_the_mode_of_its_conversation(world):
     world.script(WRITE, ToolCall("block_goal", {"missing": "Leave to write"}))
     await world.say("/goal Make a.txt")
     assert "readonly mode" in world.model.requests[-1].tool_results[0]
+
+
+async def test_a_goal_hears_that_its_card_expired_while_the_chat_went_on(world):
+    world.script(WRITE, "Use the card", ToolCall("block_goal", {"missing": "Your approval"}))
+    [card] = await world.say("/goal Make a.txt")
+    assert await world.ask("How is it going?") == "Use the card"
+    await world.skip(301)
+    assert world.telegram.bot_messages(OWNER)[-1].text == "⛔ Goal blocked. Your approval"
+
+    await world.press(card, "Ask again")
+    await world.press(world.telegram.bot_messages(OWNER)[-1], "Approve")
+    assert (world.workspace / "a.txt").exists() and len(world.model.requests) == 3

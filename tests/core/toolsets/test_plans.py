@@ -59,3 +59,33 @@ async def test_the_implement_workflow_runs_the_planned_calls_on_one_approval(wor
     assert world.telegram.bot_messages()[-1].text == "All good"
     writes = [call.result.code for call in await world.calls() if call.tool == "write_file"]
     assert writes == ["denied", "", "denied"]
+
+
+async def test_a_plan_whose_card_expired_is_carried_out_after_ask_again(world):
+    await world.say("/mode plan")
+    world.script(EDIT, submit, "It expired", WRITE, "Done")
+    [card] = await world.say("Make a")
+    await world.skip(301)
+    await world.press(card, "Ask again")
+    await world.press(world.telegram.bot_messages()[-1], "Approve")
+    assert world.telegram.bot_messages()[-1].text == "Done" and (world.workspace / "a.txt").exists()
+
+
+async def test_leaving_plan_mode_holds_while_the_plans_card_waits(world):
+    await world.say("/mode plan")
+    world.script(EDIT, submit, WRITE)
+    await world.say("Make a")
+    await world.say("/mode normal")
+    assert "Create a.txt" in await world.ask("Never mind the plan")
+
+
+async def test_a_planning_nodes_calls_end_with_its_workflow(world):
+    def output(value):
+        return ToolCall("submit_output", {"output": value})
+
+    built = output({"changed": [], "check": "none", "passed": False})
+    begin = ToolCall("workflow", {"name": "implement"})
+    world.script(begin, EDIT, submit, output("The plan"), built, output("Not done"), WRITE, "Oh")
+    await world.press((await world.say("Make a"))[-1], "Approve")
+    assert "Create a.txt" in world.telegram.bot_messages()[-1].text
+    assert not list(world.workspace.iterdir())

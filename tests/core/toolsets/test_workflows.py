@@ -4,7 +4,7 @@ import re
 from core.workflows import library
 from tests.homefiles import reload, write
 from tests.standins import ToolCall
-from tests.world import OWNER, PATIENCE
+from tests.world import MEMBER, OWNER, PATIENCE
 
 WRITE = ToolCall("write_file", {"path": "a.txt", "content": "x"})
 DIAMOND = """
@@ -142,7 +142,7 @@ async def test_a_workflow_is_drafted_checked_and_saved_in_chat(world):
         return ToolCall("save_workflow", {"name": "pair", "revision": revision})
 
     two = [
-        {"name": "a", "prompt": "I am a"},
+        {"name": "a", "prompt": "I am a", "agent": None, "tools": None, "output": "{}"},
         {"name": "b", "prompt": "I am b", "tools": ["@files"]},
     ]
     world.script(
@@ -156,11 +156,15 @@ async def test_a_workflow_is_drafted_checked_and_saved_in_chat(world):
     [card] = await world.say("Make a workflow")
     assert "wait for each other" in world.model.requests[2].tool_results[0]
     assert "b needs a, which is no node" in world.model.requests[3].tool_results[0]
-    assert "a → b [tools: @files; mode: readonly]" in card.text
+    assert "a [tools: *:read; mode: normal]\na → b [tools: @files; mode: readonly]" in card.text
     await world.press(card, "Approve")
     assert "pair: Two steps" in await world.ask("/workflow")
     world.script(submit("done"))
     assert (await world.say("/workflow pair"))[-1].text == "done"
+
+    write(world.home, {"workflows/pair.yaml": "nodes: {c: {prompt: Edited by hand}}"})
+    world.script(draft(), lambda request: request.tool_results[0])
+    assert "Edited by hand" in await world.ask("Show it")
 
 
 async def test_broken_files_are_named_with_their_lines_and_the_shipped_ones_are_sound(world):
@@ -175,3 +179,28 @@ async def test_broken_files_are_named_with_their_lines_and_the_shipped_ones_are_
         assert problem in said
     for name in ("audit", "investigate", "panel", "implement"):
         assert len(library.load(world.rt, name).last) == 1
+
+
+async def test_a_node_has_its_agent_and_model_may_ask_and_is_retried_in_a_group(world):
+    flow = """nodes:
+      one: {prompt: I am one, agent: clerk, ask: true, tools: []}
+      two: {prompt: I am two, needs: one, model: "openai-compatible:other"}"""
+    await reload(world, {"agents/clerk.yaml": "prompt: You file.", "workflows/pair.yaml": flow})
+    await world.say("/model openai-compatible:chosen", chat=-5)
+    question = ToolCall(
+        "ask_user", {"questions": [{"question": "Which?", "options": ["Red", "Blue"]}]}
+    )
+    world.model.script = nodes(
+        one=[question, lambda request: submit(request.tool_results[0])],
+        two=["No", "No", submit("**Blue** it is.\nTruly.")],
+    )
+    checklist, card = await world.say("/workflow pair", MEMBER, -5)
+    await world.press(card, "Blue", MEMBER)
+    assert "You file." in asked(world, "one")[0].text and "Blue" in asked(world, "two")[0].text
+    assert [asked(world, node)[0].body["model"] for node in ("one", "two")] == ["chosen", "other"]
+    assert "ask_user" not in asked(world, "two")[0].tool_names
+
+    await world.press(checklist, "Retry")
+    assert "Only the person who started" in world.telegram.bot_messages(-5)[-1].text
+    await world.press(checklist, "Retry", MEMBER)
+    assert world.telegram.bot_messages(-5)[-1].text == "Blue it is.\nTruly."

@@ -137,5 +137,6 @@ async def test_steering_ones_own_subagent_needs_no_card(world):
     await world.say("steer it", forwarded_from="Ann")  # Typed words would answer its question.
     assert any(r.last_user_text.endswith("dig left") for r in world.model.requests)
     assert (await world.calls())[-1].verdict.action == "allow"
+    await world.say("/stop")
     await world.say("steer it", forwarded_from="Ann")
     assert (await world.calls())[-1].result.code == "ended"
