@@ -99,7 +99,9 @@ def sweep(tx: Tx) -> None:
     """Forget old messages that are done with. Their buttons then stop working."""
     has_buttons = cast(outbox.c.actions, Text) != "{}"
     cutoff = case((has_buttons, tx.now - KEEP_WITH_BUTTONS), else_=tx.now - KEEP)
-    tx.delete(outbox, outbox.c.state.in_(("sent", "failed")) & (outbox.c.created_at < cutoff))
+    # Put this way, the index on the time is used, and recent messages are not read.
+    old = (outbox.c.created_at < tx.now - KEEP) & (outbox.c.created_at < cutoff)
+    tx.delete(outbox, old & outbox.c.state.not_in(("pending", "live")))
 
 
 def _rewrite(tx: Tx, row: Any, post: Post | None) -> None:
