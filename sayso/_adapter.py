@@ -43,6 +43,8 @@ class _Function:
     """How to call it: with one input model or with plain parameters, and perhaps a Context."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise UserError("Use `return`, not `yield`. `ctx.progress(text)` shows progress.")
         self._function = function
         self._parameters = dict(inspect.signature(function).parameters)
         self._hints = get_type_hints(function, include_extras=True)

@@ -91,6 +91,11 @@ async def test_a_tool_gets_typed_arguments_a_narrow_context_and_a_thread(start, 
         @tool(preview=lambda who: who)
         def misfit(to: str): "Its preview takes something else."
 
+        @tool
+        async def stream():
+            "Its body would never run."
+            yield 1
+
         @tool(policy=READ, needs="NO_SUCH_KEY")
         def keyed(): "Needs a key."
 
@@ -109,6 +114,7 @@ async def test_a_tool_gets_typed_arguments_a_narrow_context_and_a_thread(start, 
     """
     said = await reload(world, {"tools/store.py": code, "tools/_shared.py": "PRICE = 2"})
     assert "store.py:23: Its preview must take the tool's parameters: to." in said
+    assert "store.py:26: Use `return`, not `yield`" in said
     result = await world.call("loose", n=None)
     assert (result.content, result.refs) == ("telegram:1001", ("42",))
     result = await world.call("loose", n=2)
