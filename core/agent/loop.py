@@ -12,6 +12,7 @@ from core.agent import attachments, calls, conversations, inbox, lifecycle, outc
 from core.agent import think as thinking
 from core.agent.progress import Progress
 from core.agent.runs import Run
+from core.memory import recall
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.tools import dispatch
@@ -75,9 +76,15 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
     if packed := next((item for item in arrived if item.entry.attachments), None):
         return Step(f"unpack {packed.id}", partial(attachments.unpack, rt, conversation_id, packed))
     if run := turns.next_turn(tx, rt, conversation_id, arrived):
-        work = partial(thinking.think, rt, thinking.prepare(tx, rt, run), progress)
+        work = partial(_think, rt, thinking.prepare(tx, rt, run), progress)
         return Step(f"think {run.id}.{run.steps}", work, run.id)
     return None
+
+
+async def _think(rt: Runtime, thought: thinking.Thought, progress: Progress) -> None:
+    if await recall.by_meaning(rt, thought.run):
+        thought = await rt.store.run(thinking.prepare, rt, thought.run)
+    await thinking.think(rt, thought, progress)
 
 
 def _begin_step(

@@ -19,7 +19,7 @@ from core.memory import embedders, embeddings, privacy, search, words
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store.tables.memory import passages, vectors
-from tests.core.memory.talk import remember
+from tests.core.memory.talk import recalled, remember
 from tests.world import OWNER, PATIENCE, ROOT
 
 PAGES = {
@@ -153,6 +153,9 @@ async def test_embeddings_follow_in_the_background_and_a_failure_leaves_full_tex
     await indexed(world, "openai-compatible:one")
     assert (await world.call("search_facts", query="pet")).content == "f1: my dog is Rex"
     assert "Rex" not in await world.ask("/memory pet", chat=-100500)
+    sent = await recalled(world, "Do I have a pet?")
+    assert "f1: my dog is Rex" in sent and "my car" not in sent
+    assert "Rex" not in await recalled(world, "Do I have a pet?", chat=-100500)
 
     await world.restart(SAYSO_EMBEDDINGS="openai-compatible:two")
     await indexed(world, "openai-compatible:two")
@@ -161,7 +164,7 @@ async def test_embeddings_follow_in_the_background_and_a_failure_leaves_full_tex
     await indexed(world, "openai-compatible:two")
 
     api.side_effect = lambda request: httpx.Response(401)
-    assert "red" in await world.ask("/memory car")
+    assert "f2: my car is red" in await recalled(world, "car?")
     await remember(world, "my bike is blue")
     await world.telegram.wait_for(
         lambda: [m for m in world.telegram.bot_messages(OWNER) if "refused the API key" in m.text],
@@ -178,6 +181,16 @@ async def test_api_embeddings_are_spend_and_leave_half_of_the_cap_to_chats(opene
     api.side_effect = lambda request: httpx.Response(200, json={"data": []})
     assert len(await keys(rt, "dog")) == 10
     assert "did not answer with embeddings" in rt.health.services["Embeddings"].problem
+
+
+async def test_gemini_embeds_though_it_sends_no_usage_and_no_first_index(opened, api):
+    data = [{"embedding": [1, 0]}, {"index": 1, "embedding": [0, 1]}]
+    api.side_effect = lambda request: httpx.Response(200, json={"data": data})
+    rt = await opened(SAYSO_EMBEDDINGS="gemini:gemini-embedding-001", GEMINI_API_KEY="key-0000")
+    assert (await embedders.embed(rt, ["a", "b"])).tolist() == [[1, 0], [0, 1]]
+    request = api.calls.last.request
+    assert request.url == "https://generativelanguage.googleapis.com/v1beta/openai/embeddings"
+    assert request.headers["authorization"] == "Bearer key-0000"
 
 
 async def test_the_local_model_finds_a_paraphrase(opened):
