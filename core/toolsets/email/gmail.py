@@ -19,6 +19,7 @@ from core.toolsets.email.mailbox import Item, Outgoing, Query
 MESSAGES = f"{GMAIL}/users/me/messages"
 UPLOAD = MESSAGES.replace("/gmail/v1", "/upload/gmail/v1")
 MAX_INLINE_BYTES = 3 * 2**20
+CHUNK = 2**20
 AT_ONCE = 5
 RECENTLY_SENT = 100
 CLOCK_SLACK = 600
@@ -51,8 +52,9 @@ class Gmail:
         return [item for item in items if item]
 
     async def download(self, message_id: str) -> bytes:
-        raw = (await self._get(message_id, "raw"))["raw"]
-        return await asyncio.to_thread(base64.urlsafe_b64decode, raw + "==")
+        url = f"{MESSAGES}/{segment(message_id)}"
+        answer = await self._google.request("GET", url, params={"format": "raw"})
+        return await asyncio.to_thread(_unpacked, answer.content)
 
     async def send(self, message: Outgoing) -> str:
         details = {"threadId": message.thread} if message.thread else {}
@@ -76,13 +78,10 @@ class Gmail:
                 break
         return None
 
-    async def _get(self, message_id: str, form: str) -> Json:
-        url = f"{MESSAGES}/{segment(message_id)}"
-        return await self._google.call("GET", url, params={"format": form})
-
     async def _item(self, message_id: str) -> Item | None:
         try:
-            found = await self._get(message_id, "metadata")
+            url = f"{MESSAGES}/{segment(message_id)}"
+            found = await self._google.call("GET", url, params={"format": "metadata"})
         except ToolError as error:
             if error.code == "not_found":
                 return None
@@ -99,6 +98,15 @@ class Gmail:
             found.get("threadId", ""),
             html.unescape(found.get("snippet", "")),
         )
+
+
+def _unpacked(answer: bytes) -> bytes:
+    """Piece by piece, since reading the JSON and decoding it whole would make five copies."""
+    if not (found := re.search(rb'"raw":\s*"([\w-]*)', answer)):
+        raise ToolError("unreachable", "Google's answer held no message.", "Try again later.")
+    start, end = found.span(1)
+    pieces = (answer[at : min(at + CHUNK, end)] for at in range(start, end, CHUNK))
+    return b"".join(base64.urlsafe_b64decode(piece + b"==") for piece in pieces)
 
 
 def _search(query: Query) -> str:

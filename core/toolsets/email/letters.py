@@ -1,13 +1,14 @@
 """Reading a message as others wrote it: in any charset, and often against the rules."""
 
+import binascii
 import codecs
-import email
 import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from email.errors import HeaderParseError
+from email.feedparser import BytesFeedParser
 from email.header import decode_header
 from email.message import Message
 from email.utils import getaddresses
@@ -22,6 +23,7 @@ MAX_HEADER = 16_000
 MAX_PARTS, MAX_DEPTH = 500, 20
 MAX_ENCLOSED_HEADERS = 60
 MAX_TEXT_BYTES = 2 * 2**20
+CHUNK = 2**16
 # What mail programs mean when they name these.
 _WIDER = {
     "iso8859-1": "cp1252",
@@ -77,8 +79,11 @@ class _Part(Message):
 
 
 def parse(data: bytes) -> Letter:
-    """Blocks."""
-    return _letter(email.message_from_bytes(data, _Part))
+    """Blocks. Given all at once, the parser would copy the message at four bytes a character."""
+    parser = BytesFeedParser(_Part)
+    for start in range(0, len(data), CHUNK):
+        parser.feed(data[start : start + CHUNK])
+    return _letter(parser.close())
 
 
 def _letter(message: Message) -> Letter:
@@ -176,6 +181,9 @@ def _is_body(part: Message) -> bool:
 
 
 def _content(part: Message) -> bytes:
+    if part.get("Content-Transfer-Encoding", "").lower() == "base64":
+        with suppress(ValueError):  # The library mends more, but makes four copies on the way.
+            return binascii.a2b_base64(vars(part)["_payload"])
     data = part.get_payload(decode=True)
     return data if isinstance(data, bytes) else b""
 

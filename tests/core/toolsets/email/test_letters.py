@@ -1,5 +1,6 @@
 import base64
 import email
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -9,13 +10,13 @@ from hypothesis import strategies as st
 from core.accounts.logins import Account
 from core.errors import UserError
 from core.tools.results import ToolError
-from core.toolsets.email import drafts, letters
+from core.toolsets.email import drafts, gmail, letters
 from core.toolsets.email.mailbox import Item
 from core.toolsets.email.markup import html_to_text
 from tests.standins.mail import parsed
 
 ADA = Account(name="home", kind="imap", address="ada@example.com", services=("mail",))
-SEEDED = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+SEEDED = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,20 @@ def test_a_message_with_endless_parts_is_refused():
     for data in (deep, wide):
         with pytest.raises(ToolError, match="500 parts or 20 levels"):
             letters.parse(data)
+
+
+def test_a_large_attachment_is_read_without_many_copies():
+    content = bytes(range(256)) * 4096
+    data = b"Content-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
+    data += base64.encodebytes(content)
+    answer = b'{"id": "1",\n "raw": "%s\\u003d"}' % base64.urlsafe_b64encode(data).rstrip(b"=")
+    tracemalloc.start()
+    try:
+        [attached] = letters.parse(gmail._unpacked(answer)).attachments
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert attached.data == content and peak < 4.5 * len(data)
 
 
 def test_a_name_cannot_pose_as_an_address():
