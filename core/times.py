@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from datetime import datetime
+from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
 from core.errors import UserError
@@ -60,6 +60,12 @@ def parse_zone(text: str) -> ZoneInfo:
     same_city = sorted(z for z in known if z.lower().endswith(f"/{name.lower()}"))
     hint = f" Did you mean {same_city[0]}?" if same_city else did_you_mean(name, known)
     raise UserError(f"{text[:60]!r} is not a time zone. Use a name like Europe/Berlin.{hint}")
+
+
+def day_start(day: date, zone: ZoneInfo) -> float:
+    """For a search. A day far in the past or the future is brought into every provider's range."""
+    day = min(max(day, date(1971, 1, 1)), date(9000, 1, 1))
+    return datetime.combine(day, time(), zone).timestamp()
 
 
 def show_time(moment: float, zone: ZoneInfo) -> str:

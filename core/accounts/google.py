@@ -21,6 +21,7 @@ from urllib.parse import quote, urlsplit
 
 from core.accounts.book import Accounts
 from core.accounts.logins import GoogleAccount
+from core.accounts.wire import exchange, lost
 from core.records import Json
 from core.runtime import Runtime
 from core.settings import Setting, parse_url
@@ -70,7 +71,7 @@ class Google:
         try:
             answer: Json = response.json() if response.content else {}
         except ValueError:
-            raise _lost(method, "Google's answer was not JSON") from None
+            raise lost(method, "Google's answer was not JSON") from None
         return answer
 
     async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
@@ -90,7 +91,8 @@ class Google:
         for _ in range(2):
             token = await tokens.get(self.account, stale=token)
             headers = options.get("headers", {}) | {"Authorization": f"Bearer {token}"}
-            response = await _exchange(self._rt, method, url, options | {"headers": headers})
+            signed = options | {"headers": headers}
+            response = await exchange(self._rt, "Google", MAX_BYTES, method, url, **signed)
             if response.is_success:
                 return response
             if response.status_code != 401:
@@ -101,7 +103,7 @@ class Google:
         status, details = response.status_code, response.text.lower()
         said = f"Google answered {status}: {_reason(response)}"
         if status >= 500:
-            return _lost(method, said.rstrip("."))
+            return lost(method, said.rstrip("."))
         if status == 429 or (status == 403 and "ratelimitexceeded" in details):
             return ToolError("rate_limited", said, "Try again in a minute.")
         if status == 403 and (
@@ -117,13 +119,16 @@ class Google:
 async def grant(rt: Runtime, account: GoogleAccount, **form: str) -> Json:
     """Ask for tokens. A refusal is returned, with OAuth's code under `error`."""
     form |= {"client_id": account.client_id, "client_secret": account.client_secret}
-    response = await _exchange(rt, "POST", account.token_url, {"data": form}, changes=False)
+    try:
+        response = await exchange(rt, "Google", MAX_BYTES, "POST", account.token_url, data=form)
+    except ToolError as error:  # The change that needs this token has not been sent.
+        raise lost("GET", error.message.rstrip(".")) from None
     try:
         answer: Json = response.json()
     except ValueError:
         answer = {}
     if ("error" if response.status_code in (400, 401, 403) else "access_token") not in answer:
-        raise _lost("GET", f"Google's sign-in answered {response.status_code}")
+        raise lost("GET", f"Google's sign-in answered {response.status_code}")
     return answer
 
 
@@ -153,33 +158,6 @@ class _Tokens:
             self._rt.settings.secrets.add(token)
             self._held[login] = token, time.time() + answer.get("expires_in", 3600) - 60
             return token
-
-
-async def _exchange(
-    rt: Runtime, method: str, url: str, options: Json, changes: bool = True
-) -> httpx.Response:
-    import httpx
-
-    body = bytearray()
-    try:
-        async with rt.http.stream(method, url, **options) as response:
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    raise ToolError("too_large", f"Google's answer is over {MAX_BYTES >> 20} MB.")
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-        raise _lost("GET", f"Google cannot be reached ({type(error).__name__})") from None
-    except httpx.RequestError as error:
-        cause = f"The connection to Google broke ({type(error).__name__})"
-        raise _lost(method if changes else "GET", cause) from None
-    kept = {name: response.headers[name] for name in ("content-type",) if name in response.headers}
-    return httpx.Response(response.status_code, headers=kept, content=bytes(body))
-
-
-def _lost(method: str, cause: str) -> ToolError:
-    if method == "GET":
-        return ToolError("unreachable", f"{cause}.", "Try again later.")
-    return ToolError("uncertain", f"{cause}.")
 
 
 def _reason(response: httpx.Response) -> str:

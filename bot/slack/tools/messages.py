@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from datetime import date, datetime, time
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,7 @@ from bot.slack.tools.access import READING, READING_AS_USER, Name, Paged, listin
 from core.errors import UserError
 from core.records import Json
 from core.text import count
+from core.times import day_start
 from core.tools import documents
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
@@ -126,8 +127,7 @@ async def slack_file(args: File, ctx: Context) -> Result:
 
 async def _history(channel: Json, args: Period, ctx: Context) -> Result:
     def start(day: date | None) -> str | None:
-        day = day and min(max(day, date(1971, 1, 1)), date(9000, 1, 1))
-        return f"{datetime.combine(day, time(), ctx.zone).timestamp():.6f}" if day else None
+        return f"{day_start(day, ctx.zone):.6f}" if day else None
 
     slack = workspace(ctx)
     asked = {"oldest": start(args.after), "latest": start(args.before), "limit": args.limit}

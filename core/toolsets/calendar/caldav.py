@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from core.accounts.book import Accounts
 from core.accounts.google import segment
 from core.accounts.logins import CaldavAccount
+from core.accounts.wire import exchange, lost
 from core.runtime import Runtime
 from core.tools.results import ToolError
 from core.toolsets.calendar.events import (
@@ -132,34 +133,21 @@ class CaldavCalendars:
         ]
 
     async def _request(self, method: str, url: str, **options: Any) -> httpx.Response:
-        import httpx
-
-        accounts, host = self._rt.shared(Accounts), urlsplit(url).hostname
+        accounts, host = self._rt.shared(Accounts), str(urlsplit(url).hostname)
         await accounts.require_login(self.account)
-        lost, body = "uncertain" if method in ("PUT", "DELETE") else "unreachable", bytearray()
         # Compressing proxies alter ETags, which then match nothing.
         options |= {"headers": {"Accept-Encoding": "identity"}} if method == "GET" else {}
-        try:
-            login = (self.account.user, self.account.password)
-            async with self._rt.http.stream(method, url, auth=login, **options) as response:
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > MAX_BYTES:
-                        raise ToolError("too_large", f"{host} sent too much. Use fewer days.")
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-            cause = f"{host} cannot be reached ({type(error).__name__})."
-            raise ToolError("unreachable", cause, "Try again later.") from None
-        except httpx.RequestError as error:
-            cause = f"The connection to {host} broke ({type(error).__name__})."
-            raise ToolError(lost, cause) from None
+        options["auth"] = self.account.user, self.account.password
+        response = await exchange(self._rt, host, MAX_BYTES, method, url, **options)
+        if response.is_success:
+            return response
         if (status := response.status_code) == 401:
             raise await accounts.refused(self.account, "the server refused the password")
-        if not response.is_success:
-            code = lost if status >= 500 else "forbidden" if status == 403 else "rejected"
-            other = ToolError(code, f"{host} answered {status} {response.reason_phrase}.")
-            raise {404: gone(), 410: gone(), 412: changed_meanwhile()}.get(status, other)
-        kept = {name: response.headers.get(name, "") for name in ("ETag", "DAV")}
-        return httpx.Response(status, headers=kept, content=bytes(body))
+        said = f"{host} answered {status} {response.reason_phrase}"
+        if status >= 500:
+            raise lost(method, said)
+        other = ToolError("forbidden" if status == 403 else "rejected", f"{said}.")
+        raise {404: gone(), 410: gone(), 412: changed_meanwhile()}.get(status, other)
 
 
 def _unchanged(old: Event) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from datetime import date, datetime, time
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from pydantic import Field
 from core.accounts.book import Accounts
 from core.runtime import Runtime
 from core.text import clip, count, one_line
+from core.times import day_start
 from core.tools import documents
 from core.tools.context import Context
 from core.tools.results import Result, ToolError
@@ -29,7 +30,6 @@ from core.toolsets.email.mailbox import (
 READS = Policy(writes=False, asks=False, outside=True, needs=("mail",))
 MAX_WORDS, MAX_LISTED = 10, 50
 MAX_CHARACTERS = 200_000
-FIRST_DAY = date(1971, 1, 1)
 
 
 class Search(Input):
@@ -130,10 +130,6 @@ def _query(args: Search, zone: ZoneInfo) -> Query:
         advice = "Use the arguments sender, to, subject, unread, after, before and folder."
         raise ToolError("invalid_arguments", f"query takes plain words, not {operator}.", advice)
 
-    def start(day: date | None) -> float | None:
-        day = day and min(max(day, FIRST_DAY), date(9000, 1, 1))
-        return datetime.combine(day, time(), zone).timestamp() if day else None
-
     texts = [" ".join(text.split()) for text in (args.sender, args.to, args.subject)]
     return Query(
         args.folder.strip() or "inbox",
@@ -142,8 +138,8 @@ def _query(args: Search, zone: ZoneInfo) -> Query:
         to=texts[1],
         subject=texts[2],
         unread=args.unread,
-        after=start(args.after),
-        before=start(args.before),
+        after=day_start(args.after, zone) if args.after else None,
+        before=day_start(args.before, zone) if args.before else None,
     )
 
 
