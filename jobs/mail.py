@@ -49,11 +49,15 @@ Watch = tuple[str, Job, Trigger, Account, Mark]
 
 async def look(rt: Runtime, listeners: list[Listener]) -> float:
     began = time.time()
-    for each in await rt.store.run_light(_watches, rt, listeners):
+    for key, job, trigger, account, mark in await rt.store.run_light(_watches, rt, listeners):
         try:
-            await _look(rt, *each)
-        except Exception:  # One account's fault must not keep the others from being read.
-            log.exception("Looking for new mail failed")
+            await _look(rt, key, job, trigger, account, mark)
+        except Exception as error:  # One account's fault must not keep the others from being read.
+            if not isinstance(error, ToolError):
+                log.exception("Looking for new mail failed")
+                error = ToolError("tool_error", f"It failed with {type(error).__name__}.")
+            rt.health.down(f"Mail {account.name}", error.message)
+            await rt.store.run(_failed, rt, key, job, mark, error)
     return began + EVERY
 
 
@@ -78,13 +82,8 @@ async def _look(
     after = max(mark.looked_at - OVERLAP, now - LOOK_BACK)
     words = tuple(filter(None, [trigger.contains.strip()]))
     query = Query(words=words, sender=trigger.sender, subject=trigger.subject, after=after)
-    try:
-        ids, _ = await mailbox.find(query, MAX_FOUND)
-        items = await mailbox.describe([each for each in reversed(ids) if each not in mark.seen])
-    except ToolError as error:
-        rt.health.down(f"Mail {account.name}", error.message)
-        await rt.store.run(_failed, rt, key, job, mark, error)
-        return
+    ids, _ = await mailbox.find(query, MAX_FOUND)
+    items = await mailbox.describe([each for each in reversed(ids) if each not in mark.seen])
     rt.health.up(f"Mail {account.name}")
     new = [item for item in items if item.received_at >= int(mark.since)]
     moved_on = Mark(since=mark.since, looked_at=now, seen=tuple(ids))

@@ -46,7 +46,9 @@ KEEP = 30 * DAY
 
 
 class Keyed(Input):
-    idempotency_key: str = Field("", max_length=200, description="The same key never acts twice")
+    idempotency_key: str = Field(
+        "", max_length=200, coerce_numbers_to_str=True, description="The same key never acts twice"
+    )
 
 
 class Attempt(Record):
@@ -140,8 +142,8 @@ class _Change(Generic[A]):
     async def _look(self, args: A, ctx: Context, attempt: Attempt) -> Result | None:
         try:
             return await self.check(args, ctx, attempt) if self.check else None
-        except ToolError as error:
-            log.warning("Could not check whether %s took effect: %s", self.name, error.message)
+        except (ToolError, UserError) as error:
+            log.warning("Could not check whether %s took effect: %s", self.name, error)
             return None
 
     def _digests(self, tx: Tx, args: A, ctx: Context) -> tuple[str, str]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = 120.0
 INTENT = "intent"
+_OF_TEXT = ("string_", "value_error")
 _STRUCTURES = ("list_type", "tuple_type", "dict_type", "model_type")
 
 
@@ -34,7 +35,8 @@ class Input(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _as_models_write(cls, given: Any, check: Callable[[Any], Self]) -> Self:
-        """Where it would be refused, null means left out, and a list or object may be JSON text."""
+        """Where it would be refused, null means left out, as does "" in place of something that is
+        not text, and a list or object may be JSON text."""
         try:
             return check(given)
         except ValidationError as error:
@@ -43,7 +45,8 @@ class Input(BaseModel):
             mended = dict(given)
             for problem in error.errors():
                 name = str(next(iter(problem["loc"]), ""))
-                if (value := given.get(name, "")) is None:
+                value = given.get(name)
+                if value is None or (value == "" and not problem["type"].startswith(_OF_TEXT)):
                     mended.pop(name, None)
                 elif problem["type"] in _STRUCTURES and value is problem["input"]:
                     with suppress(ValueError, TypeError, RecursionError):

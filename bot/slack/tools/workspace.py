@@ -112,6 +112,8 @@ class Workspace:
             choices = ", ".join(map(person, found[:10]))
             raise ToolError("ambiguous", f"Several are called {name}: {choices}.", "Give the id.")
         hint = did_you_mean(name, [known for user in users for known in names(user)])
+        if "@" in name and not any(user.get("profile", {}).get("email") for user in users):
+            hint = f" To find people by email, {BOT_TOKEN.name} needs the scope users:read.email."
         raise ToolError("not_found", f"Nobody is called {name}.{hint}", "slack_users lists people.")
 
     async def root(self, channel: str, ts: str, token: Token) -> Json:

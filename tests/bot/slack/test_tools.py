@@ -116,6 +116,7 @@ async def test_failures_name_their_cause_and_others_chats_with_sayso_stay_theirs
         ("slack_search", {"query": "diagnosis"}, "SLACK_USER_TOKEN is not set"),
         ("slack_channel", {"channel": "ops"}, "SLACK_BOT_TOKEN lacks the scope groups:history"),
         ("slack_channel", {"channel": "genral"}, "Did you mean #general?"),
+        ("slack_user", {"person": "ada@example.com"}, "needs the scope users:read.email"),
         ("slack_thread", {"ref": "C10"}, "names no message"),
         ("slack_post_message", {"channel": "@sam", "text": "x"}, "Sam One (U20), Sam Two (U22)"),
         ("slack_post_message", {"channel": "#random", "text": "x"}, "/invite"),
