@@ -9,6 +9,8 @@ from core.chat.channel import Rate
 from tests.standins.postgres import Postgres, programs
 from tests.world import ProcessWorld, World
 
+pytest_plugins = ["tests.accounts"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run every World on PostgreSQL.")

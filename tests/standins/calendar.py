@@ -2,10 +2,8 @@
 
 import contextlib
 import secrets
-import socket
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -16,6 +14,7 @@ from dateutil.rrule import rrulestr
 
 from core.accounts import logins
 from tests.standins.google import ADDRESS, Google
+from tests.standins.mail import free_port, wait_for_port
 from tests.standins.server import ApiError, Server
 
 PASSWORD = "radicale-stand-in-password"
@@ -137,8 +136,7 @@ def _patched(old, changes):
 @contextlib.contextmanager
 def radicale_process(folder):
     """Gives the server's URL."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (folder / "users").write_text(f"ada:{PASSWORD}\n")
     (folder / "config").write_text(
         f"[server]\nhosts = 127.0.0.1:{port}\n[storage]\nfilesystem_folder = {folder}/data\n"
@@ -147,10 +145,7 @@ def radicale_process(folder):
     )
     process = subprocess.Popen([sys.executable, "-m", "radicale", "--config", folder / "config"])
     try:
-        while process.poll() is None:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.05)
+        wait_for_port(port, process, folder / "log")
         yield f"http://127.0.0.1:{port}"
     finally:
         process.terminate()

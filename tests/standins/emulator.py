@@ -15,14 +15,12 @@ from pathlib import Path
 import pytest
 
 from tests.standins.google import ADDRESS, Google
-from tests.standins.mail import free_port
 
 FOLDER = Path(__file__).parents[2] / "build" / "emulator"
 TOKEN = "emulator-token"
 PROGRAM = """
 import { createEmulator } from "emulate";
-await createEmulator(JSON.parse(process.argv[1]));
-console.log("ready");
+console.log((await createEmulator(JSON.parse(process.argv[1]))).url);
 process.stdin.on("end", () => process.exit()).resume();
 """
 
@@ -43,7 +41,7 @@ async def emulated(service, **seed):
     node = shutil.which("node", path=f"{FOLDER}/node/bin:{os.environ['PATH']}")
     if not node or not (FOLDER / "node_modules" / "emulate").exists():
         pytest.skip("The emulator is not installed (scripts/emulator)")
-    options = {"service": service, "hostname": "127.0.0.1", "port": free_port(), "seed": seed}
+    options = {"service": service, "hostname": "127.0.0.1", "port": 0, "seed": seed}
     process = await asyncio.create_subprocess_exec(
         *(node, "--input-type=module", "--eval", PROGRAM, json.dumps(options)),
         cwd=FOLDER,
@@ -51,8 +49,9 @@ async def emulated(service, **seed):
         stdout=asyncio.subprocess.PIPE,
     )
     try:
-        assert await process.stdout.readline() == b"ready\n"
-        yield f"http://127.0.0.1:{options['port']}"
+        url = (await process.stdout.readline()).decode().strip()
+        assert url, "The emulator did not start. Its error is in the captured output."
+        yield f"http://127.0.0.1:{url.rpartition(':')[2]}"
     finally:
         process.stdin.close()
         await process.wait()

@@ -26,6 +26,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from core.accounts import logins
 
 PASSWORD = 'pa"ss wörd\\1'
+ASCII_PASSWORD = 'pa"ss {word}\\1'
 CONFIG = """
 base_dir = {folder}/run
 state_dir = {folder}/run
@@ -127,7 +128,9 @@ class Dovecot:
             CONFIG.format(port=self.port, tls_port=self.tls_port, **values)
         )
         self.users = [f"user{number}" for number in range(200)]
-        (folder / "users").write_text("".join(f"{u}:{{PLAIN}}{PASSWORD}\n" for u in self.users))
+        passwords = dict.fromkeys(self.users, PASSWORD) | {"ascii": ASCII_PASSWORD}
+        lines = [f"{user}:{{PLAIN}}{password}\n" for user, password in passwords.items()]
+        (folder / "users").write_text("".join(lines))
         (folder / "mail").mkdir()
         for path in (folder, folder / "mail", folder / "users"):
             shutil.chown(path, user)
@@ -156,14 +159,22 @@ class Mail:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.dovecot.certificate.configure_cert(tls)
         options = {"hostname": "localhost", "auth_required": True, "authenticator": self._admit}
-        self._server = await asyncio.get_running_loop().create_server(
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(
             lambda: SMTP(self, tls_context=tls, require_starttls=True, **options), "127.0.0.1", 0
         )
+        # As on port 465, and with the only mechanism that some providers have.
+        implicit = options | {"auth_require_tls": False, "auth_exclude_mechanism": ["PLAIN"]}
+        self._tls_server = await loop.create_server(
+            lambda: SMTP(self, **implicit), "127.0.0.1", 0, ssl=tls
+        )
         self.smtp_port = self._server.sockets[0].getsockname()[1]
+        self.smtp_tls_port = self._tls_server.sockets[0].getsockname()[1]
         return self
 
     async def __aexit__(self, *exc_info):
         self._server.close()
+        self._tls_server.close()
 
     def connect(self, world, name="home", **more):
         account = logins.ImapAccount(

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.accounts import peek
 from tests.standins.calendar import GoogleCalendar
 
 CREATE, EDIT, DELETE = (f"{verb}_calendar_event" for verb in ("create", "edit", "delete"))
@@ -15,7 +16,7 @@ async def create(world, title, start, **more):
 
 async def agenda(world, start="2030-03-04", end="2030-04-30", **more):
     """Each event's time and title, with its ref."""
-    result = await world.call("calendar", start=start, end=end, **more)
+    result = await peek(world, "calendar", start=start, end=end, **more)
     assert not result.code, result.content
     return dict(re.findall(r"^(.+? · “.+?”).*\n  ref: (.+)", result.content, re.MULTILINE))
 
@@ -39,7 +40,7 @@ async def test_an_event_is_created_found_moved_and_deleted(world, server):
     assert "\n  | Notifies: nobody" in card.text
     [ref] = (await approve(world, card)).refs
     assert list((await agenda(world, query="BUDGET")).values()) == [ref]
-    assert "Notes: Budget; Q2, «draft»\n" in (await world.call("calendar", ref=ref)).content
+    assert "Notes: Budget; Q2, «draft»\n" in (await peek(world, "calendar", ref=ref)).content
 
     card = await world.card(EDIT, ref=ref, start="2030-03-05T09:30", location="")
     assert "- When: Tue 5 Mar 2030 10:00-11:00 CET" in card.text
@@ -53,7 +54,7 @@ async def test_an_event_is_created_found_moved_and_deleted(world, server):
     assert [button.label for button in card.buttons] == ["Approve", "Reject"]
     await approve(world, card)
     assert list(await agenda(world)) == ["Tue 5 Mar 2030 10:30-11:30 CET · “Dentist”"]
-    assert (await world.call("calendar", ref=ref)).code == "not_found"
+    assert (await peek(world, "calendar", ref=ref)).code == "not_found"
 
 
 async def test_g2_an_all_day_event_shows_on_its_own_day_in_any_zone(world, server):
@@ -74,9 +75,9 @@ async def test_one_occurrence_is_told_from_its_series(world, server):
     series = await create(world, "Sync", "2030-03-18T09:00", repeat="freq=weekly;until=2030-04-08")
     first, second, third, _ = (listed := await agenda(world)).values()
     assert list(listed)[2] == "Mon 1 Apr 2030 09:00-10:00 CEST · “Sync”"
-    assert (await world.call(DELETE, ref=first)).code == "repeats"
-    assert (await world.call(DELETE, ref=series, applies_to="occurrence")).code == "repeats"
-    moved = await world.call(EDIT, ref=first, applies_to="occurrence", repeat="FREQ=DAILY")
+    assert (await peek(world, DELETE, ref=first)).code == "repeats"
+    assert (await peek(world, DELETE, ref=series, applies_to="occurrence")).code == "repeats"
+    moved = await peek(world, EDIT, ref=first, applies_to="occurrence", repeat="FREQ=DAILY")
     assert "Only a series has a rule" in moved.content
 
     card = await world.card(EDIT, ref=third, applies_to="series", start="2030-04-02T11:00")
@@ -130,7 +131,7 @@ async def test_g1_no_change_is_made_twice_wherever_the_line_is_cut(world, server
         assert "may have worked" in card.text
         result = await approve(world, card)
         assert not result.code and not server.cut_after
-        assert (await world.call(tool, **args)).content.startswith("Already done")
+        assert (await peek(world, tool, **args)).content.startswith("Already done")
         assert made() == before + 1
         return result
 

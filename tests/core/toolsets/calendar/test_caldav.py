@@ -2,12 +2,14 @@
 
 import re
 
+from tests.accounts import peek
+
 CREATE, EDIT, DELETE = (f"{verb}_calendar_event" for verb in ("create", "edit", "delete"))
 BERLIN = "TZID=Europe/Berlin"
 
 
 async def agenda(world):
-    result = await world.call("calendar", end="2030-04-30")
+    result = await peek(world, "calendar", end="2030-04-30")
     return re.findall(r"^(.+? · “.+?”)", result.content, re.MULTILINE)
 
 
@@ -20,7 +22,7 @@ async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, ra
         "BEGIN:VALARM|ACTION:DISPLAY|DESCRIPTION:Soon|TRIGGER:-PT10M|END:VALARM",
     )
     before = set((await radicale.everything()).splitlines())
-    [ref] = (await world.call("calendar")).refs
+    [ref] = (await peek(world, "calendar")).refs
     radicale.schedules = True
     args = {"ref": ref, "add_guests": ["oak@example.com"]}
     assert (await world.call(EDIT, notify=False, **args)).code == "must_notify"
@@ -70,7 +72,7 @@ async def test_odd_events_are_read_or_reported(world, radicale):
         "Tue 5 Mar 2030 08:00-08:30 CET · “Floating”",
         "Wed 6 Mar 2030, all day · “Birthday”",
     ]
-    listed = await world.call("calendar")
+    listed = await peek(world, "calendar")
     assert "1 event could not be read" in listed.content
     await world.call(DELETE, approve=True, ref=listed.refs[1], applies_to="occurrence")
     assert "EXDATE;VALUE=DATE:20300306" in await radicale.everything()
@@ -83,7 +85,7 @@ async def test_text_stays_text_in_the_file(world, radicale):
     [ref] = (await world.call(CREATE, approve=True, **args)).refs
     stored = await radicale.everything()
     assert "\nATTENDEE" not in stored and "\nTZID:Europe/Berlin" in stored
-    read = await world.call("calendar", ref=ref)
+    read = await peek(world, "calendar", ref=ref)
     assert "Notes: C:\\temp\n  | ATTENDEE:mailto:eve@example.com\n  | END:VEVENT" in read.content
 
 

@@ -2,6 +2,7 @@
 
 import httpx
 
+from tests.accounts import peek
 from tests.standins.emulator import TOKEN, emulated_google
 
 
@@ -26,10 +27,10 @@ async def test_events_are_created_found_and_deleted_in_the_emulator(start, monke
         await world.press(card, "Approve")
 
         wednesday = {"start": "2030-03-06", "end": "2030-03-06"}
-        listed = (await world.call("calendar", **wednesday)).content.splitlines()
+        listed = (await peek(world, "calendar", **wednesday)).content.splitlines()
         assert listed[1] == "Wed 6 Mar 2030, all day · “Holiday”"
         assert listed[3] == "Wed 6 Mar 2030 18:00-19:00 MST · “Plan” · with bo@example.com"
-        assert not (await world.call("calendar", start="2030-03-05", end="2030-03-05")).refs
-        assert (await world.call("calendar", query="plan", **wednesday)).refs == (ref,)
+        assert not (await peek(world, "calendar", start="2030-03-05", end="2030-03-05")).refs
+        assert (await peek(world, "calendar", query="plan", **wednesday)).refs == (ref,)
         assert not (await world.call("delete_calendar_event", approve=True, ref=ref)).code
-        assert len((await world.call("calendar", **wednesday)).refs) == 1
+        assert len((await peek(world, "calendar", **wednesday)).refs) == 1

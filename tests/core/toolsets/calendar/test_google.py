@@ -1,5 +1,6 @@
 from aiohttp import web
 
+from tests.accounts import peek
 from tests.standins.server import ApiError
 from tests.world import MEMBER
 
@@ -82,15 +83,15 @@ async def test_calendars_and_accounts_are_merged_and_paged(world, google, radica
     google.add(holidays, summary="Three", **at(11))
     google.add("hidden@group", summary="Secret", **at(11))
     await radicale.put("two", "SUMMARY:Two|DTSTART:20300305T090000Z|DURATION:PT1H")
-    first = await world.call("calendar", limit=2)
-    second = await world.call("calendar", limit=2, cursor=2)
+    first = await peek(world, "calendar", limit=2)
+    second = await peek(world, "calendar", limit=2, cursor=2)
     assert "“One”" in first.content and "“Two”" in first.content and "cursor 2" in first.content
     assert "“Three” · Holidays" in second.content and "cursor" not in second.content
     assert "\n  ref: forged" not in second.content and "Secret" not in second.content
-    assert "Title: Three" in (await world.call("calendar", ref=second.refs[0])).content
+    assert "Title: Three" in (await peek(world, "calendar", ref=second.refs[0])).content
     assert (await world.call(DELETE, ref=second.refs[0])).code == "read_only"
-    assert "Secret" in (await world.call("calendar", calendar="hidden")).content
-    assert (await world.call("calendar", calendar="nope")).code == "unknown_calendar"
+    assert "Secret" in (await peek(world, "calendar", calendar="hidden")).content
+    assert (await peek(world, "calendar", calendar="nope")).code == "unknown_calendar"
 
     args = {"title": "Long", "start": "2030-03-05T10:00", "end": "2030-03-05T14:00"}
     assert (await world.call(CREATE, **args)).code == "unknown_account"
@@ -98,12 +99,12 @@ async def test_calendars_and_accounts_are_merged_and_paged(world, google, radica
     assert card.text.count("Clashes with") == 1 and "Clashes with “Two”" in card.text
 
     google.failures.append(ApiError("Backend Error", 503))
-    partial = await world.call("calendar")
+    partial = await peek(world, "calendar")
     assert (
         "“Two”" in partial.content and "Incomplete. google: Google answered 503" in partial.content
     )
     google.failures.append(ApiError("Backend Error", 503))
-    assert (await world.call("calendar", query="One")).code == "incomplete"
+    assert (await peek(world, "calendar", query="One")).code == "incomplete"
 
 
 async def test_an_invitation_is_declined_to_its_organiser_alone(world, google):
@@ -116,6 +117,7 @@ async def test_an_invitation_is_declined_to_its_organiser_alone(world, google):
 
 async def test_bad_arguments_are_explained_before_any_card(world, google):
     google.connect(world)
+    plan = {"title": "Plan", "start": "2030-03-05T10:00"}
     for args, message in [
         ({"start": "tomorrow"}, "Write it like 2030-01-31T09:00"),
         ({"start": "2030-03-31T02:30"}, "the clocks skip it"),
@@ -124,13 +126,15 @@ async def test_bad_arguments_are_explained_before_any_card(world, google):
         ({"timezone": "Berlin"}, "Did you mean Europe/Berlin?"),
         ({"repeat": "FREQ=SECONDLY"}, "not a daily to yearly RRULE"),
         ({"repeat": "FREQ=WEEKLY;BYDAY=MO"}, "Tuesday 05 March 2030, outside its rule"),
-        ({"guests": ["bo@example.com, eve@example.com"]}, "not one email address"),
         ({"calendar": "Work"}, "It has: Ada (primary)"),
     ]:
-        result = await world.call(CREATE, **{"title": "Plan", "start": "2030-03-05T10:00"} | args)
-        assert message in result.content
+        assert message in (await peek(world, CREATE, **plan | args)).content
+    two = await world.call(CREATE, **plan, guests=["bo@example.com, eve@example.com"])
+    assert "not one email address" in two.content
+    blank = await world.call("calendar", cursor="", limit=None, query="")
+    assert blank.content.startswith("0 events")
     assert (await world.call(DELETE, ref="google:primary/..")).code == "bad_ref"
-    assert "at most 400 days" in (await world.call("calendar", end="2040-01-01")).content
+    assert "at most 400 days" in (await peek(world, "calendar", end="2040-01-01")).content
     google.connect(world, read_only=True)
     assert (await world.call(CREATE, title="Plan", start="2030-03-05")).code == "read_only"
     assert not google.events

@@ -1,24 +1,13 @@
 import pytest
 
-from core.accounts import consent
-from tests.standins.drive import Drive
+from tests.accounts import peek
 
 APPEND, UPDATE = "append_google_sheet_rows", "update_google_sheet"
 
 
 @pytest.fixture
-async def drive():
-    async with Drive() as server:
-        server.scopes = consent.scopes(["drive"], read_only=False)
-        yield server
-    assert not server.refusals
-
-
-@pytest.fixture
-async def world(start, drive):
-    world = await start(GOOGLE_API_URL=drive.url)
-    drive.connect(world, services=("drive",))
-    return world
+async def world(connected, drive):
+    return await connected(drive, "google")
 
 
 async def approve(world, card):
@@ -30,23 +19,23 @@ async def test_files_are_found_and_read_in_pages(world, drive):
     doc = drive.add_doc("Ada's plan", "a" * 12_000 + "the end")
     sheet = drive.add_sheet("Ada's budget", tab="Q1 '30")
     sheet["cells"] = {(1, 1): {"stringValue": "Rent"}, (499, 0): {"numberValue": 5}}
-    first = await world.call("search_google_drive", query="Ada's", limit=1)
+    first = await peek(world, "search_google_drive", query="Ada's", limit=1)
     assert (
         "“Ada's plan” · Doc · changed 2030-03-01" in first.content and "cursor 1" in first.content
     )
-    [ref] = (await world.call("search_google_drive", kind="sheet")).refs
-    assert (await world.call("search_google_drive", query="Ada's", cursor="1")).refs == (ref,)
-    assert (await world.call("search_google_drive", query="\\' or")).content == "No files match."
+    [ref] = (await peek(world, "search_google_drive", kind="sheet")).refs
+    assert (await peek(world, "search_google_drive", query="Ada's", cursor="1")).refs == (ref,)
+    assert (await peek(world, "search_google_drive", query="\\' or")).content == "No files match."
 
     link = f"https://docs.google.com/document/u/0/d/{doc['id']}/edit?tab=t.0#heading=h.1"
-    assert "repeat with offset 12000" in (await world.call("read_google_doc", ref=link)).content
-    rest = await world.call("read_google_doc", ref=first.refs[0], offset=12_000)
+    assert "repeat with offset 12000" in (await peek(world, "read_google_doc", ref=link)).content
+    rest = await peek(world, "read_google_doc", ref=first.refs[0], offset=12_000)
     assert rest.content.endswith("\n\nthe end")
-    assert (await world.call("read_google_doc", ref="../about")).code == "bad_ref"
+    assert (await peek(world, "read_google_doc", ref="../about")).code == "bad_ref"
 
-    top = (await world.call("read_google_sheet", ref=ref)).content
+    top = (await peek(world, "read_google_sheet", ref=ref)).content
     assert top.endswith("""A2: ["", "Rent"]\nNot read, perhaps empty: 'Q1 ''30'!A193:Z1000""")
-    rest = await world.call("read_google_sheet", ref=ref, range="'Q1 ''30'!A:B")
+    rest = await peek(world, "read_google_sheet", ref=ref, range="'Q1 ''30'!A:B")
     assert rest.content.endswith('A500: ["5"]')
 
 
@@ -107,7 +96,7 @@ async def test_no_change_is_made_twice_wherever_the_line_is_cut(world, drive, mo
         drive.cut_after.add(method)
         result = await world.call(tool, approve=True, **args)
         assert not result.code and not drive.cut_after
-        assert (await world.call(tool, **args)).content.startswith("Already done")
+        assert (await peek(world, tool, **args)).content.startswith("Already done")
         assert len(drive.called(method)) == before + 1
         return result.refs[0]
 

@@ -1,6 +1,11 @@
+import imaplib
+
+import pytest
+
 from core.accounts.logins import Server
+from tests.accounts import peek
 from tests.core.toolsets.email.test_mail import subjects
-from tests.standins.mail import letter
+from tests.standins.mail import ASCII_PASSWORD, letter
 from tests.world import OWNER
 
 MESSAGE = {"to": ["bob@example.org"], "subject": "Hi", "body": "Hello"}
@@ -14,9 +19,9 @@ async def test_folders_are_found_by_name_and_big_ones_are_searched_in_parts(
     mail.receive(*(letter(f"Bill {n}") for n in range(5)), folder="Entw&APw-rfe &- mehr")
     found = await subjects(world, folder="entwürfe & mehr", subject="bill", limit=4)
     assert found == ["Bill 4", "Bill 3", "Bill 2", "Bill 1"]
-    ref = (await world.calls())[-1].result.refs[0]
-    assert "Bill 4" in (await world.call("read_email", ref=ref)).content
-    assert "Entwürfe & mehr" in (await world.call("emails", folder="nope")).content
+    ref = (await world.calls())[0].result.refs[0]
+    assert "Bill 4" in (await peek(world, "read_email", ref=ref)).content
+    assert "Entwürfe & mehr" in (await peek(world, "emails", folder="nope")).content
     assert await subjects(world) == []
 
 
@@ -44,13 +49,13 @@ async def test_a_password_goes_only_over_verified_tls_or_to_this_machine(
         )
         assert await subjects(world) == []
     mail.connect(world, certificate="")
-    assert "is not trusted" in (await world.call("emails")).content
+    assert "is not trusted" in (await peek(world, "emails")).content
     assert "is not trusted" in (await world.call("send_email", approve=True, **MESSAGE)).content
     mail.connect(world, imap=Server(host="localhost", port=mail.dovecot.tls_port))
-    assert "Hostname mismatch" in (await world.call("emails")).content
+    assert "Hostname mismatch" in (await peek(world, "emails")).content
     monkeypatch.setattr("core.toolsets.email.servers.is_loopback", lambda host: False)
     mail.connect(world, imap=Server(host="127.0.0.1", port=mail.dovecot.port, security="none"))
-    assert "must be encrypted" in (await world.call("emails")).content
+    assert "must be encrypted" in (await peek(world, "emails")).content
 
 
 async def test_a_refused_password_is_told_once_and_spares_other_accounts(mail, connected):
@@ -68,3 +73,25 @@ async def test_a_refused_password_is_told_once_and_spares_other_accounts(mail, c
         "sayso connect imap --name old",
         "sayso connect imap --name home",
     ]
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
+async def test_smtp_on_port_465_and_imap_with_only_the_login_command(mail, connected, monkeypatch):
+    world = await connected(mail)
+    offered = imaplib.IMAP4.capability
+
+    def without_plain(imap):
+        status, lines = offered(imap)
+        return status, [lines[-1].replace(b" AUTH=PLAIN", b"")]
+
+    monkeypatch.setattr(imaplib.IMAP4, "capability", without_plain)
+    monkeypatch.delattr(imaplib.IMAP4, "authenticate")
+    mail.user, mail.password = "ascii", ASCII_PASSWORD
+    smtp = Server(host="127.0.0.1", port=mail.smtp_tls_port)
+    mail.connect(world, password=ASCII_PASSWORD, smtp=smtp)
+    [ref] = (await world.call("send_email", approve=True, **MESSAGE, idempotency_key=7)).refs
+    assert len(mail.sent) == 1 and (await peek(world, "emails", folder="sent")).refs == (ref,)
+
+    mail.connect(world, password="wrong", smtp=smtp)
+    assert (await peek(world, "emails")).code == "signed_out"
+    assert (await world.call("send_email", approve=True, **MESSAGE)).code == "signed_out"

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 
 from PIL import Image
 
+from tests.accounts import peek
 from tests.standins.gmail import Gmail
 from tests.standins.mail import letter, parsed
 
 
 async def subjects(world, **search):
-    result = await world.call("emails", **search)
+    result = await peek(world, "emails", **search)
     assert not result.code, result.content
     return re.findall(r"Subject: (.*)", result.content)
 
@@ -28,11 +29,11 @@ async def test_search_filters_pages_and_reading_leaves_mail_unread(provider, con
     assert await subjects(world, sender="bob@", to="list@") == ["Two"]
     assert await subjects(world, after="2020-05-04", before="2020-05-05") == ["Old news"]
     assert await subjects(world, subject='x" OR ALL\r\nA1 LOGOUT') == []
-    assert "plain words" in (await world.call("emails", query="is:unread")).content
+    assert "plain words" in (await peek(world, "emails", query="is:unread")).content
 
-    first = await world.call("emails", limit=3)
+    first = await peek(world, "emails", limit=3)
     cursor = re.search(r'cursor "(.*)"', first.content)[1]
-    rest = await world.call("emails", limit=3, cursor=cursor)
+    rest = await peek(world, "emails", limit=3, cursor=cursor)
     assert "Old news" in rest.content and "cursor" not in rest.content
     assert len({*first.refs, *rest.refs}) == 4
 
@@ -42,8 +43,10 @@ async def test_search_filters_pages_and_reading_leaves_mail_unread(provider, con
     assert read.outside == "read_email"
     assert len(await subjects(world, unread=True)) == 3
     for ref in (first.refs[0] + "9", "home:..", "home:INBOX%0D%0A/1.1", "home:INBOX/1.1"):
-        assert (await world.call("read_email", ref=ref)).code == "not_found"
-    assert "there is: home (ada@example.com)" in (await world.call("read_email", ref="x:1")).content
+        assert (await peek(world, "read_email", ref=ref)).code == "not_found"
+    assert (
+        "there is: home (ada@example.com)" in (await peek(world, "read_email", ref="x:1")).content
+    )
 
 
 async def test_the_card_shows_all_that_is_sent_and_the_receipt_reads_back(provider, connected):
@@ -78,12 +81,13 @@ async def test_the_card_shows_all_that_is_sent_and_the_receipt_reads_back(provid
     else:
         assert b"boss@" not in provider.envelopes[0].content
         assert provider.envelopes[0].rcpt_tos[2:] == ["cy@example.org", "boss@example.com"]
-    assert (await world.call("emails", folder="Sent")).refs == (ref,)
-    read = await world.call("read_email", ref=ref)
+    assert (await peek(world, "emails", folder="Sent")).refs == (ref,)
+    read = await peek(world, "read_email", ref=ref)
     assert "Attachment 1: Übersicht.csv (text/csv, 8 bytes)" in read.content
-    assert (await world.call("read_email", ref=ref, attachment=1)).content == "a,b\n1,2\n"
-    assert (await world.call("read_email", ref=ref, attachment=2)).images
-    assert "has 2 attachments" in (await world.call("read_email", ref=ref, attachment=3)).content
+    table = await peek(world, "read_email", ref=ref, attachment=1)
+    assert table.content == "Übersicht.csv:\na,b\n1,2\n"
+    assert (await peek(world, "read_email", ref=ref, attachment=2)).images
+    assert "has 2 attachments" in (await peek(world, "read_email", ref=ref, attachment=3)).content
 
 
 async def test_g5_a_reply_keeps_the_thread_and_honours_reply_to(provider, connected):
@@ -97,7 +101,7 @@ async def test_g5_a_reply_keeps_the_thread_and_honours_reply_to(provider, connec
         Message_ID="<id@example.org>",
     )
     provider.receive(original.replace(b"<id@example.org>", long_id.encode()))
-    [ref] = (await world.call("emails")).refs
+    [ref] = (await peek(world, "emails")).refs
 
     card = await world.card("reply_email", ref=ref, body="Yes!", reply_all=True)
     assert "To: desk@example.org\nCc: cy@example.org\n" in card.text
@@ -133,7 +137,7 @@ async def test_what_cannot_be_sent_as_shown_is_not_sent(gmail, connected):
         ({"attachments": ["huge.bin"]}, "18 MB"),
         ({"account": "wrok"}, "There is no account 'wrok'"),
     ]:
-        assert said in (await world.call("send_email", **message | wrong)).content
+        assert said in (await peek(world, "send_email", **message | wrong)).content
 
     (report := world.workspace / "report.txt").write_text("public")
     card = await world.card("send_email", **message, attachments=["report.txt"])

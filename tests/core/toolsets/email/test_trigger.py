@@ -1,5 +1,6 @@
 import time
 
+from tests.accounts import peek
 from tests.standins.mail import letter
 from tests.standins.server import ApiError
 from tests.world import MEMBER, OWNER, PATIENCE
@@ -42,7 +43,7 @@ async def test_matching_mail_fires_once_across_restarts_and_looking_is_free(prov
     first, second = (str(request.body) for request in world.model.requests)
     assert "May statement" in first and "Old statement" not in first
     assert "June statement" in second and "May statement" not in second
-    assert len((await world.call("emails", unread=True)).refs) == 5
+    assert len((await peek(world, "emails", unread=True)).refs) == 5
 
 
 async def test_the_trigger_needs_an_account_and_the_right_to_read_it(gmail, start):
@@ -55,13 +56,18 @@ async def test_the_trigger_needs_an_account_and_the_right_to_read_it(gmail, star
     assert "emails is for owners" in refused.content
 
 
-async def test_an_outage_is_told_once_and_what_came_meanwhile_still_fires(gmail, connected):
+async def test_an_outage_is_told_once_and_what_came_meanwhile_still_fires(gmail, connected, errors):
     world = await connected(gmail)
     await world.call("create_automation", approve=True, **JOB)
     await next_look(world)
-    gmail.failures += [ApiError("Mail service not enabled")] * 3
+    # The outage begins with an answer that no code expects.
+    gmail.gmail_users_messages_list = lambda call: {"messages": [{}]}
+    await next_look(world)
+    assert "KeyError" in errors.pop()
+    del gmail.gmail_users_messages_list
+    gmail.failures += [ApiError("Mail service not enabled")] * 2
     gmail.receive(from_bank("May statement"))
-    for _ in range(3):
+    for _ in range(2):
         await next_look(world, 3700)
     told = [m.text for m in world.telegram.bot_messages(OWNER) if "look for mail" in m.text]
     assert len(told) == 1 and "Mail service not enabled" in told[0]
