@@ -25,6 +25,7 @@ def swapped(name, old, new):
 
 FOUND = [
     ("time zone", "a/" * 5000),
+    ("settings", f"a{' ' * 300_000}b"),
     ("stream of gemini", f"data: {'[' * 5000}\n\n"),
     swapped("stream of gemini", '"promptTokenCount": 1', '"promptTokenCount": 1e999'),
     swapped("stream of ollama", '"cost": 0.1', '"cost": -5'),

@@ -39,7 +39,7 @@ def _parse_id(text: str, forms: dict[str, str], wanted: str) -> str:
 
 
 def id_list(text: str) -> tuple[str, ...]:
-    return parse_list(re.sub(r"\s*:\s*", ":", text))
+    return parse_list(":".join(part.strip() for part in text.split(":")))
 
 
 def _identities(text: str) -> tuple[str, ...]:

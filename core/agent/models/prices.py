@@ -22,7 +22,7 @@ _OWN_HOST = re.compile(r"[^.]*|[\d.]+|.*\.(local|lan|internal|test)")
 
 def _parse_prices(text: str) -> dict[str, tuple[float, float]]:
     prices = {}
-    for entry in parse_list(re.sub(r"\s*([=/])\s*", r"\1", text)):
+    for entry in parse_list(re.sub(" ?([=/]) ?", r"\1", " ".join(text.split()))):
         if not (found := re.fullmatch(r"(.+)=\$?([^/]+)/\$?([^/]+)", entry)):
             raise UserError(f"{entry[:80]!r} is not written as model=input/output")
         prices[found[1].lower()] = (parse_amount(found[2]), parse_amount(found[3]))
