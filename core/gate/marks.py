@@ -67,8 +67,8 @@ def is_supplied(tx: Tx, conversation_id: int, url: str) -> bool:
 
 
 def _starts_with(prefix: str) -> ColumnElement[bool]:
-    """A range can use the index, and LIKE cannot."""
-    return marks.c.ref.between(prefix, prefix + chr(sys.maxunicode))
+    """A range can use the index, and LIKE cannot. PostgreSQL refuses a collation in BETWEEN."""
+    return (marks.c.ref >= prefix) & (marks.c.ref <= prefix + chr(sys.maxunicode))
 
 
 def _readings(url: str) -> set[str]:
