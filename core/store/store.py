@@ -53,8 +53,9 @@ class Store:
         self._secrets = secrets
         self._backend = Sqlite() if self.file else _postgres()
         options = {k: v for k, v in self._backend.connect_args.items() if k not in url.query}
+        # psycopg caches a plain method by its code, and would mask with another Store's secrets.
         self._engine = create_engine(
-            url, json_serializer=self._dump, connect_args=options, poolclass=NullPool
+            url, json_serializer=partial(self._dump), connect_args=options, poolclass=NullPool
         )
         event.listen(self._engine, "before_cursor_execute", self._clean, retval=True)
         event.listen(self._engine, "handle_error", self._on_error)
