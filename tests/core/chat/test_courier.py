@@ -171,7 +171,7 @@ async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, err
     why = "This was meant for paper:a, but could not be delivered there: the topic is closed."
     assert bench.paper.texts("b") == [why, "hello"]
     assert (bench.told, queued) == ([("k", "the topic is closed"), ("k", None)], [2, 2])
-    assert ["A hook failed" in errors.pop() for _ in range(2)] == [True, True]
+    assert ["ZeroDivisionError" in errors.pop() for _ in range(2)] == [True, True]
 
     bench.paper.script["changed"].append(Refused("it was deleted"))
     await bench.edit("k", "changed")
