@@ -19,7 +19,8 @@ async def test_setup_checks_and_saves_each_answer_and_keeps_them_next_time(shell
     assert ran.status == 0, ran
     assert ran.out.count("✓ Connected") == 3 and ran.out.count("✗") == 3
     assert "Everyone in such a chat sees the previews" in ran.out
-    saved = {n: value for n, value in given.items() if n not in (*KEPT, "SAYSO_MEMBERS")}
+    not_asked = (*KEPT, "SAYSO_MEMBERS", "SAYSO_MESSAGES_PER_MINUTE")
+    saved = {name: value for name, value in given.items() if name not in not_asked}
     assert envfile.read(file) == saved | {
         "SAYSO_TIMEZONE": "Asia/Tokyo",
         "SAYSO_MAX_STEPS": "7",
