@@ -145,6 +145,10 @@ def next_after_change(tx: Tx, job: Job, plan: Plan) -> float | None:
 
 def revise(tx: Tx, job: Job, plan: Plan) -> Job:
     check_room(tx, plan, job.id)
+    if plan.spec.address.chat_key != job.plan.spec.address.chat_key:
+        # What it reported is private to the chat that got it.
+        tx.update(occurrences, occurrences.c.job_id == job.id, report=None)
+        job = change(tx, job, last_report=None)
     next_at = next_after_change(tx, job, plan)
     last_check = job.last_check if plan.check == job.plan.check else None
     state = "active" if next_at or (plan.watch and job.state == "done") else job.state

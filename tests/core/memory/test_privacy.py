@@ -40,3 +40,9 @@ async def test_y1_an_owner_is_shown_nothing_of_a_members_direct_chat(world):
     assert [text for text in seen if re.search("quokka", text)] == []
     assert "quokka" in await world.ask("/jobs", MEMBER)
     assert "quokka" in (await world.call("get_automation_result", MEMBER, name="pets")).content
+
+    # Nor does sending its reports elsewhere bring the earlier ones along.
+    await world.call("update_automation", approve=True, name="pets", deliver_to=f"telegram:{OWNER}")
+    assert "quokka" not in (await world.call("get_automation_result", name="pets")).content
+    await world.say("/jobs run pets")
+    assert "quokka" not in world.model.requests[-1].text
