@@ -33,7 +33,7 @@ def counts(database, names):
 @pytest.mark.parametrize("version", range(1, schema.latest_version() + 1))
 async def test_a_released_database_opens_whole(tmp_path, version):
     dump = Path(__file__).with_name(f"format-{version}.sql").read_text(encoding="utf-8")
-    async with World(tmp_path, **rich.SETTINGS) as world:
+    async with World(tmp_path, DATABASE_URL="", **rich.SETTINGS) as world:
         path, fresh = world.home / "sayso.db", tmp_path / "fresh.db"
         with closing(sqlite3.connect(path)) as database:
             database.executescript(dump.replace("@HOME@", str(world.home)))

@@ -14,7 +14,8 @@ SMALL = {"areas", "attention", "jobs", "overrides", "people", "wiki_pages"}
 STOPS_EARLY = re.compile(r"FROM \w+(\) AS anon_1$| ORDER BY \w+\.id DESC\s+LIMIT)")
 
 
-async def test_no_turn_poll_or_command_reads_a_growing_table_whole(world):
+async def test_no_turn_poll_or_command_reads_a_growing_table_whole(start):
+    world = await start(DATABASE_URL="")  # The plans are SQLite's.
     statements = {}
 
     def note(_connection, _cursor, sql, values, _context, many):
