@@ -209,8 +209,11 @@ class World:
 
     async def skip(self, seconds):
         """Move the wall clock on, and let Sayso notice."""
-        self.travel(time.time() + seconds)
-        self.rt.store.announce([("poll", None)])
+        then, noticed = time.time() + seconds, asyncio.Event()
+        self.travel(then)
+        with self.rt.store.listening("caught up", lambda at: at > then - 1 and noticed.set()):
+            self.rt.store.announce([("poll", None)])
+            await asyncio.wait_for(noticed.wait(), PATIENCE)
         for _ in range(3):
             await asyncio.sleep(0.005)
             await self.settled()

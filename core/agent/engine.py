@@ -66,6 +66,7 @@ class Engine:
         swept = time.time() - HOUR + 60  # Not at the start, when people are waiting.
         while True:
             self._poll.clear()
+            began = time.time()
             try:
                 for row in await self._rt.store.run(self._due):
                     if row.interrupt:
@@ -82,6 +83,7 @@ class Engine:
                 self._rt.health.down("Database", error.cause)
             except Exception:
                 log.exception("Looking for due work failed")
+            self._rt.store.announce([("caught up", began)])
             await self._poll.wait()
 
     def _due(self, tx: Tx) -> Sequence[Any]:
