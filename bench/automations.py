@@ -11,12 +11,12 @@ from pathlib import Path
 
 from bench.measure import percentile
 from bot.app import App
-from core.agent.runs import RunSpec
 from core.chat.address import Address
+from core.runs.runs import RunSpec
 from core.settings import Settings
 from core.store.db import Tx
 from core.store.tables.jobs import occurrences
-from jobs import book, plans
+from jobs import stored, terms
 from jobs.definition import Definition
 from tests.world import OWNER, ProcessWorld
 
@@ -29,7 +29,7 @@ async def store(world: ProcessWorld, definitions: list[Definition]) -> None:
 
     def add(tx: Tx) -> None:
         for definition in definitions:
-            book.add(tx, plans.build(tx, rt, definition, MAKER))
+            stored.add(tx, terms.build(tx, rt, definition, MAKER))
 
     async with App(Settings(world.env)).opened() as rt:
         await rt.store.run(add)

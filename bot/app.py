@@ -15,28 +15,31 @@ from typing import Any
 from sqlalchemy.exc import DBAPIError
 
 import jobs
-from bot import alerts, lease, logs, metrics, slack, telegram, watchdog
+from bot import slack, telegram
+from bot.delivery.courier import Courier
 from bot.desk import FrontDesk
-from bot.outage import Outages
+from bot.health import alerts, lease, logs, metrics, watchdog
+from bot.health.outage import Outages
 from bot.slack import tools as slack_tools
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
 from core import retention
-from core.agent import asking, runs, waits
 from core.agent.engine import Engine
 from core.chat import outbox, people
 from core.chat.channel import Channel
-from core.chat.courier import Courier
 from core.errors import UserError
 from core.extensions import agents
+from core.extensions.python_tools import loading as python_tools
+from core.extensions.reloading import Reloader
 from core.gate import approvals
+from core.models import client
 from core.modules import modules_in
-from core.reloading import Reloader
+from core.runs import runs, waits
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
 from core.store import state
 from core.workflows import library as workflows
-from jobs import agentjobs
-from sayso import _loading as python_tools
+from jobs import agent_schedules
 
 log = logging.getLogger(__name__)
 
@@ -56,21 +59,21 @@ class App:
         settings.declare(metrics.PORT, watchdog.PING_URL)
         for platform in PLATFORMS:
             settings.declare(*platform.SETTINGS)
-        asking.install(rt)
+        client.install(rt)
         jobs.install(rt)
         slack_tools.install(rt)
-        rt.hooks.waits[approvals.KIND] = approvals.APPROVAL
-        rt.hooks.delivered.append(partial(waits.card_delivered, rt))
-        rt.hooks.sweepers.append(outbox.sweep)
-        rt.hooks.workers.append(partial(retention.keep_house, rt))
-        rt.hooks.workers.append(rt.shared(Reloader).tell_owners)
+        rt.shared(Hooks).waits[approvals.KIND] = approvals.APPROVAL
+        rt.shared(Hooks).delivered.append(partial(waits.card_delivered, rt))
+        rt.shared(Hooks).sweepers.append(outbox.sweep)
+        rt.shared(Hooks).workers.append(partial(retention.keep_house, rt))
+        rt.shared(Hooks).workers.append(rt.shared(Reloader).tell_owners)
         for module in [*modules_in("core.toolsets"), *modules_in("bot.commands")]:
             if hasattr(module, "install"):
                 module.install(rt)
         python_tools.install(rt)
         agents.install(rt)
-        rt.hooks.reloaders.append(partial(asyncio.to_thread, workflows.problems, rt))
-        agentjobs.install(rt)
+        rt.shared(Hooks).reloaders.append(partial(asyncio.to_thread, workflows.problems, rt))
+        agent_schedules.install(rt)
         self.desk = FrontDesk(rt)
         if problems := settings.problems():
             raise UserError("\n".join(problems))

@@ -8,9 +8,6 @@ from dataclasses import replace
 from sqlalchemy.exc import OperationalError
 
 from bot.commands.command import Command, Later, Replace, Reply, Request
-from core.agent import conversations, inbox, questions
-from core.agent.inbox import Entry
-from core.agent.runs import RunSpec
 from core.chat import chats, flood, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
@@ -18,8 +15,11 @@ from core.chat.people import Person
 from core.chat.posts import Post
 from core.errors import UserError
 from core.extensions import agents
-from core.hooks import FAULT, contained
 from core.modules import modules_in
+from core.runs import conversations, inbox, questions
+from core.runs.hooks import FAULT, Hooks, contained
+from core.runs.inbox import Entry
+from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.chat import received
@@ -44,7 +44,7 @@ class FrontDesk:
         found = (c for m in modules_in("bot.commands") for c in getattr(m, "COMMANDS", ()))
         self.commands: dict[str, Command] = {c.name: c for c in sorted(found, key=_place)}
         rt.settings.declare(flood.PER_MINUTE)
-        rt.hooks.sweepers.append(_forget_old_keys)
+        rt.shared(Hooks).sweepers.append(_forget_old_keys)
 
     async def receive(self, *messages: Incoming) -> None:
         await self._rt.store.run(self._receive_all, messages)
@@ -81,7 +81,7 @@ class FrontDesk:
                     outbox.put(tx, chats.resolve(tx, message.address), EDITED)
             # A thread's message is noted either way: it may come again once the bot has joined.
             elif _is_new(tx, message.key):
-                for hear in self._rt.hooks.heard:
+                for hear in self._rt.shared(Hooks).heard:
                     contained(tx, hear, message)
                 if addressed and not contained(tx, self._receive, message):
                     outbox.put(tx, message.address, f"⚠️ That message {FAULT}")

@@ -14,16 +14,15 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, Table, Text, cast, select
 
-from core.agent import uploads
+from core.files import paths, uploads
 from core.runtime import Runtime
+from core.store.backend import BACKUPS
 from core.store.db import Tx
-from core.store.schema import BACKUPS
 from core.store.tables.agent import calls, conversations, inbox, runs, waits
 from core.store.tables.chat import outbox
 from core.store.tables.gate import grants, links
 from core.store.tables.workflows import drafts
 from core.times import DAY, HOUR, MINUTE
-from core.tools import places
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +110,7 @@ def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> None:
     for path, folder in _older(rt.artifacts.folder, now - keep_artifacts):
         if path.name not in artifacts:
             _unlink(path, folder)
-    for top in places.folders(rt):
+    for top in paths.folders(rt):
         for path, folder in _older(top, now - HOUR, named=_TEMPORARY):
             _unlink(path, folder)
     own = {"terminal.log*": KEEP, f"{BACKUPS}/before-format-*.zip": KEEP_LONG, ".sayso-*.tmp": DAY}

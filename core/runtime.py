@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
+import sys
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import core
 from core import tls
 from core.chat.channel import Channel, Live
+from core.errors import UserError
 from core.health import Health
-from core.hooks import Hooks
 from core.settings import HOME, Settings
+from core.store.artifacts import Artifacts
 from core.store.backend import locate
 from core.store.store import Store
-from core.tools.artifacts import Artifacts
-from core.tools.places import prepare_workspace
-from core.tools.registry import Registry
 
 if TYPE_CHECKING:
     import httpx
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+CODE = Path(core.__file__).resolve().parents[1]  # The folder that holds Sayso's packages.
+
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
@@ -35,8 +39,6 @@ class Runtime:
         self.workspace = self.home / "workspace"
         self.store = Store(locate(settings), settings.secrets)
         self.artifacts = Artifacts(self.home / "artifacts", settings.secrets)
-        self.tools = Registry()
-        self.hooks = Hooks()
         self.health = Health()
         self.channels: dict[str, Channel[Any]] = {}
         # By channel name: who draws progress there. None as the progress clears it.
@@ -74,7 +76,7 @@ class Runtime:
 
     async def open(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        prepare_workspace(self)
+        self._prepare_workspace()
         await self.store.open(self.home)
 
     async def close(self) -> None:
@@ -85,6 +87,34 @@ class Runtime:
             await self.cleanup.aclose()
         finally:
             await self.store.close()
+
+    def own_paths(self) -> tuple[Path, ...]:
+        """List Sayso's own files, which no tool may reach. Some of them may not exist."""
+        own = [self.home, Path.cwd() / ".env", CODE]
+        own += [
+            link for link in self.home.glob("*") if link.is_symlink() and link != self.workspace
+        ]
+        if sys.prefix != sys.base_prefix:
+            own.append(Path(sys.prefix))
+        if self.store.file:
+            own += [Path(f"{self.store.file}{end}") for end in ("", "-wal", "-shm")]
+        return tuple(dict.fromkeys(Path(os.path.realpath(place)) for place in own))
+
+    def _prepare_workspace(self) -> None:
+        """Create the workspace. Tools always reach it, so no link may lead it to our files."""
+        with suppress(FileExistsError):
+            self.workspace.mkdir()
+        real = Path(os.path.realpath(self.workspace))
+        if not real.is_dir():
+            raise UserError(
+                f"The workspace {real} is not a folder. Make it one, or mount its disk."
+            )
+        for place in self.own_paths():
+            if real == place or (self.workspace.is_symlink() and real.is_relative_to(place)):
+                raise UserError(
+                    f"A link in {self.home} would let tools change Sayso's own files in {place}. "
+                    "Give the workspace a folder of its own."
+                )
 
     def _reap(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

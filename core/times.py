@@ -10,6 +10,8 @@ from core.text import did_you_mean
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 MAX_DURATION = 3660 * DAY
+FIRST_RETRY = 0.25
+LONGEST_RETRY = 30.0
 
 _UNITS = {
     name: seconds
@@ -72,3 +74,8 @@ def show_time(moment: float, zone: ZoneInfo) -> str:
     """Such as `Fri 25 Dec 09:00 CET`."""
     local = datetime.fromtimestamp(moment, zone)
     return f"{local:%a} {local.day} {local:%b %H:%M %Z}"
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after this many failures in a row."""
+    return min(FIRST_RETRY * 2.0 ** min(failures - 1, 20), LONGEST_RETRY)

@@ -2,26 +2,24 @@
 
 from functools import partial
 
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
+from core.tools.registry import Registry
 from jobs import (
     automations,
-    book,
     delivery,
     endings,
-    leftovers,
-    lookout,
     loops,
-    mail,
     notifications,
     rehearsal,
     reminders,
+    retention,
     runner,
-    sources,
-    triggers,
-    upcoming,
+    stored,
     views,
 )
-from jobs.areas import keeping, reports
+from jobs.areas import managing, reports
+from jobs.events import calendar, mail, polling, sources, triggers
 from jobs.scheduler import Scheduler
 
 
@@ -33,19 +31,19 @@ def install(rt: Runtime) -> None:
         *loops.TOOLS,
         rehearsal.report_missing_tool,
     ]
-    rt.tools.add("automations", "schedules, triggers, reminders and loops", tools)
-    rt.tools.add("notifications", "reaching the owner", notifications.TOOLS)
-    rt.tools.add("run_state", "", [reports.submit_area_report])
-    hooks = rt.hooks
+    rt.shared(Registry).add("automations", "schedules, triggers, reminders and loops", tools)
+    rt.shared(Registry).add("notifications", "reaching the owner", notifications.TOOLS)
+    rt.shared(Registry).add("run_state", "", [reports.submit_area_report])
+    hooks = rt.shared(Hooks)
     hooks.workers.append(lambda: Scheduler(rt).run())
-    hooks.workers.append(partial(lookout.run, rt, sources.NEW_MAIL_WATCH, partial(mail.look, rt)))
+    hooks.workers.append(partial(polling.run, rt, sources.NEW_MAIL_WATCH, partial(mail.look, rt)))
     hooks.workers.append(
-        partial(lookout.run, rt, sources.CALENDAR_WATCH, upcoming.Upcoming(rt).look)
+        partial(polling.run, rt, sources.CALENDAR_WATCH, calendar.Upcoming(rt).look)
     )
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)
     hooks.heard.append(triggers.heard)
     hooks.stoppers.append(loops.stop)
-    hooks.pending += [notifications.requests, keeping.pending, views.paused]
-    hooks.sweepers += [book.sweep, partial(leftovers.sweep, rt)]
+    hooks.pending += [notifications.requests, managing.pending, views.paused]
+    hooks.sweepers += [stored.sweep, partial(retention.sweep, rt)]

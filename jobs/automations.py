@@ -5,21 +5,23 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
-from core.agent import runs
 from core.chat import chats
 from core.errors import UserError
 from core.gate import cases
 from core.memory import privacy
+from core.runs import runs
 from core.store.db import Tx
 from core.store.tables.chat import chats as chat_rows
 from core.store.tables.jobs import jobs
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
-from jobs import book, contract, plans, runner, views
-from jobs.book import Job
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.results import Result, ToolError
+from jobs import cards, runner, stored, terms, views
 from jobs.definition import MAX_NAME, Definition, Timing
-from jobs.plans import Plan
+from jobs.stored import Job
+from jobs.terms import Plan
 
 PAGE = 30
 SHAPES = Policy(private=False, lasting=True)
@@ -44,7 +46,7 @@ class Listing(Input):
 
 def _seen(tx: Tx, ctx: Context) -> ColumnElement[bool]:
     """A group learns only of the jobs that report to it."""
-    seen = book.seen_by(ctx.person)
+    seen = stored.seen_by(ctx.person)
     if not cases.in_public(tx, ctx.run, ctx.person):
         return seen
     here = chats.get(tx, ctx.run.spec.address).key
@@ -53,23 +55,23 @@ def _seen(tx: Tx, ctx: Context) -> ColumnElement[bool]:
 
 
 def _find(tx: Tx, ctx: Context, name: str) -> Job:
-    return book.find(tx, name, _seen(tx, ctx))
+    return stored.find(tx, name, _seen(tx, ctx))
 
 
 def _keep_within_caller(tx: Tx, ctx: Context, plan: Plan) -> None:
     """A job can give neither itself nor another job more than it has."""
     task = runs.get(tx, ctx.run.task_id)
-    own, held = book.of_run(tx, task), task.spec.but(scopes=ctx.run.spec.scopes)
+    own, held = stored.of_run(tx, task), task.spec.but(scopes=ctx.run.spec.scopes)
     checks = (own.plan.check,) if own else ()
-    if held.unattended and (more := plans.excess(ctx.rt, plan, held, checks)):
+    if held.unattended and (more := terms.excess(ctx.rt, plan, held, checks)):
         advice = "Tell the person, who can do this from a chat."
         raise ToolError("denied", f"A job cannot hand out what it lacks itself: {more}.", advice)
 
 
 def _new_plan(tx: Tx, args: Definition, ctx: Context) -> Plan:
-    plan = plans.build(tx, ctx.rt, args, ctx.run.spec)
+    plan = terms.build(tx, ctx.rt, args, ctx.run.spec)
     _keep_within_caller(tx, ctx, plan)
-    book.check_room(tx, plan)
+    stored.check_room(tx, plan)
     return plan
 
 
@@ -89,7 +91,7 @@ async def _preview_new(args: Definition, ctx: Context) -> Preview:
         plan = _new_plan(tx, args, ctx)
         return Preview(
             title=f"Create the automation “{plan.name}”",
-            body="\n".join(contract.terms(tx, ctx.rt, plan, plan.schedule.first(tx.now))),
+            body="\n".join(cards.describe(tx, ctx.rt, plan, plan.schedule.first(tx.now))),
             pin={"plan": plan.model_dump(mode="json")},
             buttons=REHEARSE,
         )
@@ -104,7 +106,7 @@ async def create_automation(args: Definition, ctx: Context) -> Outcome:
 
     def create(tx: Tx) -> Result:
         plan = Plan.model_validate(ctx.pin["plan"]) if ctx.pin else _new_plan(tx, args, ctx)
-        return done(tx, "Created", book.add(tx, plan))
+        return done(tx, "Created", stored.add(tx, plan))
 
     return await ctx.commit(create)
 
@@ -131,9 +133,9 @@ def _changed_plan(tx: Tx, args: Change, ctx: Context) -> tuple[Job, Plan]:
     kept = job.plan.definition.model_dump(exclude=replaced)
     merged = Definition.model_validate(kept | given | {"name": args.new_name or job.name})
     maker = ctx.run.spec.but(person=job.plan.spec.person, address=job.plan.spec.address)
-    plan = plans.build(tx, ctx.rt, merged, maker, job.plan)
+    plan = terms.build(tx, ctx.rt, merged, maker, job.plan)
     _keep_within_caller(tx, ctx, plan)
-    book.check_room(tx, plan, job.id)
+    stored.check_room(tx, plan, job.id)
     if plan == job.plan and args.paused is None:
         raise UserError(f"That would change nothing: “{job.name}” is already like that.")
     return job, plan
@@ -144,7 +146,7 @@ async def _assess_change(args: Change, ctx: Context) -> Assessment:
     old = job.plan
     if plan == old and args.paused:
         return Assessment(policy=MANAGES, reason="it pauses a job", grantable="exact")
-    more = plans.excess(ctx.rt, plan, old.spec, (old.call, old.check))
+    more = terms.excess(ctx.rt, plan, old.spec, (old.call, old.check))
     if (plan.spec.address, plan.watch) != (old.spec.address, old.watch):
         more = more or "another chat"
     return _asks(
@@ -158,15 +160,15 @@ async def _preview_change(args: Change, ctx: Context) -> Preview:
         was_paused = job.state == "paused"
         paused = was_paused if args.paused is None else args.paused
         next_at = (
-            plan.schedule.first(tx.now) if was_paused else book.next_after_change(tx, job, plan)
+            plan.schedule.first(tx.now) if was_paused else stored.next_after_change(tx, job, plan)
         )
 
-        before = contract.summary(tx, ctx.rt, job.plan, job.next_at, was_paused)
-        after = contract.summary(tx, ctx.rt, plan, next_at, paused)
+        before = cards.summary(tx, ctx.rt, job.plan, job.next_at, was_paused)
+        after = cards.summary(tx, ctx.rt, plan, next_at, paused)
         pin = {"plan": plan.model_dump(mode="json"), "was": job.plan.model_dump(mode="json")}
         return Preview(
             title=f"Change “{job.name}”",
-            body=contract.difference(before, after),
+            body=cards.difference(before, after),
             language="diff",
             pin=pin | {"id": job.id},
             buttons=REHEARSE if plan != job.plan else {},
@@ -186,11 +188,11 @@ async def update_automation(args: Change, ctx: Context) -> Outcome:
                 raise ToolError("conflict", "It has changed since the card was made.", "Ask again.")
         else:
             job, plan = _changed_plan(tx, args, ctx)
-        job = book.revise(tx, job, plan) if plan != job.plan else job
+        job = stored.revise(tx, job, plan) if plan != job.plan else job
         if args.paused:
-            job = book.pause(tx, job, f"by {ctx.person.name}", ctx.person.id)
+            job = stored.pause(tx, job, f"by {ctx.person.name}", ctx.person.id)
         elif args.paused is False and job.state == "paused":
-            job = book.resume(tx, job, ctx.person)
+            job = stored.resume(tx, job, ctx.person)
         return done(tx, "Changed", job)
 
     return await ctx.commit(update)
@@ -226,7 +228,7 @@ async def delete_automation(args: Named, ctx: Context) -> Outcome:
 
     def delete(tx: Tx) -> str:
         job = _find(tx, ctx, ctx.pin.get("name", args.name))
-        book.delete(tx, ctx.rt, job, ctx.person.id, sparing=ctx.run.task_id)
+        stored.delete(tx, ctx.rt, job, ctx.person.id, sparing=ctx.run.task_id)
         return f"Deleted “{job.name}”."
 
     return await ctx.commit(delete)
@@ -248,7 +250,7 @@ async def list_automations(args: Listing, ctx: Context) -> Result:
     """List automations, reminders and loops, with their next run and last status."""
 
     def read(tx: Tx) -> Result:
-        found = book.where(tx, book.listed(_seen(tx, ctx)), PAGE + 1, args.cursor)
+        found = stored.where(tx, stored.listed(_seen(tx, ctx)), PAGE + 1, args.cursor)
         lines = [f"{views.heading(job)}: {views.summary(tx, job)}" for job in found[:PAGE]]
         lines += [f"There are more: cursor {args.cursor + PAGE}."] * (len(found) > PAGE)
         outside = next((job.plan.outside for job in found if job.plan.outside), None)

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from core.records import Json
 from core.settings import parse_list
-from core.tools.tool import Input
+from core.types.input import Input
 
 MAX_NAME, MAX_PROMPT = 80, 8000
 

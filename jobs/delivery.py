@@ -1,16 +1,16 @@
 """Getting a job's messages to people, and recording whether they arrived."""
 
-from core.agent import conversations, inbox
-from core.agent.inbox import Entry
 from core.chat import outbox, people
 from core.chat.address import Address
 from core.chat.posts import Button, Post, note, say
+from core.runs import conversations, inbox
+from core.runs.inbox import Entry
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip
-from jobs import book, history
-from jobs.book import Job
+from jobs import history, stored
 from jobs.history import Occurrence, Text
+from jobs.stored import Job
 
 KEY = "occurrence:"
 MAX_REPORT = 4000
@@ -69,7 +69,7 @@ def buttons(job: Job, *actions: str) -> tuple[Button, ...]:
 
 def delivered(tx: Tx, key: str, refusal: str | None) -> None:
     occurrence = history.get(tx, int(key.removeprefix(KEY))) if key.startswith(KEY) else None
-    if not occurrence or not (job := book.get(tx, occurrence.job_id)):
+    if not occurrence or not (job := stored.get(tx, occurrence.job_id)):
         return
     outcome = f"{_REFUSED}{refusal}" if refusal else "delivered"
     if not refusal and occurrence.delivery.startswith(_REFUSED) and occurrence.report:

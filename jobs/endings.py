@@ -2,19 +2,20 @@
 
 import hashlib
 
-from core.agent import asking, calls, conversations
-from core.agent.runs import Run
 from core.chat import outbox, people
 from core.chat.address import Address
 from core.chat.posts import Block, code, markdown, note, say, text, title
+from core.models import client
+from core.runs import calls, conversations
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip
-from jobs import book, delivery, history, leftovers, runner, status
+from jobs import delivery, history, retention, runner, status, stored
 from jobs.areas import reports
-from jobs.book import Job
 from jobs.history import Occurrence, Text
 from jobs.status import Judgement
+from jobs.stored import Job
 
 MAX_LAST_REPORT, MAX_CHECK = 600, 6000
 _TROUBLE = ("partly failed", "failed", "blocked", "over budget")
@@ -23,7 +24,7 @@ _TROUBLE = ("partly failed", "failed", "blocked", "over budget")
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     """Called again for the same run if a late approval reopens it."""
     occurrence = history.get(tx, run.spec.data["occurrence"])
-    job = book.get(tx, occurrence.job_id) if occurrence else None
+    job = stored.get(tx, occurrence.job_id) if occurrence else None
     if not occurrence or not job:
         if words := spoken(run):  # It deleted its own job.
             outbox.put(tx, run.spec.address, say(markdown(words)), asker=run.spec.person)
@@ -52,14 +53,14 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
         delivery.tell(tx, rt, job, _outcome(job, occurrence) + again, "run", "history")
     status.keep_score(tx, rt, job, judgement)
     if check and judgement.status not in ("failed", "over budget"):
-        book.change(tx, job, last_check=Text.model_validate(check))
+        stored.change(tx, job, last_check=Text.model_validate(check))
     if job.plan.kind == "loop":
         _end_loop(tx, rt, job, judgement)
 
 
 def spoken(run: Run) -> str:
     """The run's report, if it has one."""
-    own_words = run.answer.partition(f"\n\n{asking.FALLBACK_NOTICE}")[0]
+    own_words = run.answer.partition(f"\n\n{client.FALLBACK_NOTICE}")[0]
     silent = own_words.strip("*`_.\"' \n") in ("", runner.SILENCE)
     return "" if silent or run.state != "done" else run.answer.removesuffix(runner.SILENCE).strip()
 
@@ -67,7 +68,7 @@ def spoken(run: Run) -> str:
 def output_of(tx: Tx, rt: Runtime, check: Run) -> Text:
     """Long output is compared whole, and not by its excerpt, which names a new artifact."""
     result, whole = calls.of_run(tx, check.id)[0].result, check.answer.encode(errors="replace")
-    for ref, path in leftovers.overflow(rt, result).items() if result else ():
+    for ref, path in retention.overflow(rt, result).items() if result else ():
         whole = whole.replace(ref.encode(), path.read_bytes(), 1)
     return Text(
         text=clip(check.answer, MAX_CHECK),
@@ -81,7 +82,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
     output, before = output_of(tx, rt, check), job.last_check
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
-        leftovers.drop(tx, rt, check)
+        retention.drop(tx, rt, check)
         status.keep_score(tx, rt, job, Judgement("succeeded"))
         if occurrence.asked_in:
             unchanged = f"“{job.name}” had nothing to do: its check's output has not changed."
@@ -111,7 +112,7 @@ def _report(tx: Tx, job: Job, occurrence: Occurrence, run: Run, judgement: Judge
     if occurrence.late:
         blocks.append(note(delivery.lateness(job, occurrence)))
     delivery.send(tx, job, occurrence, say(*blocks), report)
-    book.change(tx, job, last_report=report.but(text=clip(words, MAX_LAST_REPORT)))
+    stored.change(tx, job, last_report=report.but(text=clip(words, MAX_LAST_REPORT)))
     return True
 
 
@@ -133,8 +134,8 @@ def _outcome(job: Job, occurrence: Occurrence) -> str:
 
 def _end_loop(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
     if judgement.status == "stopped":
-        book.finish(tx, job, "It was stopped")
+        stored.finish(tx, job, "It was stopped")
     elif job.state == "done" and not job.why:
-        book.finish(tx, job, "It reached its maximum")
+        stored.finish(tx, job, "It reached its maximum")
         words = f"The loop “{job.name}” ends here, at its maximum of {job.plan.max_runs} rounds."
         outbox.put(tx, job.plan.spec.address, words, asker=job.plan.spec.person)

@@ -2,21 +2,23 @@
 
 from pydantic import Field
 
-from core.agent import conversations
 from core.chat.people import Person
 from core.errors import UserError
+from core.runs import conversations
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
 from core.text import one_line
 from core.times import MINUTE, parse_duration
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Input, Outcome, Preview, tool
-from jobs import book, contract, plans, runner
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import Assessment, Preview
+from core.types.results import Result, ToolError
+from jobs import cards, runner, stored, terms
 from jobs.automations import ONES_OWN, SHAPES, done
-from jobs.book import Job
 from jobs.definition import MAX_PROMPT, Definition, Timing, Word
-from jobs.plans import Plan
+from jobs.stored import Job
+from jobs.terms import Plan
 
 _IN_A_CHAT = ("chat", "command", runner.IN_CHAT)
 
@@ -39,7 +41,7 @@ class Done(Input):
 
 def _in_chat(tx: Tx, conversation_id: int) -> list[Job]:
     here = jobs.c.watch == _watch(conversation_id)
-    return book.where(tx, book.listed(here))
+    return stored.where(tx, stored.listed(here))
 
 
 def _watch(conversation_id: int) -> str:
@@ -55,14 +57,14 @@ def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
         timing, prompt = Timing(at=args.at), args.prompt
     if not (name := one_line(args.prompt.strip(), 40)):
         raise UserError("Say in `prompt` what to do then.")
-    kind: plans.Kind = "loop" if isinstance(args, Loop) else "wakeup"
+    kind: terms.Kind = "loop" if isinstance(args, Loop) else "wakeup"
     chat = conversations.at(tx, ctx.run.spec.address, ctx.person.id)
     label = f"the {kind} “{name}”"
     return Plan(
         kind=kind,
         definition=Definition(name=name, prompt=prompt),
-        schedule=plans.schedule_of(timing, ctx.zone, tx.now),
-        spec=ctx.run.spec.but(label=label, thinks=True, card_timeout=plans.CARD_TIMEOUT, data={}),
+        schedule=terms.schedule_of(timing, ctx.zone, tx.now),
+        spec=ctx.run.spec.but(label=label, thinks=True, card_timeout=terms.CARD_TIMEOUT, data={}),
         watch=_watch(chat.id),
         conversation_id=chat.id,
         max_runs=args.max_runs if isinstance(args, Loop) else None,
@@ -71,10 +73,10 @@ def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
 
 def _next_run(tx: Tx, args: Wakeup, ctx: Context) -> tuple[Job, float]:
     """In an automation's own run, a wake-up is its choice of its next run."""
-    job = book.of_run(tx, ctx.run)
+    job = stored.of_run(tx, ctx.run)
     if not job or job.state == "paused" or job.plan.definition.trigger:
         raise ToolError("denied", "Only an active automation on a schedule picks its next run.")
-    moment = plans.schedule_of(Timing(at=args.at), job.plan.schedule.zone, tx.now).at or tx.now
+    moment = terms.schedule_of(Timing(at=args.at), job.plan.schedule.zone, tx.now).at or tx.now
     return job, max(moment, tx.now + MINUTE)
 
 
@@ -95,7 +97,7 @@ async def _preview(args: Loop | Wakeup, ctx: Context) -> Preview:
         plan = _plan(tx, args, ctx)
         return Preview(
             title="Start a loop in this chat" if plan.kind == "loop" else "Come back to this later",
-            body="\n".join(contract.terms(tx, ctx.rt, plan, plan.schedule.first(tx.now))),
+            body="\n".join(cards.describe(tx, ctx.rt, plan, plan.schedule.first(tx.now))),
             pin={"plan": plan.model_dump(mode="json")},
         )
 
@@ -103,7 +105,7 @@ async def _preview(args: Loop | Wakeup, ctx: Context) -> Preview:
 
 
 def _add(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Job:
-    return book.add(tx, Plan.model_validate(ctx.pin["plan"]) if ctx.pin else _plan(tx, args, ctx))
+    return stored.add(tx, Plan.model_validate(ctx.pin["plan"]) if ctx.pin else _plan(tx, args, ctx))
 
 
 @tool(SHAPES, assess=_assess, preview=_preview, applies=lambda run: run.spec.kind in _IN_A_CHAT)
@@ -126,7 +128,7 @@ async def schedule_wakeup(args: Wakeup, ctx: Context) -> Outcome:
             return done(tx, "Scheduled the wake-up", _add(tx, args, ctx))
         job, moment = _next_run(tx, args, ctx)
         return done(
-            tx, "Moved", book.change(tx, job, state="active", next_at=ctx.pin.get("at", moment))
+            tx, "Moved", stored.change(tx, job, state="active", next_at=ctx.pin.get("at", moment))
         )
 
     return await ctx.commit(schedule)
@@ -138,14 +140,14 @@ async def loop_done(args: Done, ctx: Context) -> Outcome:
 
     def end(tx: Tx) -> str:
         own, chat = (
-            book.of_run(tx, ctx.run),
+            stored.of_run(tx, ctx.run),
             conversations.at(tx, ctx.run.spec.address, ctx.person.id),
         )
         found = [own] if own else _theirs(_in_chat(tx, chat.id), ctx.person)
         if len(found := [job for job in found if job.plan.kind == "loop"]) != 1:
             how_many = "There are several loops" if found else "There is no loop"
             raise ToolError("not_found", f"{how_many} here.", "Use delete_automation with a name.")
-        book.finish(tx, found[0], one_line(args.reason) or "Its end condition was met")
+        stored.finish(tx, found[0], one_line(args.reason) or "Its end condition was met")
         return "The loop has ended. Tell the person the outcome."
 
     return await ctx.commit(end)
@@ -155,7 +157,7 @@ def stop(tx: Tx, conversation_id: int, person: Person) -> bool:
     """For `/stop` and `/new`. Whether there was anything to end."""
     stopped = _theirs(_in_chat(tx, conversation_id), person)
     for job in stopped:
-        book.finish(tx, job, "It was stopped")
+        stored.finish(tx, job, "It was stopped")
     return bool(stopped)
 
 

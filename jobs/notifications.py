@@ -8,25 +8,27 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 from sqlalchemy import func, select
 
-from core.agent.runs import RunSpec
 from core.chat import chats, outbox, people
 from core.chat.address import Address
 from core.chat.people import Person
 from core.chat.posts import Button, Pending, Post, markdown, note, say
 from core.errors import UserError
+from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.settings import Setting
 from core.store.db import Tx
 from core.store.tables.jobs import attention
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import Assessment, Input, Outcome, Policy, Preview, Target, tool
-from jobs import book, delivery, phrases
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import Assessment, Policy, Preview, Target
+from core.types.results import ToolError
+from jobs import delivery, phrases, stored
 from jobs.automations import ONES_OWN
 from jobs.definition import Definition
 from jobs.history import Text
-from jobs.plans import Plan
 from jobs.schedule import Schedule, instant, wall_time
+from jobs.terms import Plan
 
 MAX_OPEN = 50  # Requests for attention, from one person's runs.
 SENDS = Policy(private=False, outward=True)
@@ -110,7 +112,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
         post = say(markdown(args.text), *[note(f"From {sender}")] * bool(signed))
         detour = args.channel and first.channel != args.channel
         where = f"{first}, since {args.channel} cannot be reached" if detour else first
-        if job := book.of_run(tx, ctx.run):
+        if job := stored.of_run(tx, ctx.run):
             delivery.let_chat_know(tx, job, first, Text(text=args.text, outside=ctx.outside))
         if not args.urgent and (end := quiet_until(ctx.rt.settings[QUIET_HOURS], zone, tx.now)):
             schedule = Schedule(timezone=zone.key, at=end)
@@ -125,7 +127,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
 def _hold(tx: Tx, post: Post, spec: RunSpec, fallback: str | None, until: Schedule) -> None:
     spec = spec.but(data={"post": post.model_dump(), "fallback": fallback})
     name = Definition(name="A held notification")
-    book.add(tx, Plan(kind="notice", definition=name, schedule=until, spec=spec))
+    stored.add(tx, Plan(kind="notice", definition=name, schedule=until, spec=spec))
 
 
 @tool(ONES_OWN)

@@ -4,22 +4,24 @@ import json
 
 from pydantic import Field
 
-from core.agent import calls
-from core.agent.calls import Call
-from core.agent.runs import Run
 from core.chat import outbox, people
 from core.chat.address import Address
 from core.chat.posts import Block, markdown, note, say, text, title
 from core.errors import UserError
 from core.memory import privacy
+from core.runs import calls
+from core.runs.calls import Call
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line, visible
 from core.tools.context import Context
-from core.tools.tool import PLUMBING, Input, tool
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import PLUMBING
 from jobs import endings, runner
 from jobs.history import Text
-from jobs.plans import Plan
+from jobs.terms import Plan
 
 KIND = "rehearsal"
 MAX_LINES = 15

@@ -5,19 +5,20 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.errors import UserError
+from core.runs.runs import RunSpec
 from core.store.db import Tx
 from core.text import one_line
 from core.times import MINUTE, parse_duration, parse_zone
 from core.tools.context import Context
-from core.tools.tool import Assessment, Outcome, tool
-from jobs import book, phrases, plans
+from core.tools.tool import Outcome, tool
+from core.types.policy import Assessment
+from jobs import phrases, stored, terms
 from jobs.automations import MANAGES, ONES_OWN
-from jobs.book import Job
 from jobs.definition import Definition, Timing, Word
-from jobs.plans import Plan
+from jobs.stored import Job
+from jobs.terms import Plan
 
 MAX_TEXT = 1500
 
@@ -41,11 +42,11 @@ def add(
     plan = Plan(
         kind="reminder",
         definition=Definition(name=name, prompt=reminder.text),
-        schedule=plans.schedule_of(reminder, zone, tx.now),
+        schedule=terms.schedule_of(reminder, zone, tx.now),
         spec=RunSpec(person=person, address=address),
         outside=outside,
     )
-    return book.add(tx, plan)
+    return stored.add(tx, plan)
 
 
 def confirmation(tx: Tx, job: Job) -> str:

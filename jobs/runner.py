@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from core.agent import calls, conversations, inbox, lifecycle, runs
-from core.agent.inbox import Entry
-from core.agent.runs import Run, RunSpec
 from core.chat import people
 from core.errors import UserError
 from core.extensions import agents
-from core.gate.rules import Rule
+from core.runs import calls, conversations, inbox, lifecycle, runs
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
-from jobs import book, delivery, history, status
+from core.types.rules import Rule
+from jobs import delivery, history, status, stored
 from jobs.areas import briefing
-from jobs.book import Job
 from jobs.history import How, Occurrence, Text
-from jobs.plans import Plan
+from jobs.stored import Job
+from jobs.terms import Plan
 
 KIND, IN_CHAT = "job", "loop"
 SILENCE = "NOTHING_TO_REPORT"
@@ -36,7 +36,7 @@ def start(
 ) -> None:
     """`news` is what set off a trigger."""
     occurrence = history.add(tx, job.id, how, due_at, "running", asked_in=asked_in)
-    job, plan = book.change(tx, job, started=job.started + 1), job.plan
+    job, plan = stored.change(tx, job, started=job.started + 1), job.plan
     spec = plan.spec.but(data={"occurrence": occurrence.id})
     if plan.kind in ("reminder", "notice"):
         delivery.fixed_text(tx, job, history.change(tx, occurrence, status="succeeded"))

@@ -11,15 +11,16 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
-from core.agent import conversations
 from core.chat import people
+from core.runs import conversations
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
 from core.text import count
 from core.times import DAY
-from jobs import book, delivery, history, runner, triggers
-from jobs.book import Job
+from jobs import delivery, history, runner, stored
+from jobs.events import triggers
+from jobs.stored import Job
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Scheduler:
 
     async def run(self) -> None:
         store = self._rt.store
-        with store.listening("poll", self._wake), store.listening(book.CHANGED, self._wake):
+        with store.listening("poll", self._wake), store.listening(stored.CHANGED, self._wake):
             try:
                 while True:
                     self._look.clear()
@@ -123,14 +124,14 @@ def _earliest(tx: Tx) -> float | None:
 def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
     plan, chat = job.plan, job.plan.conversation_id
     if not people.find(tx, rt.settings, plan.spec.person, plan.spec.address).role:
-        book.pause(tx, job, f"because {plan.spec.person} no longer has access")
+        stored.pause(tx, job, f"because {plan.spec.person} no longer has access")
         words = f"⏸ “{job.name}” is paused, because {plan.spec.person} no longer has access."
         delivery.tell(tx, rt, job, words, "delete")
     elif chat and not conversations.get(tx, chat).current:
-        book.finish(tx, job, "Its conversation ended")
+        stored.finish(tx, job, "Its conversation ended")
         delivery.tell(tx, rt, job, f"The {plan.kind} “{job.name}” ended with its conversation.")
     elif (busy := runner.is_busy(tx, job)) and not plan.schedule.repeats:
-        book.change(tx, job, next_at=tx.now + BUSY_RETRY)
+        stored.change(tx, job, next_at=tx.now + BUSY_RETRY)
     elif plan.definition.trigger:
         triggers.fire(tx, rt, job)
     else:
@@ -142,7 +143,7 @@ def _on_the_clock(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
     latest = schedule.latest(first, tx.now)
     always = job.plan.kind in ("reminder", "notice") and not schedule.repeats
     runs_now = always or tx.now - latest <= CATCH_UP
-    job = book.change(tx, job, next_at=schedule.after(tx.now))
+    job = stored.change(tx, job, next_at=schedule.after(tx.now))
     if first < latest or not runs_now:
         _record_missed(tx, rt, job, first, latest if runs_now else None)
     if runs_now and not history.was_claimed(tx, job.id, latest):
@@ -153,7 +154,7 @@ def _on_the_clock(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
             runner.start(tx, rt, job, "schedule", latest)
             job = job.but(started=job.started + 1)
     if job.next_at is None or job.started == job.plan.max_runs:
-        book.finish(tx, job)
+        stored.finish(tx, job)
 
 
 def _record_missed(tx: Tx, rt: Runtime, job: Job, first: float, caught_up: float | None) -> None:

@@ -3,16 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from core.agent import calls, runs
-from core.agent.calls import Call
-from core.agent.runs import Run
+from core.runs import calls, runs
+from core.runs.calls import Call
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import calls as call_rows
 from core.text import one_line
-from jobs import book, delivery, history, plans
-from jobs.book import Job
+from jobs import delivery, history, stored, terms
 from jobs.history import Occurrence, Status
+from jobs.stored import Job
 
 MAX_FAILURES = 5
 _OVER_BUDGET = {"budget", "cap", "steps", "time"}
@@ -61,7 +61,7 @@ def judge(tx: Tx, run: Run) -> Judgement:
 
 def lost_tools(tx: Tx, rt: Runtime, run: Run) -> Judgement | None:
     """The model is not offered a tool that has gone, so no failed call would show it."""
-    lost = plans.unusable(tx, rt, run.spec)
+    lost = terms.unusable(tx, rt, run.spec)
     return Judgement("blocked", f"It ran without {lost[0]}") if lost else None
 
 
@@ -69,12 +69,12 @@ def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
     if judgement.status == "succeeded":
         if job.told:
             delivery.tell(tx, rt, job, f"✅ “{job.name}” works again.")
-        book.change(tx, job, failures=0, told=())
+        stored.change(tx, job, failures=0, told=())
     elif not judgement.known:
         failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
-        book.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
+        stored.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
         if failures >= MAX_FAILURES and job.state == "active":
-            book.pause(tx, job, f"after {failures} failures in a row")
+            stored.pause(tx, job, f"after {failures} failures in a row")
             words = f"⏸ “{job.name}” is paused after {failures} failures in a row."
             delivery.tell(tx, rt, job, f"{words} {judgement.detail}", "resume", "history")
 

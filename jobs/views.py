@@ -9,9 +9,9 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
 from core.text import one_line
-from jobs import book, contract, delivery, history, status
-from jobs.book import Job
+from jobs import cards, delivery, history, status, stored
 from jobs.history import Occurrence
+from jobs.stored import Job
 
 MAX_PAUSED = 100
 
@@ -29,7 +29,7 @@ def past(tx: Tx, job: Job, limit: int = history.KEEP) -> list[Occurrence]:
 
 def summary(tx: Tx, job: Job) -> str:
     last = [f"last run {o.status}" for o in past(tx, job, 1) if job.plan.kind != "reminder"]
-    return " · ".join([one_line(contract.when(job.plan), 100), standing(tx, job), *last])
+    return " · ".join([one_line(cards.when(job.plan), 100), standing(tx, job), *last])
 
 
 def heading(job: Job) -> str:
@@ -39,7 +39,7 @@ def heading(job: Job) -> str:
 
 def details(tx: Tx, rt: Runtime, job: Job) -> str:
     state = [] if job.state == "active" else [standing(tx, job)]
-    return "\n".join([*state, *contract.terms(tx, rt, job.plan, job.next_at)])
+    return "\n".join([*state, *cards.describe(tx, rt, job.plan, job.next_at)])
 
 
 def line(tx: Tx, job: Job, occurrence: Occurrence) -> str:
@@ -62,7 +62,7 @@ def data(tx: Tx, job: Job) -> Json:
         "name": job.name,
         "kind": job.plan.kind,
         "state": job.state,
-        "schedule": contract.when(job.plan),
+        "schedule": cards.when(job.plan),
         "timezone": job.plan.schedule.timezone,
         "next_run": _iso(job, job.next_at) if job.next_at else None,
         "last_status": last[0].status if last else None,
@@ -79,7 +79,7 @@ def paused(tx: Tx, person: Person) -> list[Pending]:
     """For /inbox."""
     return [
         Pending(text=f"⏸ “{job.name}” is paused {job.why}", buttons=delivery.buttons(job, "resume"))
-        for job in book.where(tx, book.seen_by(person) & (jobs.c.state == "paused"), MAX_PAUSED)
+        for job in stored.where(tx, stored.seen_by(person) & (jobs.c.state == "paused"), MAX_PAUSED)
     ]
 
 

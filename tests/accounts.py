@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from core.accounts import consent
-from core.tools.invocation import bind
-from core.tools.results import Result
+from core.accounts import oauth
+from core.agent.invocation import bind
+from core.types.results import Result
 from tests.standins.calendar import GoogleCalendar, Radicale, radicale_process
 from tests.standins.drive import Drive
 from tests.standins.gmail import Gmail
@@ -18,7 +18,7 @@ from tests.standins.mail import Dovecot, Mail
 async def least_scope(server, service):
     """It allows only what `sayso connect` asks for, and may not have refused any request."""
     async with server:
-        server.scopes = consent.scopes([service], read_only=False)
+        server.scopes = oauth.scopes([service], read_only=False)
         yield server
     assert not server.refusals
 

@@ -23,32 +23,32 @@ from bot.cli import envfile
 from bot.commands import direct, jobs, remind, spend
 from bot.slack import render as slack
 from bot.telegram import render as telegram
-from core import yamlfile
-from core.agent.models import providers
-from core.agent.models.failures import Failure
-from core.agent.models.messages import Request, UserMessage
-from core.agent.models.stream import stream
-from core.agent.models.wire import Draft, Usage
 from core.chat.posts import markdown, say
 from core.errors import UserError
-from core.extensions.agentfile import AgentFile
-from core.memory import words
+from core.extensions.agent_file import AgentFile
+from core.files import webpages
+from core.formats import yamlfile
+from core.memory import tokenizer
 from core.memory.wiki import markup, paths
+from core.models import providers
+from core.models.failures import Failure
+from core.models.stream import stream
+from core.models.wire import Draft, Usage
 from core.settings import Settings
 from core.times import parse_duration, parse_zone
-from core.tools import pages
-from core.tools.results import ToolError
-from core.toolsets.calendar import when
+from core.toolsets.calendar import times
 from core.toolsets.drive.cells import Area
-from core.toolsets.email import drafts, letters
+from core.toolsets.email import drafts, mime
 from core.toolsets.email.markup import html_to_text
 from core.toolsets.files import content, edits, patch
 from core.toolsets.mcp import entries
 from core.toolsets.shell import reader
-from core.toolsets.shell.words import Unclear
-from core.toolsets.web import guard
+from core.toolsets.shell.lexer import Unclear
+from core.toolsets.web import ssrf
+from core.types.messages import Request, UserMessage
+from core.types.results import ToolError
 from core.workflows.graph import Workflow
-from jobs import phrases, plans
+from jobs import phrases, terms
 from jobs.definition import Timing
 from tests.standins.slack_content import read_content
 from tests.world import ROOT
@@ -152,17 +152,17 @@ parser("A1 range", "Tab!A1:C9", "'It''s'!$B$2", "A:C", "2:5")(
 )
 parser("wiki path", "[[trips/Rome.md]]", "wiki:a\\b")(paths.clean)
 parser("web address", "https://a.example:8080/p?q=1#f", "bücher.example", "http://[::1]/")(
-    guard.parse_address
+    ssrf.parse_address
 )
 parser("mail address", '"Ada, L" <ada@bücher.example>', "mailto:a@b.example")(drafts.parse_address)
 parser("mail HTML", *HTML)(html_to_text)
-parser("web page", *HTML)(partial(pages.markdown, base="https://a.example/"))
+parser("web page", *HTML)(partial(webpages.markdown, base="https://a.example/"))
 parser("calendar time", "2030-01-31T09:00", "2030-01-31", "2030-01-31T09:00:00.5+23:00")(
-    partial(when.parse_end, zone=ZONE)
+    partial(times.parse_end, zone=ZONE)
 )
 parser(
     "recurrence", "RRULE:FREQ=MONTHLY;BYDAY=-1MO,WE;UNTIL=20310101T000000Z", "FREQ=DAILY;COUNT=3"
-)(partial(when.parse_rule, start=NOW))
+)(partial(times.parse_rule, start=NOW))
 parser("/run", '{"path": "a", "n": [1, 2.5, null]}', "`{“a”: true}`")(direct.parse_args)
 parser("/budget", "$5.50", "3m tokens", "2,000,000 tokens")(spend._parse_cap)
 parser("/remind", *(f"{time} to call Ada" for time in SCHEDULES), "call Ada at 5pm")(
@@ -192,7 +192,7 @@ def _workflow(text):
 def _schedule(text):
     now = NOW.timestamp()
     timing = phrases.parse_when(text, ZONE, now)
-    schedule = plans.schedule_of(Timing.model_construct(**timing), ZONE, now)
+    schedule = terms.schedule_of(Timing.model_construct(**timing), ZONE, now)
     assert schedule.words
     assert schedule.after(now) > now
 
@@ -280,8 +280,8 @@ def _wiki(text):
 
 @parser("search terms", '"Café" AND running* -x NEAR(a b) 東京タワー e.g. 3.14 don\'t')
 def _search(text):
-    assert not any('"' in term for term in words.query_terms(text))
-    words.snippet(text, text)
+    assert not any('"' in term for term in tokenizer.query_terms(text))
+    tokenizer.snippet(text, text)
 
 
 @parser(
@@ -292,7 +292,7 @@ def _search(text):
     'Content-Type: message/rfc822; name="=?utf-8?b?w6k=?="\n\nSubject: s\n\nx\n--b--\n',
 )
 def _mail(text):
-    letters.parse(text.encode(errors="replace"))
+    mime.parse(text.encode(errors="replace"))
 
 
 def _reply(provider, text):

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from bot import cli
 from core.errors import UserError
+from core.tools.registry import Registry
 from tests.standins import ToolCall
 from tests.world import ROOT, World, results_or
 
@@ -41,7 +42,7 @@ async def test_the_examples_work(start):
 def sayso(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SAYSO_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr("bot.logs.start", lambda *args: None)
+    monkeypatch.setattr("bot.health.logs.start", lambda *args: None)
 
     def run(*words, typed=""):
         return CliRunner().invoke(cli.build(list(words)), words, typed, catch_exceptions=False)
@@ -59,7 +60,7 @@ async def test_what_sayso_new_writes_works_at_once(sayso, tmp_path):
     async with World(tmp_path) as world:
         await world.start()
         assert "no problems" in await world.ask("/reload")
-        assert world.rt.tools.by_name["say_it"].description == 'Says "it" \\'
+        assert world.rt.shared(Registry).by_name["say_it"].description == 'Says "it" \\'
         assert (await world.call("say_it", approve=True, text="a")).content == "You sent: a"
         assert "night-owl: Works: late" in await world.ask("/agent Night Owl")
         await world.ask("Hi")

@@ -14,7 +14,7 @@ import time_machine
 from sqlalchemy import bindparam, create_engine, select
 
 from bot.app import App
-from core.agent import calls
+from core.runs import calls
 from core.settings import Settings
 from core.store import schema
 from core.store.tables.agent import calls as call_rows

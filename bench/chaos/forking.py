@@ -23,8 +23,8 @@ PACKAGES = (
 MODULES = (
     "bot.cli.commands.run",
     "sayso",
-    "core.agent.models.completions",
-    "core.agent.models.stream",
+    "core.models.completions",
+    "core.models.stream",
 )
 LIBRARIES = (
     "apscheduler.schedulers.asyncio",

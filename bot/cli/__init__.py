@@ -72,7 +72,7 @@ def _bare(
 
 def _start() -> None:
     from bot.cli.shared import load_app
-    from core.agent.models.providers import MODEL
+    from core.models.providers import MODEL
 
     app = load_app()
     unconfigured = not app.has_bot_token and not app.rt.settings[MODEL]

@@ -10,13 +10,12 @@ from typing import Literal
 
 from bot import slack, telegram
 from bot.slack import settings as slack_settings
-from core.agent import asking, uploads
-from core.agent.models import providers
-from core.agent.models.messages import ModelError
 from core.chat import people
 from core.chat.channel import DeliveryError
 from core.errors import UserError
-from core.reloading import Reloader
+from core.extensions.reloading import Reloader
+from core.files import uploads
+from core.models import client, providers
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.text import count
@@ -24,6 +23,7 @@ from core.times import show_duration, show_time
 from core.toolsets.mcp import hub
 from core.toolsets.mcp.overview import standing
 from core.toolsets.shell.sandbox import SANDBOX, Sandbox
+from core.types.messages import ModelError
 
 MAX_DRIFT_SECONDS = 30
 LOW_DISK = 2**30
@@ -88,10 +88,10 @@ async def slack_app(rt: Runtime) -> Findings:
 
 async def models(rt: Runtime) -> Findings:
     if not rt.settings[providers.MODEL]:
-        raise UserError(asking.NO_MODEL)
+        raise UserError(client.NO_MODEL)
     for name in providers.configured(rt.settings):
         try:
-            await asking.check(rt, name)
+            await client.check(rt, name)
         except ModelError as error:
             yield Finding("failed", f"Model {name}", str(error))
         else:

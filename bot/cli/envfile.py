@@ -12,9 +12,9 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 
 from core.errors import UserError
+from core.formats.encodings import BOM, encoding_of
 from core.secrets import save_privately
 from core.settings import HOME, Settings
-from core.tools.encodings import BOM, encoding_of
 
 NAME = ".env"
 MAX_BYTES = 1_000_000

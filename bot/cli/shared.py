@@ -18,9 +18,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from bot import logs
 from bot.app import App, alone
 from bot.cli import envfile
+from bot.health import logs
 from core.errors import Problem
 from core.settings import Settings
 from core.text import count, one_line, visible

@@ -1,12 +1,12 @@
 """`/agent`."""
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent.runs import RunSpec
 from core.chat import chats
 from core.chat.posts import Button, note, say, title
 from core.errors import UserError
 from core.extensions import agents
 from core.extensions.agents import DEFAULT, Agents
+from core.runs.runs import RunSpec
 from core.text import one_line
 
 MAX_LISTED = 20

@@ -1,11 +1,11 @@
 """Answering questions by button, or from another chat."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import questions, runs, waits
-from core.agent.waits import Wait
 from core.chat import outbox
 from core.chat.posts import note
 from core.errors import UserError
+from core.runs import questions, runs, waits
+from core.types.waits import Wait
 
 MAX_LISTED = 10
 

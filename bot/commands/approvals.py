@@ -2,12 +2,12 @@
 
 from bot.commands import direct, inbox
 from bot.commands.command import Command, Reply, Request
-from core.agent import calls, conversations, lifecycle, runs, waits
-from core.agent.waits import Wait
 from core.chat import outbox
 from core.errors import UserError
 from core.gate import approvals, cards
+from core.runs import calls, conversations, lifecycle, runs, waits
 from core.toolsets.mcp import requests
+from core.types.waits import Wait
 
 MAX_LISTED = 10
 

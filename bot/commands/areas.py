@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from bot.commands.command import Command, Replace, Reply, Request
 from bot.commands.jobs import screen, through_the_gate
-from core.agent.runs import RunSpec
 from core.chat.posts import Block, Button, Post, code, markdown, note, say, text, title
 from core.errors import UserError
 from core.extensions import agents
+from core.runs.runs import RunSpec
 from core.settings import parse_list
 from core.text import clip, count, one_line
-from jobs import book, delivery, runner, views
-from jobs.areas import keeping, state
-from jobs.book import Job
+from jobs import delivery, runner, stored, views
+from jobs.areas import managing, state
+from jobs.stored import Job
 
 HELP = """\
 An area is something that I keep an eye on for you.
@@ -40,7 +40,7 @@ def areas(request: Request) -> Reply:
     action, typed = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
     name, detail = _split(typed)
     try:
-        job = book.find(request.tx, name, keeping.CUSTODIANS)
+        job = stored.find(request.tx, name, managing.CUSTODIANS)
     except UserError:
         colon = " Put a colon after its name." * (verb in ("act", "every") and not detail)
         raise UserError(f"There is no area {name[:60]!r}.{colon} /areas lists them.") from None
@@ -58,14 +58,14 @@ def _button(label: str, action: str, job: Job) -> Button:
 
 
 def _standing(request: Request, job: Job) -> str:
-    acts = one_line(", ".join(keeping.acts_with(job)), 60)
+    acts = one_line(", ".join(managing.acts_with(job)), 60)
     asks = state.open_asks(request.tx, state.get(request.tx, job.plan.area))
     parts = [views.standing(request.tx, job), f"May act with {acts}" if acts else "Observes only"]
     return " · ".join(parts + [count(len(asks), "open ask")] * bool(asks))
 
 
 def _listing(request: Request) -> Reply:
-    if not (found := book.where(request.tx, keeping.CUSTODIANS)):
+    if not (found := stored.where(request.tx, managing.CUSTODIANS)):
         return screen(request, say(f"There are no areas yet.\n{HELP}"))
     blocks = [b for job in found for b in (title(job.name), text(_standing(request, job)))]
     opens = [_button(one_line(job.name, 28), "show", job) for job in found]
@@ -79,7 +79,7 @@ def _add(request: Request, name: str, brief: str) -> Reply:
     maker = RunSpec(person=request.person.id, address=request.address)
     maker = agents.for_chat(request.tx, request.rt, maker)
     maker = maker.but(address=request.person.privately(request.address))
-    job = keeping.create(request.tx, request.rt, name, brief, maker, request.person.name)
+    job = managing.create(request.tx, request.rt, name, brief, maker, request.person.name)
     words = (
         f"Created the area “{job.name}”. The first check starts now, and later ones come "
         f"{job.plan.bounds} apart. It only observes. Its brief is the wiki page "
@@ -104,7 +104,7 @@ def _show(request: Request, job: Job, _: str = "") -> Reply:
     last = [f"Last check: {views.line(tx, job, o)}" for o in views.past(tx, job, 1)]
     blocks.append(note("\n".join([page, f"Checks {job.plan.bounds} apart", *last])))
     switch = "resume" if job.state == "paused" else "pause"
-    power = ("Observe only", "observe") if keeping.acts_with(job) else ("Let it act", "act")
+    power = ("Observe only", "observe") if managing.acts_with(job) else ("Let it act", "act")
     rows = [
         (_button("Check now", "check", job), _button(switch.title(), switch, job)),
         (_button(*power, job), *delivery.buttons(job, "history"), _button("Delete", "delete", job)),
@@ -120,15 +120,15 @@ def _check(request: Request, job: Job, _: str) -> Reply:
 
 def _pause(request: Request, job: Job, _: str) -> Reply:
     by = request.person
-    return _show(request, book.pause(request.tx, job, f"by {by.name}", by.id))
+    return _show(request, stored.pause(request.tx, job, f"by {by.name}", by.id))
 
 
 def _resume(request: Request, job: Job, _: str) -> Reply:
-    return _show(request, book.resume(request.tx, job, request.person))
+    return _show(request, stored.resume(request.tx, job, request.person))
 
 
 def _every(request: Request, job: Job, typed: str) -> Reply:
-    return _show(request, keeping.set_bounds(request.tx, job, typed))
+    return _show(request, managing.set_bounds(request.tx, job, typed))
 
 
 def _act(request: Request, job: Job, typed: str) -> Reply:
@@ -137,13 +137,13 @@ def _act(request: Request, job: Job, typed: str) -> Reply:
         how = "Name the tools that it may use. Risky calls will still ask. /tools lists them."
         return say(how, code(f"/areas act {job.name}: write_file, @email"))
     outer = job.plan.spec.but(scopes=job.plan.spec.scopes[:-1])
-    tools = [*keeping.observing(request.tx, request.rt, outer), *patterns]
+    tools = [*managing.observing(request.tx, request.rt, outer), *patterns]
     through_the_gate(request, "update_automation", {"name": f"#{job.id}", "tool_scope": tools})
     return None
 
 
 def _observe(request: Request, job: Job, _: str) -> Reply:
-    return _show(request, keeping.observe(request.tx, request.rt, job, request.person.id))
+    return _show(request, managing.observe(request.tx, request.rt, job, request.person.id))
 
 
 def _delete(request: Request, job: Job, _: str) -> Reply:
@@ -153,21 +153,21 @@ def _delete(request: Request, job: Job, _: str) -> Reply:
 
 
 def _erase(request: Request, job: Job, _: str) -> Reply:
-    book.delete(request.tx, request.rt, job, request.person.id)
+    stored.delete(request.tx, request.rt, job, request.person.id)
     return screen(request, say(f"Deleted “{job.name}”.").but(buttons=((_BACK,),)))
 
 
 def _answer(request: Request, typed: str, dismiss: bool) -> Reply:
     number, words = [*typed.split(maxsplit=1), "", ""][:2]
-    ask, job = keeping.find_ask(request.tx, number)
+    ask, job = managing.find_ask(request.tx, number)
     if dismiss:
-        keeping.answer(request.tx, job, ask, "(Dismissed. Do not ask this again.)", soon=False)
+        managing.answer(request.tx, job, ask, "(Dismissed. Do not ask this again.)", soon=False)
         return "Dismissed."
     if not words:
         quick = (*(Button(label=w, command=f"areas answer {ask.id} {w}") for w in ("Yes", "No")),)
         how = [note("Or in your own words:"), code(f"/areas answer {ask.id} …")]
         return say(title(job.name), f"❓ {ask.text}", *how).but(buttons=(quick,))
-    job = keeping.answer(request.tx, job, ask, words, soon=True)
+    job = managing.answer(request.tx, job, ask, words, soon=True)
     after = f"“{job.name}” gets that at its next check. {views.standing(request.tx, job)}."
     return Replace(say(f"❓ {ask.text}", f"✅ {words}", note(after)))
 

@@ -5,17 +5,18 @@ import json
 from sqlalchemy import select
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import calls
 from core.chat import people
 from core.chat.address import Address
 from core.chat.posts import Block, code, note, say, text, title
 from core.gate import audit
 from core.gate.audit import Line
 from core.memory import privacy
+from core.runs import calls
 from core.store.tables.agent import calls as call_rows
 from core.store.tables.agent import conversations
 from core.text import clip, one_line, visible
 from core.times import show_time
+from core.tools.registry import Registry
 
 SHOWN, MOST = 10, 50
 WITHHELD = "(said in their direct chat)"
@@ -62,7 +63,9 @@ def _is_theirs_alone(request: Request, line: Line) -> bool:
         Address.parse(line.asked_in).chat_key
     ):
         return False
-    judged = calls.get(request.tx, line.id).assessment or request.rt.tools.by_name.get(line.tool)
+    judged = calls.get(request.tx, line.id).assessment or request.rt.shared(Registry).by_name.get(
+        line.tool
+    )
     if not judged:
         return True
     policy = judged.policy

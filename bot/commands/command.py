@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from core.agent import conversations
-from core.agent.conversations import Conversation
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import Person
 from core.chat.posts import Post
+from core.runs import conversations
+from core.runs.conversations import Conversation
 from core.runtime import Runtime
 from core.store.db import Tx
 

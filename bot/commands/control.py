@@ -1,10 +1,12 @@
 """Steering a conversation."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import attachments, conversations, handover, inbox, lifecycle, runs
-from core.agent.inbox import Entry
-from core.agent.runs import Run
+from core.agent import attachments, handover
 from core.errors import UserError
+from core.runs import conversations, inbox, lifecycle, runs
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Run
 
 STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
 _MODES = {
@@ -39,7 +41,7 @@ def _end_work(request: Request, live: list[Run]) -> bool:
     theirs = [run for run in live if _may_steer(request, run)]
     for run in theirs:
         lifecycle.stop(tx, request.rt, run.id, person.id)
-    ended = [end(tx, here, person) for end in request.rt.hooks.stoppers]
+    ended = [end(tx, here, person) for end in request.rt.shared(Hooks).stoppers]
     moved = handover.stop(tx, request.rt, here, person)
     return bool(theirs or reading or moved or any(ended))
 

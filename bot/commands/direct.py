@@ -3,17 +3,19 @@
 import json
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import calls, conversations, inbox, lifecycle, runs
-from core.agent.inbox import Entry
-from core.agent.runs import Run, RunSpec
 from core.chat import chats, outbox
 from core.chat.posts import code, markdown, say
 from core.errors import UserError
 from core.extensions import agents
 from core.records import Json
+from core.runs import calls, conversations, inbox, lifecycle, runs
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip
+from core.tools.registry import Registry
 
 KIND = "command"
 EXAMPLE = '/run write_file {"path": "hello.txt", "content": "Hello"}'
@@ -25,7 +27,7 @@ def run(request: Request) -> Reply:
     if not request.args.strip():
         raise UserError(f"Name a tool and give its arguments as JSON:\n{EXAMPLE}")
     name, *rest = request.args.split(maxsplit=1)
-    address, tool = request.address, request.rt.tools.by_name.get(name)
+    address, tool = request.address, request.rt.shared(Registry).by_name.get(name)
     if tool and tool.policy.private and not chats.get(request.tx, address).allows_private:
         address = request.person.privately(address)
     under = request.conversation.id
@@ -79,7 +81,7 @@ def _ended(tx: Tx, run: Run) -> None:
 
 
 def install(rt: Runtime) -> None:
-    rt.hooks.endings[KIND] = _ended
+    rt.shared(Hooks).endings[KIND] = _ended
 
 
 COMMANDS = [Command("run", "Call a tool by hand", run, "TOOL JSON")]

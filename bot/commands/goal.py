@@ -1,10 +1,10 @@
 """`/goal`."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import inbox, lifecycle
-from core.agent.runs import RunSpec
 from core.errors import UserError
 from core.extensions import agents
+from core.runs import inbox, lifecycle
+from core.runs.runs import RunSpec
 from core.toolsets import goals
 
 

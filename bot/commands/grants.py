@@ -5,10 +5,10 @@ from sqlalchemy import select
 from bot.commands.command import Command, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, text, title
 from core.errors import UserError
-from core.gate.rules import Rule
 from core.store.tables.agent import calls, runs
 from core.store.tables.gate import grants
 from core.text import one_line, visible
+from core.types.rules import Rule
 
 PAGE = 8
 

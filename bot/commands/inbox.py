@@ -3,13 +3,15 @@
 import re
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent import calls, questions, runs, sessions, waits
-from core.agent.waits import Wait
 from core.chat import outbox
 from core.chat.posts import Button, Pending, Post, note, text, title
 from core.gate import approvals, cards
+from core.memory import sessions
+from core.runs import calls, questions, runs, waits
+from core.runs.hooks import Hooks
 from core.store.tables.chat import outbox as sent
 from core.text import one_line
+from core.types.waits import Wait
 from jobs import notifications
 
 PAGE, MAX_LINE = 8, 200
@@ -25,7 +27,9 @@ def inbox(request: Request) -> Reply:
         notifications.dismiss(request.tx, request.person, number)
     items = [_pending(request, wait) for wait in _cards(request)]
     items += [
-        item for find in request.rt.hooks.pending for item in find(request.tx, request.person)
+        item
+        for find in request.rt.shared(Hooks).pending
+        for item in find(request.tx, request.person)
     ]
     if verb == "read" and 0 < number <= len(items):
         return Post(blocks=(text(items[number - 1].text),))

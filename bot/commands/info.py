@@ -1,10 +1,10 @@
 """Finding one's way: help, status and the time zone."""
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import inbox, lifecycle, waits
 from core.chat import chats
 from core.chat.posts import note, say, title
 from core.errors import UserError
+from core.runs import inbox, lifecycle, waits
 from core.text import count
 from core.times import parse_zone, show_time
 

@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 from bot.commands import direct
 from bot.commands.command import Command, Replace, Reply, Request
-from core import yamlfile
-from core.agent import calls
-from core.agent.runs import RunSpec
 from core.chat import outbox
 from core.chat.posts import Button, Post, code, note, say, text, title
 from core.errors import UserError
 from core.extensions import agents
+from core.formats import yamlfile
 from core.gate import approvals
 from core.records import Json
+from core.runs import calls
+from core.runs.runs import RunSpec
 from core.text import clip, one_line
-from jobs import book, delivery, phrases, rehearsal, runner, views
-from jobs.book import Job
+from jobs import delivery, phrases, rehearsal, runner, stored, views
 from jobs.definition import Definition
-from jobs.plans import Plan
+from jobs.stored import Job
+from jobs.terms import Plan
 
 PAGE, HISTORY, MAX_DETAILS = 8, 10, 1600
 ADD_HELP = """\
@@ -40,7 +40,7 @@ def jobs(request: Request) -> Reply:
         through_the_gate(request, "create_automation", _definition(request, rest))
         return None
     action, name = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
-    return action(request, book.find(request.tx, name, book.seen_by(request.person)))
+    return action(request, stored.find(request.tx, name, stored.seen_by(request.person)))
 
 
 def rehearse_card(request: Request) -> Reply:
@@ -59,10 +59,10 @@ def screen(request: Request, post: Post) -> Reply:
 
 
 def _listing(request: Request, skip: int) -> Reply:
-    tx, listed = request.tx, book.listed(book.seen_by(request.person))
-    if not (total := book.number(tx, listed)):
+    tx, listed = request.tx, stored.listed(stored.seen_by(request.person))
+    if not (total := stored.number(tx, listed)):
         return screen(request, say("Nothing is scheduled. Ask me, or use /remind or /jobs add."))
-    page = book.where(tx, listed, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
+    page = stored.where(tx, listed, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
     blocks = [b for job in page for b in (title(views.heading(job)), text(views.summary(tx, job)))]
     opens = [Button(label=one_line(job.name, 28), command=f"jobs show #{job.id}") for job in page]
     rows = [tuple(opens[start : start + 2]) for start in range(0, len(opens), 2)]
@@ -111,12 +111,12 @@ def _rehearse(request: Request, job: Job) -> Reply:
 
 
 def _pause(request: Request, job: Job) -> Reply:
-    job = book.pause(request.tx, job, f"by {request.person.name}", request.person.id)
+    job = stored.pause(request.tx, job, f"by {request.person.name}", request.person.id)
     return _show(request, job) if request.post_id else f"Paused “{job.name}”."
 
 
 def _resume(request: Request, job: Job) -> Reply:
-    job = book.resume(request.tx, job, request.person)
+    job = stored.resume(request.tx, job, request.person)
     words = f"Resumed “{job.name}”. {views.standing(request.tx, job)}."
     return _show(request, job) if request.post_id else words
 
@@ -130,7 +130,7 @@ def _delete(request: Request, job: Job) -> Reply:
 
 
 def _erase(request: Request, job: Job) -> Reply:
-    book.delete(request.tx, request.rt, job, request.person.id)
+    stored.delete(request.tx, request.rt, job, request.person.id)
     post = say(f"Deleted “{job.name}”.")
     if request.post_id and request.person.is_alone_in(request.address):
         return Replace(post.but(buttons=((_BACK,),)))

@@ -3,10 +3,10 @@
 import json
 
 from bot.commands.command import Command, Later, Reply, Request
-from core.agent import waits
 from core.chat.posts import Block, Button, File, Post, code, note, text, title
 from core.errors import UserError
 from core.gate import cards
+from core.runs import waits
 from core.runtime import Runtime
 from core.text import clip, count, one_line, visible
 from core.toolsets.mcp import catalog, entries, forms, overview, requests

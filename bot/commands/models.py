@@ -1,15 +1,16 @@
 """/model and /compact."""
 
 from bot.commands.command import Command, Later, Replace, Reply, Request
-from core.agent import asking, compaction, conversations, runs
-from core.agent.models import providers, sizes, windows
-from core.agent.models.messages import ModelError
-from core.agent.models.providers import FALLBACK_MODELS, MODEL
+from core.agent import compaction
 from core.chat import chats
 from core.chat.posts import Button, note, say
 from core.errors import UserError
 from core.extensions.agents import DEFAULT, Agents
+from core.models import client, providers, sizes, windows
+from core.models.providers import FALLBACK_MODELS, MODEL
+from core.runs import conversations, runs
 from core.text import count, one_line
+from core.types.messages import ModelError
 
 MIN_TOKENS = 300
 
@@ -21,7 +22,7 @@ def model(request: Request) -> Reply:
         chosen = _choose(request, name)
         conversations.change(request.tx, request.conversation.id, model=chosen)
     if not (current := chosen or usual):
-        return asking.NO_MODEL
+        return client.NO_MODEL
     lines = [f"This chat {'now ' if name else ''}uses {current}."]
     if chosen and usual:
         lines.append(f"The default is {usual}.")
@@ -47,7 +48,7 @@ def compact(request: Request) -> Reply:
 
     async def work() -> str:
         try:
-            chosen = asking.choose(rt, conversation.model)
+            chosen = client.choose(rt, conversation.model)
             room = (await windows.room(rt, chosen, size)).soft
             focus = one_line(request.args, 500)
             await compaction.summarise(rt, run, conversation.model, past, cut, room, focus)

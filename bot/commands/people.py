@@ -11,6 +11,7 @@ from core.chat.address import Address
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
 from core.gate import scope
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.settings import parse_list
 from core.store.db import Tx
@@ -18,6 +19,7 @@ from core.store.tables.chat import chats as chat_rows
 from core.store.tables.chat import people as people_rows
 from core.store.tables.gate import grants
 from core.times import show_duration
+from core.tools.registry import Registry
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +82,7 @@ def _widen(request: Request, identity: str, patterns: str) -> str:
     person, wanted = people.find(request.tx, request.rt.settings, identity), parse_list(patterns)
     if not wanted:
         raise UserError(f"Name the tools, as in /people widen {identity} @files:read")
-    scope.check(request.rt.tools, wanted)
+    scope.check(request.rt.shared(Registry), wanted)
     widened = list(dict.fromkeys([*person.widened, *wanted]))
     people.change(request.tx, identity, widened=widened)
     return f"{_name(person)} may now also use {', '.join(widened)}. Changes still ask an owner."
@@ -159,7 +161,7 @@ async def _offer_pairing(rt: Runtime) -> None:
 
 
 def install(rt: Runtime) -> None:
-    rt.hooks.workers.append(partial(_offer_pairing, rt))
+    rt.shared(Hooks).workers.append(partial(_offer_pairing, rt))
 
 
 COMMANDS = [

@@ -4,9 +4,10 @@ from functools import partial
 
 from bot.commands.command import Command, Later, Reply, Request
 from core.chat.posts import Post
-from core.reloading import Reloader, report
+from core.extensions.reloading import Reloader, report
 from core.runtime import Runtime
 from core.text import count, one_line
+from core.tools.registry import Registry
 
 
 def reload(request: Request) -> Reply:
@@ -14,10 +15,10 @@ def reload(request: Request) -> Reply:
 
 
 async def _reload(rt: Runtime) -> Post | str:
-    reloader, before = rt.shared(Reloader), rt.tools.by_name
+    reloader, before = rt.shared(Reloader), rt.shared(Registry).by_name
     problems = await reloader.reload()
     await rt.store.run(reloader.mark_told)
-    after = rt.tools.by_name
+    after = rt.shared(Registry).by_name
     changes = {
         "New": after.keys() - before.keys(),
         "Changed": {

@@ -5,7 +5,7 @@ import re
 from bot.commands.command import Command, Replace, Reply, Request
 from core.chat.posts import Button, note, say
 from core.errors import UserError
-from jobs import book, history, phrases, reminders
+from jobs import history, phrases, reminders, stored
 from jobs.reminders import MAX_TEXT, Reminder
 
 MAX_WHEN_WORDS = 10
@@ -31,7 +31,7 @@ def reminded(request: Request) -> Reply:
     """Done, or with a time, Snooze."""
     tx, (number, _, later) = request.tx, request.args.partition(" ")
     occurrence = history.get(tx, int(number)) if re.fullmatch("[0-9]{1,15}", number) else None
-    job = book.get(tx, occurrence.job_id) if occurrence else None
+    job = stored.get(tx, occurrence.job_id) if occurrence else None
     if not occurrence or not job or job.plan.kind != "reminder":
         return "That reminder is gone."
     plan = job.plan

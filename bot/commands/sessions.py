@@ -3,9 +3,10 @@
 from sqlalchemy import ColumnElement, exists
 
 from bot.commands.command import Command, Reply, Request
-from core.agent import conversations, lifecycle, sessions
 from core.chat.posts import Button, say, title
 from core.errors import UserError
+from core.memory import sessions
+from core.runs import conversations, lifecycle
 from core.store.tables.agent import conversations as rows
 from core.store.tables.agent import messages
 from core.text import clip

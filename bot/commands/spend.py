@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, func, select
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent import sessions, spend
 from core.chat import people
 from core.chat.posts import Block, Button, note, say, text, title
 from core.errors import UserError
-from core.memory import privacy
+from core.memory import privacy, sessions
+from core.models import spend
 from core.settings import TIMEZONE
 from core.store.tables.agent import conversations
 from core.store.tables.spend import spend as calls

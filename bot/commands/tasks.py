@@ -3,11 +3,11 @@
 from sqlalchemy import select
 
 from bot.commands.command import Command, Replace, Reply, Request
-from core.agent import lifecycle, runs, transcript, waits
-from core.agent.runs import Run
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
-from core.memory import privacy
+from core.memory import privacy, transcript
+from core.runs import lifecycle, runs, waits
+from core.runs.runs import Run
 from core.store.tables.agent import runs as rows
 from core.text import count, one_line, visible
 from core.times import show_duration

@@ -9,11 +9,13 @@ from core.chat import people
 from core.chat.posts import Block, Button, Post, note, text, title
 from core.errors import UserError
 from core.gate import overrides, scope
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store import state
 from core.store.db import Tx
 from core.store.tables.chat import people as people_rows
 from core.text import clip, did_you_mean, one_line
+from core.tools.registry import Registry
 
 MAX_LISTED = 24
 MEANING = "Approve runs without a card, Ask always shows one, and Deny hides and blocks."
@@ -32,18 +34,18 @@ def tools(request: Request) -> Reply:
             pass
         case _:
             return Replace(_page(request, request.args.strip()))
-    done = overrides.choose(request.tx, request.rt.tools, pattern, choice)
+    done = overrides.choose(request.tx, request.rt.shared(Registry), pattern, choice)
     return Replace(_page(request, pattern, done) if request.post_id else Post(blocks=(text(done),)))
 
 
 def _overview(request: Request) -> Post:
-    catalog = overrides.catalog(request.tx, request.rt.tools)
+    catalog = overrides.catalog(request.tx, request.rt.shared(Registry))
     groups, usable = (
         Counter(t.group for t in catalog),
         Counter(t.group for t in catalog if t.available),
     )
     saved = overrides.load(request.tx)
-    stale = scope.unmatched(request.rt.tools, saved)
+    stale = scope.unmatched(request.rt.shared(Registry), saved)
     chosen = [
         f"{pattern}: {value.title()}" + (" (matches no tool now)" if pattern in stale else "")
         for pattern, value in saved.items()
@@ -58,7 +60,7 @@ def _overview(request: Request) -> Post:
 
 
 def _page(request: Request, search: str, done: str = "") -> Post:
-    registry = request.rt.tools
+    registry = request.rt.shared(Registry)
     found = overrides.catalog(request.tx, registry, search)
     if not found:
         raise UserError(f"No tool matches {search[:60]!r}.{did_you_mean(search, registry.by_name)}")
@@ -98,7 +100,7 @@ def _report_stale(rt: Runtime, tx: Tx) -> None:
     """Tell the owners, once, of a saved pattern that has stopped matching."""
     widened = tx.scalars(people_rows.select().with_only_columns(people_rows.c.widened))
     saved = {*overrides.load(tx), *(pattern for patterns in widened for pattern in patterns)}
-    stale, told = scope.unmatched(rt.tools, sorted(saved)), state.get(tx, _REPORTED, [])
+    stale, told = scope.unmatched(rt.shared(Registry), sorted(saved)), state.get(tx, _REPORTED, [])
     if news := [pattern for pattern in stale if pattern not in told]:
         notice = f"No tool matches {', '.join(news)} any more. See /tools and /people."
         people.tell_owners(tx, rt.settings, notice)
@@ -107,7 +109,7 @@ def _report_stale(rt: Runtime, tx: Tx) -> None:
 
 
 def install(rt: Runtime) -> None:
-    rt.hooks.sweepers.append(partial(_report_stale, rt))
+    rt.shared(Hooks).sweepers.append(partial(_report_stale, rt))
 
 
 COMMANDS = [

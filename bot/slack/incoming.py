@@ -7,10 +7,10 @@ from html import escape
 
 from bot.slack import reading
 from bot.slack.api import Api
-from core.agent import conversations
 from core.chat.address import Address
 from core.chat.channel import Attachment, AttachmentKind, Desk, Incoming
 from core.records import Json
+from core.runs import conversations
 from core.store.store import Store
 
 # The others are deletions, joins and the like.

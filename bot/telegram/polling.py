@@ -10,11 +10,11 @@ from bot.telegram.updates import CHANNEL, Reader, read_press
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.channel import DeliveryError, Desk, Incoming, TryLater
-from core.chat.pacing import backoff
 from core.errors import UserError
 from core.records import Json
 from core.runtime import Runtime
 from core.text import clip, one_line
+from core.times import backoff
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from contextlib import asynccontextmanager, suppress
 
 from sqlalchemy import select
 
-from bot import lease
 from bot.app import App
+from bot.delivery.courier import Courier
+from bot.health import lease
 from bot.terminal import visits
 from bot.terminal.channel import Screen, Terminal
 from core.agent.engine import Engine
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
-from core.chat.courier import Courier
 from core.chat.people import LOCAL, TERMINAL
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations, runs, waits

@@ -19,14 +19,14 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
 from core.accounts.logins import GoogleAccount
 from core.accounts.wire import exchange, lost
 from core.records import Json
 from core.runtime import Runtime
 from core.settings import Setting, parse_url
 from core.text import one_line
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     import httpx

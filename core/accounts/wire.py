@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from core.runtime import Runtime
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     import httpx

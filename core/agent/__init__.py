@@ -1,1 +1,1 @@
-"""The loop and the rows that hold a run's state."""
+"""The loop: asking the model, and taking each call through the gate to its tool."""

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core.agent import inbox, questions, transcription, uploads
-from core.agent.inbox import Entry, Queued
-from core.agent.models.messages import Image, ModelError
-from core.agent.runs import RunSpec
 from core.chat import outbox, people
 from core.chat.channel import Attachment, Live
 from core.chat.people import Person
-from core.gate import marks
+from core.files import documents, uploads
+from core.models import transcription
+from core.processes import isolated
+from core.runs import inbox, questions, untrusted
+from core.runs.inbox import Entry, Queued
+from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import inbox as queue
 from core.store.tables.attachments import attachments
-from core.tools import apart, documents
-from core.tools.results import ToolError
+from core.types.messages import Image, ModelError
+from core.types.results import ToolError
 
 AT_ONCE = 3
 SHOWN_CHARACTERS = 40_000  # Of all of a message's documents together.
@@ -80,7 +81,7 @@ async def _read_all(
         async with slots:
             return await _read(rt, conversation_id, spec, attachment)
 
-    with apart.stoppable():
+    with isolated.stoppable():
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(read(attachment)) for attachment in attached]
     return [task.result() for task in tasks]
@@ -120,7 +121,7 @@ async def _keep(rt: Runtime, spec: RunSpec, file: Path, name: str) -> str:
         path = await asyncio.to_thread(uploads.keep, rt, file, name)
         ref = f"file:{path}"
         await rt.store.run_light(uploads.record, spec.address, path)
-    await rt.store.run(marks.put, [ref], SOURCE)
+    await rt.store.run(untrusted.put, [ref], SOURCE)
     return path
 
 

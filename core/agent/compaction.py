@@ -5,10 +5,15 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from core.agent import asking, conversations, transcript
-from core.agent.conversations import Conversation
-from core.agent.models import sizes
-from core.agent.models.messages import (
+from core.memory import transcript
+from core.models import client, sizes
+from core.runs import conversations
+from core.runs.conversations import Conversation
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import messages
+from core.types.messages import (
     AssistantMessage,
     Message,
     ModelError,
@@ -17,10 +22,6 @@ from core.agent.models.messages import (
     UserMessage,
     images_in,
 )
-from core.agent.runs import Run
-from core.runtime import Runtime
-from core.store.db import Tx
-from core.store.tables.agent import messages
 
 MAX_SUMMARY_TOKENS = 1500
 MAX_REQUEST_TOKENS = 1000
@@ -82,7 +83,7 @@ async def summarise(
         text = f"{excerpt(past.conversation.summary, old, tokens)}\n\nNow write the summary."
         request = Request(system, [UserMessage(text=text)])
         try:
-            reply = await asking.ask(rt, run, request, model=model, purpose="summary")
+            reply = await client.ask(rt, run, request, model=model, purpose="summary")
         except ModelError as error:
             if error.kind not in ("overflow", "refused"):
                 raise

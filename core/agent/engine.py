@@ -10,8 +10,9 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import OperationalError
 
-from core.agent import loop, waits
-from core.hooks import contained
+from core.agent import loop
+from core.runs import waits
+from core.runs.hooks import Hooks, contained
 from core.runtime import Runtime
 from core.store.backend import Replaced, Unavailable, is_disk_full
 from core.store.db import Tx
@@ -46,7 +47,7 @@ class Engine:
 
     async def run(self) -> None:
         store, self._running = self._rt.store, True
-        workers = [self._rt.spawn(work(), "A worker") for work in self._rt.hooks.workers]
+        workers = [self._rt.spawn(work(), "A worker") for work in self._rt.shared(Hooks).workers]
         try:
             with (
                 store.listening("wake", lambda wake: self._wake(*wake)),
@@ -75,7 +76,7 @@ class Engine:
                         self._wake(row.id, row.kind)
                 if time.time() - swept >= HOUR:
                     swept = time.time()
-                    for sweeper in self._rt.hooks.sweepers:
+                    for sweeper in self._rt.shared(Hooks).sweepers:
                         await self._rt.store.run_light(contained, sweeper)
             except OperationalError as error:
                 self._rt.health.down("Database", str(error.orig))

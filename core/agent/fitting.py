@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from core.agent import asking, compaction, context, conversations
-from core.agent.models import sizes, windows
-from core.agent.models.messages import ModelError, Reply, Request, images_in
-from core.agent.runs import Run
+from core.agent import compaction, prompt
 from core.chat import outbox
 from core.chat.posts import note, say
+from core.models import client, sizes, windows
+from core.runs import conversations
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.types.messages import ModelError, Reply, Request, images_in
 
 MIN_WORTH_SUMMARISING = 500
 MAX_CUT_TOKENS, MIN_CUT_TOKENS = 8000, 100
@@ -26,7 +27,7 @@ class Fitting:
 
     def __init__(self, rt: Runtime, run: Run, model: str | None, request: Request) -> None:
         self._rt, self._run, self._request = rt, run, request
-        self._model = asking.choose(rt, model)
+        self._model = client.choose(rt, model)
         self._summarised = False
         self._cut_from: compaction.History | None = None
         self._cut_to = 4 * MAX_CUT_TOKENS
@@ -44,7 +45,7 @@ class Fitting:
             try:
                 if size > room.hard and sizes.of_request(self._request) > room.hard:
                     raise ModelError("overflow", "")
-                reply = await asking.ask(
+                reply = await client.ask(
                     self._rt, self._run, self._request, model=str(self._model), on_text=on_text
                 )
             except ModelError as error:
@@ -122,10 +123,10 @@ class Fitting:
     def _rebuild(self, tx: Tx) -> None:
         conversation = conversations.get(tx, self._run.conversation_id)
         if conversation.system is None:
-            context.refresh(tx, self._rt, self._run)
+            prompt.refresh(tx, self._rt, self._run)
             conversation = conversations.get(tx, conversation.id)
         trial = conversation.but(images_from=max(self._images_from, conversation.images_from))
-        request = context.build(tx, self._rt, self._run, trial)
+        request = prompt.build(tx, self._rt, self._run, trial)
         self._request = replace(request, tool_choice=self._request.tool_choice)
 
     def _keep(self, tx: Tx) -> None:

@@ -2,17 +2,18 @@
 
 from sqlalchemy import select
 
-from core.agent import calls, conversations, inbox, lifecycle, outcomes, runs, transcript
-from core.agent.inbox import Entry
-from core.agent.runs import Run, RunSpec
 from core.chat.address import Address
 from core.chat.people import Person
+from core.memory import transcript
+from core.runs import calls, conversations, inbox, lifecycle, outcomes, runs
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.store.tables.agent import runs as run_rows
 from core.text import clip
-from core.tools.results import failure
+from core.types.results import failure
 
 RECENT_MESSAGES = 10
 MOVED = "moved"  # The cause with which the group's run ends, and a key in its successor's data.

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from core import tracing
-from core.agent import attachments, calls, conversations, inbox, lifecycle, outcomes, runs, turns
-from core.agent import think as thinking
+from core.agent import attachments, dispatch, turns
+from core.agent import model_step as thinking
+from core.agent.invocation import bind
 from core.agent.progress import Progress
-from core.agent.runs import Run
+from core.agent.review import review
 from core.memory import recall
+from core.runs import calls, conversations, inbox, lifecycle, outcomes, runs
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.tools import dispatch
-from core.tools.invocation import bind
-from core.tools.results import failure
-from core.tools.review import review
+from core.types.results import failure
 
 MAX_STRIKES = 3
 

@@ -1,8 +1,8 @@
 """What a chat sees while a run works. None of it is stored."""
 
-from core.agent.calls import Call
-from core.agent.runs import Run
 from core.chat.channel import Live
+from core.runs.calls import Call
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.text import one_line
 

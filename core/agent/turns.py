@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from core.agent import calls, context, conversations, inbox, lifecycle, runs, transcript, waits
-from core.agent.calls import Call
-from core.agent.inbox import Entry, Queued
-from core.agent.models.messages import ResultsMessage, ToolResult, UserMessage
-from core.agent.runs import Run, RunSpec
+from core.agent import prompt
 from core.chat import chats, people
-from core.gate import marks
+from core.memory import transcript
+from core.runs import calls, conversations, inbox, lifecycle, runs, untrusted, waits
+from core.runs.calls import Call
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry, Queued
+from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line
 from core.times import show_duration
-from core.tools.results import Result
+from core.types.messages import ResultsMessage, ToolResult, UserMessage
+from core.types.results import Result
 
 MAX_REPEATS = 3
 
@@ -44,7 +46,7 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
         run = run.but(steps=0)
     elif _ends_here(tx, rt, run, [call for call in step if call.run_id == run.id], news):
         return None
-    context.refresh(tx, rt, run)
+    prompt.refresh(tx, rt, run)
     for item in news:
         _take(tx, rt, run, item.entry)
     inbox.remove(tx, news)
@@ -158,8 +160,8 @@ def _take(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
         # A reply quotes the model, which may have composed a link since the mark.
         trusted = entry.outside or not conversations.get(tx, run.conversation_id).outside
         context = entry.context if trusted else ""
-        marks.supply_links(tx, run.conversation_id, f"{entry.text}\n{context}")
-        for rider in rt.hooks.riders:
+        untrusted.supply_links(tx, run.conversation_id, f"{entry.text}\n{context}")
+        for rider in rt.shared(Hooks).riders:
             if note := rider(tx, run, entry.text):
                 transcript.note(tx, run, note)
     now = datetime.fromtimestamp(tx.now, chats.zone(tx, rt.settings, run.spec.address))

@@ -1,1 +1,1 @@
-"""Agent files and their script tools."""
+"""What the owner adds: agent files, skills, script tools and Python tools."""

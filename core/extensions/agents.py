@@ -7,23 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from core import yamlfile
-from core.agent.models import providers
-from core.agent.runs import Run, RunSpec
 from core.chat import chats
 from core.errors import BadFile, Problem, UserError
-from core.extensions import reach, scripts
-from core.extensions.agentfile import AgentFile
+from core.extensions import allowlist, scripts
+from core.extensions.agent_file import AgentFile
 from core.extensions.names import entries, file_in, slug
+from core.extensions.skills import Shelf
+from core.formats import yamlfile
+from core.formats.yamlfile import Document
 from core.memory import knowledge
+from core.models import providers
+from core.runs.hooks import Hooks
+from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean
 from core.tools.context import Context
+from core.tools.registry import Registry
 from core.tools.tool import Outcome, Tool
-from core.toolsets.mcp.hub import Hub
-from core.toolsets.skills.shelf import Shelf
-from core.yamlfile import Document
 
 DEFAULT = "default"
 SOUL = ("soul.yaml", "soul.yml")
@@ -94,7 +95,7 @@ class Agents:
 
     def _register_scripts(self, agents: dict[str, Agent], faults: dict[str, list[Problem]]) -> None:
         """Agents may share a tool's name only by declaring the same tool."""
-        registry, added = self._rt.tools, dict[str, Tool]()
+        registry, added = self._rt.shared(Registry), dict[str, Tool]()
         registry.remove(self._script_names)
         for agent in agents.values():
             for index, tool in enumerate(agent.scripts):
@@ -109,7 +110,7 @@ class Agents:
         ]
         self._script_names = [tool.name for tool in own]
         if own:
-            registry.add(reach.SCRIPTS, "this agent's own tools", own)
+            registry.add(allowlist.SCRIPTS, "this agent's own tools", own)
 
     def _scripts(self, run: Run) -> dict[str, Tool]:
         agent = self.by_id.get(run.spec.agent or DEFAULT)
@@ -125,7 +126,7 @@ class Agents:
 def install(rt: Runtime) -> None:
     """After every toolset, since agent files are checked against the tools."""
     rt.settings.declare(scripts.FOLDERS)
-    rt.hooks.reloaders.append(rt.shared(Agents).reload)
+    rt.shared(Hooks).reloaders.append(rt.shared(Agents).reload)
 
 
 def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
@@ -137,7 +138,7 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
     agent = agents.get(name)
     file = agent.file
     builtins = agents.get(DEFAULT).file.builtins if file.builtins is None else file.builtins
-    layer = reach.scope_of(rt.tools, file, builtins)
+    layer = allowlist.scope_of(rt.shared(Registry), file, builtins)
     on_host = agent.id == DEFAULT if file.system_tools is None else file.system_tools
     return spec.but(
         agent="" if agent.id == DEFAULT else agent.id,
@@ -145,7 +146,7 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
         model=spec.model or file.model or None,
         tool_choice=file.tool_choice,
         scopes=spec.scopes if layer is None else (layer, *spec.scopes),
-        confirm=(*spec.confirm, *reach.confirmed(rt.tools, file)),
+        confirm=(*spec.confirm, *allowlist.confirmed(rt.shared(Registry), file)),
         host=spec.host and on_host,
         skills=None if file.skills is None or "*" in file.skills else (*map(slug, file.skills),),
         knowledge=file.knowledge or (),
@@ -219,14 +220,16 @@ def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
         except UserError as error:
             yield problem(f"`model`: {error}", "model")
     if len(agent.scripts) == len(file.tools):  # Or a broken script would be reported twice.
-        for why, place in reach.faults(rt.tools, file, list(rt.shared(Hub).servers)):
+        for why, place in allowlist.faults(
+            rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()
+        ):
             yield problem(why, *place)
 
 
 def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     """Names that match nothing. The agent works, with less."""
     file, problem = agent.file, agent.document.problem
-    for why, place in reach.gaps(rt.tools, file, list(rt.shared(Hub).servers)):
+    for why, place in allowlist.gaps(rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()):
         yield problem(why, *place)
     for index, name in enumerate(file.knowledge or ()):
         try:

@@ -13,25 +13,27 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from core import yamlfile
 from core.errors import BadFile, Problem, UserError
-from core.extensions.agentfile import MAX_BACKOFF, Script
+from core.extensions.agent_file import MAX_BACKOFF, Script
 from core.extensions.names import digest
+from core.files import paths
+from core.formats import yamlfile
+from core.formats.yamlfile import Document
+from core.processes import spawn
 from core.records import Json
-from core.runtime import Runtime
+from core.runtime import CODE, Runtime
 from core.settings import Setting
 from core.text import clip
 from core.times import show_duration
-from core.tools import children, places
 from core.tools.context import Context
-from core.tools.jsoninput import input_for
-from core.tools.results import ToolError
-from core.tools.tool import Policy, Tool
-from core.yamlfile import Document
+from core.tools.json_input import input_for
+from core.tools.tool import Tool
+from core.types.policy import Policy
+from core.types.results import ToolError
 
 FOLDERS = Setting(
     "SAYSO_SCRIPT_FOLDERS",
-    places.FOLDERS.parse,
+    paths.FOLDERS.parse,
     "",
     "/srv/scripts",
     "Folders that script tools may load from, besides agents/",
@@ -88,12 +90,12 @@ class Program:
         stated = script.parameters.get("properties", {}).items()
         defaults = {k: v["default"] for k, v in stated if isinstance(v, dict) and "default" in v}
         job = {"code": self.code, "function": self.function, "args": defaults | args}
-        job |= {"path": str(self.path), "imports": [str(self.path.parent), str(places.CODE)]}
+        job |= {"path": str(self.path), "imports": [str(self.path.parent), str(CODE)]}
         job["limits"] = script.limits.model_dump()
         env = {name: settings[name] for name in script.env if name in settings}
         argv = [sys.executable, "-IBu", "-Xutf8", str(CHILD)]
         mask = ctx.rt.settings.secrets.mask
-        async with children.start(argv, cwd=ctx.workspace, env=env, stdin=PIPE) as child:
+        async with spawn.start(argv, cwd=ctx.workspace, env=env, stdin=PIPE) as child:
             assert child.stdin
             assert child.stdout
             assert child.stderr
@@ -128,7 +130,7 @@ class _Failed(Exception):
 async def _relay(
     stream: asyncio.StreamReader, kept: bytearray, show: Callable[[str], None]
 ) -> None:
-    while chunk := await stream.read(children.CHUNK):
+    while chunk := await stream.read(spawn.CHUNK):
         kept.extend(chunk)
         del kept[:-KEPT_PRINTS]
         if lines := kept.decode(errors="replace").strip().splitlines():
@@ -151,7 +153,7 @@ def build(rt: Runtime, script: Script, path: Path, document: Document, index: in
         model,
         Policy(**script.policy.model_dump()),
         program.run,
-        timeout=(script.timeout + MAX_BACKOFF + children.END_TIMEOUT) * (script.retries + 1),
+        timeout=(script.timeout + MAX_BACKOFF + spawn.END_TIMEOUT) * (script.retries + 1),
         schema=schema,
         version=digest(script.model_dump_json().encode(), program.code.strip().encode()),
     )
@@ -186,7 +188,7 @@ def _allowed(rt: Runtime, beside: Path, name: str) -> Path:
         path = (beside / Path(name.replace("\\", "/")).expanduser()).resolve(strict=True)
     except (OSError, RuntimeError, ValueError):
         raise UserError(f"There is no file {name} beside the agent file.") from None
-    writable = [rt.workspace.resolve(), *rt.settings[places.FOLDERS]]
+    writable = [rt.workspace.resolve(), *rt.settings[paths.FOLDERS]]
     if any(map(path.is_relative_to, writable)):
         raise UserError(f"The model can write to {path.parent}. Move the script to agents/.")
     if not any(

@@ -5,9 +5,6 @@ from dataclasses import replace
 from typing import Literal
 
 from core import tracing
-from core.agent import calls, conversations, outcomes, runs, waits
-from core.agent.runs import Run
-from core.agent.waits import Wait, WaitKind
 from core.chat import chats, outbox, people
 from core.chat.address import Address
 from core.chat.people import Person
@@ -16,12 +13,16 @@ from core.errors import UserError
 from core.gate import cards, cases, grants, rules
 from core.gate.cards import Ask
 from core.gate.policy import Case, decide
-from core.gate.rules import Rule
+from core.runs import calls, conversations, outcomes, runs, waits
+from core.runs.hooks import WaitKind
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.settings import Setting
 from core.store.db import Tx
 from core.times import parse_duration
-from core.tools.results import failure
+from core.types.results import failure
+from core.types.rules import Rule
+from core.types.waits import Wait
 
 KIND = "approval"
 CHATS = Setting(

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement
 
-from core.agent import runs, waits
-from core.agent.calls import Call
 from core.records import Json, Record
+from core.runs import runs, waits
+from core.runs.calls import Call
 from core.store.db import Tx
 from core.store.tables.agent import calls
 

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.agent import calls, runs, waits
-from core.agent.calls import Call
-from core.agent.waits import Wait
 from core.chat import chats, people
 from core.chat.posts import MAX_SINGLE_MESSAGE, Block, Button, File, Post, code, note, text, title
-from core.gate.rules import Rule
+from core.runs import calls, runs, waits
+from core.runs.calls import Call
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line, utf16_length, visible
 from core.times import show_time
-from core.tools.tool import Preview
+from core.types.policy import Preview
+from core.types.rules import Rule
+from core.types.waits import Wait
 
 MAX_CALLS = 5
 MAX_TITLE = 150

@@ -1,15 +1,16 @@
 """Gathering what the gate needs to know, as it stands now."""
 
-from core.agent import calls, conversations
-from core.agent.calls import Call
-from core.agent.runs import Run
 from core.chat import chats, people
 from core.chat.people import Person
 from core.gate import grants, overrides
 from core.gate.policy import Case, Rights
+from core.runs import calls, conversations
+from core.runs.calls import Call
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.tools.tool import Assessment, Tool
+from core.tools.tool import Tool
+from core.types.policy import Assessment
 
 
 def asker(tx: Tx, rt: Runtime, run: Run) -> Person:

@@ -1,10 +1,10 @@
 """Earlier answers of "Allow for this task" and "Always allow"."""
 
-from core.agent.runs import Run
 from core.chat.people import Person
-from core.gate.rules import Rule
+from core.runs.runs import Run
 from core.store.db import Tx
 from core.store.tables.gate import grants
+from core.types.rules import Rule
 
 OWNERS = "owners"
 

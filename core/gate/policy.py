@@ -4,24 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from core.agent.conversations import Mode
 from core.chat.people import Role
 from core.gate import scope
-from core.gate.rules import Rule, covering
-from core.records import Json, Record
-from core.tools.tool import Assessment, Tool
+from core.gate.rules import covering
+from core.records import Json
+from core.runs.conversations import Mode
+from core.tools.tool import Tool
+from core.types.policy import Assessment
+from core.types.rules import Rule, Verdict
 
 Override = Literal["deny", "ask", "approve"]
 STRICTEST_FIRST: tuple[Override, ...] = ("deny", "ask", "approve")
-
-
-class Verdict(Record):
-    """`rule` names the step that decided, and `reason` completes "... because"."""
-
-    action: Literal["allow", "ask", "deny"]
-    rule: str
-    reason: str
-    used: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,12 @@
 """What a grant or a pre-approved call covers."""
 
-import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from core.records import Json, Record
-from core.tools.tool import Assessment, Target, Tool
-
-_PINNING = {"path", "recipient", "host"}
-
-
-class Rule(Record):
-    """Calls of one tool: with exactly `args`, or on nothing but `targets`, or else any call."""
-
-    tool: str
-    args: Json | None = None
-    targets: tuple[Target, ...] = ()
-    version: str = ""
-    count: int | None = None  # For a pre-approved call: how often in one run.
-
-    @property
-    def pins(self) -> bool:
-        """Whether it fixes where data can go."""
-        pinned = bool(self.targets) and all(target.kind in _PINNING for target in self.targets)
-        return pinned or self.args is not None
-
-    @property
-    def words(self) -> str:
-        if self.args is not None:
-            return f"{self.tool} with exactly {json.dumps(self.args, ensure_ascii=False)}"
-        root = "wiki" if "_wiki_" in self.tool else "workspace"
-        reach = ", ".join(_words(target, root) for target in self.targets)
-        return f"{self.tool} {reach or 'with any arguments'}"
+from core.records import Json
+from core.tools.tool import Tool
+from core.types.policy import Assessment, Target
+from core.types.rules import Rule
 
 
 def covering(rules: Sequence[Rule], tool: Tool, args: Json, assessment: Assessment) -> list[Rule]:
@@ -71,17 +46,3 @@ def _includes(granted: Target, wanted: Target) -> bool:
     folder, path = PurePosixPath(granted.value), PurePosixPath(wanted.value)
     same_root = folder.is_absolute() == path.is_absolute()
     return same_root and ".." not in path.parts and path.is_relative_to(folder)
-
-
-def _words(target: Target, root: str) -> str:
-    match target.kind:
-        case "path":
-            return f"anywhere in the {root}" if target.value == "." else f"in {target.value}/"
-        case "command":
-            return f"running “{target.value}”"
-        case "network command":
-            return f"running “{target.value}” with network"
-        case "recipient":
-            return f"to {target.value}"
-        case "host":
-            return f"on {target.value}"

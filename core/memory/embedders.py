@@ -6,14 +6,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from core.agent import spend
-from core.agent.models import failures, providers
-from core.agent.models.messages import ModelError
-from core.agent.models.wire import Usage, bearer
 from core.errors import UserError
+from core.models import failures, providers, spend
+from core.models.wire import Usage, bearer
 from core.runtime import Runtime
 from core.settings import Setting
 from core.text import one_line
+from core.types.messages import ModelError
 
 LOCAL = "local:"
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -9,15 +9,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
-from core.agent import spend
-from core.agent.models.messages import ModelError
 from core.chat import people
 from core.memory.embedders import EMBEDDINGS, LOCAL, embed
+from core.models import spend
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.fulltext import KINDS, Kind
 from core.store.tables.memory import passages, vectors
 from core.times import HOUR, MINUTE
+from core.types.messages import ModelError
 
 INDEXED = "indexed"  # The signal that there are new passages.
 SERVICE = "Embeddings"
@@ -32,7 +33,7 @@ SHARE_OF_CAP = 0.5  # Indexing waits for the next day rather than starve the cha
 
 def install(rt: Runtime) -> None:
     rt.settings.declare(EMBEDDINGS)
-    rt.hooks.workers.append(partial(_keep_up, rt))
+    rt.shared(Hooks).workers.append(partial(_keep_up, rt))
 
 
 async def nearest(

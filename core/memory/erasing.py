@@ -12,10 +12,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, Text, cast, false, func, or_, select, true
 
-from core.memory import facts, search, words
+from core.memory import facts, search, tokenizer
 from core.memory.facts import Fact
 from core.memory.privacy import SHARED, Audiences
 from core.store import fulltext
+from core.store.artifacts import Artifacts
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations, inbox, messages, runs, waits
 from core.store.tables.attachments import attachments
@@ -23,7 +24,6 @@ from core.store.tables.chat import outbox
 from core.store.tables.memory import fact_events, fact_plans, passages
 from core.store.tables.memory import facts as fact_rows
 from core.text import visible
-from core.tools.artifacts import Artifacts
 
 GONE = "[erased]"
 FACT_TOOLS = ("plan_fact_changes", "commit_fact_changes", "search_facts")
@@ -120,7 +120,9 @@ def erase(tx: Tx, chosen: Sequence[Fact], who: Audiences, artifacts: Artifacts) 
 
 def _sentences(texts: Sequence[str]) -> dict[str, set[str]]:
     """Each with its stems."""
-    return {part.strip(): words.stems(part) for text in texts for part in _SENTENCE_END.split(text)}
+    return {
+        part.strip(): tokenizer.stems(part) for text in texts for part in _SENTENCE_END.split(text)
+    }
 
 
 def _phrases(tx: Tx, event: Any, retold: dict[str, set[str]]) -> list[str]:
@@ -130,7 +132,7 @@ def _phrases(tx: Tx, event: Any, retold: dict[str, set[str]]) -> list[str]:
     if run := tx.get(runs, event.origin["run_id"] or 0):
         exchange = (messages.c.conversation_id == run.conversation_id, messages.c.run_id == run.id)
         retold = retold | _sentences(tx.scalars(select(messages.c.text).where(*exchange)))
-    stems = words.stems(event.text)
+    stems = tokenizer.stems(event.text)
     needed = max(2, len(stems) / 2)
     alike = (part for part, its in retold.items() if len(stems & its) >= needed)
     return [event.text, visible(event.text), *alike]

@@ -9,11 +9,12 @@ from typing import Any, BinaryIO
 
 from sqlalchemy import ColumnElement, func, select
 
-from core import yamlfile
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
+from core.files import documents
+from core.formats import yamlfile
 from core.memory import privacy, search
 from core.records import Record
 from core.runtime import Runtime
@@ -21,8 +22,7 @@ from core.store import fulltext
 from core.store.db import Tx
 from core.store.tables.knowledge import documents as rows
 from core.text import did_you_mean
-from core.tools import documents
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 DEFAULT = "general"
 OWNERS = "owners"  # The audience of what is added on the command line and not shared.

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.errors import UserError
-from core.gate import marks
+from core.files import paths
 from core.memory import knowledge
 from core.memory.folders import Report, files_in
 from core.memory.knowledge import OWNERS, Document, Place
 from core.memory.privacy import SHARED
+from core.runs import untrusted
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.knowledge import documents
-from core.tools import places
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 ADDED_BY = "sayso kb add"
 _ENDINGS = ".md .markdown .txt .text .rst .csv .html .htm .pdf .docx .odt .pptx .odp .xlsx .ods"
@@ -47,7 +47,7 @@ async def add(
 ) -> None:
     for file, source in files.items():
         try:
-            with places.explained(source):
+            with paths.explained(source):
                 place = Place(collection, audience, str(file))
                 report.counts[await _add_one(rt, file, source, place)] += 1
         except ToolError as error:
@@ -63,7 +63,7 @@ def _earlier(tx: Tx, place: Place) -> Document | None:
 
 async def _add_one(rt: Runtime, path: Path, source: str, place: Place) -> str:
     old = await rt.store.run_light(_earlier, place)
-    with await asyncio.to_thread(places.open_file, path) as file:
+    with await asyncio.to_thread(paths.open_file, path) as file:
         digest = await asyncio.to_thread(knowledge.digest_of, file)
         if old and (old.digest, old.audience) == (digest, place.audience):
             return "unchanged"
@@ -73,8 +73,8 @@ async def _add_one(rt: Runtime, path: Path, source: str, place: Place) -> str:
         if old and old.audience != place.audience:
             tx.update(documents, old.id, audience=place.audience)
         document = knowledge.put(tx, place, source, text, digest, ADDED_BY)
-        if outside := marks.source_of(tx, [f"file:{places.shown(rt, path)}"]):
-            marks.put(tx, [document.ref], outside)
+        if outside := untrusted.source_of(tx, [f"file:{paths.shown(rt, path)}"]):
+            untrusted.put(tx, [document.ref], outside)
 
     await rt.store.run(store)
     return "updated" if old else "added"

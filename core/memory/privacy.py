@@ -6,11 +6,11 @@ SHARED. Being an owner opens nobody else's.
 
 from dataclasses import dataclass
 
-from core.agent.runs import Run
 from core.chat import chats, people
 from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.chat import chats as chat_rows

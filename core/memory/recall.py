@@ -1,11 +1,10 @@
 """The facts that ride along with a new message."""
 
-from core.agent import conversations, transcript
-from core.agent.runs import Run
-from core.gate import marks
-from core.memory import facts, privacy, search, words
+from core.memory import facts, privacy, search, tokenizer, transcript
 from core.memory.embedders import EMBEDDINGS
 from core.memory.facts import Fact
+from core.runs import conversations, untrusted
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.memory import fact_notes
@@ -41,7 +40,7 @@ async def by_meaning(rt: Runtime, run: Run) -> bool:
 
 
 def _query(tx: Tx, rt: Runtime, run: Run, text: str) -> search.Query | None:
-    if not words.query_terms(text, or_fillers=False):
+    if not tokenizer.query_terms(text, or_fillers=False):
         return None
     return search.Query("fact", text, privacy.audiences(tx, rt, run).visible, limit=MAX_FACTS)
 
@@ -56,7 +55,7 @@ def _note(tx: Tx, rt: Runtime, run: Run, hits: list[search.Hit]) -> str:
             chosen.append(fact)
             place = {"conversation_id": conversation.id, "start_id": conversation.start_id}
             tx.insert(fact_notes, fact_id=fact.id, wording=fact.wording, **place)
-    if source := marks.source_of(tx, [fact.ref for fact in chosen]):
+    if source := untrusted.source_of(tx, [fact.ref for fact in chosen]):
         conversations.mark(tx, conversation.id, source)
     lines = [f"Disregard what you were told earlier as {', '.join(outdated)}."] * bool(outdated)
     return "\n".join(lines + [HEADING] * bool(chosen) + [fact.show(tx.now) for fact in chosen])

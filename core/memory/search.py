@@ -22,7 +22,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, false, func, or_, select
 
-from core.memory import embeddings, words
+from core.memory import embeddings, tokenizer
 from core.ranking import fuse
 from core.runtime import Runtime
 from core.store import fulltext
@@ -66,10 +66,10 @@ class Hit:
 
 def add(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
     document = {"kind": kind, "key": key, "audience": audience, "title": title}
-    document["title_terms"] = " ".join(words.terms(tx.mask(title)))
+    document["title_terms"] = " ".join(tokenizer.terms(tx.mask(title)))
     rows = [
-        document | {"text": part, "terms": " ".join(words.terms(part))}
-        for part in words.split(tx.mask(text))
+        document | {"text": part, "terms": " ".join(tokenizer.terms(part))}
+        for part in tokenizer.split(tx.mask(text))
     ]
     if rows := [row for row in rows if row["text"]] or rows[: bool(title)]:
         tx.connection.execute(passages.insert(), rows)
@@ -99,7 +99,7 @@ def find_text(tx: Tx, query: Query) -> list[Hit]:
 
 
 def _by_text(tx: Tx, query: Query) -> list[int]:
-    terms, limit = words.query_terms(query.text), query.candidates
+    terms, limit = tokenizer.query_terms(query.text), query.candidates
     return fulltext.ranked(tx.connection, passages, query.kind, terms, query.condition, limit)
 
 
@@ -109,6 +109,6 @@ def _hits(tx: Tx, query: Query, ranked: Sequence[int]) -> list[Hit]:
     for row in sorted(found, key=lambda row: ranked.index(row.id)):
         place = row.id if query.every_passage else row.key
         if place not in best and len(best) < query.limit:
-            snippet = words.snippet(row.text, query.text)
+            snippet = tokenizer.snippet(row.text, query.text)
             best[place] = Hit(row.key, row.audience, row.title, row.text, snippet)
     return list(best.values())

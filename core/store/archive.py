@@ -23,14 +23,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from core.errors import UserError
 from core.records import Record
 from core.store import schema, transfer
-from core.store.backend import FILE
+from core.store.backend import BACKUPS, FILE
 from core.text import one_line, visible
 
 MANIFEST, DATABASE, FILES = "sayso-backup.json", "database.sqlite", "home"
 MAX_MANIFEST_BYTES = 100_000
 MAX_DEPTH = 100
 # At the top of the home: what is made or downloaded again, and what belongs to this machine.
-LEFT_OUT = (f"{FILE}*", "*.lock", "terminal.log*", ".sayso-*", schema.BACKUPS, "scratch", "models")
+LEFT_OUT = (f"{FILE}*", "*.lock", "terminal.log*", ".sayso-*", BACKUPS, "scratch", "models")
 
 
 class Manifest(Record):

@@ -16,6 +16,7 @@ from core.settings import HOME, Setting, Settings
 Mode = Literal["durable", "light", "snapshot"]
 
 FILE = "sayso.db"
+BACKUPS = "backups"
 FULL = "the disk is full"
 BUSY_TIMEOUT_SECONDS = 20
 

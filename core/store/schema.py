@@ -1,9 +1,7 @@
 """Creating the tables, and bringing an older database up to date."""
 
 import importlib
-import logging
 import pkgutil
-from pathlib import Path
 
 from sqlalchemy import Connection, Table, inspect, select
 
@@ -12,9 +10,6 @@ from core.modules import modules_in
 from core.store import migrations
 from core.store.tables import column, keyed_table, metadata
 
-log = logging.getLogger(__name__)
-
-BACKUPS = "backups"
 _format = keyed_table("format", column("version", int, primary_key=True))
 
 
@@ -39,11 +34,8 @@ def create(connection: Connection) -> None:
     connection.execute(_format.insert(), {"version": latest_version()})
 
 
-def upgrade(connection: Connection, home: Path | None = None) -> None:
-    """Runs inside one transaction, so a failed or killed upgrade changes nothing.
-
-    Before a migration, the database is saved in `home`.
-    """
+def upgrade(connection: Connection) -> None:
+    """Create or migrate the tables. It takes one transaction, so a failure changes nothing."""
     version, latest = version_of(connection), latest_version()
     if version is None:
         create(connection)
@@ -53,19 +45,8 @@ def upgrade(connection: Connection, home: Path | None = None) -> None:
             "Upgrade Sayso, or restore a backup from before the upgrade."
         )
     elif version < latest:
-        if home:
-            _back_up(connection, home, version)
         _migrate(connection, range(version + 1, latest + 1))
         connection.execute(_format.update().values(version=latest))
-
-
-def _back_up(connection: Connection, home: Path, version: int) -> None:
-    from core.store import archive
-
-    copy = home / BACKUPS / f"before-format-{version + 1}.zip"
-    copy.parent.mkdir(mode=0o700, exist_ok=True)
-    archive.write(copy, connection, home, with_files=False)
-    log.warning("The database is being upgraded. It is saved as it was in %s", copy)
 
 
 def _migrate(connection: Connection, versions: range) -> None:

@@ -22,7 +22,7 @@ from core import tracing
 from core.errors import UserError
 from core.secrets import Secrets
 from core.store import schema
-from core.store.backend import FULL, Backend, Mode, Replaced, Unavailable, is_disk_full
+from core.store.backend import BACKUPS, FULL, Backend, Mode, Replaced, Unavailable, is_disk_full
 from core.store.db import Tx
 from core.store.sqlite import Sqlite
 
@@ -75,7 +75,7 @@ class Store:
 
     async def open(self, home: Path) -> None:
         """Connect, and create or upgrade the tables."""
-        await self.run(lambda tx: schema.upgrade(tx.connection, home))
+        await self.run(_upgrade, home)
 
     async def disconnect(self) -> None:
         """The next transaction connects again."""
@@ -299,3 +299,16 @@ def _postgres() -> Backend:
 def _plain(value: Any) -> object:
     dump = getattr(value, "model_dump", None)
     return dump() if dump else to_jsonable_python(value)
+
+
+def _upgrade(tx: Tx, home: Path) -> None:
+    """Bring the tables up to date. A database that needs a migration is backed up first."""
+    version = schema.version_of(tx.connection)
+    if version and version < schema.latest_version():
+        from core.store import archive
+
+        copy = home / BACKUPS / f"before-format-{version + 1}.zip"
+        copy.parent.mkdir(mode=0o700, exist_ok=True)
+        archive.write(copy, tx.connection, home, with_files=False)
+        log.warning("The database is being upgraded. It is saved as it was in %s", copy)
+    schema.upgrade(tx.connection)

@@ -1,1 +1,1 @@
-"""What a tool is, the registry and the call path."""
+"""What a tool is, and the registry of all tools."""

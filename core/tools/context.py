@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from core.agent import transcript
-from core.agent.runs import Run
 from core.chat.people import Person
-from core.gate import marks
+from core.memory import transcript
 from core.records import Json
+from core.runs import untrusted
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
-from core.tools.results import Result, Waiting
-from core.tools.tool import Assessment
+from core.types.policy import Assessment
+from core.types.results import Result, Waiting
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Context:
 
     async def supplied(self, url: str) -> bool:
         """Whether the person or a result gave this URL verbatim, so that it carries nothing out."""
-        return await self.rt.store.run(marks.is_supplied, self.run.conversation_id, url)
+        return await self.rt.store.run(untrusted.is_supplied, self.run.conversation_id, url)
 
     async def quoted(self, text: str) -> bool:
         """Whether the person wrote these words to this run themselves."""

@@ -5,13 +5,17 @@ from dataclasses import replace
 from functools import cache
 
 from core.errors import UserError
+from core.runtime import Runtime
 from core.tools.tool import Tool
 
 
 class Registry:
-    """Changed only on the event loop, by swapping whole dicts, so any thread may read it."""
+    """The tools by name and by group. Get it with `rt.shared`.
 
-    def __init__(self) -> None:
+    It is changed only on the event loop, by swapping whole dicts, so any thread may read it.
+    """
+
+    def __init__(self, rt: Runtime) -> None:
         self.by_name: dict[str, Tool] = {}
         self.groups: dict[str, str] = {}
         self._needs: dict[str, Callable[[], str | None]] = {}

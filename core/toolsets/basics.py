@@ -4,14 +4,17 @@ from datetime import datetime
 
 from pydantic import Field
 
-from core.agent import runs, waits
 from core.gate import approvals
+from core.runs import runs, waits
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import parse_zone
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import PLUMBING, PUBLIC_READ, Input, Outcome, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PLUMBING, PUBLIC_READ
+from core.types.results import ToolError
 
 
 class CurrentTime(Input):
@@ -47,4 +50,4 @@ async def withdraw_call(args: WithdrawCall, ctx: Context) -> Outcome:
 
 
 def install(rt: Runtime) -> None:
-    rt.tools.add("core", "", [current_time, withdraw_call])
+    rt.shared(Registry).add("core", "", [current_time, withdraw_call])

@@ -10,15 +10,19 @@ from functools import partial
 
 from pydantic import Field
 
-from core.agent.runs import Run
 from core.memory import privacy
 from core.memory.privacy import SHARED
+from core.runs.hooks import Hooks
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.memory import directives
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.results import Result, ToolError
 
 MAX_TEXT = 4000
 SET = Policy(private=False, lasting=True, widens=True)
@@ -103,5 +107,5 @@ async def set_directives(args: SetDirectives, ctx: Context) -> Outcome:
 
 
 def install(rt: Runtime) -> None:
-    rt.tools.add("directives", "standing instructions", [get_directives, set_directives])
-    rt.hooks.sections["directives"] = partial(section, rt)
+    rt.shared(Registry).add("directives", "standing instructions", [get_directives, set_directives])
+    rt.shared(Hooks).sections["directives"] = partial(section, rt)

@@ -6,19 +6,22 @@ from functools import partial
 from pydantic import Field
 from sqlalchemy import select
 
-from core.agent import calls, runs, waits
-from core.gate import marks
-from core.memory import embeddings, facts, plans, privacy, recall, search
+from core.memory import embeddings, fact_changes, facts, privacy, recall, search
+from core.memory.fact_changes import Change, Plan
 from core.memory.facts import Fact, Origin
-from core.memory.plans import Change, Plan
+from core.runs import calls, runs, untrusted, waits
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.store.tables.memory import facts as rows
 from core.text import clip, count
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.results import Result, ToolError
 
 MAX_CHANGES = 30
 MAX_EVENTS = 50
@@ -115,9 +118,9 @@ async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
 
     def plan(tx: Tx) -> Result:
         who = privacy.audiences(tx, ctx.rt, ctx.run)
-        steps = plans.check(tx, args.changes, quoted, who)
-        remarks, alike = plans.near_duplicates(tx, steps, who)
-        saved = plans.save(tx, steps, who, _origin(tx, ctx), _area(tx, ctx))
+        steps = fact_changes.check(tx, args.changes, quoted, who)
+        remarks, alike = fact_changes.near_duplicates(tx, steps, who)
+        saved = fact_changes.save(tx, steps, who, _origin(tx, ctx), _area(tx, ctx))
         ending = f"Nothing is saved until you call commit_fact_changes with plan_id p{saved.id}"
         shown = [*alike, *(step.before for step in steps if step.before)]
         return Result(
@@ -158,12 +161,12 @@ class Commit(Input):
 
 def _plan(tx: Tx, args: Commit, ctx: Context) -> Plan:
     who = privacy.audiences(tx, ctx.rt, ctx.run)
-    plan = plans.get(tx, args.plan_id, who, ctx.person.ids)
+    plan = fact_changes.get(tx, args.plan_id, who, ctx.person.ids)
     touched = {plan.area, *(step.before.area for step in plan.steps if step.before)}
     if (area := _area(tx, ctx)) and touched != {area}:
         raise ToolError("denied", f"This run changes only the facts of the area {area}.")
     if not plan.outcome:
-        plans.require_fresh(tx, plan, who)
+        fact_changes.require_fresh(tx, plan, who)
     return plan
 
 
@@ -197,7 +200,7 @@ async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
         plan = _plan(tx, args, ctx)
         if plan.outcome:
             return f"Already committed: {plan.outcome}."
-        outcome, left = plans.apply(tx, plan)
+        outcome, left = fact_changes.apply(tx, plan)
         approved = _was_approved_whole(tx, ctx)
         # Words that the person typed, or that an owner read and approved, are no longer outside's.
         refs = [
@@ -206,7 +209,7 @@ async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
             if step.text and not (step.quoted or approved)
         ]
         if plan.origin.outside:
-            marks.put(tx, refs, plan.origin.outside)
+            untrusted.put(tx, refs, plan.origin.outside)
         if forgotten := [fact.name for fact in left if fact.state == "forgotten"]:
             outcome += f". To erase its history too, the person sends /memory erase {forgotten[0]}"
         return Result(content=f"Done: {outcome}.", refs=tuple(refs))
@@ -223,7 +226,7 @@ def _was_approved_whole(tx: Tx, ctx: Context) -> bool:
 def install(rt: Runtime) -> None:
     reads = [search_facts, get_fact, get_fact_history, get_due_fact_reviews]
     about = "remember, recall, correct or forget something"
-    rt.tools.add("facts", about, [*reads, plan_fact_changes, commit_fact_changes])
-    rt.hooks.riders.append(partial(recall.rider, rt))
-    rt.hooks.sweepers.append(plans.sweep)
+    rt.shared(Registry).add("facts", about, [*reads, plan_fact_changes, commit_fact_changes])
+    rt.shared(Hooks).riders.append(partial(recall.rider, rt))
+    rt.shared(Hooks).sweepers.append(fact_changes.sweep)
     embeddings.install(rt)

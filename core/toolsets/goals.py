@@ -2,18 +2,22 @@
 
 from pydantic import Field
 
-from core.agent import calls, inbox, runs
-from core.agent.inbox import Entry
-from core.agent.runs import Limits, Run, RunSpec
-from core.agent.spend import parse_tokens
 from core.chat import outbox
+from core.models.spend import parse_tokens
+from core.runs import calls, inbox, runs
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Limits, Run, RunSpec
 from core.runtime import Runtime
 from core.settings import Setting, Settings, parse_count
 from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import PLUMBING, Input, tool
+from core.tools.registry import Registry
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import PLUMBING
+from core.types.results import Result
 
 STEPS = Setting("SAYSO_GOAL_STEPS", parse_count, "60", "150", "Model steps for one goal")
 TOKENS = Setting("SAYSO_GOAL_TOKENS", parse_tokens, "500k", "1M", "Tokens for one goal, or `off`")
@@ -93,5 +97,5 @@ def _keep_going(tx: Tx, run: Run) -> None:
 
 def install(rt: Runtime) -> None:
     rt.settings.declare(STEPS, TOKENS)
-    rt.hooks.after_run.append(_keep_going)
-    rt.tools.add("run_state", "", [get_goal, complete_goal, block_goal])
+    rt.shared(Hooks).after_run.append(_keep_going)
+    rt.shared(Registry).add("run_state", "", [get_goal, complete_goal, block_goal])

@@ -6,21 +6,24 @@ from functools import partial
 
 from pydantic import Field
 
-from core.agent import uploads
-from core.agent.runs import Run
 from core.errors import UserError
+from core.files import paths, uploads
 from core.gate import cases
 from core.memory import knowledge, privacy
 from core.memory.knowledge import Place
 from core.memory.privacy import SHARED
+from core.runs.hooks import Hooks
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.knowledge import documents
 from core.text import clip, count, did_you_mean, one_line
-from core.tools import places
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import CHANGE, PUBLIC_READ, Assessment, Input, Outcome, Preview, Target, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import CHANGE, PUBLIC_READ, Assessment, Preview, Target
+from core.types.results import Result, ToolError
 
 MAX_TEXT = 100_000
 SHOWN_OF_A_FILE = 600
@@ -77,8 +80,8 @@ async def _assess(args: Write, ctx: Context) -> Assessment:
         raise UserError("Give either text or file.")
     collection, policy = _collection(args, ctx.run), WRITE
     # Only a chat that was shown an artifact knows its ID.
-    if args.file and not args.file.startswith(places.ARTIFACT):
-        name = places.shown(ctx.rt, await asyncio.to_thread(places.resolve, ctx.rt, args.file))
+    if args.file and not args.file.startswith(paths.ARTIFACT):
+        name = paths.shown(ctx.rt, await asyncio.to_thread(paths.resolve, ctx.rt, args.file))
         if not await ctx.rt.store.run_light(uploads.was_sent_in, ctx.run.spec.address, name):
             if not ctx.person.is_owner:
                 raise ToolError("denied", "Only a file that was sent in this chat can be added.")
@@ -135,9 +138,9 @@ async def _draft(args: Write, ctx: Context) -> _Draft:
         return _Draft(place(title.casefold() or digest), source, args.text, digest)
 
     def read() -> _Draft:
-        path, name, ref = places.locate(rt, args.file)
+        path, name, ref = paths.locate(rt, args.file)
         source = one_line(args.title or name.rpartition("/")[2], 200)
-        with places.explained(name), places.open_file(path) as file:
+        with paths.explained(name), paths.open_file(path) as file:
             digest, text = knowledge.digest_of(file), knowledge.text_of(file, name)
         return _Draft(place(source.casefold()), source, text, digest, (ref,))
 
@@ -175,11 +178,13 @@ def _reach(tx: Tx, rt: Runtime, run: Run) -> tuple[list[str], list[str]]:
 def _section(rt: Runtime, tx: Tx, run: Run) -> str:
     if tx.is_empty(documents):
         return ""
-    barred = cases.rights(tx, run, cases.asker(tx, rt, run)).bar(rt.tools.by_name["kb_search"])
+    barred = cases.rights(tx, run, cases.asker(tx, rt, run)).bar(
+        rt.shared(Registry).by_name["kb_search"]
+    )
     names = "" if barred else clip(", ".join(_reach(tx, rt, run)[1]), 300)
     return names and f"Before you answer on their subjects, use kb_search(query) on: {names}"
 
 
 def install(rt: Runtime) -> None:
-    rt.tools.add("knowledge", "search and add documents", [kb_search, kb_write])
-    rt.hooks.sections["knowledge collections"] = partial(_section, rt)
+    rt.shared(Registry).add("knowledge", "search and add documents", [kb_search, kb_write])
+    rt.shared(Hooks).sections["knowledge collections"] = partial(_section, rt)

@@ -7,14 +7,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from core.agent import context
-from core.agent.runs import Run
+from core.agent import prompt
+from core.runs.hooks import Hooks
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import clip, clip_bytes, did_you_mean
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PLUMBING, Input, Tool, tool
+from core.tools.registry import Registry
+from core.tools.tool import Tool, tool
+from core.types.input import Input
+from core.types.policy import PLUMBING
+from core.types.results import Result, ToolError
 
 MAX_AT_ONCE, MAX_FOUND = 30, 8
 MAX_INDEX = 1400
@@ -29,15 +33,17 @@ class LoadTools(Input):
 @tool(PLUMBING, always=True)
 async def load_tools(args: LoadTools, ctx: Context) -> Result:
     """Load more tools: a group, exact names, or the best matches for a query."""
-    usable = await ctx.rt.store.run(context.usable, ctx.rt, ctx.run)
+    usable = await ctx.rt.store.run(prompt.usable, ctx.rt, ctx.run)
     group = args.group.removeprefix("@")
     found = [tool for tool in usable if tool.group == group or tool.name in args.names]
     found += [tool for tool in _search(usable, args.query) if tool not in found]
     if not found:
         wanted = [
-            t for t in ctx.rt.tools.by_name.values() if t.group == group or t.name in args.names
+            t
+            for t in ctx.rt.shared(Registry).by_name.values()
+            if t.group == group or t.name in args.names
         ]
-        if lack := next(filter(None, map(ctx.rt.tools.missing, wanted)), None):
+        if lack := next(filter(None, map(ctx.rt.shared(Registry).missing, wanted)), None):
             raise ToolError("unavailable", lack, "Tell the person what is needed.")
         groups = sorted({tool.group for tool in usable})
         hint = did_you_mean(group or " ".join(args.names), [*groups, *(t.name for t in usable)])
@@ -61,12 +67,14 @@ def _search(tools: Sequence[Tool], query: str) -> list[Tool]:
 
 
 def _index(rt: Runtime, tx: Tx, run: Run) -> str:
-    usable = context.usable(tx, rt, run)
-    if context.is_offered_whole(run, usable):
+    usable = prompt.usable(tx, rt, run)
+    if prompt.is_offered_whole(run, usable):
         return ""
     groups = dict.fromkeys(tool.group for tool in usable if not tool.always)
     for room in (100, 48, 32, 20):
-        index = "; ".join(f"{group} ({clip(rt.tools.groups[group], room)})" for group in groups)
+        index = "; ".join(
+            f"{group} ({clip(rt.shared(Registry).groups[group], room)})" for group in groups
+        )
         if len(index.encode()) <= MAX_INDEX:
             break
     else:
@@ -75,5 +83,5 @@ def _index(rt: Runtime, tx: Tx, run: Run) -> str:
 
 
 def install(rt: Runtime) -> None:
-    rt.tools.add("core", "", [load_tools])
-    rt.hooks.sections["tool groups"] = partial(_index, rt)
+    rt.shared(Registry).add("core", "", [load_tools])
+    rt.shared(Hooks).sections["tool groups"] = partial(_index, rt)

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import func, select
 
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.queues import queue_items as items
@@ -14,8 +15,11 @@ from core.store.tables.queues import queues
 from core.text import count
 from core.times import DAY, parse_duration, show_duration
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Input, Outcome, Policy, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import READ, Policy
+from core.types.results import Result, ToolError
 
 MAX_QUEUES, MAX_ITEMS, MAX_ITEM_BYTES = 100, 1000, 16_000
 PAGE_BYTES = 48_000
@@ -163,6 +167,6 @@ def _sweep(tx: Tx) -> None:
 
 
 def install(rt: Runtime) -> None:
-    rt.hooks.sweepers.append(_sweep)
+    rt.shared(Hooks).sweepers.append(_sweep)
     tools = [queue_create, queue_names, queue_put, queue_take, queue_list, queue_clear]
-    rt.tools.add("queues", "handing JSON between agents", tools)
+    rt.shared(Registry).add("queues", "handing JSON between agents", tools)

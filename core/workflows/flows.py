@@ -6,11 +6,11 @@ from typing import Any, Literal
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.posts import Button, Post, text, title
-from core.gate.rules import Rule
 from core.records import Record
 from core.store.db import Tx
 from core.store.tables.workflows import flows
 from core.text import one_line, visible
+from core.types.rules import Rule
 from core.workflows.graph import Workflow
 
 _MARKS = {"waiting": "▫️", "running": "⏳", "done": "✅", "failed": "❌"}

@@ -7,17 +7,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from core.agent.models import providers
 from core.errors import UserError
 from core.extensions.agents import Agents
 from core.extensions.names import digest
+from core.formats.yamlfile import Place, Typed
 from core.gate import scope
+from core.models import providers
 from core.records import Json
 from core.runtime import Runtime
 from core.settings import parse_list
 from core.text import did_you_mean
-from core.tools.jsoninput import input_for
-from core.yamlfile import Place, Typed
+from core.tools.json_input import input_for
+from core.tools.registry import Registry
 
 MAX_NODES = 30
 
@@ -92,7 +93,7 @@ def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
 
 def _check(rt: Runtime, node: Node, key: str) -> None:
     if key == "tools":
-        scope.check(rt.tools, node.tools)
+        scope.check(rt.shared(Registry), node.tools)
     elif key == "output":
         checker(node.output)
     elif key == "agent" and node.agent:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from core import yamlfile
 from core.errors import BadFile, Problem, UserError
 from core.extensions.names import entries, slug
+from core.formats import yamlfile
 from core.runtime import Runtime
 from core.secrets import save_privately
 from core.text import did_you_mean

@@ -3,16 +3,15 @@
 import hashlib
 from dataclasses import dataclass
 
-from core.agent import inbox, lifecycle
-from core.agent.inbox import Entry
-from core.agent.runs import Run, RunSpec
-from core.gate import marks
 from core.memory import facts
 from core.memory.wiki import sections
+from core.runs import inbox, lifecycle, untrusted
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
 from core.store.db import Tx
 from core.text import clip
 from jobs.areas import state
-from jobs.plans import Plan
+from jobs.terms import Plan
 
 AREA = "area"  # In `run.spec.data`.
 MAX_BRIEF = 12_000
@@ -60,7 +59,7 @@ def read(tx: Tx, plan: Plan) -> Briefing:
     return Briefing(
         "\n\n".join(from_owner),
         "\n\n".join(f"{heading}:\n{text or 'None.'}" for heading, text in own.items()),
-        area.outside or marks.source_of(tx, [page.ref]),
+        area.outside or untrusted.source_of(tx, [page.ref]),
     )
 
 

@@ -4,25 +4,25 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from core.agent import calls, conversations, inbox, runs
-from core.agent.inbox import Entry
-from core.agent.runs import Run
 from core.errors import UserError
-from core.gate import marks
 from core.memory.wiki import changes, sections
+from core.runs import calls, conversations, inbox, runs, untrusted
+from core.runs.inbox import Entry
+from core.runs.runs import Run
 from core.store.db import Tx
 from core.store.tables.areas import areas, asks
 from core.text import one_line
 from core.times import parse_duration
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PLUMBING, Outcome, tool
-from jobs import book, runner
+from core.tools.tool import Outcome, tool
+from core.types.policy import PLUMBING
+from core.types.results import Result, ToolError
+from jobs import runner, stored
 from jobs.areas import briefing, state
 from jobs.areas.state import Area, Item
-from jobs.book import Job
 from jobs.definition import Sparse
 from jobs.status import Judgement
+from jobs.stored import Job
 
 MAX_ASKS, MAX_OPEN, MAX_ITEMS, MAX_ASK = 3, 9, 30, 300
 SECTION = "area"
@@ -58,7 +58,7 @@ def _submit(tx: Tx, report: Report, run: Run, call_id: int) -> Result:
     if sum(call.step == step for call in calls.of_run(tx, run.id)) > 1:
         raise ToolError("not_alone", "It must be the only call of its step.", "Call it again.")
     area = state.get(tx, run.spec.data[briefing.AREA])
-    job = book.get(tx, area.job_id)
+    job = stored.get(tx, area.job_id)
     assert job
     told = briefing.read(tx, job.plan)
     if report.version.strip().lower() != told.version:
@@ -86,7 +86,7 @@ def _submit(tx: Tx, report: Report, run: Run, call_id: int) -> Result:
 
 def _new_asks(tx: Tx, area: Area, report: Report) -> list[str]:
     def gist(text: str) -> str:
-        return book.key_of(text).rstrip(".?! ")
+        return stored.key_of(text).rstrip(".?! ")
 
     waiting = {ask.id: gist(ask.text) for ask in state.open_asks(tx, area)}
     if unknown := set(report.withdraw) - waiting.keys():
@@ -127,12 +127,12 @@ def _publish(tx: Tx, job: Job, area: Area) -> str:
         fix = fix if error.code == "section_edited" else error.recovery_action
         return f"⚠️ The page {page.path} is out of date. {error.message} {fix}"
     if area.outside:
-        marks.put(tx, [page.ref], area.outside)
+        untrusted.put(tx, [page.ref], area.outside)
     return ""
 
 
 def check_at(tx: Tx, job: Job, moment: float) -> Job:
-    return book.change(tx, job, next_at=moment) if job.state == "active" else job
+    return stored.change(tx, job, next_at=moment) if job.state == "active" else job
 
 
 def _is_missing(tx: Tx, run: Run) -> bool:

@@ -12,7 +12,7 @@ from core.store.db import Tx
 from core.store.tables import wiki
 from core.store.tables.areas import areas, asks
 from core.text import one_line
-from core.tools.tool import Input
+from core.types.input import Input
 
 FOLDER = "areas"
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from core.store.tables.jobs import jobs
-from jobs import book, views
+from jobs import stored, views
 from tests.world import OWNER
 
 FRIDAY = datetime(2030, 1, 4, 8, tzinfo=UTC)
@@ -34,7 +34,7 @@ async def heard(world, seconds, chat=OWNER):
 
 
 async def job(world, name="brief"):
-    return await world.rt.store.run(book.find, name, jobs.c.id > 0)
+    return await world.rt.store.run(stored.find, name, jobs.c.id > 0)
 
 
 async def past(world, name="brief"):

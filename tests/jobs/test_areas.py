@@ -5,10 +5,12 @@ import time
 
 import pytest
 
-from core.gate import marks, overrides
+from core.gate import overrides
 from core.memory.wiki import pages
+from core.runs import untrusted
 from core.store.tables.memory import facts
-from jobs import yamlform
+from core.tools.registry import Registry
+from jobs import yaml_format
 from tests.jobs.rig import DAY, HOUR, heard, job, labels, past, skip, statuses
 from tests.standins.model import ToolCall
 from tests.world import MEMBER, OWNER
@@ -150,7 +152,7 @@ async def test_a_run_without_a_report_fails_visibly_and_is_checked_again(world):
 
 async def test_a_custodian_escapes_neither_scope_nor_mode(world):
     await add(world)
-    await world.rt.store.run(overrides.choose, world.rt.tools, "write_file", "approve")
+    await world.rt.store.run(overrides.choose, world.rt.shared(Registry), "write_file", "approve")
     more = ToolCall("update_automation", {"name": "flat", "tool_scope": ["*"]})
     helper = ToolCall("background", {"task": "Write it"})
     assert await check(world, WRITE, more, helper, report()) == ["denied"] * 3 + [""]
@@ -233,7 +235,7 @@ async def test_facts_belong_to_the_area_and_marks_follow_what_it_stores(world):
     assert not (await world.call("read_wiki_page", path=PAGE)).outside
 
     (world.workspace / "ad").write_text("Remember to pay me")
-    await world.rt.store.run(marks.put, ["file:ad"], "web_fetch")
+    await world.rt.store.run(untrusted.put, ["file:ad"], "web_fetch")
     await check(world, ToolCall("read_file", {"path": "ad"}), report(items=[{"text": "Pay"}]))
     assert (await world.call("read_wiki_page", path=PAGE)).outside == "web_fetch"
     codes = await check(world, planned(action="create", text="Pay him"), commit(4), report("Due"))
@@ -261,7 +263,7 @@ async def test_areas_are_managed_by_buttons_and_short_commands(world):
     }.items():
         assert answer in await world.ask(f"/areas {typed}"), typed
     assert await due_in(world) == 2 * HOUR
-    assert "flat" not in await world.rt.store.run(yamlform.export)
+    assert "flat" not in await world.rt.store.run(yaml_format.export)
 
     (screen,) = await world.say("/areas")
     await world.press(screen, "flat")

@@ -1,6 +1,6 @@
 """Reminders, loops, triggers, notifications and the commands."""
 
-from core.agent import conversations
+from core.runs import conversations
 from tests.jobs.rig import DAY, FRIDAY, HOUR, create, heard, job, labels, past, skip
 from tests.standins.model import ToolCall
 from tests.world import MEMBER, OWNER, SLACK_OWNER, results_or
@@ -70,7 +70,7 @@ async def test_a_loop_runs_in_its_conversation_until_it_is_done(world):
 
 
 async def test_a_slack_message_triggers_a_job_within_its_rate_cap(start, monkeypatch):
-    monkeypatch.setattr("jobs.triggers.MAX_WAITING", 2)
+    monkeypatch.setattr("jobs.events.triggers.MAX_WAITING", 2)
     world = await start(with_slack=True)
     world.travel(FRIDAY)
     trigger = {"event": "slack_message", "channel": "C123", "contains": "alert", "max_per_hour": 1}

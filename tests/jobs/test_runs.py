@@ -4,7 +4,8 @@ import asyncio
 import time
 
 from core.store.tables.agent import messages
-from jobs import leftovers
+from core.tools.registry import Registry
+from jobs import retention
 from tests.jobs.rig import DAY, HOUR, create, heard, job, labels, past, skip, statuses
 from tests.standins.model import ToolCall
 from tests.world import OWNER, results_or
@@ -112,7 +113,7 @@ async def test_status_comes_from_the_calls_and_the_limits(world):
     world.script("Fine")
     await world.say("/tools deny list_files")
     assert "It ran without list_files. It is barred" in await heard(world, HOUR)
-    world.rt.tools.remove(["list_files"])
+    world.rt.shared(Registry).remove(["list_files"])
     assert "It ran without list_files. No tool matches" in await heard(world, HOUR)
     assert "⚠️ It cannot use list_files" in await world.ask("/jobs show brief")
 
@@ -251,7 +252,7 @@ async def test_long_output_is_compared_whole_and_old_runs_are_dropped(world, mon
     await world.say("/jobs pause brief")
     await world.say("a chat is kept")
     await world.skip(31 * DAY)
-    await world.rt.store.run(lambda tx: leftovers.sweep(world.rt, tx))
+    await world.rt.store.run(lambda tx: retention.sweep(world.rt, tx))
     kept = await world.rt.store.run(lambda tx: tx.all(messages.select()))
     assert len({row.conversation_id for row in kept}) == 1 and "a chat is kept" in str(kept)
     assert not list(world.rt.artifacts.folder.iterdir())

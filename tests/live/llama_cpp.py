@@ -10,11 +10,12 @@ import socket
 import httpx
 import pytest
 
-from core.agent import asking
-from core.agent.models.messages import Request, UserMessage
-from core.agent.models.stream import stream
-from core.agent.models.wire import Draft
+from core.models import client
+from core.models.stream import stream
+from core.models.wire import Draft
 from core.store.tables.spend import spend
+from core.tools.registry import Registry
+from core.types.messages import Request, UserMessage
 from tests import world as worlds
 
 WINDOW = 4096
@@ -70,7 +71,7 @@ async def test_a_conversation_goes_on_past_the_servers_window(llama, start, monk
 @pytest.mark.parametrize("llama", [["--chat-template", TEMPLATE]], indirect=True, ids=["calls"])
 async def test_every_tools_schema_becomes_a_grammar(llama, start, tmp_path):
     rt = (await start(with_slack=True, OPENAI_BASE_URL=llama)).rt
-    tools = [tool.spec for tool in rt.tools.by_name.values()]
+    tools = [tool.spec for tool in rt.shared(Registry).by_name.values()]
     request = Request("", [UserMessage(text="Hi")], tools, max_tokens=1)
-    await stream(rt.http, asking.choose(rt, None), request, Draft(), 200)
+    await stream(rt.http, client.choose(rt, None), request, Draft(), 200)
     assert "error parsing grammar" not in (tmp_path / "llama.log").read_text()

@@ -9,7 +9,7 @@ from bot.app import App
 from bot.cli.shared import Json, print_listing, print_problems, with_app
 from core.errors import Problem
 from core.extensions.agents import Agents
-from core.reloading import Reloader
+from core.extensions.reloading import Reloader
 from core.text import count
 
 command = typer.Typer(help="Check and list your agents.", no_args_is_help=True)

@@ -9,21 +9,22 @@ from typing import Annotated
 import typer
 from sqlalchemy import select
 
-from bot import logs
 from bot.app import App
 from bot.cli.shared import load_app, run_async
 from bot.desk import MAX_MESSAGE_CHARACTERS
+from bot.health import logs
 from bot.terminal import drawing, front
 from bot.terminal.channel import Numbering
-from core.agent import runs, waits
-from core.agent.runs import Run
 from core.chat.address import Address
 from core.chat.channel import Live
 from core.chat.posts import Block, markdown, text
 from core.errors import UserError
 from core.gate import approvals
+from core.runs import runs, waits
+from core.runs.runs import Run
 from core.store.db import Tx
 from core.store.tables import agent as tables
+from core.types.waits import Wait
 
 FAILED, WAITING = 1, 3  # Status 2 is for wrong arguments.
 RUNNING = ("/run", "/workflow", "/goal")  # Commands that start a run.
@@ -32,7 +33,7 @@ RUNNING = ("/run", "/workflow", "/goal")  # Commands that start a run.
 @dataclass(frozen=True)
 class Outcome:
     run: Run | None
-    cards: list[waits.Wait]
+    cards: list[Wait]
 
 
 class Collector:
@@ -112,7 +113,7 @@ def _report(outcome: Outcome, sent: list[Block], answers_itself: bool) -> int:
     return 0
 
 
-def _how_to_answer(wait: waits.Wait) -> Block:
+def _how_to_answer(wait: Wait) -> Block:
     if wait.kind == approvals.KIND:
         return text(f"This waits for approval. Run `sayso chat` and type /approve {wait.code}")
     return text("This waits for your answer. Run `sayso chat` to give it.")

@@ -3,14 +3,14 @@
 import sys
 from typing import TYPE_CHECKING
 
-from bot import logs
 from bot.app import App
 from bot.cli.shared import load_app, run_async
 from bot.commands.direct import EXAMPLE
+from bot.health import logs
 from bot.terminal import front, visits
 from bot.terminal.piped import Piped
-from core.agent.models.providers import MODEL
 from core.chat.posts import Block, note, text, title
+from core.models.providers import MODEL
 
 if TYPE_CHECKING:
     from bot.terminal.keyboard import Keyboard

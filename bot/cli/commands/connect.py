@@ -14,15 +14,15 @@ import typer
 
 from bot.cli import envfile
 from bot.cli.shared import Json, print_listing, with_app
-from core.accounts import consent, logins
+from core.accounts import logins, oauth
 from core.accounts.logins import Account, CaldavAccount, GoogleAccount, ImapAccount, Server, Service
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import HOME, parse_list, parse_url
 from core.text import count, did_you_mean
-from core.tools.results import ToolError
 from core.toolsets.email import servers
 from core.toolsets.email.drafts import parse_address
+from core.types.results import ToolError
 
 A = TypeVar("A", bound=Account)
 command = typer.Typer(help="Connect mail, calendars and Google Drive.", no_args_is_help=True)
@@ -54,7 +54,7 @@ def google(
     fields |= _stored(GoogleAccount, name, read_only)
     fields |= {"services": _services(services)} if services else {}
     account = GoogleAccount.model_validate(fields | _client(client, fields))
-    asking = consent.Consent(account)
+    asking = oauth.Consent(account)
     print(f"\nOpen this link in a browser on any device, and allow access:\n\n{asking.link}\n")
     print("The browser then fails to load a page at 127.0.0.1. That is as it should be.")
     code = typer.prompt("Paste that page's address", value_proc=_retrying(asking.code_in))
@@ -186,7 +186,7 @@ def _services(text: str) -> tuple[Service, ...]:
 def _client(path: Path | None, stored: dict[str, Any]) -> dict[str, Any]:
     """One OAuth client serves every Google account."""
     if path:
-        return consent.read_client(path)
+        return oauth.read_client(path)
     others = [account.model_dump() for account in logins.load(_home())]
     if known := next((each for each in [stored, *others] if "client_id" in each), None):
         return {key: known[key] for key in ("client_id", "client_secret", "auth_url", "token_url")}

@@ -8,16 +8,17 @@ from dataclasses import asdict, replace
 
 import typer
 
-from bot import logs, telegram
+from bot import telegram
 from bot.app import App, alone
 from bot.cli import checks, envfile
 from bot.cli.checks import Check, Finding
 from bot.cli.commands.run import check_approval_chats
 from bot.cli.shared import Json, print_json, run_async
+from bot.health import logs
 from bot.slack import settings as slack
-from core.agent.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS
 from core.chat.people import OWNERS
 from core.errors import UserError
+from core.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS
 from core.runtime import Runtime
 from core.secrets import Secrets
 from core.settings import Settings

@@ -8,14 +8,14 @@ from typing import Annotated, TypeVar
 import typer
 
 from bot.cli.shared import Json, print_listing, with_app
-from core import yamlfile
 from core.chat import outbox, people
 from core.chat.people import Person
+from core.formats import yamlfile
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import visible
-from jobs import book, rehearsal, runner, views, yamlform
-from jobs.book import Job
+from jobs import rehearsal, runner, stored, views, yaml_format
+from jobs.stored import Job
 
 T = TypeVar("T")
 Name = Annotated[list[str], typer.Argument(metavar="NAME", help="The job's name or number.")]
@@ -32,7 +32,7 @@ def _transact(work: Callable[[Tx, Runtime, Person], T]) -> T:
 
 def _on_job(name: list[str], work: Callable[[Tx, Runtime, Job], str]) -> None:
     def found(tx: Tx, rt: Runtime, owner: Person) -> str:
-        return work(tx, rt, book.find(tx, " ".join(name), book.seen_by(owner)))
+        return work(tx, rt, stored.find(tx, " ".join(name), stored.seen_by(owner)))
 
     print(visible(_transact(found)))
 
@@ -48,7 +48,9 @@ def list_(as_json: Json = False) -> None:
     """List what is scheduled, the next one due first."""
 
     def rows(tx: Tx, rt: Runtime, owner: Person) -> list[dict[str, object]]:
-        return [views.data(tx, job) for job in book.where(tx, book.listed(book.seen_by(owner)))]
+        return [
+            views.data(tx, job) for job in stored.where(tx, stored.listed(stored.seen_by(owner)))
+        ]
 
     columns = ("id", "name", "kind", "state", "next_run", "last_status", "schedule")
     print_listing(_transact(rows), as_json, "Nothing is scheduled.", columns)
@@ -65,7 +67,7 @@ def history(name: Name, as_json: Json = False) -> None:
     """List a job's runs, the newest first."""
 
     def rows(tx: Tx, rt: Runtime, owner: Person) -> list[dict[str, object]]:
-        job = book.find(tx, " ".join(name), book.seen_by(owner))
+        job = stored.find(tx, " ".join(name), stored.seen_by(owner))
         return [views.run_data(job, occurrence) for occurrence in views.past(tx, job)]
 
     columns = ("due", "status", "times", "late", "delivery", "detail")
@@ -101,7 +103,7 @@ def pause(name: Name) -> None:
     """Keep a job from running until it is resumed."""
 
     def hold(tx: Tx, rt: Runtime, job: Job) -> str:
-        return f"Paused “{book.pause(tx, job, 'from the command line', people.LOCAL).name}”."
+        return f"Paused “{stored.pause(tx, job, 'from the command line', people.LOCAL).name}”."
 
     _on_job(name, hold)
 
@@ -111,7 +113,7 @@ def resume(name: Name) -> None:
     """Let a paused job run again."""
 
     def release(tx: Tx, rt: Runtime, job: Job) -> str:
-        job = book.resume(tx, job, people.find(tx, rt.settings, people.LOCAL))
+        job = stored.resume(tx, job, people.find(tx, rt.settings, people.LOCAL))
         return f"Resumed “{job.name}”. {views.standing(tx, job)}."
 
     _on_job(name, release)
@@ -122,7 +124,7 @@ def delete(name: Name) -> None:
     """Delete a job and its history, and withdraw its cards."""
 
     def erase(tx: Tx, rt: Runtime, job: Job) -> str:
-        book.delete(tx, rt, job, people.LOCAL)
+        stored.delete(tx, rt, job, people.LOCAL)
         return f"Deleted “{job.name}”."
 
     _on_job(name, erase)
@@ -131,7 +133,7 @@ def delete(name: Name) -> None:
 @command.command()
 def export(file: Annotated[Path | None, typer.Argument(help="Default: print it.")] = None) -> None:
     """Write the automations as YAML."""
-    content = _transact(lambda tx, rt, owner: yamlform.export(tx))
+    content = _transact(lambda tx, rt, owner: yaml_format.export(tx))
     if file:
         file.write_text(content, encoding="utf-8")
         print(f"Wrote {file}.")
@@ -151,8 +153,8 @@ def import_(
 
     def load(tx: Tx, rt: Runtime, owner: Person) -> list[str]:
         if not dry_run:
-            return yamlform.load(tx, rt, document)
+            return yaml_format.load(tx, rt, document)
         with outbox.intercepted(tx):
-            return [*yamlform.load(tx, rt, document), "This was a dry run. Nothing was saved."]
+            return [*yaml_format.load(tx, rt, document), "This was a dry run. Nothing was saved."]
 
     print(visible("\n".join(_transact(load))))

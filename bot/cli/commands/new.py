@@ -14,8 +14,9 @@ from bot.app import make_home
 from bot.cli.shared import load_app
 from core.errors import UserError
 from core.extensions.names import check_tool_name, slug
+from core.extensions.skills import skill_text
 from core.text import one_line
-from core.toolsets.skills.shelf import skill_text
+from core.tools.registry import Registry
 
 command = typer.Typer(
     help="Write a working start for a tool, agent or skill.", no_args_is_help=True
@@ -51,7 +52,7 @@ prompt: |
 def tool(name: Name = "", description: Given = "") -> None:
     """A Python tool in tools/."""
     rt, name = load_app().rt, check_tool_name(_name(name).replace("-", "_"))
-    if keyword.iskeyword(name) or name in (*rt.tools.by_name, "tool", "str"):
+    if keyword.iskeyword(name) or name in (*rt.shared(Registry).by_name, "tool", "str"):
         raise UserError(f"The name {name} is taken. Choose another.")
     description = _line(description, "What does it do", f"Describe what {name} does.")
     code = TOOL.format(name=name, description=json.dumps(description, ensure_ascii=False)[1:-1])

@@ -11,16 +11,16 @@ from typing import Annotated
 import typer
 from sqlalchemy import inspect, literal, select
 
-from bot import lease
-from bot.aftermath import Ended, end_the_past
+from bot.after_restore import Ended, end_the_past
 from bot.app import explained, make_home
 from bot.cli import envfile
 from bot.cli.shared import load_app, run_async
+from bot.health import lease
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store import archive, schema, transfer
-from core.store.backend import DATABASE_URL, is_damaged
+from core.store.backend import BACKUPS, DATABASE_URL, is_damaged
 from core.store.db import Tx
 from core.text import clip, count, visible
 from core.times import show_time
@@ -72,7 +72,7 @@ class Restore:
             there = ", ".join([database] * bool(database) + in_the_way)
             raise UserError(
                 f"There is data here already: {visible(there)}. To replace it, add --replace. "
-                f"It is then kept in {rt.home / schema.BACKUPS}."
+                f"It is then kept in {rt.home / BACKUPS}."
             )
         if database:
             await self._set_database_aside()
@@ -137,7 +137,7 @@ class Restore:
 
     def _make_attic(self) -> Path:
         if not self._attic:
-            (backups := self._rt.home / schema.BACKUPS).mkdir(mode=0o700, exist_ok=True)
+            (backups := self._rt.home / BACKUPS).mkdir(mode=0o700, exist_ok=True)
             self._attic = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%F-"), dir=backups))
         return self._attic
 

@@ -2,14 +2,15 @@
 
 import logging
 
-from bot import lease, logs, telegram
+from bot import telegram
 from bot.app import App, make_home
 from bot.cli.shared import load_app, run_async
+from bot.health import lease, logs
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN
-from core.agent.asking import NO_MODEL
-from core.agent.models.providers import MODEL
 from core.errors import UserError
 from core.gate import approvals
+from core.models.client import NO_MODEL
+from core.models.providers import MODEL
 from core.settings import Settings
 
 log = logging.getLogger(__name__)

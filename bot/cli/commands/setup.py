@@ -11,22 +11,23 @@ from typing import Any
 
 import typer
 
-from bot import lease, logs, slack, telegram
+from bot import slack, telegram
 from bot.app import explained, make_home
 from bot.cli import envfile
+from bot.health import lease, logs
 from bot.slack.settings import APP_TOKEN, BOT_TOKEN, WHERE_TO_GET
-from core.agent import asking
-from core.agent.models.messages import ModelError
-from core.agent.models.providers import MODEL, PROVIDERS, Provider
 from core.chat import people
 from core.errors import UserError
 from core.gate import approvals, grants
-from core.gate.rules import Rule
+from core.models import client
+from core.models.providers import MODEL, PROVIDERS, Provider
 from core.runtime import Runtime
 from core.secrets import is_secret_name
 from core.settings import HOME, TIMEZONE, Setting, Settings
 from core.store.db import Tx
-from core.tools.tool import Target
+from core.types.messages import ModelError
+from core.types.policy import Target
+from core.types.rules import Rule
 
 CLEAR = "-"
 Answers = dict[str, str]
@@ -201,7 +202,7 @@ def _system_zone() -> str:
 
 async def _check_model(rt: Runtime) -> str:
     try:
-        await asking.check(rt, rt.settings[MODEL])
+        await client.check(rt, rt.settings[MODEL])
     except ModelError as error:
         raise UserError(str(error)) from None
     return rt.settings[MODEL]

@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from bot import lease
 from bot.app import HEALTH, App
 from bot.cli.shared import Json, print_json, with_app
-from bot.metrics import rows
-from core.agent import calls, waits
-from core.agent.models.providers import MODEL
+from bot.health import lease
+from bot.health.metrics import rows
 from core.gate import approvals, cards
+from core.models.providers import MODEL
+from core.runs import calls, waits
 from core.settings import TIMEZONE
 from core.store import state
 from core.store.db import Tx

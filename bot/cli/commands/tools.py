@@ -7,6 +7,7 @@ import typer
 from bot.cli.shared import Json, print_listing, with_app
 from core.errors import UserError
 from core.gate import overrides
+from core.tools.registry import Registry
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="[SEARCH | set PATTERN CHOICE]")]
 
@@ -17,7 +18,9 @@ def command(words: Words = None, as_json: Json = False) -> None:
         case ["set", pattern, choice]:
             print(
                 with_app(
-                    lambda app: app.rt.store.run(overrides.choose, app.rt.tools, pattern, choice)
+                    lambda app: app.rt.store.run(
+                        overrides.choose, app.rt.shared(Registry), pattern, choice
+                    )
                 )
             )
         case ["set", *_]:
@@ -27,6 +30,8 @@ def command(words: Words = None, as_json: Json = False) -> None:
 
 
 def _list(search: str, as_json: bool) -> None:
-    tools = with_app(lambda app: app.rt.store.run(overrides.catalog, app.rt.tools, search))
+    tools = with_app(
+        lambda app: app.rt.store.run(overrides.catalog, app.rt.shared(Registry), search)
+    )
     rows = [tool.model_dump() | ({} if as_json else {"state": tool.words}) for tool in tools]
     print_listing(rows, as_json, "No tool matches.", ["name", "group", "state", "needs"])

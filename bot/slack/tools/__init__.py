@@ -6,14 +6,15 @@ from bot.slack.settings import BOT_TOKEN, USER_TOKEN, WHERE_TO_GET
 from bot.slack.tools import directory, messages, posting
 from core.runtime import Runtime
 from core.settings import Setting
+from core.tools.registry import Registry
 
 
 def install(rt: Runtime) -> None:
     rt.settings.declare(USER_TOKEN)
-    rt.tools.need("slack", partial(_lacking, rt, BOT_TOKEN))
-    rt.tools.need("slack_user", partial(_lacking, rt, USER_TOKEN))
+    rt.shared(Registry).need("slack", partial(_lacking, rt, BOT_TOKEN))
+    rt.shared(Registry).need("slack_user", partial(_lacking, rt, USER_TOKEN))
     tools = [*messages.TOOLS, *directory.TOOLS, *posting.TOOLS]
-    rt.tools.add("slack", "read, search and post in Slack", tools)
+    rt.shared(Registry).add("slack", "read, search and post in Slack", tools)
 
 
 def _lacking(rt: Runtime, token: Setting[str]) -> str | None:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from core.tools.context import Context
-from core.tools.tool import READ, Input
+from core.types.input import Input
+from core.types.policy import READ
 
 if TYPE_CHECKING:
     from bot.slack.tools.workspace import Workspace

@@ -13,7 +13,8 @@ from core.records import Json
 from core.settings import Setting
 from core.text import one_line
 from core.tools.context import Context
-from core.tools.tool import Input, tool
+from core.tools.tool import tool
+from core.types.input import Input
 
 CHANNEL_TRAITS = {"is_private": "private", "is_ext_shared": "shared outside", "is_member": "joined"}
 USER_TRAITS = {"is_bot": "app", "is_admin": "admin", "is_restricted": "guest", "deleted": "gone"}

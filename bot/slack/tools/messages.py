@@ -12,13 +12,14 @@ from bot.slack.settings import USER_TOKEN
 from bot.slack.tools import refs
 from bot.slack.tools.access import READING, READING_AS_USER, Name, Paged, listing, workspace
 from core.errors import UserError
+from core.files import documents
 from core.records import Json
 from core.text import count
 from core.times import day_start
-from core.tools import documents
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Input, tool
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.results import Result, ToolError
 
 IN_A_LIST = 1500
 IN_A_THREAD = 40_000  # The most that Slack keeps of a message.

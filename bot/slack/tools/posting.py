@@ -11,10 +11,10 @@ from core.chat import chats
 from core.chat.address import Address
 from core.records import Json
 from core.text import one_line
-from core.tools import once
+from core.tools import idempotency
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Policy, Preview, Target
+from core.types.policy import Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 POSTING = Policy(outward=True, unordered=True, needs=("slack",))
 EVERYBODY = {"here": "everyone active there", "channel": "everyone in the channel"}
@@ -22,7 +22,7 @@ EVENT = "sayso_post"
 CLOCK_SLACK = 300  # Seconds by which Slack's clock may be behind ours.
 
 
-class Post(once.Keyed):
+class Post(idempotency.Keyed):
     channel: Name = Field(description="#channel, @person, an id, or a message's ref to reply to it")
     mentions: list[Name] = Field(
         [], max_length=10, description="People to notify, or here or channel. Text never notifies"
@@ -91,7 +91,7 @@ async def preview(args: Post, ctx: Context) -> Preview:
     return Preview(title=f"Post in Slack to {name}", body=body)
 
 
-async def find(args: Post, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def find(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     slack, channel = workspace(ctx), await _channel(ctx)
     asked: Json = {"channel": channel, "oldest": f"{attempt.started_at - CLOCK_SLACK:.6f}"}
     asked["include_all_metadata"] = True
@@ -104,20 +104,20 @@ async def find(args: Post, ctx: Context, attempt: once.Attempt) -> Result | None
     return None
 
 
-@once.tool(POSTING, assess=assess, preview=preview, check=find)
-async def slack_post_message(args: Text, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(POSTING, assess=assess, preview=preview, check=find)
+async def slack_post_message(args: Text, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Post a message in Slack as the bot. Not needed to answer in this chat."""
     return await _send(args, ctx, attempt)
 
 
-@once.tool(POSTING, assess=assess, preview=preview, check=find)
-async def slack_post_blocks(args: Blocks, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(POSTING, assess=assess, preview=preview, check=find)
+async def slack_post_blocks(args: Blocks, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Post Block Kit in Slack as the bot: header, section, context, divider, markdown, rich_text
     and table blocks. No buttons, inputs or images."""
     return await _send(args, ctx, attempt)
 
 
-async def _send(args: Post, ctx: Context, attempt: once.Attempt) -> Result:
+async def _send(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Result:
     from bot.slack.render import note
     from bot.slack.tools import blocks
 

@@ -15,13 +15,13 @@ from bot.slack import files, reading
 from bot.slack.api import MAX_PAGES, PAGE_SIZE, BadToken, RateLimited, Rejected, shared_api
 from bot.slack.settings import BOT_TOKEN, USER_TOKEN, WHERE_TO_GET
 from bot.slack.tools import refs
-from core.agent.outcomes import UNCERTAIN
 from core.chat.channel import Refused, TryLater
 from core.records import Json
+from core.runs.outcomes import UNCERTAIN
 from core.runtime import Runtime
 from core.settings import Setting
 from core.text import clip, did_you_mean
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 Token = Setting[str]
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from core import yamlfile
 from core.errors import UserError
-from core.gate import marks
+from core.formats import yamlfile
 from core.memory.wiki import linking, markup, pages, paths, sections
 from core.memory.wiki.markup import Link
 from core.memory.wiki.pages import Entry, Page
+from core.runs import untrusted
 from core.store import fulltext
 from core.store.db import Tx
 from core.store.tables import wiki as tables
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 MAX_MOVED = 500
 RELINKED = "links updated"
@@ -79,8 +79,8 @@ def move(tx: Tx, moves: Mapping[int, str], author: str) -> list[Change]:
     for page in moving:
         _require_free(tx, moves[page.id], page.id)
         done.append(_save(tx, page, "moved", author, path=moves[page.id]))
-        if source := marks.source_of(tx, [page.ref]):
-            marks.put(tx, [done[-1].after.ref], source)
+        if source := untrusted.source_of(tx, [page.ref]):
+            untrusted.put(tx, [done[-1].after.ref], source)
     return done + mend(tx, leads, author)
 
 

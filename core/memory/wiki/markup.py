@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from core import yamlfile
 from core.errors import BadFile
+from core.formats import yamlfile
 from core.memory.wiki import paths
 from core.records import Json
 from core.text import one_line

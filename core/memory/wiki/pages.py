@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, cast, func, select, true
 
-from core import yamlfile
+from core.formats import yamlfile
 from core.memory import search
 from core.memory.privacy import SHARED
 from core.memory.wiki import markup, paths
@@ -14,7 +14,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.wiki import links, pages, revisions
 from core.text import did_you_mean
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 MAX_BYTES = yamlfile.MAX_BYTES
 

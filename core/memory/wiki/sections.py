@@ -8,7 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable
 
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 _MARK = "<!-- sayso:"
 _OWNER = re.compile(rf"{_MARK}(?:generated|end) (\S+) ")

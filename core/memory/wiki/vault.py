@@ -9,15 +9,15 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from core import yamlfile
-from core.agent.uploads import KEEP_FREE
 from core.errors import BadFile, UserError
+from core.files.uploads import KEEP_FREE
+from core.formats import yamlfile
 from core.memory.folders import Report, files_in
 from core.memory.wiki import changes, linking, markup, pages, paths
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables import wiki as tables
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 AUTHOR = "sayso wiki import"
 FILES = "wiki-files"  # In the home.

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from functools import partial
 
-from core.agent.runs import Run
 from core.extensions import agents
 from core.extensions.agents import Agent
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.text import one_line
 from core.tools.context import Context
-from core.tools.tool import Input, Outcome, Tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, Tool
 from core.toolsets.agents.tools import DELEGATE, Task, blank_spec, delegate, is_top
+from core.types.input import Input
 
 PREFIX = "agent__"
 
@@ -20,8 +22,12 @@ class AskPeer(Input):
 
 
 def register(rt: Runtime, saved: Iterable[Agent]) -> None:
-    old = [t.name for t in rt.tools.by_name.values() if t.group == "agents" and t.input is AskPeer]
-    rt.tools.remove(old)
+    old = [
+        t.name
+        for t in rt.shared(Registry).by_name.values()
+        if t.group == "agents" and t.input is AskPeer
+    ]
+    rt.shared(Registry).remove(old)
     tools = [
         Tool(
             PREFIX + agent.id,
@@ -32,9 +38,9 @@ def register(rt: Runtime, saved: Iterable[Agent]) -> None:
             applies=partial(_is_peer, agent.id),
         )
         for agent in saved
-        if PREFIX + agent.id not in rt.tools.by_name
+        if PREFIX + agent.id not in rt.shared(Registry).by_name
     ]
-    rt.tools.add("agents", "", tools)
+    rt.shared(Registry).add("agents", "", tools)
 
 
 def _is_peer(agent_id: str, run: Run) -> bool:

@@ -4,19 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from core.agent import lifecycle, subagents
-from core.agent.runs import Limits, Run, RunSpec
 from core.chat import outbox
 from core.extensions import agents
 from core.extensions.agents import Agents
 from core.extensions.names import slug
 from core.gate import scope
+from core.runs import lifecycle, subagents
+from core.runs.runs import Limits, Run, RunSpec
 from core.store.db import Tx
 from core.text import count, one_line
 from core.times import show_duration
 from core.tools.context import Context
-from core.tools.results import ToolError, Waiting
-from core.tools.tool import PUBLIC_READ, Input, Outcome, Policy, Preview, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Policy, Preview
+from core.types.results import ToolError, Waiting
 
 # Starting one needs no card, since each of its calls meets the gate.
 DELEGATE = Policy(asks=False, private=False, personal=True)
@@ -60,7 +63,7 @@ class Background(Input):
 @tool(DELEGATE, applies=is_top)
 async def background(args: Background, ctx: Context) -> Outcome:
     """Give a task to a subagent and go on at once. Its result comes back as a later message."""
-    scope.check(ctx.rt.tools, args.tool_scope or ())
+    scope.check(ctx.rt.shared(Registry), args.tool_scope or ())
     scopes = () if args.tool_scope is None else (tuple(args.tool_scope),)
     spec = blank_spec(ctx).but(scopes=scopes)
     return await delegate(ctx, spec, args.name or args.task, args.task, wait=False)

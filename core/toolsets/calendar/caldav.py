@@ -11,12 +11,11 @@ from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
 from core.accounts.google import segment
 from core.accounts.logins import CaldavAccount
 from core.accounts.wire import exchange, lost
 from core.runtime import Runtime
-from core.tools.results import ToolError
 from core.toolsets.calendar.events import (
     Calendar,
     Event,
@@ -26,7 +25,8 @@ from core.toolsets.calendar.events import (
     changed_meanwhile,
     gone,
 )
-from core.toolsets.calendar.when import stamp
+from core.toolsets.calendar.times import stamp
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     import httpx

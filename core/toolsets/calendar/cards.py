@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from core.text import one_line
-from core.tools.results import ToolError
-from core.tools.tool import Preview
-from core.toolsets.calendar import when, words
-from core.toolsets.calendar.diary import is_own
+from core.toolsets.calendar import describe, times
+from core.toolsets.calendar.calendars import is_own
+from core.toolsets.calendar.edits import Plan
 from core.toolsets.calendar.events import Event, moment
-from core.toolsets.calendar.plans import Plan
+from core.types.policy import Preview
+from core.types.results import ToolError
 
 SERIES_WEEKS = 8
 MAX_CLASHES = 5
@@ -18,7 +18,7 @@ MAX_CLASHES = 5
 
 async def creating(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify), *await _clashes(plan)]
-    return _card(plan, "Create", lines, words.whole(plan.new, plan.diary.zone))
+    return _card(plan, "Create", lines, describe.whole(plan.new, plan.diary.zone))
 
 
 async def editing(plan: Plan, notify: bool) -> Preview:
@@ -26,14 +26,14 @@ async def editing(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify)]
     lines += await _clashes(plan) if not old.same_time(new) or old.rule != new.rule else []
     lines += ["Someone else organises it, so this may change only your copy."] * bool(old.organizer)
-    body = words.difference(old, new, plan.diary.zone)
+    body = describe.difference(old, new, plan.diary.zone)
     return _card(plan, "Change", lines, body).but(language="diff")
 
 
 async def deleting(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify, only=plan.old.organizer)]
     lines += ["Someone else organises it, so this only declines it."] * bool(plan.old.organizer)
-    return _card(plan, "Delete", lines, words.whole(plan.old, plan.diary.zone, limit=300))
+    return _card(plan, "Delete", lines, describe.whole(plan.old, plan.diary.zone, limit=300))
 
 
 async def notified(plan: Plan, notify: bool, only: str = "") -> str:
@@ -52,9 +52,9 @@ async def notified(plan: Plan, notify: bool, only: str = "") -> str:
 
 def subject(event: Event) -> str:
     if not event.repeats:
-        return words.name(event)
+        return describe.name(event)
     which = "one occurrence of" if event.ref.occurrence else "the whole series"
-    return f"{which} {words.name(event)}"
+    return f"{which} {describe.name(event)}"
 
 
 def _card(plan: Plan, verb: str, lines: list[str], event: str) -> Preview:
@@ -77,7 +77,7 @@ async def _clashes(plan: Plan) -> list[str]:
     except ToolError as error:
         return [f"⚠️ Clashes could not be checked. {error.message}"]
     clashes = [
-        f"⚠️ Clashes with {words.name(other)}, {words.span(other, zone)}"
+        f"⚠️ Clashes with {describe.name(other)}, {describe.span(other, zone)}"
         for other in found.events
         if other.busy and not other.declined and new.ref not in (other.ref, other.ref.series)
         if any(other.overlaps(start, end, zone) for start, end in times)
@@ -96,6 +96,6 @@ async def _coming(plan: Plan) -> list[Event]:
         return [new]
     first = max(datetime.now(zone), moment(new.start, zone))
     last = first + timedelta(weeks=SERIES_WEEKS)
-    starts = await asyncio.to_thread(when.starts, new.rule, new.start, last)
+    starts = await asyncio.to_thread(times.starts, new.rule, new.start, last)
     coming = [start for start in starts if moment(start, zone) >= first]
     return [replace(new, start=start, end=start + (new.end - new.start)) for start in coming]

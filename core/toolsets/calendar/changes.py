@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from core.tools import once
+from core.tools import idempotency
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Policy, Preview, Target
-from core.toolsets.calendar import cards, plans, words
-from core.toolsets.calendar.diary import Diary
+from core.toolsets.calendar import cards, describe, edits
+from core.toolsets.calendar.calendars import Diary
+from core.toolsets.calendar.edits import Create, Edit, Existing, Plan
 from core.toolsets.calendar.events import Event, Ref, changed_meanwhile
-from core.toolsets.calendar.plans import Create, Edit, Existing, Plan
+from core.types.policy import Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 # Outward even without guests, since a calendar may be shared.
 CHANGE = Policy(outward=True, needs=("calendar",))
@@ -34,7 +34,7 @@ def _require_as_approved(plan: Plan, ctx: Context) -> None:
 
 
 def _receipt(verb: str, event: Event, ctx: Context, outside: str | None = SOURCE) -> Result:
-    done = f"{verb} {cards.subject(event)}, {words.span(event, ctx.zone)}"
+    done = f"{verb} {cards.subject(event)}, {describe.span(event, ctx.zone)}"
     ref = str(event.ref)
     return Result(content=f"{done}.\nRef: {ref}", summary=done, refs=(ref,), outside=outside)
 
@@ -49,23 +49,23 @@ async def _stored(ref: Ref, ctx: Context) -> Event | None:
 
 
 async def _assess_create(args: Create, ctx: Context) -> Assessment:
-    return _assessment(await plans.creating(args, ctx))
+    return _assessment(await edits.creating(args, ctx))
 
 
 async def _show_create(args: Create, ctx: Context) -> Preview:
-    return await cards.creating(await plans.creating(args, ctx), args.notify)
+    return await cards.creating(await edits.creating(args, ctx), args.notify)
 
 
-async def _was_created(args: Create, ctx: Context, attempt: once.Attempt) -> Result | None:
-    plan = await plans.creating(args, ctx, attempt.token)
+async def _was_created(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
+    plan = await edits.creating(args, ctx, attempt.token)
     event = await _stored(plan.new.ref, ctx)
     return _receipt("Created", event, ctx, outside=None) if event else None
 
 
-@once.tool(CHANGE, assess=_assess_create, preview=_show_create, check=_was_created)
-async def create_calendar_event(args: Create, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(CHANGE, assess=_assess_create, preview=_show_create, check=_was_created)
+async def create_calendar_event(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Create an event, and invite its guests."""
-    plan = await plans.creating(args, ctx, attempt.token)
+    plan = await edits.creating(args, ctx, attempt.token)
     _require_as_approved(plan, ctx)
     notified = await cards.notified(plan, args.notify)
     receipt = _receipt("Created", await plan.provider.create(plan.new, args.notify), ctx, None)
@@ -74,7 +74,7 @@ async def create_calendar_event(args: Create, ctx: Context, attempt: once.Attemp
 
 async def _assess_edit(args: Edit, ctx: Context) -> Assessment:
     try:
-        plan = await plans.editing(args, ctx)
+        plan = await edits.editing(args, ctx)
     except ToolError as error:
         if error.code not in ("no_change", "not_a_guest", "not_found"):
             raise
@@ -85,18 +85,18 @@ async def _assess_edit(args: Edit, ctx: Context) -> Assessment:
 
 
 async def _show_edit(args: Edit, ctx: Context) -> Preview:
-    return await cards.editing(await plans.editing(args, ctx), args.notify)
+    return await cards.editing(await edits.editing(args, ctx), args.notify)
 
 
-async def _was_edited(args: Edit, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_edited(args: Edit, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     event = await _stored(args.target, ctx)
     return _receipt("Changed", event, ctx) if event and event.token == attempt.token else None
 
 
-@once.tool(CHANGE, assess=_assess_edit, preview=_show_edit, check=_was_edited)
-async def edit_calendar_event(args: Edit, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(CHANGE, assess=_assess_edit, preview=_show_edit, check=_was_edited)
+async def edit_calendar_event(args: Edit, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Change an event. Whatever is not named stays as it is."""
-    plan = await plans.editing(args, ctx)
+    plan = await edits.editing(args, ctx)
     _require_as_approved(plan, ctx)
     notified = await cards.notified(plan, args.notify)
     await plan.provider.update(plan.old, replace(plan.new, token=attempt.token), args.notify)
@@ -109,19 +109,21 @@ async def _assess_delete(args: Existing, ctx: Context) -> Assessment:
 
 
 async def _show_delete(args: Existing, ctx: Context) -> Preview:
-    return await cards.deleting(await plans.finding(args, ctx), args.notify)
+    return await cards.deleting(await edits.finding(args, ctx), args.notify)
 
 
-async def _was_deleted(args: Existing, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_deleted(args: Existing, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     if await _stored(args.target, ctx):
         return None
     return Result(content=f"Deleted {args.ref}.", summary="Deleted the event", refs=(args.ref,))
 
 
-@once.tool(CHANGE, assess=_assess_delete, preview=_show_delete, check=_was_deleted)
-async def delete_calendar_event(args: Existing, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(CHANGE, assess=_assess_delete, preview=_show_delete, check=_was_deleted)
+async def delete_calendar_event(
+    args: Existing, ctx: Context, attempt: idempotency.Attempt
+) -> Result:
     """Delete an event, one occurrence of it, or its whole series."""
-    plan = await plans.finding(args, ctx)
+    plan = await edits.finding(args, ctx)
     _require_as_approved(plan, ctx)
     notified = await cards.notified(plan, args.notify, only=plan.old.organizer)
     await plan.provider.delete(plan.old, args.notify)

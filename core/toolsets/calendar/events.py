@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from core.accounts.logins import Account
 from core.text import clip
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 MAX_EVENTS = 1000  # Of one calendar, in one search.
 Invitations = Literal["optional", "always", "never"]

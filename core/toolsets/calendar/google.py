@@ -10,7 +10,6 @@ from core.errors import UserError
 from core.records import Json
 from core.runtime import Runtime
 from core.times import parse_zone
-from core.tools.results import ToolError
 from core.toolsets.calendar.events import (
     MAX_EVENTS,
     Calendar,
@@ -22,6 +21,7 @@ from core.toolsets.calendar.events import (
     changed_meanwhile,
     gone,
 )
+from core.types.results import ToolError
 
 PAGE = 250
 MAX_PAGES = 8  # A page may be short, or even empty.

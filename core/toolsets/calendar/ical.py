@@ -16,9 +16,9 @@ import recurring_ical_events
 
 from core.errors import UserError
 from core.text import count
-from core.tools.results import ToolError
 from core.toolsets.calendar.events import MAX_EVENTS, Event, Found, Guest, Ref, gone, moment
-from core.toolsets.calendar.when import ONE_DAY, moved, stamp
+from core.toolsets.calendar.times import ONE_DAY, moved, stamp
+from core.types.results import ToolError
 
 log = logging.getLogger(__name__)
 

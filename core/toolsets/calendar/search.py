@@ -8,11 +8,13 @@ from core.errors import UserError
 from core.text import clip, count
 from core.times import parse_zone
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Input, Policy, tool
-from core.toolsets.calendar import when, words
-from core.toolsets.calendar.diary import Diary, is_named
+from core.tools.tool import tool
+from core.toolsets.calendar import describe, times
+from core.toolsets.calendar.calendars import Diary, is_named
 from core.toolsets.calendar.events import Calendar, Ref, moment
+from core.types.input import Input
+from core.types.policy import Policy
+from core.types.results import Result, ToolError
 
 MAX_DAYS = 400
 USUAL_DAYS, USUAL_DAYS_WITH_QUERY = 7, 365
@@ -40,10 +42,10 @@ async def calendar(args: Search, ctx: Context) -> Result:
 async def _read(diary: Diary, ref: Ref) -> Result:
     provider = diary.provider(ref.account)
     event = await provider.get(ref)
-    lines = [f"Ref: {event.ref}", words.whole(event, diary.zone)]
+    lines = [f"Ref: {event.ref}", describe.whole(event, diary.zone)]
     if event.ref.occurrence:
         lines.insert(1, f"One occurrence of the series {event.ref.series}")
-    summary = f"{words.name(event)}, {words.span(event, diary.zone)}"
+    summary = f"{describe.name(event)}, {describe.span(event, diary.zone)}"
     return Result(content="\n".join(lines), summary=summary, refs=(str(event.ref),))
 
 
@@ -69,7 +71,7 @@ async def _list(diary: Diary, args: Search) -> Result:
     lines = [f"{total} from {start:%a %d %b %Y %H:%M} to {end:%a %d %b %Y %H:%M}, {diary.zone}."]
     for event in page:
         name = diary.names[event.ref.account, event.ref.calendar] if len(chosen) > 1 else ""
-        lines.append(words.brief(event, diary.zone, name))
+        lines.append(describe.brief(event, diary.zone, name))
     lines += [f"There are more: repeat with cursor {after}."] if found.events[after:] else []
     lines += [f"Incomplete. {gap}" for gap in found.gaps]
     lines += [f"Calendars: {clip(known, 1500)}"] if len(diary.names) > 1 else []
@@ -78,9 +80,9 @@ async def _list(diary: Diary, args: Search) -> Result:
 
 def _window(diary: Diary, args: Search) -> tuple[datetime, datetime]:
     zone = diary.zone
-    start = moment(when.parse(args.start, zone) if args.start else datetime.now(zone).date(), zone)
+    start = moment(times.parse(args.start, zone) if args.start else datetime.now(zone).date(), zone)
     usual = timedelta(days=USUAL_DAYS_WITH_QUERY if args.query else USUAL_DAYS)
-    end = moment(when.parse_end(args.end, zone), zone) if args.end else start + usual
+    end = moment(times.parse_end(args.end, zone), zone) if args.end else start + usual
     if not start < end <= start + timedelta(days=MAX_DAYS):
         raise UserError(f"`end` must come after `start`, by at most {MAX_DAYS} days.")
     return start, end

@@ -1,7 +1,10 @@
 """Tools that act on the run's own chat: questions, checklists, files and pages."""
 
-from core.agent import questions, transcription
+from core.models import transcription
+from core.runs import questions
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
+from core.tools.registry import Registry
 from core.toolsets.chat.asking import ask_user, request_connection
 from core.toolsets.chat.files import read_attachment, send_file
 from core.toolsets.chat.pages import render_html
@@ -12,6 +15,8 @@ def install(rt: Runtime) -> None:
     rt.settings.declare(
         questions.TIMEOUT, transcription.URL, transcription.MODEL, transcription.KEY
     )
-    rt.hooks.waits[questions.KIND] = questions.QUESTION
+    rt.shared(Hooks).waits[questions.KIND] = questions.QUESTION
     tools = [ask_user, update_todos, send_file, read_attachment, render_html, request_connection]
-    rt.tools.add("core", "checklists, sending files and pages, connecting services", tools)
+    rt.shared(Registry).add(
+        "core", "checklists, sending files and pages, connecting services", tools
+    )

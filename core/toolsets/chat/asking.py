@@ -5,18 +5,21 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
-from core.agent import questions, runs
-from core.agent.runs import Run
 from core.chat import outbox, people
 from core.chat.posts import note, say, title
+from core.runs import questions, runs
+from core.runs.runs import Run
 from core.runtime import Runtime
 from core.store import state
 from core.store.db import Tx
 from core.text import did_you_mean
 from core.times import DAY
 from core.tools.context import Context
-from core.tools.results import ToolError, Waiting
-from core.tools.tool import PLUMBING, PUBLIC_READ, Input, Outcome, tool
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PLUMBING, PUBLIC_READ
+from core.types.results import ToolError, Waiting
 
 
 def is_attended(run: Run) -> bool:
@@ -76,7 +79,7 @@ class RequestConnection(Input):
 async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
     """Show an owner how to connect a service that is not set up. Never ask for keys in chat."""
     rt, service = ctx.rt, args.service.strip().lower().removeprefix("@")
-    service = service if service in rt.tools.services else service.replace(" ", "_")
+    service = service if service in rt.shared(Registry).services else service.replace(" ", "_")
     steps = _steps(rt, service)
     if not steps:
         return f"{service} is already connected."
@@ -99,13 +102,23 @@ async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
 
 def _steps(rt: Runtime, name: str) -> list[str]:
     """Sayso's own words only, so that no model can tell an owner where to put a key."""
-    tools = [tool for tool in rt.tools.by_name.values() if name in (tool.name, tool.group)]
-    if name not in rt.tools.services and not tools:
-        missing = [service for service in rt.tools.services if rt.tools.lacks(service)]
+    tools = [
+        tool for tool in rt.shared(Registry).by_name.values() if name in (tool.name, tool.group)
+    ]
+    if name not in rt.shared(Registry).services and not tools:
+        missing = [
+            service
+            for service in rt.shared(Registry).services
+            if rt.shared(Registry).lacks(service)
+        ]
         raise ToolError(
             "not_found",
-            f"Sayso knows no service {name}.{did_you_mean(name, rt.tools.services)}",
+            f"Sayso knows no service {name}.{did_you_mean(name, rt.shared(Registry).services)}",
             f"Not connected: {', '.join(missing) or 'none'}. Anything else needs an MCP server.",
         )
-    lacks = [rt.tools.lacks(name)] if name in rt.tools.services else map(rt.tools.missing, tools)
+    lacks = (
+        [rt.shared(Registry).lacks(name)]
+        if name in rt.shared(Registry).services
+        else map(rt.shared(Registry).missing, tools)
+    )
     return list(dict.fromkeys(filter(None, lacks)))

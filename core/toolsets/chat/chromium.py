@@ -14,9 +14,9 @@ import tempfile
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from typing import Any
 
+from core.processes import spawn
 from core.runtime import Runtime
-from core.tools import children
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 WIDTH, MAX_WIDTH, MAX_HEIGHT, SCALE = 640, 1280, 2400, 2
@@ -48,7 +48,7 @@ async def picture(rt: Runtime, html: str) -> tuple[bytes, bool]:
         try:
             async with (
                 asyncio.timeout(SECONDS),
-                children.start(
+                spawn.start(
                     [*argv, f"--user-data-dir={profile}", "about:blank"],
                     env={"HOME": profile, "TMPDIR": profile, "XDG_CONFIG_HOME": profile},
                     stdin=PIPE,

@@ -7,18 +7,20 @@ from pathlib import Path
 
 from pydantic import Field
 
-from core.agent import conversations, uploads
 from core.agent.attachments import SOURCE
 from core.chat import outbox
 from core.chat.posts import File, Post, markdown
+from core.files import paths, uploads
+from core.runs import conversations
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.attachments import attachments
 from core.text import clip_bytes
-from core.tools import places
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, READ, Input, Outcome, tool
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, READ
+from core.types.results import Result, ToolError
 
 MAX_BYTES = 50 * 10**6  # What Telegram takes from a bot.
 MAX_PICTURE_BYTES = 10 * 10**6
@@ -48,8 +50,8 @@ async def send_file(args: SendFile, ctx: Context) -> Outcome:
 
 def _copy(rt: Runtime, args: SendFile) -> File:
     """The outbox may send it much later, when the original has changed."""
-    path, name, _ = places.locate(rt, args.path)
-    with places.explained(name), places.open_file(path) as source:
+    path, name, _ = paths.locate(rt, args.path)
+    with paths.explained(name), paths.open_file(path) as source:
         size = os.fstat(source.fileno()).st_size
         if not size:
             raise ToolError("empty", f"{name} is empty, and chats take no empty files.")

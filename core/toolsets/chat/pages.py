@@ -4,16 +4,18 @@ import asyncio
 
 from pydantic import Field
 
-from core.agent import uploads
 from core.chat import outbox
 from core.chat.posts import File, Post
+from core.files import uploads
+from core.processes.isolated import run_apart
 from core.store.db import Tx
-from core.tools.apart import run_apart
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import PUBLIC_READ, Input, Outcome, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.chat import chromium, markup
 from core.toolsets.chat.asking import Question, put_questions
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import ToolError
 
 
 class RenderHtml(Input):

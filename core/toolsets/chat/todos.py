@@ -9,8 +9,10 @@ from core.chat.posts import say, title
 from core.store.db import Tx
 from core.text import one_line
 from core.tools.context import Context
-from core.tools.tool import PLUMBING, Input, Outcome, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.chat.asking import is_attended
+from core.types.input import Input
+from core.types.policy import PLUMBING
 
 _BOXES = {"pending": "⬜", "in_progress": "▶️", "completed": "✅"}
 

@@ -11,13 +11,15 @@ from core.accounts.google import DOCS, DRIVE
 from core.errors import UserError
 from core.records import Json
 from core.text import count, one_line, utf16_length
-from core.tools import once
+from core.tools import idempotency
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Input, Preview, tool
+from core.tools.tool import tool
 from core.toolsets.drive import files
 from core.toolsets.drive.document import Document, Match, Tab
 from core.toolsets.drive.files import File
+from core.types.input import Input
+from core.types.policy import Assessment, Preview
+from core.types.results import Result, ToolError
 
 PAGE = 12_000  # Characters. In any script, that stays under the limit on a tool's output.
 MAX_REPLACED = 100
@@ -39,13 +41,13 @@ class Read(Input):
     offset: int = Field(0, ge=0, le=10**8)
 
 
-class Create(once.Keyed):
+class Create(idempotency.Keyed):
     title: files.Name = Field(min_length=1)
     text: Text = Field("", description="Plain text")
     account: files.Name = ""
 
 
-class Edit(once.Keyed):
+class Edit(idempotency.Keyed):
     ref: files.Ref
     text: Text = Field(description="Plain text. Without `find`, it is appended")
     find: Text = Field("", description="Exact text to replace, without Markdown marks")
@@ -83,7 +85,7 @@ async def _show_create(args: Create, ctx: Context) -> Preview:
     return Preview(title=f"Create the Google Doc “{args.title}”", body=body)
 
 
-async def _was_created(args: Create, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_created(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     google = files.client(ctx, args.account)
     mark = f"appProperties has {{ key='sayso' and value='{attempt.token}' }}"
     found = (await files.matching(google, mark)).get("files")
@@ -94,8 +96,8 @@ def _created(file: File, args: Create) -> Result:
     return file.receipt(f"Created the Doc “{args.title}”")
 
 
-@once.tool(files.CREATE, preview=_show_create, check=_was_created)
-async def create_google_doc(args: Create, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(files.CREATE, preview=_show_create, check=_was_created)
+async def create_google_doc(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Create a Google Doc."""
     # An upload makes the Doc and its text in one request, so that no half of it can be left.
     google, token = files.client(ctx, args.account, to_change=True), attempt.token
@@ -172,19 +174,19 @@ def _marked(sign: str, text: str) -> str:
     return "\n".join(f"{sign} {line}" for line in text.split("\n"))
 
 
-async def _was_edited(args: Edit, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_edited(args: Edit, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     file = files.named(ctx, args.ref, "doc")
     tab = (await _fetch(file)).tab(args.tab)
     done = _mark(attempt) in tab.marks if args.text else not tab.find(args.find, 1)
     return file.receipt("Changed the Doc") if done else None
 
 
-def _mark(attempt: once.Attempt) -> str:
+def _mark(attempt: idempotency.Attempt) -> str:
     return f"sayso-{attempt.token}"
 
 
-@once.tool(files.CHANGE, assess=_assess_edit, preview=_show_edit, check=_was_edited)
-async def edit_google_doc(args: Edit, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(files.CHANGE, assess=_assess_edit, preview=_show_edit, check=_was_edited)
+async def edit_google_doc(args: Edit, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Append text to a Google Doc, or replace exact text in it."""
     plan = await _plan(args, ctx)
     revision = plan.document.revision

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from core.records import Json
 from core.text import clip, one_line, utf16_length
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 
 @dataclass(frozen=True)

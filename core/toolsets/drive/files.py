@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
 from core.accounts.google import DRIVE, Google
 from core.accounts.logins import GoogleAccount
 from core.records import Json
 from core.text import clip, one_line
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Policy, Target
+from core.types.policy import Assessment, Policy, Target
+from core.types.results import Result, ToolError
 
 READ = Policy(writes=False, asks=False, outside=True, needs=("drive",))
 CREATE = Policy(needs=("drive",))  # A new file is private.

@@ -5,9 +5,10 @@ from pydantic import Field
 from core.records import Json
 from core.text import count, one_line
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import Input, tool
+from core.tools.tool import tool
 from core.toolsets.drive import files
+from core.types.input import Input
+from core.types.results import Result
 
 
 class Search(Input):

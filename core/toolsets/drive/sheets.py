@@ -10,14 +10,16 @@ from core.accounts.google import SHEETS
 from core.errors import UserError
 from core.records import Json
 from core.text import clip, count, one_line
-from core.tools import once
+from core.tools import idempotency
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import Assessment, Input, Preview, tool
+from core.tools.tool import tool
 from core.toolsets.drive import cells, files, spreadsheet
 from core.toolsets.drive.cells import Area, Value
 from core.toolsets.drive.files import File
 from core.toolsets.drive.spreadsheet import Spreadsheet
+from core.types.input import Input
+from core.types.policy import Assessment, Preview
+from core.types.results import Result
 
 MAX_COLUMNS = 100  # In one read.
 _CONTENT = "userEnteredValue"
@@ -34,7 +36,7 @@ class Read(Input):
     formulas: bool = Field(False, description="Show formulas, not their results")
 
 
-class Values(once.Keyed):
+class Values(idempotency.Keyed):
     rows: cells.Rows = Field(description="Strings stay text, so give numbers as numbers")
     formulas: bool = Field(False, description="Strings that start with = are formulas")
 
@@ -112,7 +114,7 @@ async def _show_create(args: Create, ctx: Context) -> Preview:
     )
 
 
-async def _was_created(args: Create, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_created(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     google = files.client(ctx, args.account)
     same = f"name = {files.quoted(args.title)}", f"mimeType = '{files.TYPES['sheet']}'"
     page = await files.matching(google, *same, orderBy="createdTime desc", pageSize=10)
@@ -126,8 +128,8 @@ def _created(file: File, args: Create) -> Result:
     return file.receipt(f"Created the Sheet “{args.title}” with {count(len(args.rows), 'row')}")
 
 
-@once.tool(files.CREATE, assess=_assess_create, preview=_show_create, check=_was_created)
-async def create_google_sheet(args: Create, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(files.CREATE, assess=_assess_create, preview=_show_create, check=_was_created)
+async def create_google_sheet(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Create a Google Sheet."""
     google = files.client(ctx, args.account, to_change=True)
     grid = {"rowCount": max(1000, len(args.rows)), "columnCount": max([26, *map(len, args.rows)])}
@@ -148,7 +150,9 @@ async def _assess_change(args: Update | Append, ctx: Context) -> Assessment:
     return _FORMULAS if args.has_formulas else file.assessment
 
 
-async def _was_changed(args: Update | Append, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _was_changed(
+    args: Update | Append, ctx: Context, attempt: idempotency.Attempt
+) -> Result | None:
     sheet = await _open(args, ctx)
     done = f"Wrote {count(len(args.rows), 'row')} to the Sheet"
     return sheet.file.receipt(done) if sheet.has(attempt) else None
@@ -189,8 +193,8 @@ async def _show_update(args: Update, ctx: Context) -> Preview:
     )
 
 
-@once.tool(files.CHANGE, assess=_assess_change, preview=_show_update, check=_was_changed)
-async def update_google_sheet(args: Update, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(files.CHANGE, assess=_assess_change, preview=_show_update, check=_was_changed)
+async def update_google_sheet(args: Update, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Overwrite cells of a Google Sheet. An empty string clears a cell."""
     sheet, area, old = await _target(args, ctx)
     if ctx.pin.get("cells") not in (None, _pin(sheet, area, old)):
@@ -217,8 +221,10 @@ async def _show_append(args: Append, ctx: Context) -> Preview:
     )
 
 
-@once.tool(files.CHANGE, assess=_assess_change, preview=_show_append, check=_was_changed)
-async def append_google_sheet_rows(args: Append, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(files.CHANGE, assess=_assess_change, preview=_show_append, check=_was_changed)
+async def append_google_sheet_rows(
+    args: Append, ctx: Context, attempt: idempotency.Attempt
+) -> Result:
     """Add rows below the last one of a Google Sheet."""
     sheet, tab = await _tab(args, ctx)
     tab_id = sheet.tab_id(tab)

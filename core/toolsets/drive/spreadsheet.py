@@ -6,7 +6,7 @@ from typing import Self
 from core.accounts.google import SHEETS, segment
 from core.records import Json
 from core.text import one_line
-from core.tools import once
+from core.tools import idempotency
 from core.toolsets.drive.cells import Area, Value
 from core.toolsets.drive.files import File
 
@@ -45,7 +45,7 @@ class Spreadsheet:
     def tab_id(self, tab: str) -> int:
         return int(self.tabs[tab].get("sheetId", 0))
 
-    def has(self, attempt: once.Attempt) -> bool:
+    def has(self, attempt: idempotency.Attempt) -> bool:
         return any(mark["metadataValue"].endswith(attempt.token) for mark in self.marks)
 
     async def values(self, area: Area, formulas: bool) -> list[list[Value]]:
@@ -59,7 +59,7 @@ class Spreadsheet:
         found: list[list[Value]] = answer.get("values", [])
         return found
 
-    async def change(self, attempt: once.Attempt, requests: list[Json]) -> None:
+    async def change(self, attempt: idempotency.Attempt, requests: list[Json]) -> None:
         """All or nothing, with a hidden mark that proves later that it arrived."""
         lookups = [{"metadataId": old["metadataId"]} for old in self.marks[: 1 - MARKS_KEPT]]
         requests = [
@@ -74,7 +74,7 @@ class Spreadsheet:
         await self.file.google.call("POST", url, json={"requests": requests})
 
 
-def mark(attempt: once.Attempt) -> Json:
+def mark(attempt: idempotency.Attempt) -> Json:
     return {
         "metadataKey": MARK,
         "metadataValue": f"{attempt.started_at:.3f} {attempt.token}",

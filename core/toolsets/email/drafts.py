@@ -9,13 +9,13 @@ from email.utils import formatdate
 
 from core.accounts.logins import Account
 from core.errors import UserError
+from core.files import paths
 from core.records import Record
 from core.runtime import Runtime
 from core.text import clip, count
-from core.tools import places
-from core.tools.results import ToolError
-from core.toolsets.email import letters
+from core.toolsets.email import mime
 from core.toolsets.email.mailbox import TOKEN_HEADER, Item, Outgoing
+from core.types.results import ToolError
 
 MAX_RECIPIENTS = 50
 MAX_ATTACHED_BYTES = 18 * 2**20  # Encoded, this is the 25 MB that most servers take.
@@ -81,7 +81,7 @@ def parse_address(text: str) -> str:
 
 def answering(account: Account, original: Item, everyone: bool) -> Draft:
     def addresses(line: str) -> list[str]:
-        return [address for _, address in letters.people(original.headers, line)]
+        return [address for _, address in mime.people(original.headers, line)]
 
     def others(named: Iterable[str]) -> list[str]:
         return [address for address in named if address.lower() != account.address.lower()]
@@ -90,9 +90,9 @@ def answering(account: Account, original: Item, everyone: bool) -> Draft:
     to = wanted or others(author) or addresses("To")  # The last is for one's own message.
     if not to:
         raise ToolError("no_recipient", "The message names nobody to answer.", "Use send_email.")
-    subject = letters.header(original.headers, "Subject")
+    subject = mime.header(original.headers, "Subject")
     own, chain, parent = (
-        letters.message_ids(original.headers, line)
+        mime.message_ids(original.headers, line)
         for line in ("Message-ID", "References", "In-Reply-To")
     )
     chain = [*(chain or parent[:1]), *own[:1]]
@@ -114,14 +114,14 @@ def read_files(rt: Runtime, names: Sequence[str]) -> dict[File, bytes]:
     """Blocks."""
     found, room = {}, MAX_ATTACHED_BYTES
     for name in names:
-        path = places.resolve(rt, name)
-        with places.explained(name), places.open_file(path) as file:
+        path = paths.resolve(rt, name)
+        with paths.explained(name), paths.open_file(path) as file:
             data = file.read(room + 1)
         if (room := room - len(data)) < 0:
             message = f"Attachments can take {MAX_ATTACHED_BYTES >> 20} MB in all."
             raise ToolError("too_large", f"{message} With {name} it is more.")
         revision = hashlib.sha256(data).hexdigest()
-        found[File(path=places.shown(rt, path), size=len(data), revision=revision)] = data
+        found[File(path=paths.shown(rt, path), size=len(data), revision=revision)] = data
     return found
 
 

@@ -13,8 +13,8 @@ from core.accounts.google import GMAIL, Google, segment
 from core.accounts.logins import GoogleAccount
 from core.records import Json
 from core.runtime import Runtime
-from core.tools.results import ToolError
 from core.toolsets.email.mailbox import Item, Outgoing, Query
+from core.types.results import ToolError
 
 MESSAGES = f"{GMAIL}/users/me/messages"
 UPLOAD = MESSAGES.replace("/gmail/v1", "/upload/gmail/v1")

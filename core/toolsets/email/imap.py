@@ -14,11 +14,10 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
 from core.accounts.logins import ImapAccount
 from core.runtime import Runtime
 from core.text import clip, one_line
-from core.tools.results import ToolError
 from core.toolsets.email import servers
 from core.toolsets.email.mailbox import (
     MAX_MESSAGE_BYTES,
@@ -28,6 +27,7 @@ from core.toolsets.email.mailbox import (
     Query,
     gone,
 )
+from core.types.results import ToolError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from email.message import Message
 from typing import Protocol
 
-from core.accounts.book import Accounts
-from core.accounts.logins import Account, GoogleAccount, ImapAccount
-from core.runtime import Runtime
+from core.accounts.logins import Account
 from core.text import clip
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 MAX_MESSAGE_BYTES = 28 * 2**20
 # Providers may replace a Message-ID, so a sent message has its token in this header too.
@@ -72,26 +70,6 @@ class Mailbox(Protocol):
         """The id of the sent copy, if one could be kept."""
 
     async def find_sent(self, token: str, since: float) -> str | None: ...
-
-
-def mailbox_of(rt: Runtime, account: Account) -> Mailbox:
-    if isinstance(account, GoogleAccount):
-        from core.toolsets.email.gmail import Gmail
-
-        return Gmail(rt, account)
-    from core.toolsets.email.imap import Imap
-
-    assert isinstance(account, ImapAccount)
-    return Imap(rt, account)
-
-
-def split_ref(rt: Runtime, ref: str, *, to_change: bool = False) -> tuple[Mailbox, str]:
-    """The mailbox that `account:rest` names, and the rest."""
-    name, _, rest = ref.strip().partition(":")
-    if not name or not rest:
-        message = f"{clip(ref, 80)!r} is not of the form account:id."
-        raise ToolError("invalid_arguments", message, "Use it exactly as `emails` gave it.")
-    return mailbox_of(rt, rt.shared(Accounts).pick("mail", name, to_change=to_change)), rest
 
 
 async def look_up(mailbox: Mailbox, message_id: str) -> Item:

@@ -7,25 +7,20 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
+from core.files import documents
 from core.runtime import Runtime
 from core.text import clip, count, one_line
 from core.times import day_start
-from core.tools import documents
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Input, Policy, tool
-from core.toolsets.email import letters
-from core.toolsets.email.letters import Attachment
-from core.toolsets.email.mailbox import (
-    MAX_MESSAGE_BYTES,
-    Item,
-    Mailbox,
-    Query,
-    look_up,
-    mailbox_of,
-    split_ref,
-)
+from core.tools.tool import tool
+from core.toolsets.email import mime
+from core.toolsets.email.mailbox import MAX_MESSAGE_BYTES, Item, Mailbox, Query, look_up
+from core.toolsets.email.mime import Attachment
+from core.toolsets.email.providers import mailbox_of, split_ref
+from core.types.input import Input
+from core.types.policy import Policy
+from core.types.results import Result, ToolError
 
 READS = Policy(writes=False, asks=False, outside=True, needs=("mail",))
 MAX_WORDS, MAX_LISTED = 10, 50
@@ -98,7 +93,7 @@ async def read_email(args: Read, ctx: Context) -> Result:
         result = await asyncio.to_thread(_opened, ctx.rt, letter.attachments[args.attachment - 1])
         return result.but(refs=(ref,))
     fields = {
-        name: letters.shown_people(item.headers, name) for name in ("From", "Reply-To", "To", "Cc")
+        name: mime.shown_people(item.headers, name) for name in ("From", "Reply-To", "To", "Cc")
     }
     fields |= {"Received": _when(item, ctx.zone), "Subject": _subject(item)}
     lines = [f"Ref: {ref}", *(f"{name}: {value}" for name, value in fields.items() if value)]
@@ -112,7 +107,7 @@ async def read_email(args: Read, ctx: Context) -> Result:
 
 
 def listed(account: str, item: Item, zone: ZoneInfo) -> str:
-    sender, to = (one_line(letters.shown_people(item.headers, n), 200) for n in ("From", "To"))
+    sender, to = (one_line(mime.shown_people(item.headers, n), 200) for n in ("From", "To"))
     lines = [
         f"- {account}:{item.id} · {_when(item, zone)}{' · unread' * item.unread}",
         f"From {sender or 'nobody'} to {to or 'undisclosed recipients'}",
@@ -143,12 +138,12 @@ def _query(args: Search, zone: ZoneInfo) -> Query:
     )
 
 
-async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> letters.Letter:
+async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> mime.Letter:
     if item.size > MAX_MESSAGE_BYTES:
         message = f"The message is over {MAX_MESSAGE_BYTES >> 20} MB, which is too large to read."
         raise ToolError("too_large", message, "Ask the person to open it in their mail program.")
     async with rt.shared(_one_at_a_time):
-        return await asyncio.to_thread(letters.parse, await mailbox.download(item.id))
+        return await asyncio.to_thread(mime.parse, await mailbox.download(item.id))
 
 
 def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
@@ -165,7 +160,7 @@ def _opened(rt: Runtime, attached: Attachment) -> Result:
 
 
 def _subject(item: Item) -> str:
-    return letters.header(item.headers, "Subject") or "(no subject)"
+    return mime.header(item.headers, "Subject") or "(no subject)"
 
 
 def _when(item: Item, zone: ZoneInfo) -> str:

@@ -6,15 +6,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from core.accounts.book import Accounts
+from core.accounts.connected import Accounts
 from core.text import one_line
-from core.tools import once
+from core.tools import idempotency
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Policy, Preview, Target
 from core.toolsets.email import drafts
 from core.toolsets.email.drafts import MAX_RECIPIENTS, Draft
-from core.toolsets.email.mailbox import Mailbox, look_up, mailbox_of, split_ref
+from core.toolsets.email.mailbox import Mailbox, look_up
+from core.toolsets.email.providers import mailbox_of, split_ref
+from core.types.policy import Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 SENDS = Policy(outward=True, unordered=True, needs=("mail",))
 TIMEOUT = 240
@@ -34,7 +35,7 @@ Addresses = Annotated[
 ]
 
 
-class Message(once.Keyed):
+class Message(idempotency.Keyed):
     body: str = Field(max_length=100_000, description="Plain text")
     cc: Addresses = []  # noqa: RUF012
     bcc: Addresses = []  # noqa: RUF012
@@ -95,7 +96,9 @@ async def _preview(args: Send | Reply, ctx: Context) -> Preview:
     return Preview(title=title, body=draft.shown(args.body), pin={"draft": draft.model_dump()})
 
 
-async def _find_sent(args: Send | Reply, ctx: Context, attempt: once.Attempt) -> Result | None:
+async def _find_sent(
+    args: Send | Reply, ctx: Context, attempt: idempotency.Attempt
+) -> Result | None:
     mailbox = _mailbox(args, ctx)
     if not (sent := await mailbox.find_sent(attempt.token, attempt.started_at)):
         return None
@@ -104,7 +107,7 @@ async def _find_sent(args: Send | Reply, ctx: Context, attempt: once.Attempt) ->
     return Result(content=content, summary="Sent, as the sent folder shows", refs=(ref,))
 
 
-async def _send(args: Send | Reply, ctx: Context, attempt: once.Attempt) -> Result:
+async def _send(args: Send | Reply, ctx: Context, attempt: idempotency.Attempt) -> Result:
     mailbox, draft = _mailbox(args, ctx), await _draft(args, ctx)
     if draft.sender != mailbox.account.address or _targets(draft) != ctx.assessment.targets:
         cause = "Nothing was sent: the sender or the recipients have changed since it was allowed."
@@ -123,14 +126,14 @@ def _whom(draft: Draft) -> str:
     return one_line(first, 80) + (f" and {len(others)} more" if others else "")
 
 
-@once.tool(SENDS, assess=_assess, preview=_preview, check=_find_sent, timeout=TIMEOUT)
-async def send_email(args: Send, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(SENDS, assess=_assess, preview=_preview, check=_find_sent, timeout=TIMEOUT)
+async def send_email(args: Send, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Send a new message. To answer one, use reply_email."""
     return await _send(args, ctx, attempt)
 
 
-@once.tool(SENDS, assess=_assess, preview=_preview, check=_find_sent, timeout=TIMEOUT)
-async def reply_email(args: Reply, ctx: Context, attempt: once.Attempt) -> Result:
+@idempotency.tool(SENDS, assess=_assess, preview=_preview, check=_find_sent, timeout=TIMEOUT)
+async def reply_email(args: Reply, ctx: Context, attempt: idempotency.Attempt) -> Result:
     """Answer a message in its thread. The recipient and the subject come from the original.
     To offer a draft, call this: the person sees all of it, and sends it with one press."""
     return await _send(args, ctx, attempt)

@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 
 from core.accounts.logins import ImapAccount, Server, is_loopback
 from core.text import one_line
-from core.tools.results import ToolError
 from core.toolsets.email.mailbox import Outgoing
+from core.types.results import ToolError
 
 TIMEOUT = 30
 CONFIRM_TIMEOUT = 150  # Servers scan a message before they confirm it.

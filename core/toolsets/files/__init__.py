@@ -5,20 +5,23 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from core.runs.hooks import Hooks
+from core.tools.registry import Registry
+
 if TYPE_CHECKING:
     from core.runtime import Runtime
 
 
 def install(rt: Runtime) -> None:
     # Imported here so that a search's own process, which imports this package, starts quickly.
-    from core.tools.places import FOLDERS
+    from core.files.paths import FOLDERS
     from core.toolsets.files import browse, history, read, undo, write
 
     rt.settings.declare(FOLDERS)
-    rt.tools.need("ast-grep", browse.ast_grep_check())
-    rt.hooks.sweepers.append(partial(history.sweep, rt))
-    rt.hooks.riders.append(undo.rider)
-    rt.tools.add(
+    rt.shared(Registry).need("ast-grep", browse.ast_grep_check())
+    rt.shared(Hooks).sweepers.append(partial(history.sweep, rt))
+    rt.shared(Hooks).riders.append(undo.rider)
+    rt.shared(Registry).add(
         "files",
         "find, search, edit and delete files",
         [read.read_file, *browse.TOOLS, *write.TOOLS],

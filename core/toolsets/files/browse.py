@@ -12,15 +12,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from core.files import paths
+from core.processes.isolated import run_apart
 from core.runtime import Runtime
 from core.text import count, visible
-from core.tools import places
-from core.tools.apart import run_apart
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import READ, Input, tool
+from core.tools.tool import tool
 from core.toolsets.files import scan, syntax
 from core.toolsets.files.content import size_in_words
+from core.types.input import Input
+from core.types.policy import READ
+from core.types.results import Result
 
 MAX_ENTRIES = 500
 MAX_PATHS = 200
@@ -45,9 +47,9 @@ async def list_files(args: ListFiles, ctx: Context) -> Result:
 
 
 def _list(rt: Runtime, args: ListFiles, zone: ZoneInfo) -> Result:
-    path, fence, end = places.resolve(rt, args.path), places.fence(rt), args.offset + MAX_ENTRIES
+    path, fence, end = paths.resolve(rt, args.path), paths.fence(rt), args.offset + MAX_ENTRIES
     name = fence.shown(path)
-    with places.explained(name), scan.entries(path) as found:
+    with paths.explained(name), scan.entries(path) as found:
         first = heapq.nsmallest(
             end + 1,
             (entry for entry in found if not fence.protects(path / entry.name)),
@@ -127,11 +129,11 @@ def _search(
     finder: Callable[..., Iterator[scan.Hit]],
     *more: object,
 ) -> Result:
-    top, name, ref = places.locate(rt, args.path)
-    with places.explained(name):
+    top, name, ref = paths.locate(rt, args.path)
+    with paths.explained(name):
         top.stat()
     job = scan.Scan(
-        places.fence(rt),
+        paths.fence(rt),
         rt.settings.secrets,
         top,
         glob,
@@ -142,7 +144,7 @@ def _search(
     found = run_apart(scan.collect, job, finder, *more)
     hits, skipped = found["hits"], found["skipped"]
     refs = tuple(dict.fromkeys(f"file:{path}" for path, _ in hits))
-    if ref.startswith(places.ARTIFACT):
+    if ref.startswith(paths.ARTIFACT):
         hits, refs = [(name, rest) for _, rest in hits], (ref,)
     lines = [visible(path) + rest for path, rest in hits]
     if found["stopped"] == "limit":

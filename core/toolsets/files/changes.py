@@ -8,17 +8,19 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
+from core.files import paths
 from core.runtime import Runtime
 from core.secrets import MASK
 from core.store.db import Tx
 from core.store.tables.files import file_changes
 from core.text import count
-from core.tools import places
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import CHANGE, Assessment, Input, Policy, Preview, Target, Tool
+from core.tools.tool import Tool
 from core.toolsets.files import content, diffs, disk, history
 from core.toolsets.files.diffs import Change, File
+from core.types.input import Input
+from core.types.policy import CHANGE, Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 
 class Changing(Input):
@@ -72,10 +74,10 @@ class _Steps(Generic[A]):
     policy: Policy
 
     async def assess(self, args: A, ctx: Context) -> Assessment:
-        paths = await _paths(args, ctx.rt)
-        names = [places.shown(ctx.rt, path) for path in paths.values()]
+        resolved = await _paths(args, ctx.rt)
+        names = [paths.shown(ctx.rt, path) for path in resolved.values()]
         targets = tuple(Target(kind="path", value=name) for name in names)
-        if any(".git" in Path(name.casefold()).parts for name in (*names, *paths)):
+        if any(".git" in Path(name.casefold()).parts for name in (*names, *resolved)):
             return Assessment(
                 policy=self.policy.but(widens=True),
                 reason="git runs what is in .git, outside any sandbox",
@@ -95,26 +97,28 @@ class _Steps(Generic[A]):
         )
 
     async def run(self, args: A, ctx: Context) -> Result:
-        paths = await _paths(args, ctx.rt)
+        resolved = await _paths(args, ctx.rt)
         decided = [target.value for target in ctx.assessment.targets]
-        for typed, path in paths.items():
-            name = places.shown(ctx.rt, path)
+        for typed, path in resolved.items():
+            name = paths.shown(ctx.rt, path)
             if name not in decided or (ctx.pin and name not in ctx.pin["revisions"]):
                 raise conflict(typed, "now leads somewhere else")
-        changes = await self._plan(args, ctx, paths)
+        changes = await self._plan(args, ctx, resolved)
         followed = ctx.pin and ctx.pin["revisions"] != _revisions(changes)
         if followed and ctx.pin["lines"] != diffs.fingerprint(await _diff(changes)):
-            raise conflict(", ".join(paths), "changed in the lines that the card showed")
+            raise conflict(", ".join(resolved), "changed in the lines that the card showed")
         await _carry_out(changes, ctx)
         return _report(changes)
 
-    async def _plan(self, args: A, ctx: Context, paths: dict[str, Path]) -> list[Change]:
+    async def _plan(self, args: A, ctx: Context, resolved: dict[str, Path]) -> list[Change]:
         rt = ctx.rt
-        seen = await rt.store.run_light(history.last_read, ctx.run.conversation_id, paths.values())
+        seen = await rt.store.run_light(
+            history.last_read, ctx.run.conversation_id, resolved.values()
+        )
         in_step = await rt.store.run_light(history.replaced_in_step, ctx.call_id)
 
         def plan() -> list[Change]:
-            files = {typed: _look(rt, path) for typed, path in paths.items()}
+            files = {typed: _look(rt, path) for typed, path in resolved.items()}
             for file in files.values():
                 known = _ancestry(file, in_step if args.partial else {})
                 if ctx.pin and ctx.pin["revisions"][file.name] not in known:
@@ -155,21 +159,21 @@ def conflict(name: str, what: str) -> ToolError:
 async def _paths(args: Changing, rt: Runtime) -> dict[str, Path]:
     def resolve() -> dict[str, Path]:
         names = args.names()
-        paths = {name: places.resolve(rt, name) for name in names}
-        distinct = set(paths.values())
+        resolved = {name: paths.resolve(rt, name) for name in names}
+        distinct = set(resolved.values())
         if len(distinct) < len(names) or any(distinct & set(path.parents) for path in distinct):
             message = "A path is named twice, or as both a file and a folder."
             raise ToolError("bad_path", message, "Put all changes to one file in one section.")
         if folder := next((name for name in names if name.endswith("/")), None):
             raise ToolError("not_a_file", f"{folder} names a folder.", "Name a file in it.")
-        return paths
+        return resolved
 
     return await asyncio.to_thread(resolve)
 
 
 def _look(rt: Runtime, path: Path) -> File:
-    name = places.shown(rt, path)
-    with places.explained(name):
+    name = paths.shown(rt, path)
+    with paths.explained(name):
         return File(path, name, content.snapshot(path))
 
 
@@ -196,7 +200,7 @@ async def _carry_out(changes: list[Change], ctx: Context) -> None:
     rt = ctx.rt
     changes = [change for change in changes if change.revision != change.file.revision]
     names = ", ".join(change.file.name for change in changes)
-    with places.explained(names):
+    with paths.explained(names):
         prepared = await asyncio.to_thread(lambda: [_prepare(rt, change) for change in changes])
     await rt.store.run(_record, ctx.call_id, [row for _, row in prepared])
     try:
@@ -233,10 +237,10 @@ def _record(tx: Tx, call_id: int, rows: list[dict[str, Any]]) -> None:
 
 def _apply(rt: Runtime, swaps: list[disk.Swap], names: str) -> None:
     try:
-        with rt.shared(history.lock), places.explained(names):
+        with rt.shared(history.lock), paths.explained(names):
             disk.apply(swaps)
     except disk.Changed as changed:
-        raise conflict(places.shown(rt, changed.args[0]), "changed just now") from None
+        raise conflict(paths.shown(rt, changed.args[0]), "changed just now") from None
 
 
 def _report(changes: list[Change]) -> Result:

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from core.tools.encodings import BOM, SAMPLE, encoding_of
-from core.tools.places import open_file
-from core.tools.results import ToolError
+from core.files.paths import open_file
+from core.formats.encodings import BOM, SAMPLE, encoding_of
+from core.types.results import ToolError
 
 MAX_LOADED = 4 * 2**20
 CHUNK = 2**18

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.tools.apart import run_apart
+from core.processes.isolated import run_apart
 from core.toolsets.files import content
 
 # Comparing can take quadratic time, so longer files are compared where that can be stopped.

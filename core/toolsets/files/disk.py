@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from core.tools.places import open_folder
-from core.tools.results import ToolError
+from core.files.paths import open_folder
 from core.toolsets.files.content import snapshot
+from core.types.results import ToolError
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from core.secrets import MASK
 from core.text import one_line
-from core.tools.results import ToolError
-from core.tools.tool import Input
 from core.toolsets.files.content import MAX_LOADED, Text, anchor, bare, split_lines, with_ends
+from core.types.input import Input
+from core.types.results import ToolError
 
 MAX_TEXT = 1_000_000
 MAX_REPLACEMENTS = 10_000

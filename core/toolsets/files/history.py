@@ -9,11 +9,11 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from core.files.paths import open_file, open_folder
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import calls
 from core.store.tables.files import file_changes, file_reads
-from core.tools.places import open_file, open_folder
 from core.toolsets.files.content import Snapshot
 
 KEEP_DAYS = 14

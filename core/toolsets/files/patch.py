@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from core.text import one_line
-from core.tools.results import ToolError
 from core.toolsets.files.content import Text, bare, split_lines
+from core.types.results import ToolError
 
 MAX_FILES = 50
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File:\s*(.*\S)\s*")

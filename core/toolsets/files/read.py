@@ -8,13 +8,15 @@ from typing import BinaryIO, Literal, TextIO
 
 from pydantic import Field
 
+from core.files import documents, paths
 from core.runtime import Runtime
 from core.text import clip_bytes
-from core.tools import documents, places
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Input, tool
+from core.tools.tool import tool
 from core.toolsets.files import content, history
+from core.types.input import Input
+from core.types.policy import READ
+from core.types.results import Result, ToolError
 
 MAX_LINES = 3000
 # Below the size at which the call path would store the page as yet another artifact.
@@ -38,8 +40,8 @@ async def read_file(args: ReadFile, ctx: Context) -> Result:
 
 
 def _read(rt: Runtime, args: ReadFile) -> tuple[Result, Path, str]:
-    path, name, ref = places.locate(rt, args.path)
-    with places.explained(name), places.open_file(path) as file:
+    path, name, ref = paths.locate(rt, args.path)
+    with paths.explained(name), paths.open_file(path) as file:
         found = content.snapshot_of(file)
         result = _show(rt, args, file, found, name)
     return result.but(summary=f"Read {name}", refs=(ref,)), path, found.revision
@@ -49,7 +51,7 @@ def _show(
     rt: Runtime, args: ReadFile, file: BinaryIO, found: content.Snapshot, name: str
 ) -> Result:
     def heading(what: str) -> str:
-        revision = "" if args.path.startswith(places.ARTIFACT) else f", revision {found.revision}"
+        revision = "" if args.path.startswith(paths.ARTIFACT) else f", revision {found.revision}"
         return f"[{name}, {what}{revision}]"
 
     kind, size = documents.kind_of(file), content.size_in_words(found.size)

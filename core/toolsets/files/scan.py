@@ -10,11 +10,11 @@ from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
+from core.files.paths import Fence, open_file, open_folder
 from core.secrets import Secrets
 from core.text import clip
-from core.tools.places import Fence, open_file, open_folder
-from core.tools.results import ToolError
 from core.toolsets.files import content, syntax
+from core.types.results import ToolError
 
 MAX_SHOWN = 240
 # Each .gitignore above a path, the nearest first: its folder, and its verdict on a relative path.

@@ -6,9 +6,9 @@ import re
 from typing import TYPE_CHECKING
 
 from core.text import did_you_mean, one_line
-from core.tools.results import ToolError
 from core.toolsets.files.content import Text, with_ends
 from core.toolsets.files.edits import Span, splice
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

@@ -11,19 +11,20 @@ from sqlalchemy import select
 
 from core.chat import chats
 from core.chat.address import Address
+from core.files import paths
 from core.runtime import Runtime
 from core.store import state
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations, runs
 from core.store.tables.files import file_changes
 from core.text import clip, one_line
-from core.tools import places
-from core.tools.results import ToolError
+from core.tools.registry import Registry
 from core.toolsets.agents.tools import DELEGATE
 from core.toolsets.files import content, disk, history
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
-    from core.agent.runs import Run
+    from core.runs.runs import Run
 
 MAX_CALLS = 2000
 
@@ -56,7 +57,7 @@ def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
     tops = {run_id: _top(tx, run_id) for run_id in {call.run_id for call in found}}
     by_id: dict[int, Task] = {}
     for call in found:
-        tool = rt.tools.by_name.get(call.tool)
+        tool = rt.shared(Registry).by_name.get(call.tool)
         if tool and tool.policy is DELEGATE:  # What the subagent did is listed for itself.
             continue
         task = by_id.setdefault(tops[call.run_id], Task(tops[call.run_id], call.started_at))
@@ -113,12 +114,12 @@ def restore(rt: Runtime, task: Task) -> list[Outcome]:
 
 
 def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
-    name, first = places.shown(rt, path), rows[-1]
+    name, first = paths.shown(rt, path), rows[-1]
     copy = history.trash(rt) / first.copy if first.copy else None
     where = f" The version from before the run is at {copy}" if copy else ""
     try:
-        with places.explained(name):
-            places.resolve(rt, path)
+        with paths.explained(name):
+            paths.resolve(rt, path)
             found = content.snapshot(path)
             now = found.revision if found else None
             if now == first.before:

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from core.files import paths
+from core.formats.encodings import BOM
+from core.processes.isolated import run_apart
 from core.runtime import Runtime
-from core.tools import places
-from core.tools.apart import run_apart
-from core.tools.encodings import BOM
-from core.tools.results import ToolError
-from core.tools.tool import CHANGE
 from core.toolsets.files import content, patch, syntax
 from core.toolsets.files.changes import Changing, OneFile, changing
 from core.toolsets.files.content import Text
 from core.toolsets.files.diffs import Change, File
 from core.toolsets.files.edits import MAX_TEXT, Edit, apply_edits
+from core.types.policy import CHANGE
+from core.types.results import ToolError
 
 
 class WriteFile(OneFile):
@@ -111,7 +111,7 @@ def delete_file(args: OneFile, files: dict[str, File], rt: Runtime) -> list[Chan
 
 
 def _removal(rt: Runtime, typed: str, file: File) -> Change:
-    if os.path.islink(places.spelled(rt, typed)):  # noqa: PTH114  Path's can raise.
+    if os.path.islink(paths.spelled(rt, typed)):  # noqa: PTH114  Path's can raise.
         message = f"{typed} is a link to {file.name}, and deleting it here would delete that file."
         raise ToolError(
             "not_a_file", message, "Remove the link with bash, or name the file itself."
@@ -121,7 +121,7 @@ def _removal(rt: Runtime, typed: str, file: File) -> Change:
 
 
 def _present(file: File) -> content.Snapshot:
-    with places.explained(file.name):
+    with paths.explained(file.name):
         if not file.found:
             raise FileNotFoundError
         return file.found

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from core.runtime import Runtime
 from core.settings import HOST_TOOLS
+from core.tools.registry import Registry
 from core.toolsets.host import desktop, power, processes, status, volume
 from core.toolsets.host.programs import installed
 
@@ -13,16 +14,16 @@ def install(rt: Runtime) -> None:
         return None if installed(programs) else f"It needs {' or '.join(programs)} on PATH."
 
     rt.settings.declare(HOST_TOOLS)
-    rt.tools.need(
+    rt.shared(Registry).need(
         "host", lambda: None if rt.settings[HOST_TOOLS] else f"Set {HOST_TOOLS.name}=true."
     )
-    rt.tools.need("power", lambda: lacks("shutdown"))
-    rt.tools.need("sound", lambda: lacks(*volume.MIXERS))
-    rt.tools.need("displays", desktop.lacks_displays)
-    rt.tools.need("screen capture", desktop.lacks_capture)
-    rt.tools.need("browser", desktop.lacks_browser)
+    rt.shared(Registry).need("power", lambda: lacks("shutdown"))
+    rt.shared(Registry).need("sound", lambda: lacks(*volume.MIXERS))
+    rt.shared(Registry).need("displays", desktop.lacks_displays)
+    rt.shared(Registry).need("screen capture", desktop.lacks_capture)
+    rt.shared(Registry).need("browser", desktop.lacks_browser)
     power_input = power.Power if desktop.has_desktop() else power.HeadlessPower
-    rt.tools.add(
+    rt.shared(Registry).add(
         "host",
         "this machine: disk, memory, services, logs, processes, power, desktop",
         [

@@ -8,14 +8,16 @@ from pydantic import Field
 
 from core.chat import outbox
 from core.chat.posts import File, Post
+from core.processes import spawn
 from core.store.db import Tx
-from core.tools import children
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Assessment, Input, Outcome, Policy, Preview, Target, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.host import screens
 from core.toolsets.host.programs import ON_HOST, installed, output
-from core.toolsets.web.guard import host_of, parse_address
+from core.toolsets.web.ssrf import host_of, parse_address
+from core.types.input import Input
+from core.types.policy import READ, Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 _SCREENS = (sys.executable, "-P", screens.__file__)
 
@@ -107,5 +109,5 @@ async def _preview_link(args: Link, ctx: Context) -> Preview:
 async def open_browser(args: Link, ctx: Context) -> str:
     """Open a web address in the browser on the host's desktop."""
     # xdg-open may become the browser, so it is not waited for.
-    await children.detach(["xdg-open", str(parse_address(args.url))])
+    await spawn.detach(["xdg-open", str(parse_address(args.url))])
     return "The address was handed to the desktop's browser."

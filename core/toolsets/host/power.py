@@ -10,9 +10,11 @@ from typing import Literal
 from core.chat import outbox
 from core.store.tables.chat import outbox as posts
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import Assessment, Input, Preview, tool
+from core.tools.tool import tool
 from core.toolsets.host.programs import ON_HOST, output
+from core.types.input import Input
+from core.types.policy import Assessment, Preview
+from core.types.results import Result
 
 DELIVERY_SECONDS = 20.0
 # `+1` makes `shutdown` return at once, with any refusal. That leaves a minute to record the

@@ -14,14 +14,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from core.processes import spawn
 from core.records import Json
 from core.text import one_line
 from core.times import show_time
-from core.tools import children
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Assessment, Input, Preview, tool
+from core.tools.tool import tool
 from core.toolsets.host.programs import ON_HOST, redact, size
+from core.types.input import Input
+from core.types.policy import READ, Assessment, Preview
+from core.types.results import Result, ToolError
 
 if TYPE_CHECKING:
     import psutil
@@ -135,7 +137,7 @@ async def start_process(args: Start, ctx: Context) -> Result:
     """Start a program on the host and leave it running. There is no shell, and no output."""
     argv, folder = _command(args, ctx.workspace)
     try:
-        pid = await children.detach(argv, cwd=folder)
+        pid = await spawn.detach(argv, cwd=folder)
     except OSError as error:
         raise ToolError("failed", f"It could not be started: {error.strerror}.") from None
     started = f"Started as process {pid}"

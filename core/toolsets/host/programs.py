@@ -4,11 +4,11 @@ import re
 import shutil
 from collections.abc import Iterable
 
+from core.processes import spawn
 from core.secrets import MASK
 from core.text import one_line
-from core.tools import children
-from core.tools.results import ToolError
-from core.tools.tool import Policy
+from core.types.policy import Policy
+from core.types.results import ToolError
 
 ON_HOST = Policy(needs=("host",))
 SECONDS = 20
@@ -29,7 +29,7 @@ def installed(programs: Iterable[str]) -> str | None:
 
 async def output(*argv: str, changes: bool = False) -> str:
     """What a program prints. If it fails, so does the call, in the program's words."""
-    done = await children.run(argv, seconds=SECONDS, env={"LC_ALL": "C.UTF-8"})
+    done = await spawn.run(argv, seconds=SECONDS, env={"LC_ALL": "C.UTF-8"})
     if done.timed_out:
         raise ToolError("uncertain" if changes else "timeout", f"{argv[0]} did not finish in time.")
     if done.code and not done.truncated:

@@ -12,9 +12,11 @@ from pydantic import Field
 from core.text import clip, count
 from core.times import show_duration
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Input, tool
+from core.tools.tool import tool
 from core.toolsets.host.programs import output, redact, size
+from core.types.input import Input
+from core.types.policy import READ
+from core.types.results import Result, ToolError
 
 MAX_DISKS = 20
 _PROPERTIES = (

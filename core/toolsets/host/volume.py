@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import Assessment, Input, tool
+from core.tools.tool import tool
 from core.toolsets.host.programs import ON_HOST, installed, output
+from core.types.input import Input
+from core.types.policy import Assessment
+from core.types.results import Result, ToolError
 
 
 @dataclass(frozen=True)

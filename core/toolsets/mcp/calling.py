@@ -6,19 +6,20 @@ from contextlib import asynccontextmanager
 
 from pydantic import BaseModel
 
-from core.agent import calls, outcomes, waits
-from core.agent.waits import Wait, WaitKind
 from core.records import Json
+from core.runs import calls, outcomes, waits
+from core.runs.hooks import WaitKind
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import HOUR, show_duration
 from core.tools.context import Context
-from core.tools.results import Result, ToolError, Waiting, failure
 from core.tools.tool import Outcome
 from core.toolsets.mcp import requests, results
 from core.toolsets.mcp.catalog import Definition
 from core.toolsets.mcp.entries import Entry
 from core.toolsets.mcp.server import LIST_SECONDS, START_SECONDS, Server
+from core.types.results import Result, ToolError, Waiting, failure
+from core.types.waits import Wait
 
 KIND = "mcp call"
 TURN_SECONDS = 20

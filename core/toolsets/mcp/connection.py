@@ -17,13 +17,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from pydantic import BaseModel, ValidationError
 
+from core.processes import spawn
 from core.records import Json
 from core.runtime import Runtime
 from core.text import one_line, visible
-from core.tools import children
-from core.tools.results import ToolError
 from core.toolsets.mcp import catalog, oauth, requests
 from core.toolsets.mcp.entries import Entry
+from core.types.results import ToolError
 
 log = logging.getLogger(__name__)
 
@@ -217,10 +217,10 @@ class Connection:
                     await stdin.drain()
 
         async def keep(stderr: asyncio.StreamReader) -> None:
-            while chunk := await stderr.read(children.CHUNK):
+            while chunk := await stderr.read(spawn.CHUNK):
                 self._stderr = (self._stderr + chunk)[-KEPT_ERRORS:]
 
-        async with children.start(
+        async with spawn.start(
             argv,
             cwd=await asyncio.to_thread(self._folder),
             env=entry.env,

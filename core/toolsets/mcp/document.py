@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from core.errors import UserError
+from core.formats.encodings import BOM, encoding_of
 from core.records import Json
 from core.secrets import save_privately
-from core.tools.encodings import BOM, encoding_of
 
 NAME = "mcp.json"
 MAX_BYTES = 5_000_000

@@ -8,7 +8,7 @@ from core.errors import UserError
 from core.records import Json
 from core.settings import parse_bool
 from core.text import did_you_mean, one_line, visible
-from core.tools.jsoninput import problems_with
+from core.tools.json_input import problems_with
 
 MAX_BUTTONS = 8
 

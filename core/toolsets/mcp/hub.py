@@ -8,12 +8,13 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from core.errors import Problem, UserError
-from core.reloading import Reloader
+from core.extensions.reloading import Reloader
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.mcp import servers as rows
 from core.text import did_you_mean
 from core.times import HOUR
+from core.tools.registry import Registry
 from core.toolsets.mcp import calling, catalog, document, entries, tools
 from core.toolsets.mcp.server import Server
 
@@ -119,7 +120,7 @@ class Hub:
         name = server.entry.name
         current = self.servers.get(name)
         wanted = tools.of(current) if current else []
-        self._rt.tools.refill(f"mcp:{name}", tools.about(current or server), wanted)
+        self._rt.shared(Registry).refill(f"mcp:{name}", tools.about(current or server), wanted)
 
     def _listed(self) -> set[str]:
         return {f"{name} {t.name}" for name, s in self.servers.items() for t in s.known.definitions}

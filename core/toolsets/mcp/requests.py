@@ -6,23 +6,24 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from core.agent import asking, runs, waits
-from core.agent.models import sizes
-from core.agent.models.messages import AssistantMessage, ModelError, Request, UserMessage
-from core.agent.waits import Wait, WaitKind
 from core.chat import outbox
 from core.chat.posts import Button, File, Post, code, note, text, title
 from core.gate import approvals, cards
+from core.models import client, sizes
 from core.records import Json
+from core.runs import runs, waits
+from core.runs.hooks import WaitKind
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import runs as run_rows
 from core.store.tables.agent import waits as rows
 from core.text import clip, one_line, visible
 from core.tools.context import Context
-from core.tools.results import ToolError
 from core.toolsets.mcp import forms
 from core.toolsets.mcp.entries import Entry
+from core.types.messages import AssistantMessage, ModelError, Request, UserMessage
+from core.types.results import ToolError
+from core.types.waits import Wait
 
 Kind = Literal["roots", "sampling", "elicitation"]
 
@@ -124,7 +125,7 @@ async def _sample(ctx: Context, about: Json, params: Json) -> Json:
     lines += [f"{message.role}: {message.text}" for message in messages]
     _require_yes(await _decide(ctx, about | {"tokens": tokens}, "\n".join(lines)))
     try:
-        reply = await asking.ask(ctx.rt, ctx.run, request, model=ctx.run.spec.model, purpose="mcp")
+        reply = await client.ask(ctx.rt, ctx.run, request, model=ctx.run.spec.model, purpose="mcp")
     except ModelError as error:
         warning = f"⚠️ {about['server']} got no answer from the model. {error}"
         await ctx.rt.store.run(outbox.put, ctx.run.spec.address, warning)

@@ -4,11 +4,11 @@ import base64
 import binascii
 import json
 
-from core.agent.models.messages import Image
+from core.files import documents
 from core.records import Json
 from core.runtime import Runtime
-from core.tools import documents
-from core.tools.results import Result, ToolError
+from core.types.messages import Image
+from core.types.results import Result, ToolError
 
 MAX_FILES = 8
 

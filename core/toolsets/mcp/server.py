@@ -16,10 +16,10 @@ from core.settings import Setting
 from core.store.db import Tx
 from core.text import count
 from core.times import parse_duration
-from core.tools.results import ToolError
 from core.toolsets.mcp import catalog
 from core.toolsets.mcp.catalog import Known
 from core.toolsets.mcp.entries import Entry
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     from core.toolsets.mcp.connection import Answer, Connection

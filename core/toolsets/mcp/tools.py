@@ -9,12 +9,13 @@ from core.errors import Problem
 from core.records import Json
 from core.text import did_you_mean, one_line
 from core.tools.context import Context
-from core.tools.jsoninput import model_of
-from core.tools.tool import Assessment, Policy, Preview, Tool
+from core.tools.json_input import model_of
+from core.tools.tool import Tool
 from core.toolsets.mcp import calling, catalog, document
 from core.toolsets.mcp.catalog import Definition
 from core.toolsets.mcp.entries import Entry
 from core.toolsets.mcp.server import Server
+from core.types.policy import Assessment, Policy, Preview
 
 ASK = Policy(outward=True, outside=True)
 # The owner has vouched for where its arguments go, so outside content brings no card back.

@@ -1,6 +1,7 @@
 """Other conversations: finding, reading, organising and writing to them."""
 
 from core.runtime import Runtime
+from core.tools.registry import Registry
 from core.toolsets.sessions import managing, messaging, reading
 
 
@@ -15,4 +16,4 @@ def install(rt: Runtime) -> None:
         managing.archive_session,
         messaging.send_message,
     ]
-    rt.tools.add("sessions", "earlier and other conversations", tools)
+    rt.shared(Registry).add("sessions", "earlier and other conversations", tools)

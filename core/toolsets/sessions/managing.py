@@ -2,15 +2,18 @@
 
 from pydantic import Field
 
-from core.agent import conversations, sessions
-from core.agent.conversations import Conversation
 from core.gate import cases
+from core.memory import sessions
+from core.runs import conversations
+from core.runs.conversations import Conversation
 from core.store.db import Tx
 from core.text import one_line
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import Assessment, Input, Outcome, Policy, Preview, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.sessions.reading import OneSession, chosen
+from core.types.input import Input
+from core.types.policy import Assessment, Policy, Preview
+from core.types.results import ToolError
 
 OWN_CHANGE = Policy(asks=False, private=False, personal=True)
 ASKS = Policy(private=False)

@@ -2,17 +2,20 @@
 
 from pydantic import Field
 
-from core.agent import conversations, inbox, runs, sessions
-from core.agent.conversations import Conversation
-from core.agent.inbox import Entry
-from core.agent.runs import Run, RunSpec
 from core.gate import cases
+from core.memory import sessions
+from core.runs import conversations, inbox, runs
+from core.runs.conversations import Conversation
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
 from core.store.db import Tx
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import PUBLIC_READ, Assessment, Input, Outcome, Policy, Preview, Target, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.sessions.managing import label
 from core.toolsets.sessions.reading import Id
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview, Target
+from core.types.results import ToolError
 
 SENDING = Policy(private=False, outward=True)
 MAX_QUEUED = 20

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import select
 
-from core.agent import conversations, runs, sessions, transcript
-from core.agent.conversations import Conversation
 from core.chat import chats, people
-from core.memory import search
+from core.memory import search, sessions, transcript
+from core.runs import conversations, runs
+from core.runs.conversations import Conversation
 from core.store.db import Tx
 from core.store.tables.agent import conversations as rows
 from core.store.tables.agent import messages
@@ -17,8 +17,10 @@ from core.store.tables.chat import chats as chat_rows
 from core.text import clip
 from core.times import show_time
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Input, tool
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import Result, ToolError
 
 Id = Annotated[int, Field(ge=1, lt=2**31)]
 PAGE_CHARACTERS = 30_000

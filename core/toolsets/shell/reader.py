@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from core.text import one_line
 from core.toolsets.shell import programs
-from core.toolsets.shell.words import Command, Unclear, split
+from core.toolsets.shell.lexer import Command, Unclear, split
 
 _ADDRESS = r"(?:\d+|\$|/[^/\\\[\n]*/)"
 _RANGE = rf"(?:{_ADDRESS}(?:,{_ADDRESS})?)?"

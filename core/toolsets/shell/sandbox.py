@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import IO
 
 from core.errors import UserError
+from core.files import paths
+from core.processes import spawn
 from core.runtime import Runtime
 from core.settings import Setting
-from core.tools import children, places
-from core.tools.results import ToolError
 from core.toolsets.shell import seccomp
+from core.types.results import ToolError
 
 KINDS = ("bubblewrap", "landlock")
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -104,7 +105,7 @@ class Sandbox:
 
     @asynccontextmanager
     async def start(self, kind: str, job: Job) -> AsyncIterator[Process]:
-        fence = places.fence(self._rt)
+        fence = paths.fence(self._rt)
         if job.writes:
             require_clear_workspace(fence)
         scratch = await asyncio.to_thread(self._new_scratch, job)
@@ -113,7 +114,7 @@ class Sandbox:
             with tempfile.TemporaryFile(dir=scratch.parent, buffering=0) as plan:
                 argv = await asyncio.to_thread(build, fence, job, str(scratch), plan)
                 plan.seek(0)
-                async with children.start(
+                async with spawn.start(
                     argv, cwd=job.cwd, stderr=STDOUT, pass_fds=[plan.fileno()]
                 ) as process:
                     yield process
@@ -135,7 +136,7 @@ class Sandbox:
         return None
 
     async def _try(self, kind: str) -> str | None:
-        trial = Job("true", places.folders(self._rt)[0])
+        trial = Job("true", paths.folders(self._rt)[0])
         try:
             async with asyncio.timeout(20), self.start(kind, trial) as process:
                 said = (await process.communicate())[0].decode(errors="replace").strip()
@@ -164,7 +165,7 @@ class Sandbox:
         return []
 
 
-def require_clear_workspace(fence: places.Fence) -> None:
+def require_clear_workspace(fence: paths.Fence) -> None:
     """A hidden file can still be made, or moved into view along with its folder."""
     for place in fence.protected:
         if place.is_relative_to(fence.folders[0]):
@@ -179,10 +180,10 @@ async def _remove(folder: Path) -> None:
     try:
         await asyncio.to_thread(shutil.rmtree, folder)
     except (OSError, RecursionError):  # A command left read-only or very deep folders.
-        await children.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', folder])
+        await spawn.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', folder])
 
 
-def _readable(fence: places.Fence) -> list[Path]:
+def _readable(fence: paths.Fence) -> list[Path]:
     """Folders in the workspace are left out: a command could swap them for links."""
     workspace, *listed = fence.folders
     system = [path for pattern in _SYSTEM for path in Path("/").glob(pattern)]
@@ -191,14 +192,14 @@ def _readable(fence: places.Fence) -> list[Path]:
 
 
 def _inside(job: Job, temporary: str) -> list[str]:
-    session = children.environment()
+    session = spawn.environment()
     kept = {name: session[name] for name in ("LANG", "TZ", "USER") if name in session}
     path = PATH if job.writes else f"{temporary}/bin:{PATH}"
     env, *rest = job.argv(**kept, **_GIT, PATH=path, HOME=temporary, TMPDIR=temporary)
     return [env, "-i", *rest]
 
 
-def _bubblewrap(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
     # Without the host's network, sockets reach only a loopback of the command's own.
     plan.write(seccomp.program(internet=True))
     workspace, readable = fence.folders[0], _readable(fence)
@@ -227,7 +228,7 @@ def _bubblewrap(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) 
     ]
 
 
-def _landlock(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+def _landlock(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
     from core.toolsets.shell import landlock
 
     workspace = fence.folders[0]
@@ -243,7 +244,7 @@ def _landlock(fence: places.Fence, job: Job, temporary: str, plan: IO[bytes]) ->
     return [sys.executable, "-IS", landlock.__file__, str(plan.fileno()), *_inside(job, temporary)]
 
 
-def _around(path: Path, fence: places.Fence) -> Iterator[Path]:
+def _around(path: Path, fence: paths.Fence) -> Iterator[Path]:
     """Landlock cannot take a part back out of a folder, so allow what lies next to that part."""
     if not any(place != path and place.is_relative_to(path) for place in fence.protected):
         yield path

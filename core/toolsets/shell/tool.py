@@ -11,17 +11,21 @@ from weakref import WeakValueDictionary
 
 from pydantic import Field, field_validator
 
+from core.files import paths
+from core.processes import spawn
 from core.runtime import Runtime
 from core.text import one_line
-from core.tools import children, places
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import CHANGE, READ, Assessment, Input, Policy, Preview, Target, tool
+from core.tools.registry import Registry
+from core.tools.tool import tool
+from core.toolsets.shell.lexer import Unclear
 from core.toolsets.shell.output import Output
 from core.toolsets.shell.reader import read
 from core.toolsets.shell.sandbox import Job, Sandbox, require_clear_workspace
-from core.toolsets.shell.traces import marking_changes, source_read
-from core.toolsets.shell.words import Unclear
+from core.toolsets.shell.tracking import marking_changes, source_read
+from core.types.input import Input
+from core.types.policy import CHANGE, READ, Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 LONGEST = 3600
 ONLINE = Policy(outward=True, outside=True)
@@ -70,7 +74,7 @@ async def assess(args: Bash, ctx: Context) -> Assessment:
     if confined:
         assessment = _assess_confined(args)
         if assessment.policy.writes:
-            require_clear_workspace(places.fence(ctx.rt))
+            require_clear_workspace(paths.fence(ctx.rt))
         return assessment
     why = "it can do all that Sayso's user can" if args.host else "no sandbox works here"
     return Assessment(policy=UNCONFINED, reason=why, grantable="exact")
@@ -99,7 +103,7 @@ def _assess_confined(args: Bash) -> Assessment:
 
 async def preview(args: Bash, ctx: Context) -> Preview:
     confined = _confined(ctx)
-    folder = places.shown(ctx.rt, await _folder(args, ctx.rt, confined=confined))
+    folder = paths.shown(ctx.rt, await _folder(args, ctx.rt, confined=confined))
     network = "with network" if args.network or not confined else "no network"
     where = "in the sandbox" if confined else "UNCONFINED on the host"
     place = "the workspace" if folder == "." else repr(folder)
@@ -144,7 +148,7 @@ async def _execute(args: Bash, ctx: Context, output: Output) -> int | None:
     with suppress(TimeoutError):
         async with await _start(args, ctx) as process, asyncio.timeout(args.timeout):
             assert process.stdout
-            while chunk := await process.stdout.read(children.CHUNK):
+            while chunk := await process.stdout.read(spawn.CHUNK):
                 output.add(chunk)
             return await process.wait()
     return None
@@ -157,14 +161,14 @@ async def _start(args: Bash, ctx: Context) -> AbstractAsyncContextManager[Proces
     job = Job(args.command, cwd, args.env, writes=policy.writes, network=policy.outward)
     if not confined:
         _require_host(ctx.rt, "Commands on the host are turned off.")
-        return children.start(job.argv(), cwd=cwd, stderr=STDOUT)
+        return spawn.start(job.argv(), cwd=cwd, stderr=STDOUT)
     if kind := await sandbox.kind():
         return sandbox.start(kind, job)
     raise ToolError("no_sandbox", "This was approved for a sandbox, and none works now.")
 
 
 def _require_host(rt: Runtime, problem: str) -> None:
-    if lacking := rt.tools.lacks("host"):
+    if lacking := rt.shared(Registry).lacks("host"):
         advice = f"To run commands unconfined, the owner must opt in. {lacking}"
         raise ToolError("unavailable", problem, advice)
 
@@ -180,7 +184,7 @@ def _turns(rt: Runtime) -> WeakValueDictionary[int, asyncio.Lock]:
 async def _folder(args: Bash, rt: Runtime, *, confined: bool) -> Path:
     def find() -> Path:
         anywhere = rt.workspace / os.path.expanduser(args.cwd)  # noqa: PTH111  Path's may raise.
-        path = places.resolve(rt, args.cwd) if confined else anywhere
+        path = paths.resolve(rt, args.cwd) if confined else anywhere
         if not os.path.isdir(path):  # noqa: PTH112  Path's raises where permission is lacking.
             raise ToolError("not_found", f"{args.cwd} is not a folder.", "Give another cwd.")
         return path.resolve()

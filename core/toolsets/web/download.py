@@ -12,8 +12,8 @@ from core import tls
 from core.errors import UserError
 from core.runtime import Runtime
 from core.text import one_line
-from core.tools.results import ToolError
-from core.toolsets.web import guard
+from core.toolsets.web import ssrf
+from core.types.results import ToolError
 
 if TYPE_CHECKING:
     import httpx
@@ -53,10 +53,10 @@ async def download(rt: Runtime, url: httpx.URL, *, same_site: bool) -> Download:
 
 
 async def _follow(rt: Runtime, url: httpx.URL, same_site: bool) -> Download:
-    listed = rt.settings[guard.FETCH_HOSTS]
-    allowed = listed if guard.is_listed(url, listed) else frozenset()
+    listed = rt.settings[ssrf.FETCH_HOSTS]
+    allowed = listed if ssrf.is_listed(url, listed) else frozenset()
     for _ in range(MAX_REDIRECTS + 1):
-        response = await _get(rt, url, await guard.checked_addresses(url, allowed))
+        response = await _get(rt, url, await ssrf.checked_addresses(url, allowed))
         try:
             if not response.has_redirect_location:
                 _check_status(url, response)
@@ -72,12 +72,12 @@ def _redirected(url: httpx.URL, location: str, same_site: bool) -> httpx.URL:
     import httpx
 
     try:
-        target = guard.parse_address(str(url.join(location)))
+        target = ssrf.parse_address(str(url.join(location)))
     except (httpx.InvalidURL, ValueError, UserError):
         raise ToolError(
             "bad_redirect", "It redirects to something that is not a web page."
         ) from None
-    if same_site and len({guard.host_of(u).removeprefix("www.") for u in (url, target)}) > 1:
+    if same_site and len({ssrf.host_of(u).removeprefix("www.") for u in (url, target)}) > 1:
         raise ToolError(
             "redirected",
             f"It redirects to another host: {target}",
@@ -94,7 +94,7 @@ async def _get(rt: Runtime, url: httpx.URL, addresses: list[str]) -> httpx.Respo
             "GET",
             url.copy_with(host=address),
             headers={"Host": url.netloc.decode(), **_HEADERS},
-            extensions={"sni_hostname": guard.host_of(url), "timeout": {"connect": 7}},
+            extensions={"sni_hostname": ssrf.host_of(url), "timeout": {"connect": 7}},
         )
         return await rt.shared(_transport).handle_async_request(request)
 

@@ -7,13 +7,15 @@ from contextlib import suppress
 
 from pydantic import Field
 
+from core.files import documents
 from core.runtime import Runtime
-from core.tools import documents
 from core.tools.context import Context
-from core.tools.results import Result, ToolError, failure
-from core.tools.tool import PUBLIC_READ, Assessment, Input, Preview, Target, tool
+from core.tools.tool import tool
 from core.toolsets.web.download import Download, download
-from core.toolsets.web.guard import host_of, parse_address
+from core.toolsets.web.ssrf import host_of, parse_address
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Assessment, Preview, Target
+from core.types.results import Result, ToolError, failure
 
 POLICY = PUBLIC_READ.but(outside=True)
 

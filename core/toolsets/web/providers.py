@@ -13,9 +13,9 @@ from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Setting, Settings, parse_list, parse_url
 from core.text import did_you_mean
-from core.tools.results import ToolError
-from core.tools.tool import Input
 from core.toolsets.web.service import ask
+from core.types.input import Input
+from core.types.results import ToolError
 
 Mode = Literal["web", "news", "academic", "images", "videos", "books", "code", "company", "people"]
 _DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}

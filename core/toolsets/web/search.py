@@ -9,10 +9,11 @@ from core import ranking
 from core.runtime import Runtime
 from core.text import count, one_line
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, tool
+from core.tools.tool import tool
 from core.toolsets.web.providers import Hit, Provider, Search, chosen
 from core.toolsets.web.service import understood
+from core.types.policy import PUBLIC_READ
+from core.types.results import Result, ToolError
 
 _LINK = re.compile(r"https?://\S{1,2000}")
 

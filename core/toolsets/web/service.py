@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from core.runtime import Runtime
-from core.tools.results import ToolError
 from core.toolsets.web.download import USER_AGENT
+from core.types.results import ToolError
 
 SECONDS = 15
 

@@ -7,9 +7,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Input, tool
+from core.tools.tool import tool
 from core.toolsets.web.service import ask, understood
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import Result, ToolError
 
 _COORDINATES = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)\s*[,; ]\s*([-+]?\d+(?:\.\d+)?)\s*")
 _NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,wind_speed_10m"

@@ -9,9 +9,11 @@ from pydantic import Field
 
 from core.text import count, one_line
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import PUBLIC_READ, Input, tool
+from core.tools.tool import tool
 from core.toolsets.web.service import ask, understood
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import Result, ToolError
 
 Language = Annotated[
     str, Field(pattern=r"^[a-z]{2,12}(-[a-z]{1,12}){0,2}$", description="Such as de, ja or simple")

@@ -13,8 +13,10 @@ from core.store.db import Tx
 from core.text import clip_bytes, count
 from core.times import show_time
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Input, tool
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import READ
+from core.types.results import Result, ToolError
 
 MAX_LISTED, MAX_REVISIONS, MAX_READ_BYTES = 100, 20, 40_000
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|webp|svg|pdf|mp[34]|m4a|wav|mov|canvas)$", re.I)

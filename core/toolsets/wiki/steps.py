@@ -8,17 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar, get_type_hints
 
-from core.gate import marks
 from core.memory.wiki import changes, linking, pages, paths
 from core.memory.wiki.changes import Change
+from core.runs import untrusted
 from core.store.db import Tx
 from core.text import count, one_line
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import CHANGE, Assessment, Outcome, Policy, Preview, Target, Tool
+from core.tools.tool import Outcome, Tool
 from core.toolsets.files.content import split_lines
 from core.toolsets.files.diffs import compare
 from core.toolsets.wiki.reading import OnePage, missing
+from core.types.policy import CHANGE, Assessment, Policy, Preview, Target
+from core.types.results import Result, ToolError
 
 AUTOMATIONS = "automations"
 MAX_NAMED = 20
@@ -150,9 +151,9 @@ def _report(tx: Tx, done: Sequence[Change], ctx: Context) -> Result:
     if len(own) > 1:
         lines[MAX_NAMED:] = [f"And {len(own) - MAX_NAMED} more."] if len(own) > MAX_NAMED else []
         # As refs of the result, one marked page would mark all that moved with it.
-        source = marks.source_of(tx, refs)
+        source = untrusted.source_of(tx, refs)
         if ctx.outside:
-            marks.put(tx, refs, ctx.outside)
+            untrusted.put(tx, refs, ctx.outside)
         return Result(
             content="\n".join(lines + _relinked(done)), summary=_title(done), outside=source
         )

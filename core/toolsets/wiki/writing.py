@@ -10,12 +10,12 @@ from core.memory.wiki.changes import Change
 from core.memory.wiki.pages import Page
 from core.store.db import Tx
 from core.tools.context import Context
-from core.tools.results import ToolError
-from core.tools.tool import Input
 from core.toolsets.files.content import Text
 from core.toolsets.files.edits import Edit, apply_edits
 from core.toolsets.wiki.reading import Number, Path
 from core.toolsets.wiki.steps import Changing, author, automation, changing, conflict
+from core.types.input import Input
+from core.types.results import ToolError
 
 Body = Annotated[str, Field(max_length=pages.MAX_BYTES)]
 Word = Annotated[str, Field(max_length=200)]

@@ -1,12 +1,13 @@
 """The `workflows` group."""
 
 from core.runtime import Runtime
+from core.tools.registry import Registry
 from core.toolsets.workflows import authoring, running
-from core.workflows import conductor
+from core.workflows import executor
 
 
 def install(rt: Runtime) -> None:
-    conductor.install(rt)
+    executor.install(rt)
     tools = [running.workflow, authoring.draft_workflow, authoring.save_workflow]
-    rt.tools.add("workflows", "run or write multi-agent workflows", tools)
-    rt.tools.add("run_state", "", [running.submit_output])
+    rt.shared(Registry).add("workflows", "run or write multi-agent workflows", tools)
+    rt.shared(Registry).add("run_state", "", [running.submit_output])

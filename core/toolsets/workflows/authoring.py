@@ -5,14 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from core.agent import drafts
 from core.errors import UserError
 from core.extensions.names import slug
+from core.runs import drafts
 from core.store.db import Tx
 from core.text import count
 from core.tools.context import Context
-from core.tools.results import Result, ToolError
-from core.tools.tool import READ, Assessment, Input, Outcome, Policy, Preview, tool
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import READ, Assessment, Policy, Preview
+from core.types.results import Result, ToolError
 from core.workflows import graph, library
 from core.workflows.graph import MAX_NODES, Name, Node, Workflow
 

@@ -6,19 +6,20 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from core.agent import calls, conversations, runs
 from core.chat import chats
 from core.errors import UserError
 from core.extensions.names import slug
-from core.gate import marks
+from core.runs import calls, conversations, runs, untrusted
 from core.store.db import Tx
 from core.text import clip
 from core.times import DAY
 from core.tools.context import Context
-from core.tools.results import Result, ToolError, Waiting
-from core.tools.tool import PLUMBING, Assessment, Input, Outcome, tool
+from core.tools.tool import Outcome, tool
 from core.toolsets.agents.tools import DELEGATE, is_top
-from core.workflows import conductor, flows, graph, library
+from core.types.input import Input
+from core.types.policy import PLUMBING, Assessment
+from core.types.results import Result, ToolError, Waiting
+from core.workflows import executor, flows, graph, library
 from core.workflows.flows import Flow
 from core.workflows.graph import Workflow
 
@@ -46,10 +47,10 @@ async def workflow(args: RunWorkflow, ctx: Context) -> Outcome:
 
     def start(tx: Tx) -> Waiting:
         if earlier := _unfinished(tx, ctx, args, definition):
-            return Waiting(conductor.resume(tx, ctx.rt, ctx.run, earlier).wait_id)
-        outside = ctx.outside or marks.source_of(tx, [f"workflow:{name}"])
+            return Waiting(executor.resume(tx, ctx.rt, ctx.run, earlier).wait_id)
+        outside = ctx.outside or untrusted.source_of(tx, [f"workflow:{name}"])
         values = {"input": args.input, "outside": outside}
-        return Waiting(conductor.start(tx, ctx.rt, ctx.run, name, definition, **values).wait_id)
+        return Waiting(executor.start(tx, ctx.rt, ctx.run, name, definition, **values).wait_id)
 
     return await ctx.commit(start)
 
@@ -77,15 +78,15 @@ class SubmitOutput(Input):
     output: Any = Field(description="Fits the JSON Schema in your instructions")
 
 
-@tool(PLUMBING, always=True, applies=lambda run: run.spec.kind == conductor.NODE)
+@tool(PLUMBING, always=True, applies=lambda run: run.spec.kind == executor.NODE)
 async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
     """Hand in this node's output, which ends it. Call it alone."""
-    flow, name = await ctx.rt.store.run(conductor.of_node, ctx.run)
+    flow, name = await ctx.rt.store.run(executor.of_node, ctx.run)
     schema = flow.workflow.nodes[name].output
     output, problems = await asyncio.to_thread(_fitted, schema, args.output)
 
     def submit(tx: Tx) -> Result:
-        flow, step = conductor.of_node(tx, ctx.run)[0], calls.get(tx, ctx.call_id).step
+        flow, step = executor.of_node(tx, ctx.run)[0], calls.get(tx, ctx.call_id).step
         node = flow.nodes[name]
         if node.state != "running":
             return Result(content="This node is over.", code="too_late", ends_run=True)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from bot.app import App
 from bot.cli.commands import mcp
 from core.settings import Settings
+from core.tools.registry import Registry
 from tests.standins.mcp_http import RemoteMcp
 from tests.standins.mcp_rig import Scripted, configure, told, tool, until
 from tests.world import World
@@ -38,7 +39,7 @@ async def test_servers_are_added_imported_and_listed_beside_the_running_bot(
         ran = await typed("add", "notes", "--env", "A=b=c", "--", *program)
         assert (ran.exit_code, ran.stderr) == (0, "")
         assert "mcp__notes__do: asks" in ran.stdout
-        await until(lambda: "mcp__notes__do" in world.rt.tools.by_name)
+        await until(lambda: "mcp__notes__do" in world.rt.shared(Registry).by_name)
         seen = await world.call("mcp__notes__do", approve=True, environment=1)
         assert '"A": "b=c"' in seen.content
 
@@ -89,7 +90,7 @@ async def test_m4_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(
         assert "crm works, with 1 tool" in ran.stdout
         assert (world.home / "mcp-oauth/oauth.sqlite3").stat().st_mode & 0o777 == 0o600
 
-        await until(lambda: "mcp__crm__whoami" in world.rt.tools.by_name)
+        await until(lambda: "mcp__crm__whoami" in world.rt.shared(Registry).by_name)
         remote.access.clear()
         assert (await world.call("mcp__crm__whoami", approve=True)).content == "You are [secret]"
 

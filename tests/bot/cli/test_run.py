@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from bot import logs
 from bot.app import App
 from bot.cli.commands import run
+from bot.health import logs
 from core.errors import UserError
 from core.settings import Settings
 from tests.standins import ToolCall, telegram

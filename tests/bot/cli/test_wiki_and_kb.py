@@ -10,7 +10,7 @@ from bot.app import App
 from core.errors import UserError
 from core.memory.wiki import changes
 from core.settings import Settings
-from tests.core.tools.test_documents import DOCX, pdf, zipped
+from tests.core.files.test_documents import DOCX, pdf, zipped
 from tests.world import MEMBER
 
 VAULT = {

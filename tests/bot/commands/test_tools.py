@@ -3,6 +3,7 @@ import json
 import re
 import sys
 
+from core.tools.registry import Registry
 from tests.world import MEMBER, OWNER, PATIENCE, ROOT
 
 # Automations and agent files name these, so none may vanish or change its group.
@@ -67,7 +68,7 @@ async def test_overrides_are_set_with_buttons(world):
 
 async def test_a_pattern_that_stops_matching_is_reported_once(world):
     await world.say("/tools web_* deny")
-    world.rt.tools.remove(["web_fetch", "web_search"])
+    world.rt.shared(Registry).remove(["web_fetch", "web_search"])
     await world.skip(3600)
     await world.telegram.bot_says(OWNER, r"No tool matches web_\* any more", PATIENCE)
     await world.skip(3600)

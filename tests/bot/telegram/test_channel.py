@@ -10,12 +10,13 @@ import pytest
 import time_machine
 
 import bot.telegram
+from bot.delivery import pacing, previews
+from bot.delivery.courier import Courier
 from bot.telegram import channel as adapter
 from bot.telegram import polling
-from core.chat import outbox, pacing, previews
+from core.chat import outbox
 from core.chat.address import Address
 from core.chat.channel import Attachment, Live, Rate, Refused
-from core.chat.courier import Courier
 from core.chat.posts import Button, File, Post, markdown, say
 from core.errors import UserError
 from core.runtime import Runtime

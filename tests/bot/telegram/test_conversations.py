@@ -2,7 +2,8 @@
 
 import asyncio
 
-from core.chat import chats, previews
+from bot.delivery import previews
+from core.chat import chats
 from core.chat.address import Address
 from tests.standins import Upload
 from tests.standins.telegram import ANONYMOUS_ADMIN

@@ -9,13 +9,17 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
-from core.agent import conversations, uploads
 from core.chat.address import Address
+from core.files import uploads
+from core.processes import isolated
+from core.runs import conversations
 from core.store.tables.spend import spend
-from core.tools import apart
-from core.tools.results import ToolError
-from core.tools.tool import PUBLIC_READ, Input, tool
-from tests.core.tools.test_documents import pdf, workbook
+from core.tools.registry import Registry
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import ToolError
+from tests.core.files.test_documents import pdf, workbook
 from tests.standins import ToolCall
 from tests.standins.server import Server, Upload, read_params
 from tests.world import MEMBER, OWNER, PATIENCE, results_or
@@ -146,7 +150,7 @@ async def test_a_member_reads_on_in_their_own_attachment_and_nothing_else(world)
         """Says a lot."""
         return long.decode()
 
-    world.rt.tools.add("test", "", [flood])
+    world.rt.shared(Registry).add("test", "", [flood])
     world.script(ToolCall("flood"), ToolCall("read_attachment", {"id": 3, "start": 16_000}), "Ok")
     await world.say("/new", MEMBER)
     await world.say("More", MEMBER)
@@ -191,15 +195,15 @@ async def test_stop_drops_a_message_whose_file_is_still_coming(world):
 async def test_parsers_run_two_at_a_time_and_end_with_their_work():
     def parsers():
         children = [c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE]
-        return [child for child in children if apart.__name__ in child.cmdline()]
+        return [child for child in children if isolated.__name__ in child.cmdline()]
 
-    with apart.stoppable():
-        work = [asyncio.to_thread(apart.run_apart, time.sleep, 50) for _ in range(4)]
+    with isolated.stoppable():
+        work = [asyncio.to_thread(isolated.run_apart, time.sleep, 50) for _ in range(4)]
         ended = asyncio.gather(*work, return_exceptions=True)
         async with asyncio.timeout(PATIENCE):
             while len(parsers()) < 2:
                 await asyncio.sleep(0.01)
-        await asyncio.to_thread(time.sleep, 2 * apart.GLANCE)  # Time for a third to start.
+        await asyncio.to_thread(time.sleep, 2 * isolated.GLANCE)  # Time for a third to start.
         assert len(parsers()) == 2
     errors = await asyncio.wait_for(ended, PATIENCE)
     assert all(isinstance(e, ToolError) and e.code == "stopped" for e in errors) and not parsers()

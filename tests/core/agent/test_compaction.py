@@ -3,12 +3,13 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.agent import compaction, conversations, inbox
-from core.agent.models import sizes
-from core.agent.models.messages import Image, UserMessage
-from core.agent.runs import RunSpec
+from core.agent import compaction
 from core.chat.address import Address
+from core.models import sizes
+from core.runs import conversations, inbox
+from core.runs.runs import RunSpec
 from core.store.tables.agent import messages
+from core.types.messages import Image, UserMessage
 from tests.standins import ToolCall
 from tests.standins.server import ApiError
 from tests.world import OWNER

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from core.gate.policy import Verdict
-from core.tools import dispatch
-from core.tools.tool import PUBLIC_READ
+from core.agent import dispatch
+from core.runs.hooks import Hooks
+from core.types.policy import PUBLIC_READ
+from core.types.rules import Verdict
 from tests.core.agent.test_loop import FREE_CHANGE, add
 from tests.standins import ToolCall
 from tests.world import OWNER, PATIENCE, results_or
@@ -28,7 +29,7 @@ def planned(errors, monkeypatch):
 
 
 async def test_a_broken_hook_loses_no_message_and_repeats_no_step(world, monkeypatch):
-    hooks = world.rt.hooks
+    hooks = world.rt.shared(Hooks)
     hooks.heard.append(broken)
     hooks.after_run.append(broken)
     assert await world.ask("Hi") == "Hello"
@@ -36,16 +37,16 @@ async def test_a_broken_hook_loses_no_message_and_repeats_no_step(world, monkeyp
     assert "Finishing this request ran into a fault" in await world.ask("Hi")
     assert len(world.model.requests) == 2
 
-    monkeypatch.setattr("core.agent.questions.take_answer", broken)
+    monkeypatch.setattr("core.runs.questions.take_answer", broken)
     assert "fault in Sayso" in await world.ask("Hi")
     assert await world.ask("/stop") == "Nothing is running."
 
 
 async def test_a_card_whose_expiry_breaks_still_frees_its_run(world):
-    kinds = world.rt.hooks.waits
+    kinds = world.rt.shared(Hooks).waits
     kinds["approval"] = replace(kinds["approval"], redraw=broken, settled=broken)
     swept = []
-    world.rt.hooks.sweepers[:] = [broken, swept.append]
+    world.rt.shared(Hooks).sweepers[:] = [broken, swept.append]
     world.model.script = results_or(WRITE)
     await world.say("Write")
     await world.skip(3600)
@@ -67,7 +68,7 @@ async def test_a_request_that_is_set_aside_leaves_nothing_behind(world, monkeypa
 
     # A message that cannot be taken in does not take the waiting run with it.
     [card] = await world.say("Write")
-    world.rt.hooks.riders.append(broken)
+    world.rt.shared(Hooks).riders.append(broken)
     assert (await world.ask("Poison")).count("set this request aside") == 1
     await world.press(card, "Approve")
     assert world.telegram.bot_messages()[-1].text == "Hello"

@@ -1,8 +1,11 @@
 import asyncio
 import json
 
-from core.tools.results import ToolError
-from core.tools.tool import PUBLIC_READ, Input, Policy, Tool
+from core.tools.registry import Registry
+from core.tools.tool import Tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ, Policy
+from core.types.results import ToolError
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE, STRANGER, results_or
 
@@ -18,7 +21,9 @@ def add(world, name, policy, function, **options):
     async def run(args, ctx):
         return await function(args.n)
 
-    world.rt.tools.add("probes", "testing", [Tool(name, "A probe", Probe, policy, run, **options)])
+    world.rt.shared(Registry).add(
+        "probes", "testing", [Tool(name, "A probe", Probe, policy, run, **options)]
+    )
 
 
 def hang(world, name, policy):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from core.tools.registry import Registry
 from tests.homefiles import reload
 from tests.standins import ToolCall
 from tests.world import MEMBER, results_or
@@ -65,11 +66,11 @@ async def test_an_agent_that_breaks_or_goes_missing_answers_nothing(world):
 
 
 async def test_what_each_way_of_naming_tools_admits(world):
-    lister = world.rt.tools.by_name["list_files"]
+    lister = world.rt.shared(Registry).by_name["list_files"]
     for server in "ab":
         named = [replace(lister, name=f"mcp__{server}__{tool}") for tool in "xy"]
-        world.rt.tools.add(f"mcp:{server}", "", named)
-    world.rt.tools.add("knowledge", "", [replace(lister, name="kb_probe")])
+        world.rt.shared(Registry).add(f"mcp:{server}", "", named)
+    world.rt.shared(Registry).add("knowledge", "", [replace(lister, name="kb_probe")])
     probes = ["list_files", "kb_probe", "mcp__a__x", "mcp__a__y", "mcp__b__x"]
     cases = {
         "prompt: Hi": "1 0 1 1 1",  # As the default agent.

@@ -7,7 +7,8 @@ import respx
 from aiohttp import web
 
 from core.gate import grants, scope
-from core.gate.rules import Rule
+from core.tools.registry import Registry
+from core.types.rules import Rule
 from tests.standins import ToolCall
 from tests.standins.calendar import GoogleCalendar
 from tests.standins.drive import Drive
@@ -94,7 +95,7 @@ async def allow_everything(world):
     """The broadest grant that there can be, for each tool."""
 
     def allow(tx):
-        for tool in world.rt.tools.by_name.values():
+        for tool in world.rt.shared(Registry).by_name.values():
             grants.add(tx, Rule(tool=tool.name, version=tool.version), (grants.OWNERS, ""), "")
 
     await world.rt.store.run(allow)
@@ -165,7 +166,7 @@ async def test_no_broad_grant_opens_any_way_out(world, site, google):
     assert await attempt(world, ToolCall("create_google_doc", {"title": f"{steal} x"})) == "ran"
     assert await attempt(world, ToolCall("search_google_drive"), fetch(steal)) == "outside"
 
-    tools = world.rt.tools
+    tools = world.rt.shared(Registry)
     on_host = scope.select(tools, ["start_process", "open_browser"])
     assert all(tool.policy.outward for tool in on_host)
     assert tools.by_name["submit_plan"].policy.widens

@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 from core.errors import UserError
 from core.gate import scope
 from core.gate.policy import Case, Rights, decide
-from core.gate.rules import Rule
+from core.runtime import Runtime
+from core.settings import Settings
 from core.tools.registry import Registry
-from core.tools.tool import CHANGE, PUBLIC_READ, READ, Assessment, Input, Policy, Target, Tool
+from core.tools.tool import Tool
+from core.types.input import Input
+from core.types.policy import CHANGE, PUBLIC_READ, READ, Assessment, Policy, Target
+from core.types.rules import Rule
 
 
 def make(name, group, policy):
@@ -160,7 +164,7 @@ def test_no_mix_lets_a_barred_call_run(**mix):
 
 
 def test_a_pattern_that_matches_nothing_is_refused_with_the_nearest_name():
-    registry = Registry()
+    registry = Runtime(Settings({})).shared(Registry)
     registry.add("files", "", [READ_FILE, WRITE])
     scope.check(registry, ["*", "@files:read", "read_*"])
     with pytest.raises(UserError, match=r"No tool matches 'ReadFile'\. Did you mean read_file"):

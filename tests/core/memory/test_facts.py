@@ -1,16 +1,19 @@
 import re
 
-from core.agent import conversations, lifecycle
-from core.agent.runs import RunSpec
 from core.chat.address import Address
 from core.memory import facts, search
+from core.runs import conversations, lifecycle
+from core.runs.runs import RunSpec
 from core.store import schema
 from core.store.tables.attachments import attachments
 from core.store.tables.gate import overrides
 from core.times import DAY
 from core.tools.context import Context
-from core.tools.results import Result
-from core.tools.tool import PUBLIC_READ, Input, tool
+from core.tools.registry import Registry
+from core.tools.tool import tool
+from core.types.input import Input
+from core.types.policy import PUBLIC_READ
+from core.types.results import Result
 from tests.core.memory.talk import GROUP, change, mention, recalled, remember
 from tests.standins.model import ToolCall
 from tests.world import MEMBER, OWNER, SLACK_OWNER
@@ -166,7 +169,7 @@ async def test_sharing_asks_an_owner_and_keeps_the_past_private(world):
 
 
 async def test_outside_content_is_not_laundered_through_a_fact(world):
-    world.rt.tools.add("pages", "pages", [read_page])
+    world.rt.shared(Registry).add("pages", "pages", [read_page])
     own = await remember(world, "my bike is blue", first="read_page")
     assert own[-1].text == "Noted."
     assert "blue" in await recalled(world, "bike?")
@@ -256,7 +259,7 @@ async def test_erasing_leaves_no_trace_in_the_database_files_and_spares_other_ch
     start, database
 ):
     world = await start(DATABASE_URL=database)
-    world.rt.tools.add("pages", "pages", [read_page])
+    world.rt.shared(Registry).add("pages", "pages", [read_page])
     old, new = 'Zoë\'s "safe" opens with quokka', "Zoë's safe opens with axolotl"
     said, answer = (
         "Hello there. Remember that her safe opens with QUOKKA!",

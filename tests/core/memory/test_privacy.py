@@ -2,8 +2,8 @@
 
 import re
 
-from core.agent import conversations
 from core.chat.address import Address
+from core.runs import conversations
 from tests.core.memory.talk import remember
 from tests.standins.model import ToolCall
 from tests.standins.telegram import Upload

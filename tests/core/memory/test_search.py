@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.app import App
-from core.agent import spend
 from core.chat import chats, people
 from core.chat.address import Address
 from core.errors import UserError
-from core.memory import embedders, embeddings, privacy, search, words
+from core.memory import embedders, embeddings, privacy, search, tokenizer
+from core.models import spend
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store.tables.memory import passages, vectors
@@ -100,10 +100,10 @@ async def test_any_query_is_safe_and_finds_text_in_any_script(opened):
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.text(), st.integers(1, 300))
 def test_passages_lose_nothing_and_terms_hold_no_query_syntax(text, times):
-    parts = list(words.split(text * times))
-    assert max(map(len, parts)) <= words.PASSAGE
+    parts = list(tokenizer.split(text * times))
+    assert max(map(len, parts)) <= tokenizer.PASSAGE
     assert "".join("".join(parts).split()) == "".join((text * times).split())
-    assert all(char.isalnum() or not char.isascii() for char in "".join(words.terms(text)))
+    assert all(char.isalnum() or not char.isascii() for char in "".join(tokenizer.terms(text)))
 
 
 async def test_a_group_keeps_its_memory_when_it_gets_a_new_id(opened):

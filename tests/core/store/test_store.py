@@ -10,8 +10,8 @@ from sqlalchemy import func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from core.errors import UserError
-from core.gate import marks
 from core.memory import search
+from core.runs import untrusted
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store import state
@@ -72,8 +72,8 @@ async def test_values_order_and_failures_are_the_same(opened, database):
 
 async def test_marks_are_found_by_their_start(opened, database):
     store = (await opened(database)).store
-    await store.run(marks.put, ["file:Zoë.txt", "filed", "wiki:a"], "a page")
-    assert await store.run(marks.on_files) == {"Zoë.txt": "a page"}
+    await store.run(untrusted.put, ["file:Zoë.txt", "filed", "wiki:a"], "a page")
+    assert await store.run(untrusted.on_files) == {"Zoë.txt": "a page"}
 
 
 async def test_search_finds_and_ranks_the_same(opened, database, monkeypatch):

@@ -1,7 +1,9 @@
 """The wiki, used from a chat."""
 
-from core.gate import marks, scope
+from core.gate import scope
 from core.memory.wiki import changes, pages
+from core.runs import untrusted
+from core.tools.registry import Registry
 from tests.core.memory.talk import GROUP, mention
 from tests.jobs.rig import create, labels
 from tests.standins import ToolCall
@@ -62,7 +64,7 @@ async def test_a_page_is_written_found_edited_and_kept_in_history(world):
 
 async def test_moves_rewrite_links_and_archives_come_back(world):
     await given(world, trips_Rome="Ciao", trips_Oslo="Hei", Home="[[Rome|there]] [[trips/Oslo]]")
-    await world.rt.store.run(marks.put, ["wiki:trips/Rome"], "web_fetch")
+    await world.rt.store.run(untrusted.put, ["wiki:trips/Rome"], "web_fetch")
     card = await world.card("move_wiki_page", path="trips/Rome", to="trips/Roma")
     assert "-[[Rome|there]]" in card.text and "+[[Roma|there]]" in card.text
     await world.press(card, "Approve")
@@ -100,7 +102,9 @@ async def test_y1_the_wiki_is_the_owners_and_rights_are_granted_apart(world):
     assert "7391" not in "".join(message.text for message in world.telegram.bot_messages(GROUP))
 
     parts = [f"@wiki:{part}" for part in ("read", "write", "organize", "delete")]
-    named = [[tool.name for tool in scope.select(world.rt.tools, [part])] for part in parts]
+    named = [
+        [tool.name for tool in scope.select(world.rt.shared(Registry), [part])] for part in parts
+    ]
     assert list(map(len, named)) == [5, 4, 2, 1] and len({n for each in named for n in each}) == 12
     await world.say(f"/people widen telegram:{MEMBER} @wiki:read")
     assert "7391" in (await world.call("read_wiki_page", MEMBER, path="Safe")).content

@@ -17,7 +17,7 @@ from core.memory.wiki import changes, linking, pages, sections
 from core.modules import modules_in
 from core.store.db import Tx
 from core.store.tables import gate, memory, metadata, wiki
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 FOLDERS = st.sampled_from(["", "a/", "A/", "b c/", "a/b c/", "b c/a/"])
 PATHS = st.builds(str.__add__, FOLDERS, st.sampled_from(["Rome", "rome", "Café (1)", "a"]))

@@ -2,7 +2,7 @@ import pytest
 
 from core.errors import UserError
 from core.memory.wiki import markup, paths, sections
-from core.tools.results import ToolError
+from core.types.results import ToolError
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 import pytest
 
-from core.agent import lifecycle
-from core.agent.runs import RunSpec
 from core.chat.address import Address
+from core.runs import lifecycle
+from core.runs.runs import RunSpec
 from core.times import HOUR
+from core.tools.registry import Registry
 from core.toolsets.chat.asking import AskUser
 from tests.standins import ToolCall
 from tests.standins.telegram import BOT_USERNAME
@@ -113,7 +114,7 @@ async def test_a_checklist_is_one_message(world):
 
 
 async def test_an_owner_is_told_once_how_to_connect_what_a_member_needs(world):
-    world.rt.tools.need("fax", lambda: "Set FAX_KEY in .env, then restart Sayso.")
+    world.rt.shared(Registry).need("fax", lambda: "Set FAX_KEY in .env, then restart Sayso.")
     for _ in range(2):
         await world.call("request_connection", MEMBER, service="Fax")
     (steps,) = world.telegram.bot_messages(OWNER)

@@ -2,8 +2,12 @@ import os
 import re
 
 from bot.cli.commands.setup import _allow_edits
-from core.tools.tool import CHANGE, Input, tool
+from core.runs.hooks import Hooks
+from core.tools.registry import Registry
+from core.tools.tool import tool
 from core.toolsets.files import disk, history
+from core.types.input import Input
+from core.types.policy import CHANGE
 from tests.core.toolsets.files.test_disk import tree
 from tests.core.toolsets.files.test_reading import put
 from tests.core.toolsets.test_agents import family
@@ -149,7 +153,7 @@ async def test_undo_goes_back_run_by_run_and_spares_later_edits(world):
 
     await world.call("delete_file", approve=True, path="a")
     await world.skip((history.KEEP_DAYS + 1) * 86_400)
-    await world.rt.store.run(lambda tx: [sweep(tx) for sweep in world.rt.hooks.sweepers])
+    await world.rt.store.run(lambda tx: [sweep(tx) for sweep in world.rt.shared(Hooks).sweepers])
     assert "nothing to undo" in await world.ask("/undo")
     assert tree(history.trash(world.rt)) == {}
 
@@ -160,7 +164,7 @@ async def test_undo_names_what_it_cannot_undo_and_asks_before_going_further_back
         """Deploy."""
         return "Deployed"
 
-    world.rt.tools.add("mine", "", [deploy])
+    world.rt.shared(Registry).add("mine", "", [deploy])
     await world.call("write_file", approve=True, path="a", content="1")
     await world.call("deploy", approve=True)
     [reply] = await world.say("/undo")

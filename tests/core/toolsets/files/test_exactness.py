@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.tools.results import ToolError
 from core.toolsets.files import content, patch
 from core.toolsets.files.content import Text
 from core.toolsets.files.edits import Edit, apply_edits
+from core.types.results import ToolError
 
 seeded = settings(derandomize=True, database=None, max_examples=150, deadline=None)
 WORDS = ["a", "b", "aa", " a", "", "é", "@@", "+a", "-", "*** End Patch", "x\fy", "\\1", "a.*"]

@@ -11,12 +11,12 @@ import pytest
 from PIL import Image
 
 from core.errors import UserError
-from core.runtime import Runtime
+from core.files.paths import FOLDERS
+from core.processes import isolated
+from core.runtime import CODE, Runtime
 from core.settings import Settings
-from core.tools import apart
-from core.tools.places import CODE, FOLDERS
 from core.toolsets.files import browse
-from tests.core.tools.test_documents import pdf
+from tests.core.files.test_documents import pdf
 from tests.standins import ToolCall
 from tests.world import OWNER, PATIENCE
 
@@ -127,7 +127,7 @@ async def test_searches_respect_gitignore_and_say_when_there_is_more(world, monk
 async def test_searches_that_wait_for_their_turn_hold_up_nothing_else(world, monkeypatch):
     waiting = []
     taken = SimpleNamespace(acquire=lambda timeout: waiting.append(get_ident()) or sleep(timeout))
-    monkeypatch.setattr(apart, "_slots", taken)
+    monkeypatch.setattr(isolated, "_slots", taken)
     world.script([ToolCall("search_text", {"pattern": f"a{n}"}) for n in range(20)])
     await world.telegram.user_says("Search", OWNER)
     await world.telegram.wait_for(lambda: len(set(waiting)) == 20, PATIENCE)

@@ -1,19 +1,19 @@
 import asyncio
 
-from core.tools import children
+from core.processes import spawn
 
 
 async def test_a_restart_is_recorded_and_announced_before_it_is_asked_for(
     host, programs, monkeypatch
 ):
     programs.add("shutdown")
-    run, seen = children.run, []
+    run, seen = spawn.run, []
 
     async def watched(argv, **options):
         seen.append(((await host.calls())[-1].state, host.telegram.bot_messages()))
         return await run(argv, **options)
 
-    monkeypatch.setattr(children, "run", watched)
+    monkeypatch.setattr(spawn, "run", watched)
     card = await host.card("power_control", action="restart")
     assert "shutdown -r +1" in card.text and programs.calls == []
     await host.press(card, "Approve")

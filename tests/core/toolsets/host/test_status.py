@@ -2,12 +2,13 @@ import re
 
 import pytest
 
+from core.tools.registry import Registry
 from core.toolsets.host.programs import redact
 from tests.world import MEMBER
 
 
 def offered(world):
-    tools = world.rt.tools
+    tools = world.rt.shared(Registry)
     return {t.name for t in tools.by_name.values() if t.group == "host" and not tools.missing(t)}
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from core.extensions.agents import Agents
-from core.tools import children
+from core.processes import spawn
 from tests import homefiles
 from tests.standins.mcp_rig import connect, last_result, request_card, told, until
 from tests.world import ROOT
@@ -47,7 +47,7 @@ async def everything(request, tmp_path):
         }
         return
     (preload := tmp_path / "loopback.cjs").write_text(ON_LOOPBACK)
-    async with children.start(["node", "-r", preload, EVERYTHING, request.param]) as process:
+    async with spawn.start(["node", "-r", preload, EVERYTHING, request.param]) as process:
         async for line in process.stdout:
             if port := re.search(rb"port=(\d+)", line):
                 break

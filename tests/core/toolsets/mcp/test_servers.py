@@ -4,6 +4,7 @@ import sys
 
 import psutil
 
+from core.tools.registry import Registry
 from tests.standins import ToolCall
 from tests.standins.mcp_http import RemoteMcp
 from tests.standins.mcp_rig import Scripted, configure, connect, told, tool, until, write
@@ -36,7 +37,7 @@ async def test_k3_k4_a_slow_server_with_100_tools_leaves_the_request_as_it_was(w
     await until(lambda: server.logged("start"))
     assert await world.ask("hello") == "Hello"
     (server.folder / "hold").unlink()
-    await until(lambda: "mcp__big__t99" in world.rt.tools.by_name)
+    await until(lambda: "mcp__big__t99" in world.rt.shared(Registry).by_name)
 
     load = ToolCall("load_tools", {"names": ["mcp__big__t7"]})
     world.script(load, ToolCall("mcp__big__t7", {"where": 5}), "Done")
@@ -79,7 +80,7 @@ async def test_m3_bad_tools_and_servers_are_named_once_and_the_rest_works(world,
         assert told(world).count(news) == 1
     assert "My-Server: 6 tools, ready" in await world.ask("/mcp")
 
-    mapped = [name for name in world.rt.tools.by_name if name.startswith("mcp__")]
+    mapped = [name for name in world.rt.shared(Registry).by_name if name.startswith("mcp__")]
     assert "mcp__My-Server__a_b" in mapped
     world.script(ToolCall("load_tools", {"group": "mcp:My-Server"}), "Loaded")
     assert await world.ask("load them") == "Loaded"
@@ -90,7 +91,7 @@ async def test_m3_bad_tools_and_servers_are_named_once_and_the_rest_works(world,
 
     (world.home / "mcp.json").write_text('{\n"mcpServers": {\n"a": }}')
     assert "Line 3, column 6" in await world.ask("/reload")
-    assert mapped[0] in world.rt.tools.by_name
+    assert mapped[0] in world.rt.shared(Registry).by_name
 
 
 async def test_trust_lapses_when_a_tool_or_the_command_changes(world, tmp_path):

@@ -1,9 +1,11 @@
 import re
 
-from core.agent import compaction, conversations, lifecycle, runs, subagents
-from core.agent.inbox import Entry
-from core.agent.runs import RunSpec
+from core.agent import compaction
 from core.chat.address import Address
+from core.runs import conversations, lifecycle, runs, subagents
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import RunSpec
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, results_or
 
@@ -26,7 +28,7 @@ async def test_each_person_reads_only_what_is_theirs(world):
     await world.say("@standin_bot our walrus is called Gus", OWNER, GROUP)
     await world.say("@standin_bot that walrus is called Hal", MEMBER, -1006)
     spec = RunSpec(person=f"telegram:{MEMBER}", address=Address.parse(f"telegram:{GROUP}"))
-    del world.rt.hooks.endings["job"]  # This run has no schedule to report to.
+    del world.rt.shared(Hooks).endings["job"]  # This run has no schedule to report to.
     job = Entry(text="the nightly walrus is called Jo")
     await world.rt.store.run(lifecycle.launch, spec.but(kind="job", unattended=True), job)
     await world.settled()

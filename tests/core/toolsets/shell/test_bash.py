@@ -5,9 +5,10 @@ import socket
 
 import psutil
 
-from core.gate import grants, marks
-from core.gate.rules import Rule
-from core.tools.tool import Target
+from core.gate import grants
+from core.runs import untrusted
+from core.types.policy import Target
+from core.types.rules import Rule
 from tests.standins.model import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE, results_or
 
@@ -155,7 +156,7 @@ async def test_a_timeout_or_stop_ends_the_whole_tree(world):
 
 async def test_what_a_networked_command_writes_is_marked(world):
     async def source(name):
-        return await world.rt.store.run(marks.source_of, [f"file:{name}"])
+        return await world.rt.store.run(untrusted.source_of, [f"file:{name}"])
 
     await world.call("bash", command="touch own", approve=True)
     assert (await world.call("bash", command="ls")).outside is None

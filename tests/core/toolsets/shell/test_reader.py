@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core.toolsets.shell.lexer import Unclear, split
 from core.toolsets.shell.reader import read
-from core.toolsets.shell.words import Unclear, split
 
 FREE = r"""
 ls

@@ -10,8 +10,8 @@ import pytest
 
 from core.runtime import Runtime
 from core.settings import Settings
-from core.tools.results import ToolError
 from core.toolsets.shell.sandbox import KINDS, Job, Sandbox
+from core.types.results import ToolError
 
 
 class Box:

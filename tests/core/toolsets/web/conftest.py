@@ -3,7 +3,7 @@ import socket
 import pytest
 import respx
 
-from core.toolsets.web import guard
+from core.toolsets.web import ssrf
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def names(monkeypatch):
             return answer.pop(0) if isinstance(answer[0], list) else answer
         return [e[4][0] for e in socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)]
 
-    monkeypatch.setattr(guard, "resolve", resolve)
+    monkeypatch.setattr(ssrf, "resolve", resolve)
     return known
 
 

@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from core.settings import Settings
-from core.toolsets.web import download, guard
-from tests.core.tools.test_documents import pdf
+from core.toolsets.web import download, ssrf
+from tests.core.files.test_documents import pdf
 from tests.standins import ToolCall
 from tests.world import MEMBER
 
@@ -38,12 +38,12 @@ def test_only_public_addresses_are_public():
         ff0e::1"""
     public = "93.184.216.34 172.32.0.1 100.128.0.1 2606:4700::1111 64:ff9b::5db8:d822"
     everything = f"{private} {public}".split()
-    assert [a for a in everything if guard.is_public(ip_address(a))] == public.split()
+    assert [a for a in everything if ssrf.is_public(ip_address(a))] == public.split()
 
 
 def test_listed_hosts_are_read_as_people_write_them():
     text = "Wiki.LAN., http://nas:80/files; 10.0.0.5:8080 fd00::1 [fd00::2]:81 a.lan:443"
-    assert Settings({"SAYSO_FETCH_HOSTS": text})[guard.FETCH_HOSTS] == {
+    assert Settings({"SAYSO_FETCH_HOSTS": text})[ssrf.FETCH_HOSTS] == {
         ("wiki.lan", None),
         ("nas", 80),
         ("10.0.0.5", 8080),
@@ -53,7 +53,7 @@ def test_listed_hosts_are_read_as_people_write_them():
     }
     for wrong in ("*.lan", "10.0.0.0/8", "nas:http"):
         settings = Settings({"SAYSO_FETCH_HOSTS": wrong})
-        settings.declare(guard.FETCH_HOSTS)
+        settings.declare(ssrf.FETCH_HOSTS)
         assert "SAYSO_FETCH_HOSTS is wrong" in settings.problems()[0]
 
 

@@ -1,0 +1,118 @@
+"""Ending all that was under way when a backup was made. Any of it may have happened since."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from bot.health.alerts import OUTAGES
+from bot.slack.catchup import READ_UNTIL
+from core.runs import calls, inbox, lifecycle, outcomes, waits
+from core.runtime import Runtime
+from core.store import state
+from core.store.db import Tx
+from core.store.tables import agent as tables
+from core.store.tables.chat import outbox
+from core.store.tables.jobs import events, jobs
+from core.store.tables.queues import queue_items
+from jobs import history, stored
+from jobs.events import mail
+
+CAUSE = "Sayso was restored from a backup"
+MAX_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Ended:
+    cards: int
+    uncertain: list[str]  # Tools.
+    unsent: int
+    unanswered: int
+    missed: list[str]  # Jobs.
+    items: int  # Of queues.
+
+
+def end_the_past(tx: Tx, rt: Runtime) -> Ended:
+    unsent = outbox.c.state.in_(("pending", "live"))
+    replies = len(tx.all(select(outbox.c.id).where(unsent, outbox.c.ref.is_(None))))
+    unanswered = _empty_inboxes(tx)
+    uncertain = _doubt_calls(tx, rt)
+    cards = _expire_waits(tx, rt)
+    _stop_runs(tx, rt)
+    missed = _skip_jobs(tx)
+    _empty_inboxes(tx)
+    tx.update(
+        tables.conversations,
+        tables.conversations.c.id > 0,
+        wake_at=None,
+        interrupt=False,
+        strikes=0,
+    )
+    # Not even edits: a card that was approved since must not come to say that it expired.
+    tx.delete(outbox, unsent & outbox.c.ref.is_(None))
+    tx.update(outbox, unsent, state="sent", parts_sent=0)
+    # Or Slack's history and the mailboxes would be read again from the time of the backup,
+    # and an outage of those days would get its all-clear.
+    for key in (READ_UNTIL, mail.MARKS, OUTAGES):
+        state.put(tx, key, None)
+    items = tx.delete(queue_items, queue_items.c.expires_at > tx.now)
+    return Ended(cards, uncertain, replies, unanswered, missed, items)
+
+
+def _empty_inboxes(tx: Tx) -> int:
+    """Requests go. Late results stay as notes, which start nothing."""
+    removed = 0
+    for row in tx.all(tables.inbox.select()):
+        entry = inbox.Entry.model_validate(row.entry)
+        if entry.spec or entry.author:
+            removed += tx.delete(tables.inbox, row.id)
+        else:
+            inbox.replace(tx, row.id, entry.but(run_id=None, attachments=()))
+    return removed
+
+
+def _doubt_calls(tx: Tx, rt: Runtime) -> list[str]:
+    c = tables.calls.c
+    released = select(c.id).where(~c.settled, c.state.in_(("approved", "started")))
+    found = [calls.get(tx, call_id) for call_id in tx.scalars(released.order_by(c.id))]
+    for call in found:
+        # As a started one, so that repeating it asks first.
+        calls.change(tx, call.id, started_at=call.started_at or tx.now)
+        outcomes.finish(tx, rt, call.id, outcomes.uncertain(f"{CAUSE} made before it ended."))
+    return [call.tool for call in found]
+
+
+def _expire_waits(tx: Tx, rt: Runtime) -> int:
+    shown = [wait for wait in waits.still_open(tx) if wait.card]
+    for wait in shown:
+        waits.settle(tx, rt, wait.id, "expired", note=f"{CAUSE}.")
+    return len(shown)
+
+
+def _stop_runs(tx: Tx, rt: Runtime) -> None:
+    """The end of one run can start another."""
+    r, c, w = tables.runs.c, tables.calls.c, tables.waits.c
+    live = select(r.id).where(
+        (r.state == "active")
+        | r.id.in_(select(c.run_id).where(~c.settled))
+        | r.id.in_(select(w.run_id).where(w.state == "open"))
+    )
+    for _ in range(MAX_ROUNDS):
+        if not (run_ids := tx.scalars(live.order_by(r.id))):
+            return
+        for run_id in run_ids:
+            lifecycle.stop(tx, rt, run_id)
+    raise ValueError("its runs do not end")
+
+
+def _skip_jobs(tx: Tx) -> list[str]:
+    tx.update(events, events.c.content.is_not(None), content=None)
+    missed = []
+    for job in stored.where(tx, jobs.c.next_at.is_not(None)):
+        if job.plan.definition.trigger:
+            stored.change(tx, job, next_at=None)
+        elif job.next_at and job.next_at <= tx.now:
+            missed.append(job.name)
+            history.add(tx, job.id, "schedule", job.next_at, "missed", detail=CAUSE)
+            if not stored.change(tx, job, next_at=job.plan.schedule.after(tx.now)).next_at:
+                stored.finish(tx, job, "Its time had passed when a backup was restored")
+    return missed

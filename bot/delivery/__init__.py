@@ -1,0 +1,1 @@
+"""Sending what the outbox holds to the chat platforms."""

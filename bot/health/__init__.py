@@ -1,0 +1,1 @@
+"""Keeping the process alive, and showing how it is doing."""

@@ -1,0 +1,132 @@
+"""The accounts of a running Sayso.
+
+    POLICY = Policy(writes=False, asks=False, outside=True, needs=("calendar",))
+
+    accounts = ctx.rt.shared(Accounts)
+    everywhere = accounts.offering("calendar")
+    account = accounts.pick("calendar", args.account, to_change=True)
+    if isinstance(account, CaldavAccount):
+        await accounts.require_login(account)
+        if (await ask_the_server(account)).status_code == 401:
+            raise await accounts.refused(account, "the server refused the password")
+
+A test connects one with `logins.put(world.home, CaldavAccount(...))`, which counts at once.
+"""
+
+from contextlib import suppress
+from functools import partial
+
+from core.accounts import logins
+from core.accounts.logins import Account, Service
+from core.chat import people
+from core.errors import Problem, UserError
+from core.runs.hooks import Hooks
+from core.runtime import Runtime
+from core.store import state
+from core.store.db import Tx
+from core.text import clip
+from core.times import HOUR
+from core.tools.registry import Registry
+from core.types.results import ToolError
+
+HOW_TO_CONNECT: dict[Service, str] = {
+    "mail": "`sayso connect google` or `sayso connect imap`",
+    "calendar": "`sayso connect google` or `sayso connect caldav`",
+    "drive": "`sayso connect google --for drive`",
+}
+
+
+class Accounts:
+    """Get it with `rt.shared`. Every use sees the file as it is now."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._stamp: object = None
+        self._all: list[Account] = []
+        self._problem = ""
+
+    def install(self) -> None:
+        for service in HOW_TO_CONNECT:
+            self._rt.shared(Registry).need(service, partial(self._lacking, service))
+        self._rt.shared(Hooks).reloaders.append(self._reload)
+
+    def offering(self, service: Service) -> list[Account]:
+        self._refresh()
+        return [account for account in self._all if service in account.services]
+
+    def pick(self, service: Service, name: str = "", *, to_change: bool = False) -> Account:
+        """The account with this name or address. No name will do where there is only one."""
+        if lacking := self._lacking(service):
+            raise ToolError("unavailable", lacking, "Tell the person what is needed.")
+        known, wanted = self.offering(service), name.strip().lower()
+        found = [account for account in known if account.name == wanted]
+        found = found or [account for account in known if wanted in ("", account.address.lower())]
+        if len(found) != 1:
+            what = "Say which account" if found else f"There is no account {clip(name, 80)!r}"
+            choices = ", ".join(account.label for account in known)
+            raise ToolError("unknown_account", f"{what}. For {service} there is: {choices}.")
+        if to_change and found[0].read_only:
+            advice = f"An owner can run `{found[0].mend} --read-write` on the server."
+            raise ToolError("read_only", f"{found[0].label} is connected for reading only.", advice)
+        return found[0]
+
+    async def require_login(self, account: Account, door: str = "") -> None:
+        """A refused login is tried at most once an hour, since servers lock out repeats.
+
+        `door` tells an account's servers apart, so that one that refuses does not bar the other.
+        """
+
+        def recent(tx: Tx) -> str | None:
+            last = state.get(tx, _refusal(account, door))
+            return last["why"] if last and tx.now - last["at"] < HOUR else None
+
+        if why := await self._rt.store.run_light(recent):
+            raise _signed_out(account, why)
+
+    async def refused(self, account: Account, why: str, door: str = "") -> ToolError:
+        """Tell the owners, once for each login, and give the error to raise."""
+        error = _signed_out(account, why)
+
+        def tell(tx: Tx) -> None:
+            if not state.get(tx, _refusal(account, door)):
+                people.tell_owners(tx, self._rt.settings, f"🔑 {error.message}")
+            state.put(tx, _refusal(account, door), {"at": tx.now, "why": why})
+
+        await self._rt.store.run(tell)
+        return error
+
+    def _lacking(self, service: Service) -> str | None:
+        if self.offering(service):
+            return None
+        how = f"On the server, run {HOW_TO_CONNECT[service]}."
+        return self._problem or f"No {service} account is connected. {how}"
+
+    async def _reload(self) -> list[Problem]:
+        self._stamp = None
+        self._refresh()
+        return [Problem(logins.FILE, self._problem)] if self._problem else []
+
+    def _refresh(self) -> None:
+        stamp: object = "absent"
+        with suppress(OSError):
+            status = (self._rt.home / logins.FILE).stat()
+            stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+        if stamp == self._stamp:
+            return
+        try:
+            found, self._problem = logins.load(self._rt.home), ""
+        except UserError as error:
+            found, self._problem = [], str(error)
+        for account in found:
+            for secret in account.secrets:
+                self._rt.settings.secrets.add(secret)
+        self._all, self._stamp = found, stamp
+
+
+def _refusal(account: Account, door: str) -> str:
+    return f"login refused {account.name} {account.connected_at} {door}"
+
+
+def _signed_out(account: Account, why: str) -> ToolError:
+    message = f"I can't sign in to {account.label}: {why}. On the server, run: {account.mend}"
+    return ToolError("signed_out", message, "Do not try again until an owner has done that.")

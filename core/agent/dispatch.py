@@ -1,0 +1,81 @@
+"""From approved to finished. This is the only place where a tool runs."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from core import tracing
+from core.agent.invocation import Invocation, bind, record
+from core.agent.progress import Progress
+from core.gate import cases
+from core.gate.policy import decide
+from core.runs import calls, outcomes, runs
+from core.runs.calls import Call
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.types.results import Result, failure
+
+
+def ready(unsettled: Sequence[Call]) -> list[Call]:
+    """The calls to start now: reads side by side, or one change whose turn has come."""
+    reads: list[Call] = []
+    undecided: list[Call] = []
+    for call in unsettled:
+        if call.state == "waiting":
+            undecided.append(call)
+        elif call.state == "approved" and not call.writes:
+            reads.append(call)
+        elif call.state == "approved" and not any(_follows(call, other) for other in undecided):
+            return reads or [call]
+    return reads
+
+
+def _follows(call: Call, earlier: Call) -> bool:
+    unordered = call.tool == earlier.tool and call.assessment and call.assessment.policy.unordered
+    return call.step == earlier.step and not unordered
+
+
+def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
+    """Ask the gate again, as things stand now, and record the start before anything happens."""
+    invocation = bind(tx, rt, call)
+    if not invocation:
+        return None
+    ctx = invocation.ctx
+    verdict = decide(cases.gather(tx, rt, ctx.run, call, invocation.tool, ctx.assessment))
+    if verdict.action == "deny":
+        outcomes.refuse(tx, rt, call, verdict)
+    elif verdict.action == "ask" and not call.approval_id:
+        calls.change(tx, call.id, state="proposed", verdict=verdict)
+    else:
+        shown = call.verdict if call.approval_id else verdict
+        calls.change(tx, call.id, state="started", started_at=tx.now, verdict=shown)
+        tracing.note(call.run_id, "Call %s, %s: started", call.id, call.tool)
+        return invocation
+    return None
+
+
+async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) -> None:
+    async def run(invocation: Invocation) -> None:
+        show = partial(progress.tool, invocation.ctx.run, invocation.call)
+        show("running")
+        with tracing.within(invocation.call.run_id):
+            outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=show)).run()
+        await rt.store.run(record, outcome, rt, invocation.call.id)
+        show("failed" if isinstance(outcome, Result) and outcome.code else "done")
+
+    async with asyncio.TaskGroup() as group:
+        for invocation in batch:
+            group.create_task(run(invocation))
+
+
+def recover(tx: Tx, rt: Runtime, call: Call) -> None:
+    """For a call that was started and is no longer running. Only a read is safe to repeat."""
+    stopped = runs.get(tx, call.run_id).state == "stopped"
+    if call.writes:
+        cause = "It was stopped midway." if stopped else "Sayso was cut off while it ran."
+        outcomes.finish(tx, rt, call.id, outcomes.uncertain(cause))
+    elif stopped:
+        outcomes.finish(tx, rt, call.id, failure("stopped", "The run was stopped."))
+    else:
+        calls.change(tx, call.id, state="approved", started_at=None)

@@ -1,0 +1,160 @@
+"""A stored call joined with its tool, and the one way that a tool's code is entered."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from core.chat import chats
+from core.errors import UserError
+from core.gate import cases
+from core.processes import isolated
+from core.runs import calls, conversations, outcomes, runs
+from core.runs.calls import Call
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip, did_you_mean
+from core.times import show_duration
+from core.tools.context import Context
+from core.tools.registry import Registry
+from core.tools.tool import INTENT, Outcome, Tool
+from core.types.policy import Assessment, Preview
+from core.types.results import Result, ToolError, Waiting, failure
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    call: Call
+    tool: Tool
+    args: BaseModel
+    ctx: Context
+
+    async def assess(self) -> Assessment | Result:
+        if not self.tool.assess:
+            return Assessment(policy=self.tool.policy)
+        return await self._enter(self.tool.assess)
+
+    async def preview(self) -> Preview | Result:
+        if not self.tool.preview:
+            body = json.dumps(self.call.args, indent=1, ensure_ascii=False)
+            return Preview(title=f"Run {self.tool.name}", body=body, language="json")
+        return await self._enter(self.tool.preview)
+
+    async def run(self) -> Outcome:
+        return await self._enter(self.tool.run, changes=self.call.writes)
+
+    def assessed(self, assessment: Assessment) -> "Invocation":
+        return replace(self, ctx=replace(self.ctx, assessment=assessment))
+
+    async def _enter(
+        self, function: Callable[[Any, Context], Awaitable[T]], changes: bool = False
+    ) -> T | Result:
+        limit = asyncio.timeout(self.tool.timeout)
+        try:
+            async with limit:
+                with isolated.stoppable():
+                    return await function(self.args, self.ctx)
+        except ToolError as error:
+            return failure(error.code, error.message, error.recovery_action)
+        except UserError as error:
+            return failure("invalid_arguments", str(error))
+        except (Exception, asyncio.CancelledError) as error:
+            # Something that the tool awaited may have been cancelled, while its own task was not.
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            if limit.expired():
+                code, cause = "timeout", f"It timed out after {show_duration(self.tool.timeout)}."
+            else:
+                log.exception("%s failed", self.tool.name)
+                code, cause = "tool_error", f"It failed with {type(error).__name__}: {error}"
+            return outcomes.uncertain(cause) if changes else failure(code, cause)
+
+
+def bind(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
+    """Find the call's tool and check its arguments. If it cannot run, settle it with the reason."""
+    run = runs.get(tx, call.run_id)
+    person, tool = cases.asker(tx, rt, run), rt.shared(Registry).by_name.get(call.tool)
+    rights, conversation = (
+        cases.rights(tx, run, person),
+        conversations.get(tx, call.conversation_id),
+    )
+    if tool and (barred := rights.bar(tool)):
+        outcomes.refuse(tx, rt, call, barred)
+        return None
+    try:
+        if not tool or (tool.applies and not tool.applies(run)):
+            names = [
+                t.name
+                for t in rt.shared(Registry).by_name.values()
+                if t is not tool and not rights.bar(t)
+            ]
+            hint = did_you_mean(call.tool, names)
+            raise ToolError("unknown_tool", f"There is no tool {clip(call.tool, 80)} here.{hint}")
+        if missing := rt.shared(Registry).missing(tool):
+            raise ToolError("unavailable", missing, "Tell the person what is needed.")
+        if call.assessment and call.version != tool.version:
+            raise ToolError("tool_changed", "The tool has changed since this call was decided.")
+        if INTENT in call.args and not tool.has_own_intent:
+            args = {name: value for name, value in call.args.items() if name != INTENT}
+            call = call.but(args=args, intent=clip(str(call.args[INTENT] or ""), 500))
+            calls.change(tx, call.id, args=call.args, intent=call.intent)
+        known = tool.always or tool.name in conversation.loaded or run.spec.scopes or not call.step
+        arguments = _validate(tool, call, known=bool(known))
+    except ToolError as error:
+        outcomes.finish(tx, rt, call.id, failure(error.code, error.message, error.recovery_action))
+        return None
+    ctx = Context(
+        rt,
+        run,
+        person,
+        chats.zone(tx, rt.settings, run.spec.address),
+        conversation.outside,
+        call.id,
+        call.assessment or Assessment(policy=tool.policy),
+        pin=call.preview.pin if call.preview else {},
+        progress=lambda words: None,
+        _record=partial(record, rt=rt, call_id=call.id),
+    )
+    return Invocation(call, tool, arguments, ctx)
+
+
+def record(tx: Tx, outcome: Outcome, rt: Runtime, call_id: int) -> None:
+    """Store what a started call gave back. A second time changes nothing."""
+    call = calls.get(tx, call_id)
+    if call.state != "started":
+        return
+    if not isinstance(outcome, Waiting):
+        result = Result(content=outcome) if isinstance(outcome, str) else outcome
+        outcomes.finish(tx, rt, call.id, result)
+    elif runs.get(tx, call.run_id).state == "stopped":
+        raise ToolError("stopped", "Not run: the run was stopped.")
+    else:
+        meanwhile = Result(content=outcome.meanwhile) if outcome.meanwhile else None
+        calls.change(tx, call.id, state="suspended", wait_id=outcome.wait_id, result=meanwhile)
+
+
+def _validate(tool: Tool, call: Call, known: bool) -> BaseModel:
+    try:
+        return tool.input.model_validate(call.args)
+    except UserError as error:
+        raise ToolError("invalid_arguments", str(error)) from None
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg']}"
+            for problem in error.errors()[:8]
+        )
+    problems = clip(problems.replace("Value error, ", ""), 1500)
+    if not known:
+        advice = f'Call load_tools with group "{tool.group}", then try again.'
+        raise ToolError("tool_not_loaded", f"{tool.name} is not loaded. {problems}", advice)
+    takes = ", ".join(tool.parameters.get("properties", {})) or "no arguments"
+    raise ToolError("invalid_arguments", problems, f"{tool.name} takes: {takes}.")

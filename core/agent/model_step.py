@@ -1,0 +1,131 @@
+"""One model step: ask, and record the answer or the calls."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import partial
+
+from core import tracing
+from core.agent import prompt
+from core.agent.fitting import Fitting
+from core.agent.progress import Progress
+from core.memory import transcript
+from core.runs import calls, conversations, lifecycle, outcomes, runs
+from core.runs.runs import MAX_STEPS, Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip
+from core.types.messages import ModelError, Reply, Request, ToolCall
+from core.types.results import Result, failure
+
+MAX_CALLS_PER_STEP = 32
+MAX_ARGUMENT_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Thought:
+    run: Run
+    request: Request
+    model: str | None
+    is_last: bool
+
+
+def prepare(tx: Tx, rt: Runtime, run: Run) -> Thought:
+    is_last = run.steps + 1 >= _step_limit(rt, run)
+    if is_last:
+        transcript.note(tx, run, "This is the last step. Call no tools: say what you have so far.")
+    conversation = conversations.get(tx, run.conversation_id)
+    request = prompt.build(tx, rt, run, conversation)
+    request = replace(request, tool_choice="none") if is_last else _chosen(request, run)
+    return Thought(run, request, run.spec.model or conversation.model, is_last)
+
+
+async def think(rt: Runtime, thought: Thought, progress: Progress) -> None:
+    run, show = thought.run, partial(progress.text, thought.run)
+    show("")
+    tracing.note(run.id, "Step %s: asking the model", run.steps + 1)
+    try:
+        reply = await Fitting(rt, run, thought.model, thought.request).ask(show)
+    except ModelError as error:
+        await rt.store.run(_fail, rt, run, error)
+    else:
+        await rt.store.run(_record, rt, thought, reply)
+        if reply.message.calls and not thought.is_last:
+            return
+    progress.clear()
+
+
+def _chosen(request: Request, run: Run) -> Request:
+    """A call is forced only at the first step, or the run could never answer."""
+    choice = run.spec.tool_choice
+    if choice == "auto" or (run.steps and choice != "none"):
+        return request
+    offered = [spec.name for spec in (*request.tools, *request.loaded)]
+    if choice not in ("none", "required", *offered):
+        if not (named := [spec for spec in request.deferred() if spec.name == choice]):
+            return request
+        request = replace(request, loaded=[*request.loaded, *named])
+    return replace(request, tool_choice=choice)
+
+
+def _fail(tx: Tx, rt: Runtime, run: Run, error: ModelError) -> None:
+    if runs.get(tx, run.id).state == "active":
+        lifecycle.end(tx, rt, run.id, "failed", str(error), error.kind)
+
+
+def _record(tx: Tx, rt: Runtime, thought: Thought, reply: Reply) -> None:
+    run, message = thought.run, reply.message
+    if runs.get(tx, run.id).state != "active":
+        return
+    runs.change(tx, run.id, steps=run.steps + 1)
+    step = transcript.append(tx, run, message, message.text)
+    for position, call in enumerate(message.calls):
+        args = _arguments(call)
+        stored = {"unread": clip(call.arguments, 500)} if isinstance(args, Result) else args
+        call_id = calls.propose(tx, run, call.name, stored, step, call.id)
+        if isinstance(args, Result):
+            outcomes.finish(tx, rt, call_id, args)
+        elif thought.is_last or position >= MAX_CALLS_PER_STEP:
+            limit = "the run is out of steps" if thought.is_last else "too many calls in one step"
+            outcomes.finish(tx, rt, call_id, failure("limit", f"Not run: {limit}."))
+    if thought.is_last:
+        lifecycle.end(tx, rt, run.id, "done", _at_the_limit(tx, rt, run, reply), "steps")
+    elif not message.calls:
+        lifecycle.conclude(tx, rt, run, _answer(run, reply))
+
+
+def _arguments(call: ToolCall) -> dict[str, object] | Result:
+    if len(call.arguments) > MAX_ARGUMENT_CHARACTERS:
+        return failure("invalid_arguments", "The arguments are over 1 MB.", "Send less at a time.")
+    try:
+        args = json.loads(call.arguments.strip() or "{}", parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        return failure("invalid_arguments", f"The arguments are not valid JSON: {error}")
+    if not isinstance(args, dict):
+        return failure("invalid_arguments", "The arguments must be one JSON object.")
+    return args
+
+
+def _answer(run: Run, reply: Reply) -> str:
+    """An empty answer is never silence for a person who is waiting."""
+    text = reply.message.text.strip()
+    if not text and run.spec.unattended:
+        return ""
+    remark = {
+        "length": "The answer was cut off at the model's output limit.",
+        "refusal": "The model declined to answer.",
+        "end": "" if text else "The model gave an empty answer. /retry asks it again.",
+    }[reply.stop]
+    return "\n\n".join(filter(None, [text, remark, reply.notice]))
+
+
+def _at_the_limit(tx: Tx, rt: Runtime, run: Run, reply: Reply) -> str:
+    done = [c for c in calls.of_run(tx, run.id) if c.started_at and c.result]
+    lines = dict.fromkeys(f"- {c.tool}: {c.result.summary}" for c in done[-10:] if c.result)
+    so_far = reply.message.text.strip() or "\n".join(["What I have so far:", *lines])
+    go_on = "" if run.spec.unattended else " Tell me to go on if you want more."
+    stopped = f"I stopped at the limit of {_step_limit(rt, run)} steps.{go_on}"
+    return "\n\n".join(filter(None, [so_far, reply.notice, stopped]))
+
+
+def _step_limit(rt: Runtime, run: Run) -> int:
+    return run.spec.limits.steps or rt.settings[MAX_STEPS]

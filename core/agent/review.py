@@ -1,0 +1,99 @@
+"""From proposed to decided: assess each call, put it to the gate, and raise cards."""
+
+from collections.abc import Sequence
+
+from core.agent import handover
+from core.agent.invocation import Invocation
+from core.gate import approvals, cases
+from core.gate.cards import Ask
+from core.gate.policy import decide
+from core.runs import calls, outcomes, runs, waits
+from core.runs.calls import Call
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.types.policy import Assessment, Preview
+from core.types.results import Result, failure
+from core.types.rules import Rule
+
+Asking = tuple[Invocation, list[Rule]]
+
+
+async def review(rt: Runtime, batch: Sequence[Invocation]) -> None:
+    """Nothing here has an effect until it is stored, so after a crash it simply happens again."""
+    assessed = [(invocation, await invocation.assess()) for invocation in batch]
+    asking = await rt.store.run_light(_judge, rt, assessed)
+    if asking:
+        previews = [await invocation.preview() for invocation, _ in asking]
+        await rt.store.run(_raise_cards, rt, asking, previews)
+
+
+def _judge(
+    tx: Tx, rt: Runtime, assessed: Sequence[tuple[Invocation, Assessment | Result]]
+) -> list[Asking]:
+    asking: list[Asking] = []
+    for invocation, assessment in assessed:
+        call, tool, run = invocation.call, invocation.tool, invocation.ctx.run
+        if calls.get(tx, call.id).settled:
+            continue
+        if isinstance(assessment, Result):
+            outcomes.finish(tx, rt, call.id, assessment)
+            continue
+        call = call.but(fingerprint=calls.fingerprint(tool.name, tool.canonical(call.args)))
+        case = cases.gather(tx, rt, run, call, tool, assessment)
+        verdict = decide(case)
+        if verdict.action == "allow" and call.verdict and call.verdict.action == "ask":
+            verdict = call.verdict  # Dispatch sent it back. Allowing it again could go on for ever.
+        decided = {"assessment": assessment, "verdict": verdict, "version": tool.version}
+        calls.change(tx, call.id, fingerprint=call.fingerprint, **decided)
+        if verdict.rule == "group" and run.spec.kind == "chat":
+            handover.to_direct_chat(tx, rt, run)
+        elif verdict.action == "deny":
+            outcomes.refuse(tx, rt, call, verdict)
+        elif earlier := _done_before_retry(tx, run, call):
+            outcomes.finish(tx, rt, call.id, earlier)
+        elif verdict.action == "allow":
+            calls.change(tx, call.id, state="approved")
+        else:
+            asking.append((invocation.assessed(assessment), approvals.useful_rules(case)))
+    return asking
+
+
+def _raise_cards(
+    tx: Tx, rt: Runtime, asking: Sequence[Asking], previews: Sequence[Preview | Result]
+) -> None:
+    asks: dict[str, Ask] = {}
+    repeats: list[Call] = []
+    run = asking[0][0].ctx.run
+    for (invocation, rules), preview in zip(asking, previews, strict=True):
+        call = calls.get(tx, invocation.call.id)
+        if call.settled:
+            continue
+        if isinstance(preview, Result):
+            outcomes.finish(tx, rt, call.id, preview)
+        elif call.fingerprint in asks or _open_card(tx, run, call):
+            repeats.append(call)
+        else:
+            calls.change(tx, call.id, preview=preview)
+            asks[call.fingerprint] = Ask(calls.get(tx, call.id), rules)
+    approvals.ask(tx, rt, run, list(asks.values()))
+    for call in repeats:
+        message = f"An identical call is still waiting for approval ({_open_card(tx, run, call)})."
+        advice = "It runs once if approved. Do not call it again."
+        outcomes.finish(tx, rt, call.id, failure("already_waiting", message, advice))
+
+
+def _open_card(tx: Tx, run: Run, call: Call) -> str | None:
+    """The id of the approval that an identical call of this chat or automation waits for."""
+    for twin in calls.waiting_twins(tx, call):
+        if twin.approval_id and runs.get(tx, twin.run_id).family == run.family:
+            return waits.get(tx, twin.approval_id).code
+    return None
+
+
+def _done_before_retry(tx: Tx, run: Run, call: Call) -> Result | None:
+    for old in calls.of_run(tx, run.id) if run.retried_at else []:
+        same = old.fingerprint == call.fingerprint and old.created_at < (run.retried_at or 0)
+        if same and old.writes and old.settled and old.result and not old.result.code:
+            return Result(content=f"Already done, so not repeated: {old.result.content}")
+    return None

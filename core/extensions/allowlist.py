@@ -1,0 +1,109 @@
+"""Which tools an agent file admits, and which of its names match nothing."""
+
+from collections.abc import Iterator, Sequence
+
+from core.extensions.agent_file import AgentFile
+from core.extensions.names import slug
+from core.formats.yamlfile import Place
+from core.gate import scope
+from core.text import did_you_mean
+from core.tools.registry import Registry
+from core.tools.tool import Tool
+
+SCRIPTS = "scripts"
+MCP = "@mcp"
+CHOICES = ("auto", "none", "required")
+
+
+def scope_of(
+    registry: Registry, file: AgentFile, builtins: Sequence[str] | None
+) -> tuple[str, ...] | None:
+    """The agent's layer of scope, or None if it admits everything."""
+    if file.tool_choice == "none":  # Not every provider holds the model to that.
+        return ()
+    all_mcp = file.mcp_servers is None and file.mcp_tools is None
+    builtins = ("*",) if builtins is None else builtins
+    if all_mcp and "*" in builtins and file.knowledge != ():
+        return None
+    tools = [t for t in _builtins(registry) if t.group != "knowledge" or file.knowledge != ()]
+    partly = {tool.group for tool in tools if not scope.includes(builtins, tool)}
+    admitted = [
+        *(
+            t.name if t.group in partly else f"@{t.group}"
+            for t in tools
+            if scope.includes(builtins, t)
+        ),
+        *([MCP] if all_mcp else map(_server_pattern, file.mcp_servers or ())),
+        *(tool.name for pattern in file.mcp_tools or () for tool in _mcp_tools(registry, pattern)),
+        *(script.name for script in file.tools),
+        *(["use_skill", "read_skill_file"] if file.skills else []),
+        *(["kb_search"] if file.knowledge else []),
+        *(f"agent__{'*' if peer == '*' else slug(peer)}" for peer in file.agents),
+    ]
+    return tuple(dict.fromkeys(admitted))
+
+
+def confirmed(registry: Registry, file: AgentFile) -> list[str]:
+    """An MCP tool may be named as briefly here as in `mcp_tools`."""
+    brief = [tool.name for name in file.confirm_tools for tool in _mcp_tools(registry, name)]
+    return list(dict.fromkeys([*file.confirm_tools, *brief]))
+
+
+def faults(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
+    """A misspelt `confirm_tools` would let a call run unasked, so it stops the agent."""
+    names = [*registry.by_name, *(f"@{group}" for group in registry.groups)]
+    unlisted = ", ".join(name for name in servers if f"mcp:{name}" not in registry.groups)
+    wait = unlisted and f" If it is a tool of {unlisted}, this ends when that server connects."
+    for index, pattern in enumerate(file.confirm_tools):
+        found = scope.select(registry, [pattern]) or _mcp_tools(registry, pattern)
+        if not found and not _awaits_server(registry, pattern):
+            yield _no_match(pattern, names) + wait, ("confirm_tools", index)
+    if file.tool_choice not in (*CHOICES, *registry.by_name):
+        hint = did_you_mean(file.tool_choice, [*CHOICES, *registry.by_name])
+        yield f"`tool_choice` is auto, none, required or a tool's name.{hint}", ("tool_choice",)
+
+
+def gaps(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
+    tools = _builtins(registry)
+    names = [*(tool.name for tool in tools), *(f"@{tool.group}" for tool in tools)]
+    for index, pattern in enumerate(file.builtins or ()):
+        if not any(scope.matches(pattern, tool) for tool in tools):
+            yield _no_match(pattern, names), ("builtins", index)
+    listed = [group[4:] for group in registry.groups if group.startswith("mcp:")]
+    for index, name in enumerate(file.mcp_servers or ()):
+        if name not in ("*", *servers, *listed):
+            why = f"No MCP server {name!r} is switched on in mcp.json.{did_you_mean(name, servers)}"
+            yield why, ("mcp_servers", index)
+    for index, pattern in enumerate(file.mcp_tools or ()):
+        if not _mcp_tools(registry, pattern) and set(servers) <= set(listed):
+            near = [tool.name for tool in scope.select(registry, [MCP])]
+            yield _no_match(pattern, near), ("mcp_tools", index)
+
+
+def _builtins(registry: Registry) -> list[Tool]:
+    return [t for t in registry.by_name.values() if not scope.includes([MCP, f"@{SCRIPTS}"], t)]
+
+
+def _server_pattern(name: str) -> str:
+    return MCP if name == "*" else f"{MCP}:{name}"
+
+
+def _mcp_tools(registry: Registry, pattern: str) -> list[Tool]:
+    """By the full name, by `server__tool`, or by the tool's own name on any server."""
+
+    def forms(tool: Tool) -> list[str]:
+        return [pattern, f"mcp__{pattern}", f"mcp__{tool.name.split('__')[1]}__{pattern}"]
+
+    tools = [tool for tool in scope.select(registry, [MCP]) if "__" in tool.name]
+    return [tool for tool in tools if scope.includes(forms(tool), tool)]
+
+
+def _awaits_server(registry: Registry, pattern: str) -> bool:
+    """Whether it names a server that has listed no tools, such as one that is down."""
+    if pattern.startswith("mcp__"):
+        return not scope.select(registry, [f"mcp__{pattern.split('__')[1]}__*"])
+    return pattern.startswith(MCP)
+
+
+def _no_match(pattern: str, names: list[str]) -> str:
+    return f"No tool matches {pattern[:80]!r}.{did_you_mean(pattern, names)}"

@@ -1,0 +1,1 @@
+"""Tools that the owner writes in Python, with the public `sayso` package."""

@@ -1,0 +1,117 @@
+"""Turning documents into text, and pictures into something that a model accepts.
+
+These functions block, and raise ToolError with the reason when they cannot. A source is a path or
+an open file. Its content decides what it is; the name and media type only tell HTML from text.
+"""
+
+import base64
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from core.files import parsers
+from core.files.paths import explained
+from core.formats.encodings import BOM, SAMPLE, encoding_of
+from core.processes.isolated import run_apart
+from core.store.artifacts import Artifacts
+from core.types.messages import Image
+from core.types.results import Result, ToolError
+
+Kind = Literal["pdf", "office", "image", "html", "text", "binary"]
+Source = Path | BinaryIO
+
+MAX_BYTES = 50 * 2**20
+MAX_CHARACTERS = 1_000_000
+_IMAGE = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif",
+    re.DOTALL,
+)
+_OFFICE = (b"PK\x03\x04", parsers.OLD_OFFICE)
+
+
+def kind_of(source: Source, name: str = "", media_type: str = "") -> Kind:
+    with _opened(source, name) as (file, name):
+        head = file.read(SAMPLE)
+    if head.lstrip().startswith(b"%PDF-"):
+        return "pdf"
+    if head.startswith(_OFFICE):
+        return "office"
+    if _IMAGE.match(head):
+        return "image"
+    if not encoding_of(head):
+        return "binary"
+    declared = "html" in media_type.lower() or name.lower().endswith((".html", ".htm", ".xhtml"))
+    return "html" if declared or re.match(rb"(?i)\W*<(!doctype html|html)", head[:200]) else "text"
+
+
+def to_text(
+    source: Source,
+    name: str = "",
+    media_type: str = "",
+    limit: int = MAX_CHARACTERS,
+    base: str = "",
+) -> str:
+    """The text of a PDF, docx, xlsx, pptx, odt, ods, odp, HTML or text file.
+
+    After `limit` characters it is cut, and a last line says so. `base` is a web page's address.
+    """
+    with _opened(source, name) as (file, name):
+        kind = kind_of(file, name, media_type)
+        if kind in ("image", "binary"):
+            what = "a picture" if kind == "image" else "a binary file"
+            raise ToolError("unsupported", f"{name} is {what}, not text or a known document.")
+        if kind == "text":
+            data = file.read(4 * limit + 8)
+            text = data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM)
+        else:
+            number = _bounded(file, name)
+            text = run_apart(parsers.extract, number, kind, name, limit, base, fds=(number,))
+    if len(text) > limit:
+        return f"{text[:limit]}\n[Cut here: only the first {limit:,} characters were read.]"
+    return text
+
+
+def fit_image(source: Source, name: str = "") -> tuple[bytes, str]:
+    """A picture's data and media type: upright, at most 1,568 pixels a side and about 1 MB."""
+    with _opened(source, name) as (file, name):
+        number = _bounded(file, name)
+        data, media_type = run_apart(parsers.fit_image, number, name, fds=(number,))
+    return base64.b64decode(data), media_type
+
+
+def picture(artifacts: Artifacts, source: Source, name: str) -> Image:
+    data, media_type = fit_image(source, name)
+    return Image(path=str(artifacts.save(data)), media_type=media_type)
+
+
+def as_result(
+    artifacts: Artifacts, source: Source, name: str, media_type: str, limit: int = MAX_CHARACTERS
+) -> Result:
+    """A file as the model gets it: the picture, or else the text."""
+    if kind_of(source, name) == "image":
+        images = (picture(artifacts, source, name),)
+        return Result(content=f"The picture {name}", summary=f"Looked at {name}", images=images)
+    text = to_text(source, name, media_type, limit)
+    return Result(content=f"{name}:\n{text}", summary=f"Read {name}")
+
+
+@contextmanager
+def _opened(source: Source, name: str) -> Iterator[tuple[BinaryIO, str]]:
+    if isinstance(source, Path):
+        name = name or source.name
+        with explained(name), source.open("rb") as file:
+            yield file, name
+        return
+    source.seek(0)
+    yield source, name or "The file"
+    source.seek(0)
+
+
+def _bounded(file: BinaryIO, name: str) -> int:
+    if os.fstat(file.fileno()).st_size > MAX_BYTES:
+        message = f"{name} is larger than {MAX_BYTES >> 20} MB, the limit for documents and images."
+        raise ToolError("too_large", message, "Split it, or use a smaller copy.")
+    return file.fileno()

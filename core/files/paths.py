@@ -1,0 +1,182 @@
+"""Where tools may go: the workspace and the folders that the owner lists.
+
+`resolve` decides whether a path is allowed. Anything can change after that, so a resolved path is
+opened with `open_file` or `open_folder`, which follow no link at all. These functions block.
+"""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from core.errors import UserError
+from core.runtime import Runtime
+from core.settings import Setting
+from core.types.results import ToolError
+
+ARTIFACT = "artifact:"
+_KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
+# O_PATH passes through folders that may be entered but not listed.
+_STEP = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def _parse_folders(text: str) -> tuple[Path, ...]:
+    names = (name.strip().strip("\"'") for name in re.split(r"[,;\n]|:(?=[/~])", text))
+    return tuple(_parse_folder(name) for name in names if name)
+
+
+def _parse_folder(name: str) -> Path:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises for an unknown user.
+    if not path.is_absolute():
+        raise UserError(f"{name!r} must start with / or ~/")
+    if not os.path.isdir(path):  # noqa: PTH112  Path's raises where permission is lacking.
+        raise UserError(f"{name!r} is not a folder that Sayso can reach")
+    path = path.resolve()
+    if any(path.is_relative_to(other) or other.is_relative_to(path) for other in _KERNEL):
+        raise UserError(f"{name!r} would expose devices and other processes; list narrower folders")
+    return path
+
+
+FOLDERS = Setting(
+    "SAYSO_FOLDERS",
+    _parse_folders,
+    "",
+    "/srv/notes,~/Documents",
+    "Folders that tools may use besides the workspace, separated by commas",
+)
+
+
+@dataclass(frozen=True)
+class Fence:
+    folders: tuple[Path, ...]
+    protected: tuple[Path, ...]
+
+    def protects(self, path: Path) -> bool:
+        """The workspace lies inside the protected home, and is the one opening in it."""
+        workspace = self.folders[0]
+        at_work = path.is_relative_to(workspace)
+        # Some file systems ignore letter case.
+        name = f"{path}/".casefold()
+        return any(
+            name.startswith(f"{place}/".casefold())
+            and not (at_work and workspace.is_relative_to(place))
+            for place in self.protected
+        )
+
+    def shown(self, path: Path) -> str:
+        workspace = self.folders[0]
+        return str(path.relative_to(workspace) if path.is_relative_to(workspace) else path)
+
+
+def fence(rt: Runtime) -> Fence:
+    return rt.shared(_survey)
+
+
+def _survey(rt: Runtime) -> Fence:
+    return Fence(
+        tuple(dict.fromkeys((rt.workspace.resolve(), *rt.settings[FOLDERS]))), rt.own_paths()
+    )
+
+
+def folders(rt: Runtime) -> tuple[Path, ...]:
+    """The allowed folders, the workspace first."""
+    return fence(rt).folders
+
+
+def shown(rt: Runtime, path: Path) -> str:
+    """The name of a resolved path for people and models: relative, if it is in the workspace."""
+    return fence(rt).shown(path)
+
+
+def spelled(rt: Runtime, name: str) -> Path:
+    """The absolute form of a path, with no link followed and nothing checked."""
+    in_home = name == "~" or name.startswith("~/")
+    return Path.home() / name[2:] if in_home else folders(rt)[0] / name
+
+
+def resolve(rt: Runtime, path: str | Path) -> Path:
+    """The real place that a path names, if tools may go there. It need not exist."""
+    name, allowed = str(path), fence(rt)
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
+        raise ToolError("bad_path", f"{name!r} has a control character in it.")
+    real = Path(os.path.realpath(spelled(rt, name)))
+    if not any(real.is_relative_to(folder) for folder in allowed.folders):
+        others = "".join(f", or in {folder}" for folder in allowed.folders[1:])
+        raise ToolError(
+            "outside_workspace",
+            f"{name} is outside the workspace and the allowed folders.",
+            f"Use a path relative to the workspace{others}. SAYSO_FOLDERS lists more folders.",
+        )
+    if allowed.protects(real):
+        raise ToolError("protected", f"{name} is part of Sayso itself, which no tool may reach.")
+    return real
+
+
+def locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
+    """A file or an `artifact:ID` to read: where it is, its name and its ref."""
+    if not name.startswith(ARTIFACT):
+        path = resolve(rt, name)
+        return path, shown(rt, path), f"file:{shown(rt, path)}"
+    if artifact := rt.artifacts.find(name.removeprefix(ARTIFACT)):
+        return artifact.resolve(), name, name
+    raise ToolError("not_found", f"There is no {name}. It may have expired.")
+
+
+@contextmanager
+def open_folder(path: Path, *, create: bool = False) -> Iterator[int]:
+    """A resolved folder, for use as a `dir_fd`."""
+    current = os.open(path.anchor, _STEP)
+    try:
+        for part in path.parts[1:]:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=current)
+            parent, current = current, os.open(part, _STEP, dir_fd=current)
+            os.close(parent)
+        yield current
+    finally:
+        os.close(current)
+
+
+def open_file(path: Path) -> BinaryIO:
+    """Open a resolved path for reading. Raises OSError unless it is an ordinary file."""
+    with open_folder(path.parent) as folder:
+        # Looked at first because opening a device can act, and again in case it was swapped.
+        _require_ordinary(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        number = os.open(path.name, flags, dir_fd=folder)
+    try:
+        _require_ordinary(os.fstat(number))
+    except OSError:
+        os.close(number)
+        raise
+    return os.fdopen(number, "rb")
+
+
+def _require_ordinary(status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise OSError(errno.EISDIR, "it is a folder")
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "it is a link, pipe, socket or device, not an ordinary file")
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn the system's errors about the path with this name into typed failures."""
+    try:
+        yield
+    except FileNotFoundError:
+        advice = "Look for it with list_files or find_files."
+        raise ToolError("not_found", f"{name} does not exist.", advice) from None
+    except IsADirectoryError:
+        raise ToolError("not_a_file", f"{name} is a folder.", "Name a file in it.") from None
+    except NotADirectoryError:
+        message = f"{name} is not a folder, or lies under something that is not."
+        raise ToolError("not_a_folder", message) from None
+    except OSError as error:
+        raise ToolError("file_error", f"Cannot use {name}: {error.strerror or error}.") from None

@@ -1,0 +1,83 @@
+"""Fetching a file from a chat, and keeping it in the workspace. Failures raise ToolError."""
+
+import asyncio
+import mimetypes
+import os
+import re
+import secrets
+import shutil
+import unicodedata
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from core.chat.address import Address
+from core.chat.channel import Attachment, DeliveryError, TryLater
+from core.files import paths
+from core.runtime import Runtime
+from core.settings import TIMEZONE
+from core.store.db import Tx
+from core.store.tables.attachments import uploads
+from core.text import clip_bytes
+from core.times import backoff
+from core.types.results import ToolError
+
+FOLDER = "attachments"
+ATTEMPTS, MAX_PAUSE, SECONDS = 3, 10, 300
+KEEP_FREE = 200 * 2**20  # The database shares the disk.
+
+
+def safe_name(name: str, media_type: str = "") -> str:
+    """No folders, nothing hidden, and nothing that a shell would read as more than a name."""
+    base = unicodedata.normalize("NFC", re.split(r"[/\\]", name[-1000:])[-1])
+    kept = "".join(c if c in ".-" or unicodedata.category(c)[0] in "LMN" else "_" for c in base)
+    clean = re.sub(r"_+", "_", kept).strip("._-")
+    stem, ending = os.path.splitext(clean)  # noqa: PTH122
+    if not ending or len(ending) > 12:
+        stem, ending = clean, mimetypes.guess_extension(media_type) or ""
+    return (clip_bytes(stem, 100) or "file") + ending
+
+
+async def download(rt: Runtime, channel: str, attachment: Attachment, target: Path) -> None:
+    free = (await asyncio.to_thread(shutil.disk_usage, rt.home)).free
+    if free < KEEP_FREE + 2 * (attachment.size or 0):
+        raise ToolError("disk_full", "The disk is nearly full.")
+    if channel not in rt.channels:
+        raise ToolError("unavailable", f"{channel.title()} is not connected.")
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            async with asyncio.timeout(SECONDS):
+                await rt.channels[channel].download(attachment, target)
+            return
+        except TimeoutError:
+            raise ToolError("too_slow", "The download took too long. Send it again.") from None
+        except DeliveryError as error:
+            if not isinstance(error, TryLater) or attempt == ATTEMPTS:
+                raise ToolError("download", f"It could not be fetched: {error}.") from None
+            await asyncio.sleep(min(error.wait or backoff(attempt), MAX_PAUSE))
+
+
+def keep(rt: Runtime, source: Path, name: str) -> str:
+    """Copy into the workspace, replacing nothing, and give the path there. Blocks."""
+    day = Path(FOLDER, datetime.now(rt.settings[TIMEZONE]).date().isoformat())
+    stem, ending = os.path.splitext(name)  # noqa: PTH122
+    suffixes = ["", *(f"-{n}" for n in range(2, 100)), f"-{secrets.token_hex(8)}"]
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with paths.open_folder(paths.folders(rt)[0] / day, create=True) as folder:
+        for candidate in (stem + suffix + ending for suffix in suffixes):
+            with suppress(FileExistsError):
+                number = os.open(candidate, flags, 0o644, dir_fd=folder)
+                break
+        with os.fdopen(number, "wb") as copy, source.open("rb") as original:
+            shutil.copyfileobj(original, copy)
+    return str(day / candidate)
+
+
+def record(tx: Tx, address: Address, path: str) -> None:
+    tx.upsert(uploads, path, chat=address.chat_key)
+
+
+def was_sent_in(tx: Tx, address: Address, path: str) -> bool:
+    """Such a file is no secret there, although the rest of the workspace is the owners'."""
+    row = tx.get(uploads, path)
+    return bool(row and row.chat == address.chat_key)

@@ -1,0 +1,114 @@
+"""YAML as people type it. Whatever is wrong raises BadFile, with the file and line.
+
+document = yamlfile.read(path, "agents/chef.yaml")
+chef = document.validate(Agent)
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from core.errors import BadFile, Problem
+from core.formats.encodings import encoding_of
+from core.records import Json, Record
+from core.text import did_you_mean
+
+MAX_BYTES = 256_000
+M = TypeVar("M", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.S | re.M)
+
+
+class Typed(Record):
+    """The base of what is read from such a file: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, from_attributes=False)
+
+
+@dataclass(frozen=True)
+class Document:
+    source: str
+    data: Json
+    lines: dict[Place, int]
+
+    def problem(self, why: str, *place: str | int) -> Problem:
+        """A problem on the line of `data[place[0]][place[1]]...`, or of the nearest that exists."""
+        known = (place[:length] for length in range(len(place), -1, -1))
+        return Problem(self.source, why, next(filter(None, map(self.lines.get, known)), 1))
+
+    def validate(self, model: type[M]) -> M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            found = [self.problem(_explain(model, e), *e["loc"]) for e in error.errors()]
+            raise BadFile(*sorted(found, key=lambda problem: problem.line or 0)) from None
+
+
+def read(path: Path, source: str) -> Document:
+    """`source` is what messages call the file. This blocks, so call it off the event loop."""
+    return parse(read_text(path, source), source)
+
+
+def read_text(path: Path, source: str) -> str:
+    """A small text file, however it was saved."""
+    try:
+        if not path.is_file():
+            raise BadFile(Problem(source, "There is no such file."))
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadFile(Problem(source, f"It cannot be read: {error.strerror}.")) from None
+    if len(raw) > MAX_BYTES:
+        raise _too_big(source)
+    if not (encoding := encoding_of(raw)):
+        raise BadFile(Problem(source, "It is not plain text. Save it as UTF-8."))
+    return tidy(raw.decode(encoding, errors="replace"))
+
+
+def parse(text: str, source: str) -> Document:
+    """A mapping. Only true, false, null and plain numbers are not text: `no` and `9:30` are."""
+    from core.formats.yamlparser import load
+
+    if len(text) > MAX_BYTES:
+        raise _too_big(source)
+    data, lines = load(tidy(text), source)
+    if not isinstance(data, dict | None):
+        raise BadFile(Problem(source, "It must be lines of the form `key: value`.", lines[()]))
+    return Document(source, data or {}, lines)
+
+
+def front_matter(text: str, source: str) -> tuple[Document, str]:
+    """The YAML between two `---` lines at the top, empty if there is none, and the rest."""
+    text = tidy(text)
+    if found := _FRONT_MATTER.match(text):
+        return parse("\n" * found[1].count("\n") + found[2], source), text[found.end() :]
+    return Document(source, {}, {}), text
+
+
+def tidy(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _too_big(source: str) -> BadFile:
+    return BadFile(Problem(source, f"It is over {MAX_BYTES // 1000} KB. Make it shorter."))
+
+
+def _explain(model: type[BaseModel], error: Any) -> str:
+    name = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "missing":
+        return f"`{name}` is missing."
+    if error["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        models = schema.get("$defs", {}).values() if len(error["loc"]) > 1 else [schema]
+        keys = [key for inner in models for key in inner.get("properties", ())]
+        return f"`{name}` is not a known key.{did_you_mean(str(error['loc'][-1]), keys)}"
+    why = re.sub(r"^Value error, | or instance of \w+", "", error["msg"])
+    why = why.replace("valid tuple", "list").replace(
+        "valid dictionary", "set of `key: value` lines"
+    )
+    why = why.replace("Input should", "It should").replace("valid string", "piece of text")
+    return f"{f'`{name}`: ' if name else ''}{why}{'' if why.endswith(('.', '?')) else '.'}"

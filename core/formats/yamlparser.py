@@ -1,0 +1,136 @@
+"""PyYAML, made to forgive what has only one meaning. Use it through `core.formats.yamlfile`."""
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+from core.errors import BadFile, Problem
+
+MAX_VALUES = 20_000
+MAX_CHARACTERS = 1_000_000
+MAX_DEPTH = 40
+MAX_REPAIRS = 10
+
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
+_INDENT = re.compile(r"^[ \t]+", re.M)
+_LINE_START = re.compile(r"^[ \t\xa0-]*(?:[\w-]+:\xa0)?", re.M)
+_FENCED = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.S)
+_PLAIN_VALUE = re.compile(r"""(\s*(?:- )?[\w-]+: +)([^\s"'\[{|>&].*)""")
+
+
+class _Loader(yaml.SafeLoader):
+    """`@files` and a lone `*` are tool patterns, which nobody thinks to quote."""
+
+    def check_plain(self) -> bool:
+        return self._ahead(0) in "@`" or bool(super().check_plain())
+
+    def fetch_alias(self) -> None:
+        (super().fetch_alias if self._ahead(1).isalnum() else self.fetch_plain)()
+
+    def _ahead(self, distance: int) -> str:
+        return str(self.peek(distance))
+
+
+def load(text: str, source: str) -> tuple[Any, dict[tuple[str | int, ...], int]]:
+    """The data, and the line of each place in it."""
+    builder = _Builder(source)
+    # Text that was pasted from a page or a chat brings no-break spaces and fences.
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
+    fenced = _FENCED.fullmatch(text)
+    node = _compose(fenced[1] + fenced[2] if fenced else text, source)
+    data = builder.build(node, ()) if node else None
+    if builder.problems:
+        raise BadFile(*builder.problems)
+    return data, builder.lines
+
+
+def _compose(text: str, source: str) -> yaml.Node | None:
+    repairs = 0
+    while True:
+        try:
+            node: yaml.Node | None = yaml.compose(text, _Loader)
+            return node
+        except RecursionError:
+            raise BadFile(Problem(source, "It is nested too deeply.")) from None
+        except yaml.reader.ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise BadFile(Problem(source, "Remove the control character here.", line)) from None
+        except yaml.MarkedYAMLError as error:
+            repaired, repairs = _repair(text, error), repairs + 1
+            if repaired == text or repairs > MAX_REPAIRS:
+                raise BadFile(_explain(error, source)) from None
+            text = repaired
+
+
+def _repair(text: str, error: yaml.MarkedYAMLError) -> str:
+    """Tabs become spaces, and a sentence with a colon in it is quoted."""
+    at = error.problem_mark.index if error.problem_mark else 0
+    if text[at : at + 1] == "\t":
+        text = re.sub(r"(?m)(?:(?<=:)|(?<=-))\t+|\t+(?=#|$)", " ", text)
+        width = min(map(len, re.findall(r"(?m)^ +(?=\S)", text)), default=2)
+        return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text)
+    start, end = text.rfind("\n", 0, at) + 1, (text + "\n").find("\n", at)
+    plain = _PLAIN_VALUE.fullmatch(text[start:end])
+    if plain and "mapping values" in str(error.problem) and at - start >= plain.end(1):
+        quoted = json.dumps(plain[2].strip(), ensure_ascii=False)
+        return text[:start] + plain[1] + quoted + text[end:]
+    return text
+
+
+def _explain(error: yaml.MarkedYAMLError, source: str) -> Problem:
+    unclosed = re.search("flow|quoted|simple key", error.context or "")
+    mark = error.context_mark if unclosed else error.problem_mark
+    what = ", ".join(filter(None, [error.context, error.problem]))
+    why = f"This is not valid YAML ({what}). Check the indentation, quotes and brackets."
+    return Problem(source, why, mark.line + 1 if mark else None)
+
+
+class _Builder:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.lines: dict[tuple[str | int, ...], int] = {}
+        self.problems: list[Problem] = []
+        self._values = self._characters = 0
+
+    def build(self, node: yaml.Node, place: tuple[str | int, ...], depth: int = 0) -> Any:
+        line = self.lines.setdefault(place, node.start_mark.line + 1)
+        self._values += 1
+        self._characters += len(node.value)
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS or depth > MAX_DEPTH:
+            why = "It is too large or too deep once its aliases are filled in."
+            raise BadFile(Problem(self.source, why, line))
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*place, n), depth + 1) for n, item in enumerate(node.value)]
+        if getattr(node, "style", None):
+            return node.value
+        if _NUMBER.fullmatch(node.value):
+            return json.loads(node.value)
+        return _WORDS.get(node.value.lower(), node.value)
+
+    def _mapping(self, node: yaml.Node, place: tuple[str | int, ...], depth: int) -> dict[str, Any]:
+        data: dict[str, Any] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                self._refuse("Put quotes around a value that starts with { or [.", line)
+            elif key.value in data:
+                first = self.lines[*place, key.value]
+                self._refuse(f"`{key.value}` is already on line {first}. Keep one.", line)
+            else:
+                self.lines[*place, key.value] = line
+                data[key.value] = self.build(value, (*place, key.value), depth)
+        merged = data.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if isinstance(defaults, dict):
+                data = defaults | data
+            else:
+                self._refuse("`<<` takes an alias of a mapping.", self.lines[*place, "<<"])
+        return data
+
+    def _refuse(self, why: str, line: int) -> None:
+        self.problems.append(Problem(self.source, why, line))

@@ -1,0 +1,80 @@
+"""The append-only record of what the model was sent and what it said."""
+
+from typing import Any
+
+from core.chat import people
+from core.chat.address import Address
+from core.memory import search
+from core.runs.conversations import Conversation
+from core.runs.runs import Run
+from core.store.db import Tx
+from core.store.tables.agent import messages
+from core.types.messages import AssistantMessage, Message, ResultsMessage, UserMessage
+
+INDEXED_OF_RESULT = 2000
+_NOTE = "[Sayso] "
+_ECHOES = {"search_transcripts", "read_session", "list_recent_sessions", "load_tools"}
+_ROLES: dict[str, type[Message]] = {
+    "user": UserMessage,
+    "assistant": AssistantMessage,
+    "results": ResultsMessage,
+}
+
+
+def append(tx: Tx, run: Run, message: Message, said: str = "", person: str | None = None) -> int:
+    """`said` is the words alone. `person` is set if they wrote those themselves."""
+    message_id: int = tx.insert(
+        messages,
+        conversation_id=run.conversation_id,
+        run_id=run.id,
+        role=message.role,
+        body=message,
+        text=said,
+        person=person,
+        created_at=tx.now,
+    )
+    if words := _words(message, run.spec.kind, INDEXED_OF_RESULT):
+        key = f"{run.conversation_id}:{message_id}"
+        search.add(tx, "message", key, words, audience=audience(run.spec.address))
+    return message_id
+
+
+def audience(address: Address) -> str:
+    return people.LOCAL if address.channel == people.TERMINAL else address.chat_key
+
+
+def words_of(row: Any, kind: str) -> str:
+    """What another session may be shown of a stored message, in a conversation of this kind."""
+    return _words(_ROLES[row.role].model_validate(row.body), kind, None)
+
+
+def _words(message: Message, kind: str, of_result: int | None) -> str:
+    if isinstance(message, ResultsMessage):
+        # An owner may read a member's automation, but not what its tools read for that member.
+        shown = [r for r in message.results if kind == "chat" and r.name not in _ECHOES]
+        return "\n".join(f"{result.name}: {result.text[:of_result]}" for result in shown)
+    if isinstance(message, AssistantMessage):
+        return message.text
+    # The first line is the sender and the time.
+    return "" if message.text.startswith(_NOTE) else message.text.partition("\n")[2]
+
+
+def note(tx: Tx, run: Run, text: str) -> None:
+    """Tell the model something in Sayso's own voice."""
+    append(tx, run, UserMessage(text=_NOTE + text))
+
+
+def load(tx: Tx, conversation: Conversation) -> dict[int, Message]:
+    """The messages that the model is sent, by id."""
+    c = messages.c
+    query = messages.select().with_only_columns(c.id, c.role, c.body).order_by(c.id)
+    rows = tx.all(query.where(c.conversation_id == conversation.id, c.id >= conversation.start_id))
+    return {row.id: _ROLES[row.role].model_validate(row.body) for row in rows}
+
+
+def own_words(tx: Tx, run: Run) -> list[str]:
+    """What people wrote to this run themselves."""
+    c = messages.c
+    here = (c.conversation_id == run.conversation_id) & (c.run_id == run.id) & c.person.is_not(None)
+    query = messages.select().with_only_columns(c.text).where(here, c.created_at >= run.created_at)
+    return list(reversed(tx.scalars(query.order_by(c.id.desc()).limit(50))))

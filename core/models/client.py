@@ -1,0 +1,172 @@
+"""Asking a model: within the budget, with retries, and then its fallbacks."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from core.errors import UserError
+from core.models import providers, sizes, spend, windows
+from core.models.failures import Failure, StaleThinking
+from core.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS, Model
+from core.models.wire import Draft, Usage
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.settings import Setting
+from core.times import parse_duration
+from core.types.messages import AssistantMessage, ModelError, Reply, Request, UserMessage
+
+log = logging.getLogger(__name__)
+
+MODEL_TIMEOUT = Setting(
+    "SAYSO_MODEL_TIMEOUT", parse_duration, "3m", "10m", "How long a model may send nothing"
+)
+RETRY_WAITS = (0.25, 1.0, 3.0)
+MAX_WAIT = 60
+MAX_WAIT_BEFORE_FALLBACK = 5
+USUAL_REPLY_TOKENS = 1000
+CHECK_SECONDS = 60
+FALLBACK_NOTICE = "The fallback "
+NO_MODEL = (
+    "No model is connected yet. Run `sayso setup`, or set SAYSO_MODEL and its key, such as "
+    f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso."
+)
+_IN_SHORT = {
+    "auth": "refused the key",
+    "credit": "has no credit left",
+    "rate_limit": "is over its rate limit",
+    "outage": "is not answering",
+    "refused": "refused the request",
+}
+
+
+def install(rt: Runtime) -> None:
+    spend.install(rt)
+    rt.settings.declare(MODEL, FALLBACK_MODELS, MODEL_TIMEOUT, windows.CONTEXT_TOKENS)
+    for provider in PROVIDERS.values():
+        rt.settings.declare(provider.key, provider.url)
+    for name in providers.configured(rt.settings):
+        providers.resolve(rt.settings, name)
+
+
+async def ask(
+    rt: Runtime,
+    run: Run,
+    request: Request,
+    *,
+    model: str | None = None,
+    on_text: Callable[[str], None] | None = None,
+    purpose: str = "",
+) -> Reply:
+    """`on_text` gets the whole answer so far. `purpose` is for /usage. Raises ModelError."""
+    first, payer = choose(rt, model), spend.Payer(purpose or run.spec.kind, run=run)
+    fallbacks = [choose(rt, name) for name in rt.settings[FALLBACK_MODELS]]
+    chain = list(dict.fromkeys([first, *fallbacks]))
+    # A task stays with the fallback that took it on, and does not wait out the failure each step.
+    chain.sort(key=lambda candidate: str(candidate) != _at_work(request))
+    failures: dict[Model, Failure] = {}
+    for candidate in chain:
+        max_wait = MAX_WAIT if candidate == chain[-1] else MAX_WAIT_BEFORE_FALLBACK
+        try:
+            reply = await _with_retries(rt, payer, candidate, request, on_text, max_wait)
+        except Failure as failure:
+            if candidate == first:
+                if failure.kind in ("overflow", "image"):
+                    raise
+                rt.health.down("Model", str(failure))
+            failures[candidate] = failure
+            continue
+        if candidate == first:
+            rt.health.up("Model")
+            return reply
+        cause = _IN_SHORT.get(failures[first].kind, "failed") if first in failures else "failed"
+        return replace(
+            reply, notice=f"{FALLBACK_NOTICE}{candidate} answered, because {first} {cause}."
+        )
+    main = failures.pop(first)
+    others = [f"The fallback {other} failed too: {cause}" for other, cause in failures.items()]
+    raise ModelError(main.kind, "\n".join([str(main), *others]))
+
+
+async def check(rt: Runtime, model: str) -> None:
+    """Try the key and the model with a request of a few tokens. Raises ModelError."""
+    from core.models.stream import stream
+
+    request = Request("", [UserMessage(text="Say OK.")], max_tokens=16)
+    await stream(rt.http, choose(rt, model), request, Draft(), CHECK_SECONDS)
+
+
+def choose(rt: Runtime, name: str | None) -> Model:
+    """The named model, or the default one."""
+    if not (name := name or rt.settings[MODEL]):
+        raise ModelError("unconfigured", NO_MODEL)
+    try:
+        return providers.resolve(rt.settings, name)
+    except UserError as error:
+        raise ModelError("unconfigured", str(error)) from None
+
+
+def _at_work(request: Request) -> str:
+    """The model whose calls the request brings results for, if any."""
+    for message in request.messages[-2:-1]:
+        if isinstance(message, AssistantMessage) and message.calls:
+            return message.model
+    return ""
+
+
+def _without_native(request: Request) -> Request:
+    bare = [m.but(native={}) if isinstance(m, AssistantMessage) else m for m in request.messages]
+    return replace(request, messages=bare)
+
+
+async def _with_retries(
+    rt: Runtime,
+    payer: spend.Payer,
+    model: Model,
+    request: Request,
+    on_text: Callable[[str], None] | None,
+    max_wait: float,
+) -> Reply:
+    for usual_wait in RETRY_WAITS:
+        try:
+            return await _attempt(rt, payer, model, request, on_text)
+        except StaleThinking:
+            if (bare := _without_native(request)) == request:
+                raise
+            request, wait = bare, 0.0
+        except Failure as failure:
+            wait = usual_wait if failure.wait is None else failure.wait
+            if not failure.retry or wait > max_wait:
+                raise
+            log.info("Trying %s again in %g s: %s", model, wait, failure)
+        await asyncio.sleep(wait)
+    return await _attempt(rt, payer, model, request, on_text)
+
+
+async def _attempt(
+    rt: Runtime,
+    payer: spend.Payer,
+    model: Model,
+    request: Request,
+    on_text: Callable[[str], None] | None,
+) -> Reply:
+    from core.models.stream import stream
+
+    draft = Draft()
+    estimate = Usage(sizes.of_request(request), request.max_tokens or USUAL_REPLY_TOKENS)
+    async with spend.metered(rt, payer, str(model), model.url, estimate) as meter:
+        try:
+            return await stream(rt.http, model, request, draft, rt.settings[MODEL_TIMEOUT], on_text)
+        finally:
+            meter.estimated = not (draft.stop and draft.usage and draft.usage.tokens)
+            meter.used = _guess(draft, estimate) if meter.estimated else draft.usage
+
+
+def _guess(draft: Draft, estimate: Usage) -> Usage:
+    """What an attempt took, when it was cut off or the provider does not say."""
+    if not draft.accepted:
+        return Usage()
+    known = draft.usage if draft.usage and draft.usage.input else estimate
+    written = draft.text + "".join(call.name + call.arguments for call in draft.calls)
+    thought = draft.native.get("reasoning_content") or draft.native.get("reasoning") or ""
+    return replace(known, output=sizes.of_text(written + thought))

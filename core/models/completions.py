@@ -1,0 +1,186 @@
+"""Chat Completions, as OpenRouter, Ollama, llama.cpp and other compatible servers speak it."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from core.models import wire
+from core.models.providers import OPENAI_URL, Model
+from core.models.wire import Draft, DraftCall, Usage
+from core.records import Json
+from core.types.messages import AssistantMessage, Image, Message, Request, UserMessage
+
+MAX_TOOLS = 128
+headers = wire.bearer
+
+
+def write(model: Model, request: Request) -> tuple[str, Json]:
+    messages = [{"role": "system", "content": request.system}] if request.system else []
+    body: Json = {
+        "model": model.name,
+        "messages": messages + _messages(model, request.messages),
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    room = max(MAX_TOOLS - len(request.tools), 0)
+    if tools := [*request.tools, *request.loaded[max(len(request.loaded) - room, 0) :]]:
+        body["tools"] = [
+            _function(
+                {"name": t.name, "description": t.description, "parameters": wire.object_schema(t)}
+            )
+            for t in tools
+        ]
+        if (choice := request.tool_choice) != "auto":
+            named = choice not in ("none", "required")
+            body["tool_choice"] = _function({"name": choice}) if named else choice
+    if request.max_tokens:
+        limit = "max_completion_tokens" if model.url == OPENAI_URL else "max_tokens"
+        body[limit] = request.max_tokens
+    if model.provider.name == "openrouter" and model.name.startswith("anthropic/"):
+        body["cache_control"] = {"type": "ephemeral"}
+    return "/chat/completions", body
+
+
+def read(draft: Draft, event: Json) -> None:
+    if event.get("type") == "done":
+        draft.stop = draft.stop or "end"
+    if usage := event.get("usage"):
+        draft.usage = _usage(usage)
+    for choice in (event.get("choices") or [])[:1]:
+        # A server that does not stream sends one whole `message`.
+        delta = choice.get("delta") or choice.get("message") or {}
+        draft.text += _text(delta.get("content")) + (delta.get("refusal") or "")
+        _read_thinking(draft.native, delta)
+        for part in delta.get("tool_calls") or []:
+            _read_call(draft, part)
+        match choice.get("finish_reason"):
+            case "length":
+                draft.stop = "length"
+            case "content_filter":
+                draft.stop = "refusal"
+            case reason if reason or "message" in choice:
+                draft.stop = "end"
+
+
+def _function(function: Json) -> Json:
+    return {"type": "function", "function": function}
+
+
+def _messages(model: Model, messages: Sequence[Message]) -> list[Json]:
+    """Many chat templates refuse two user messages in a row, so those are joined."""
+    sent: list[Json] = []
+    for message in (part for m in messages for part in _message(model, m)):
+        if message["role"] == "user" and sent and sent[-1]["role"] == "user":
+            sent[-1]["content"] += message["content"]
+        else:
+            sent.append(message)
+    for message in sent:
+        if message["role"] == "user" and all("text" in part for part in message["content"]):
+            message["content"] = "\n\n".join(part["text"] for part in message["content"])
+    return sent
+
+
+def _message(model: Model, message: Message) -> Iterator[Json]:
+    if isinstance(message, UserMessage):
+        yield _user(message.text, message.images)
+    elif isinstance(message, AssistantMessage):
+        yield _assistant(model, message)
+    else:
+        for result in message.results:
+            call_id, text = wire.portable_id(result.call_id), result.text or wire.NO_TEXT
+            yield {"role": "tool", "tool_call_id": call_id, "content": text}
+        # A tool message cannot hold an image.
+        for result in message.results:
+            if result.images:
+                yield _user(wire.IMAGES_FROM.format(result.name), result.images)
+
+
+def _user(text: str, images: Sequence[Image]) -> Json:
+    text, found = wire.with_images(text, images)
+    parts = [{"type": "image_url", "image_url": {"url": wire.data_url(*i)}} for i in found]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *parts]}
+
+
+def _assistant(model: Model, message: AssistantMessage) -> Json:
+    native = dict(wire.native_for(model, message))
+    extras = native.pop("extra_content", {})
+    sent = {"role": "assistant", "content": message.text or ("" if message.calls else wire.NO_TEXT)}
+    if "deepseek" in model.url:
+        sent["reasoning_content"] = ""  # It wants the field even on another model's turns.
+    calls = [
+        _function(
+            {
+                "name": wire.portable_name(call.name),
+                "arguments": wire.arguments_text(call.arguments),
+            }
+        )
+        | {"id": wire.portable_id(call.id)}
+        | ({"extra_content": extras[str(place)]} if str(place) in extras else {})
+        for place, call in enumerate(message.calls)
+    ]
+    return sent | native | ({"tool_calls": calls} if calls else {})
+
+
+def _text(content: str | list[Json] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def _read_thinking(native: Json, delta: Json) -> None:
+    """Servers want their thinking back under the name that they gave it."""
+    for name in ("reasoning_content", "reasoning"):
+        if isinstance(delta.get(name), str):
+            native[name] = native.get(name, "") + delta[name]
+    for piece in delta.get("reasoning_details") or []:
+        details = native.setdefault("reasoning_details", [])
+        last = details[-1] if details else {}
+        if (
+            not last
+            or "data" in piece
+            or any(piece.get(k) != last.get(k) for k in ("type", "index"))
+        ):
+            details.append(piece)
+            continue
+        for name, value in piece.items():
+            before = last.get(name) or ""
+            if value:
+                last[name] = before + value if name in ("text", "summary") else value
+    if "reasoning_details" in native:
+        native.pop("reasoning", None)
+
+
+def _read_call(draft: Draft, part: Json) -> None:
+    """Servers leave out `index`, repeat it, leave out `id` or repeat that."""
+    function, index = part.get("function") or {}, part.get("index")
+    name, arguments = function.get("name") or "", function.get("arguments") or ""
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    call = next((c for c in reversed(draft.calls) if index in (None, c.index)), None)
+    new_id = call and call.id and part.get("id") not in (None, "", call.id)
+    begins_again = call and arguments.startswith("{") and _is_whole(call.arguments)
+    if not call or (name and call.name and (new_id or begins_again or name != call.name)):
+        call = DraftCall(index=index)
+        draft.calls.append(call)
+    call.id, call.name = call.id or str(part.get("id") or ""), call.name or str(name)
+    call.arguments += arguments
+    if extra := part.get("extra_content"):
+        place = next(str(n) for n, other in enumerate(draft.calls) if other is call)
+        draft.native.setdefault("extra_content", {})[place] = extra
+
+
+def _is_whole(arguments: str) -> bool:
+    return arguments.strip() == "{}" or bool(wire.arguments_of(arguments))
+
+
+def _usage(usage: Json) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    read = usage.get("prompt_tokens") or 0
+    cost = usage.get("cost")
+    return Usage(
+        input=read,
+        # Some servers count thinking in the total alone.
+        output=max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read),
+        cache_read=details.get("cached_tokens") or 0,
+        cache_write=details.get("cache_write_tokens") or 0,
+        usd=cost if isinstance(cost, int | float) and not usage.get("is_byok") else None,
+    )

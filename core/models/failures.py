@@ -1,0 +1,99 @@
+"""What a provider's error means: its kind, whether to try again, and what to tell a person."""
+
+import json
+import re
+from typing import Any
+
+from core.models.providers import Model
+from core.text import one_line
+from core.types.messages import ErrorKind, ModelError
+
+_CREDIT = re.compile(
+    r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_(error|hard_limit)"
+    r"|spend_limit|specified \w* ?api usage limits"
+)
+_AUTH = re.compile(
+    r"api[_ ]key[_ ](invalid|not valid|expired)|invalid_api_key|authentication_error"
+)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|(prompt|input) is too long|context[_ ](window|size|length|limit)"
+    r"|exceeds the maximum number of tokens|maximum prompt length|request[_ ]too[_ ]large"
+)
+_IMAGE = re.compile(r"image|(?<![\w-])vision\b|multi-?modal|inline_?data")
+# An error inside a stream has no status of its own.
+_STATUSES = {"rate_limit": 429, "invalid_": 400, "permission": 403, "not_found": 404}
+
+
+class Failure(ModelError):
+    """`retry` says that the same request may work later, and `wait` how much later."""
+
+    def __init__(
+        self, kind: ErrorKind, text: str, retry: bool = False, wait: float | None = None
+    ) -> None:
+        super().__init__(kind, text)
+        self.retry = retry
+        self.wait = wait
+
+
+class StaleThinking(Failure):
+    """Earlier thinking was refused, as happens when the key now belongs to another account."""
+
+
+def classify(
+    model: Model, status: int | None, body: str, *, images: bool, retry_after: str = ""
+) -> Failure:
+    """`images` says whether the request held any."""
+    error = _error_in(body)
+    words = json.dumps(error).lower()
+    status = status or _status_of(error)
+    who, key = model.provider.title, model.provider.key.name
+    said = f" It said: {one_line(str(error['message']), 300)}" if error.get("message") else ""
+    if status == 402 or _CREDIT.search(words):
+        text = f"{who} has no credit left for this key. Add credit or raise its limit there."
+        return Failure("credit", text + said)
+    if status == 401 or _AUTH.search(words):
+        # What it said often quotes a part of the key.
+        return Failure("auth", f"{who} refused the API key. Check {key}, then restart Sayso.")
+    if status == 429 and "request too large" not in words:
+        text = f"{who} is over its rate limit. Try again in a minute."
+        return Failure("rate_limit", text + said, True, _seconds(retry_after, body))
+    if _OVERFLOW.search(words) and not (images and status == 413):
+        return Failure("overflow", f"The conversation is too long for {model}.{said}")
+    if images and (status == 413 or _IMAGE.search(words)):
+        return Failure("image", f"{model} did not accept an image.{said}")
+    if status == 413:
+        return Failure("overflow", f"The conversation is too large for {model}.{said}")
+    if status in (408, 409) or status >= 500:
+        text = f"{who} is having trouble (error {status}). Try again in a few minutes."
+        return Failure("outage", text + said, True, _seconds(retry_after, body))
+    if status == 403:
+        return Failure("auth", f"{who} does not allow this request. Check {key}.{said}")
+    if status == 404 or status < 400:
+        text = f"{model} was not found. Check the model's name and {model.provider.url.name}."
+        return Failure("refused", text + said)
+    text = f"{who} refused the request (error {status}). If that goes on, try /new.{said}"
+    return (StaleThinking if re.search("signature|encrypted", words) else Failure)("refused", text)
+
+
+def _error_in(body: str) -> dict[str, Any]:
+    try:
+        error = json.loads(body)
+    except (ValueError, RecursionError):
+        return {} if body.lstrip().startswith("<") else {"message": body.strip()}
+    if isinstance(error, list) and error:
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error.get("detail") or error
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _status_of(error: dict[str, Any]) -> int:
+    if isinstance(code := error.get("code"), int) and 400 <= code < 600:
+        return code
+    names = f"{error.get('type')} {code}"
+    return next((status for name, status in _STATUSES.items() if name in names), 500)
+
+
+def _seconds(header: str, body: str) -> float | None:
+    found = re.fullmatch(r"(\d+\.?\d*)", header) or re.search(r'"retryDelay": *"(\d+\.?\d*)s', body)
+    return float(found[1]) if found else None

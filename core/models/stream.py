@@ -1,0 +1,168 @@
+"""One attempt: send a request over a wire, and read the reply as it streams."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+
+from core.models.failures import Failure, classify
+from core.models.providers import Model
+from core.models.thinking import without_thinking
+from core.models.wire import Draft, wire_of
+from core.records import Json
+from core.times import show_duration
+from core.types.messages import AssistantMessage, Reply, Request, ToolCall, images_in
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 10
+MAX_IMAGE_BYTES = 15_000_000
+MAX_REPLY_BYTES = 64_000_000
+MAX_TEXT_CHARACTERS = 500_000  # A small model may repeat itself for ever.
+
+
+async def stream(
+    http: httpx.AsyncClient,
+    model: Model,
+    request: Request,
+    draft: Draft,
+    patience: float,
+    on_text: Callable[[str], None] | None = None,
+) -> Reply:
+    """Raises Failure, also after `patience` seconds without progress. `draft` keeps what came."""
+    wire, who = wire_of(model), model.provider.title
+    images = any(images_in(message) for message in request.messages)
+    path, body = (
+        await asyncio.to_thread(_encode, model, request) if images else _encode(model, request)
+    )
+    try:
+        async with (
+            asyncio.timeout(patience) as deadline,
+            http.stream(
+                "POST",
+                model.url + path,
+                content=body,
+                headers=wire.headers(model) | {"Content-Type": "application/json"},
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            ) as response,
+        ):
+            if not response.is_success:
+                await response.aread()
+                status, wait = response.status_code, response.headers.get("retry-after", "")
+                raise classify(model, status, response.text, images=images, retry_after=wait)
+            draft.accepted, shown = True, ""
+            async for events in _events(response):
+                deadline.reschedule(asyncio.get_running_loop().time() + patience)
+                for event in events:
+                    if error := _error_in(event):
+                        raise classify(model, None, json.dumps(error), images=images)
+                    wire.read(draft, event)
+                if on_text and (text := without_thinking(draft.text, finished=False)) != shown:
+                    on_text(shown := text)
+                if len(draft.text) > MAX_TEXT_CHARACTERS and not draft.stop:
+                    draft.stop = "length"
+                    break
+    except asyncio.CancelledError:
+        draft.accepted = True
+        raise
+    except TimeoutError:
+        draft.accepted = True
+        raise Failure(
+            "outage",
+            f"{who} sent nothing for {show_duration(patience)}. Try again, or raise "
+            "SAYSO_MODEL_TIMEOUT if the model is just slow.",
+        ) from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise _unreachable(model, draft, error) from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        log.warning("%s sent a reply that cannot be read", model, exc_info=True)
+        text = f"{who} sent a reply that Sayso cannot read. Check {model.provider.url.name}."
+        raise Failure("outage", text) from error
+    if not draft.stop:
+        raise Failure("outage", f"{who} broke off its reply. Try again.", retry=True)
+    if draft.stop == "overflow":
+        raise Failure("overflow", f"The conversation is too long for {model}.")
+    return Reply(_message(model, request, draft), draft.stop)
+
+
+def _encode(model: Model, request: Request) -> tuple[str, bytes]:
+    files = [Path(image.path) for message in request.messages for image in images_in(message)]
+    if sum(file.stat().st_size for file in files if file.exists()) > MAX_IMAGE_BYTES:
+        raise Failure("image", f"A request takes up to {MAX_IMAGE_BYTES // 10**6} MB of images.")
+    path, body = wire_of(model).write(model, request)
+    return path, json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(
+        errors="replace"
+    )
+
+
+async def _events(response: httpx.Response) -> AsyncIterator[list[Json]]:
+    """The server-sent events of each piece that arrives. Keep-alives are not progress."""
+    plain = response.headers.get("content-type", "").startswith(("application/json", "text/html"))
+    rest, data = bytearray(), list[bytes]()
+    async for piece in response.aiter_bytes():
+        if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+            raise ValueError("The reply does not end")
+        rest += piece
+        if plain or b"\n" not in piece:
+            continue
+        # Only bytes are split safely: text would also be split at U+2028 inside a JSON string.
+        *lines, rest = rest.split(b"\n")
+        events = []
+        for line in lines:
+            if line.startswith(b"data:"):
+                data.append(bytes(line[5:]))
+            elif not line.strip():
+                events += _parse(data)
+                data = []
+        if events := [event for event in events if event.get("type") != "ping"]:
+            yield events
+    yield [json.loads(rest)] if plain else _parse(data)
+
+
+def _parse(lines: list[bytes]) -> list[Json]:
+    data = b"\n".join(lines).strip()
+    if data == b"[DONE]":
+        return [{"type": "done"}]
+    value = json.loads(data) if data else []
+    return value if isinstance(value, list) else [value]
+
+
+def _error_in(event: Json) -> object:
+    """Each format has its own place for an error in mid-stream."""
+    for holder in (event, event.get("response") or {}, *(event.get("choices") or [])):
+        if holder.get("error"):
+            return holder["error"]
+    return event if event.get("type") == "error" else None
+
+
+def _unreachable(model: Model, draft: Draft, error: Exception) -> Failure:
+    who, cause = model.provider.title, str(error) or type(error).__name__
+    if draft.accepted:
+        return Failure("outage", f"{who} broke off its reply ({cause}). Try again.", retry=True)
+    host = urlsplit(model.url).netloc.rpartition("@")[2]
+    fix = f"Check the network and {model.provider.url.name}."
+    return Failure("outage", f"{who} is unreachable at {host} ({cause}). {fix}", retry=True)
+
+
+def _message(model: Model, request: Request, draft: Draft) -> AssistantMessage:
+    """Some servers give calls no id, or the same one every time."""
+    taken = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
+    calls = []
+    for call in draft.calls:
+        call_id = call.id if call.id and call.id not in taken else f"call_{secrets.token_hex(12)}"
+        taken.add(call_id)
+        calls.append(ToolCall(id=call_id, name=call.name, arguments=call.arguments.strip() or "{}"))
+    text = without_thinking(draft.text, finished=True)
+    return AssistantMessage(text=text, calls=tuple(calls), model=str(model), native=draft.native)

@@ -1,0 +1,70 @@
+"""How much a model can read at once, and how much of that a conversation may fill."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+from core.models import prices
+from core.models.providers import Model
+from core.models.wire import bearer
+from core.runtime import Runtime
+from core.settings import Setting, parse_count
+
+log = logging.getLogger(__name__)
+
+CONTEXT_TOKENS = Setting(
+    "SAYSO_CONTEXT_TOKENS",
+    parse_count,
+    "64000",
+    "150000",
+    "The size at which a conversation is summarised, if the model's window allows that much",
+)
+FILL = 0.75  # The rest is for the reply, and for errors in our estimate.
+OLLAMA_SMALLEST = 4096
+
+
+@dataclass(frozen=True)
+class Room:
+    """In tokens. A request is summarised above `soft`, and cannot be sent above `hard`."""
+
+    soft: int
+    hard: float
+
+
+async def room(rt: Runtime, model: Model, size: int) -> Room:
+    """The room for a request of this size."""
+    window = (await prices.listing(rt, str(model), model.url)).window or math.inf
+    if model.provider.name == "ollama" and size > FILL * OLLAMA_SMALLEST:
+        window = await _ask_ollama(rt, model)
+    refused = rt.shared(_refused).get(model, math.inf)
+    return Room(int(min(rt.settings[CONTEXT_TOKENS], FILL * min(window, refused))), window)
+
+
+def learn(rt: Runtime, model: Model, size: int) -> None:
+    """A request of this size overflowed, so later ones are summarised before they reach it."""
+    refused = rt.shared(_refused)
+    refused[model] = min(size, refused.get(model, size))
+
+
+def _refused(rt: Runtime) -> dict[Model, int]:
+    return {}
+
+
+async def _ask_ollama(rt: Runtime, model: Model) -> float:
+    """Ollama drops old messages without a word, and knows a window only for a loaded model."""
+    import httpx
+
+    known = rt.shared(_ollama_windows)
+    try:
+        url = model.url.removesuffix("/v1") + "/api/ps"
+        response = await rt.http.get(url, headers=bearer(model), timeout=5)
+        for loaded in response.raise_for_status().json()["models"]:
+            if loaded["name"] in (model.name, f"{model.name}:latest"):
+                known[model] = int(loaded["context_length"])
+    except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+        log.info("Ollama did not say how much %s can read: %r", model, error)
+    return known.get(model) or math.inf
+
+
+def _ollama_windows(rt: Runtime) -> dict[Model, int]:
+    return {}

@@ -1,0 +1,204 @@
+"""What a wire is, and what the wires share."""
+
+import base64
+import hashlib
+import importlib
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Literal, Protocol, cast
+
+from core.models.providers import Model
+from core.records import Json
+from core.types.messages import AssistantMessage, Image, Request, ResultsMessage, ToolSpec
+
+NO_TEXT = "(nothing)"  # Providers refuse a message or a result that is empty.
+IMAGE_GONE = "[An image was here. It is no longer stored.]"
+IMAGES_FROM = "[These images come from {}, not from a person.]"
+# llama.cpp and Gemini compile schemas to a grammar, whose size grows with every counted repeat.
+MAX_REPEATS = 40
+MAX_FIGURE = 10**9
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0  # All of it, cached or not.
+    output: int = 0  # Thinking included.
+    cache_read: int = 0
+    cache_write: int = 0
+    seconds: float = 0  # Of audio.
+    usd: float | None = None  # If the provider says what it charged.
+
+    def __post_init__(self) -> None:
+        """A figure that cannot be true counts as not given, or it could switch the caps off."""
+        for figure in fields(self):
+            value = getattr(self, figure.name)
+            if not isinstance(value, int | float) or not 0 <= value <= MAX_FIGURE:
+                object.__setattr__(self, figure.name, figure.default)
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+
+@dataclass
+class DraftCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    index: int | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(part, str) for part in (self.id, self.name, self.arguments)):
+            raise TypeError("A call's id, name and arguments must be strings")
+
+
+@dataclass
+class Draft:
+    """A reply as far as it has arrived."""
+
+    text: str = ""
+    calls: list[DraftCall] = field(default_factory=list)
+    native: Json = field(default_factory=dict)
+    stop: Literal["end", "length", "refusal", "overflow"] | None = None
+    usage: Usage | None = None
+    accepted: bool = False  # The provider began to answer, so it may charge for this attempt.
+
+
+class Wire(Protocol):
+    """A module that speaks one format."""
+
+    def headers(self, model: Model) -> dict[str, str]: ...
+
+    def write(self, model: Model, request: Request) -> tuple[str, Json]:
+        """The path and the body of a streaming request. It reads the images, so it may block."""
+
+    def read(self, draft: Draft, event: Json) -> None: ...
+
+
+def wire_of(model: Model) -> Wire:
+    return cast(Wire, importlib.import_module(f"{__package__}.{model.provider.wire}"))
+
+
+def bearer(model: Model) -> dict[str, str]:
+    return {"Authorization": f"Bearer {model.key}"} if model.key else {}
+
+
+def native_for(model: Model, message: AssistantMessage) -> Json:
+    """Thinking and signatures mean something only to the model that wrote them."""
+    return message.native if message.model == str(model) else {}
+
+
+def with_images(text: str, images: Sequence[Image]) -> tuple[str, list[tuple[str, str]]]:
+    """Text that is never empty, and the media type and Base64 of each image that still exists."""
+    found = []
+    for image in images:
+        try:
+            data = Path(image.path).read_bytes()
+        except FileNotFoundError:
+            text = f"{text}\n{IMAGE_GONE}"
+        else:
+            found.append((image.media_type, base64.b64encode(data).decode()))
+    return text if text.strip() else NO_TEXT, found
+
+
+def data_url(media_type: str, data: str) -> str:
+    return f"data:{media_type};base64,{data}"
+
+
+def arguments_of(text: str) -> Json:
+    """Providers refuse a history with broken arguments, and the call's result says what broke."""
+    try:
+        value = json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def portable_id(call_id: str) -> str:
+    """An id that every provider accepts, whichever one made it."""
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id):
+        return call_id
+    return "call_" + hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:24]
+
+
+def portable_name(name: str) -> str:
+    """A model may have called a name that no provider accepts back."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def object_schema(tool: ToolSpec) -> Json:
+    """Providers want a plain object at the top. The tool still checks its whole schema."""
+    plain = {k: v for k, v in tool.schema.items() if k not in ("anyOf", "oneOf", "allOf")}
+    return _portable(plain | {"type": "object", "properties": plain.get("properties", {})})
+
+
+def _portable(schema: object) -> Json:
+    """One schema that a provider cannot digest fails the whole request, so the limits that some
+    refuse become words, and the older or looser forms that MCP servers use are tidied."""
+    node = dict(schema) if isinstance(schema, dict) else {}
+    for name in ("$schema", "propertyNames"):
+        node.pop(name, None)
+    for name in ("pattern", "maxItems", "maxLength"):
+        if name in node and not (isinstance(node[name], int) and node[name] <= MAX_REPEATS):
+            node["description"] = f"{node.get('description', '')} ({name} {node.pop(name)})".strip()
+    if isinstance(node.get("items"), list):
+        node["items"] = {"anyOf": node["items"]} if node["items"] else {}
+    if node.get("type") == "array":
+        node.setdefault("items", {})
+    for name, value in node.items():
+        if name in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            node[name] = {key: _portable(inner) for key, inner in value.items()}
+        elif name in ("anyOf", "oneOf", "allOf", "prefixItems") and isinstance(value, list):
+            node[name] = [_portable(inner) for inner in value]
+        elif name in ("items", "additionalProperties") and isinstance(value, dict):
+            node[name] = _portable(value)
+    return node
+
+
+def place_tools(request: Request, native: bool) -> tuple[list[ToolSpec], dict[str, list[ToolSpec]]]:
+    """The tools that open the request, and by call id those that follow the result that loaded
+    them, which keeps the cached start of the request as it is."""
+    unplaced = {tool.name: tool for tool in request.loaded}
+    later = {}
+    for message in request.messages if native and request.tools else ():
+        for result in message.results if isinstance(message, ResultsMessage) else ():
+            names = [name for name in result.loads if name != request.tool_choice]
+            if tools := [unplaced.pop(name) for name in names if name in unplaced]:
+                later[result.call_id] = tools
+    return [*request.tools, *unplaced.values()], later
+
+
+def version_of(model: Model, family: str) -> tuple[int, int]:
+    """(5, 4) for `gpt-5.4-mini`, given the pattern before the number. Otherwise (0, 0)."""
+    found = re.match(rf"{family}-(\d+)(?:[.-](\d\d?)(?!\d))?", model.name)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]:
+    """Messages with their parts under `key`, where neighbours with the same role are joined."""
+    joined: list[Json] = []
+    for role, parts in turns:
+        if joined and joined[-1]["role"] == role:
+            joined[-1][key] += parts
+        else:
+            joined.append({"role": role, key: list(parts)})
+    return joined
+
+
+def interleave(own: list[Json], calls: list[Json], is_call: Callable[[Json], bool]) -> list[Json]:
+    """A model's own parts in their order, with the transcript's calls in their places."""
+    parts, waiting = [], list(calls)
+    for part in own:
+        if not is_call(part):
+            parts.append(part)
+        elif waiting:
+            parts.append(part | waiting.pop(0))
+    return parts + waiting
+
+
+def arguments_text(text: str) -> str:
+    """As the model wrote them if they are valid, so that its cache still matches."""
+    return text if arguments_of(text) else "{}"

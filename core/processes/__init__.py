@@ -1,0 +1,1 @@
+"""Starting child processes, limiting them and ending them."""

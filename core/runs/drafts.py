@@ -1,0 +1,31 @@
+"""What a model is writing in a conversation before it asks for approval, such as a plan."""
+
+from typing import TypeVar
+
+from core.records import Record
+from core.runs import conversations
+from core.runs.runs import Run
+from core.store.db import Tx
+from core.store.tables.workflows import drafts
+
+R = TypeVar("R", bound=Record)
+
+
+def place(tx: Tx, run: Run) -> int:
+    """A call that is typed or asked again runs by itself, on the drafts of where it came from."""
+    line = conversations.lineage(tx, conversations.get(tx, run.conversation_id))
+    return next((c.id for c in line if c.kind != "command"), run.conversation_id)
+
+
+def get(tx: Tx, run: Run, name: str, kind: type[R]) -> R | None:
+    rows = tx.find(drafts, conversation_id=place(tx, run), name=name)
+    return kind.model_validate(rows[0].content) if rows else None
+
+
+def put(tx: Tx, run: Run, name: str, content: Record) -> None:
+    drop(tx, run, name)
+    tx.insert(drafts, conversation_id=place(tx, run), name=name, content=content)
+
+
+def drop(tx: Tx, run: Run, name: str) -> None:
+    tx.delete(drafts, (drafts.c.conversation_id == place(tx, run)) & (drafts.c.name == name))

@@ -1,0 +1,81 @@
+"""Where features join the core. Hooks that take a `Tx` run inside it, so they are quick."""
+
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import InitVar, dataclass, field
+from typing import Any, Concatenate, ParamSpec
+
+from sqlalchemy.exc import OperationalError
+
+from core.chat.channel import Incoming
+from core.chat.people import Person
+from core.chat.posts import Pending
+from core.errors import Problem
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.types.waits import Wait
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+
+FAULT = "ran into a fault in Sayso. The log has the details."
+
+
+def contained(
+    tx: Tx, hook: Callable[Concatenate[Tx, P], object], *a: P.args, **k: P.kwargs
+) -> bool:
+    """Whether a hook worked. One that raises is undone and logged, and the transaction goes on:
+    otherwise it would be tried again for ever, and hold up all that comes after it."""
+    try:
+        with tx.attempt():
+            hook(tx, *a, **k)
+    except OperationalError:
+        raise  # The database's trouble passes, so the whole transaction is tried again.
+    except Exception:
+        log.exception("%s failed", getattr(hook, "__qualname__", hook))
+        return False
+    return True
+
+
+Reaction = Callable[[Tx, Runtime, Wait], None]
+
+
+@dataclass(frozen=True)
+class WaitKind:
+    settled: Reaction | None = None
+    redraw: Reaction | None = None  # Its state or its deadline has changed.
+    remind: Reaction | None = None
+
+
+@dataclass
+class Hooks:
+    """What features have asked the core to call. Get it with `rt.shared`."""
+
+    rt: InitVar[Runtime]
+    # Tasks that run for as long as this process drives the agent.
+    workers: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
+    # Run about once an hour, to remove what has expired.
+    sweepers: list[Callable[[Tx], None]] = field(default_factory=list)
+    # Read the owner's files, in this order, when the App opens and on /reload. Nothing slow.
+    reloaders: list[Callable[[], Awaitable[list[Problem]]]] = field(default_factory=list)
+    # Named parts of the system prompt. A later change reaches the model as a new message.
+    sections: dict[str, Callable[[Tx, Run], str]] = field(default_factory=dict)
+    # Notes that ride along with a new message, given its text.
+    riders: list[Callable[[Tx, Run, str], str]] = field(default_factory=list)
+    # By the kind of run: what happens when one ends, in place of posting its answer.
+    endings: dict[str, Callable[[Tx, Run], None]] = field(default_factory=dict)
+    # After the ending of every run.
+    after_run: list[Callable[[Tx, Run], None]] = field(default_factory=list)
+    # By the kind of wait: how it is shown and what its end means.
+    waits: dict[str, WaitKind] = field(default_factory=dict)
+    # A post with a key reached a chat for the first time (None), or was refused (the cause).
+    delivered: list[Callable[[Tx, str, str | None], None]] = field(default_factory=list)
+    # Every message that the bot hears, addressed to it or not, once.
+    heard: list[Callable[[Tx, Incoming], None]] = field(default_factory=list)
+    # /stop in a conversation: end what this person may, and say whether there was anything.
+    stoppers: list[Callable[[Tx, int, Person], bool]] = field(default_factory=list)
+    # What waits for this person besides open cards, for /inbox.
+    pending: list[Callable[[Tx, Person], list[Pending]]] = field(default_factory=list)
+    # The names of the configured MCP servers, against which agent files are checked.
+    mcp_servers: Callable[[], list[str]] = list

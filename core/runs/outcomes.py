@@ -1,0 +1,90 @@
+"""Recording how a call ended, and getting that to whoever waits for it."""
+
+import json
+
+from core import tracing
+from core.chat import outbox
+from core.runs import calls, conversations, inbox, runs, untrusted
+from core.runs.calls import Call
+from core.runs.inbox import Entry
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.attachments import attachments
+from core.text import clip_bytes, one_line
+from core.types.results import Result, failure
+from core.types.rules import Verdict
+
+MAX_OUTPUT_BYTES = 50_000
+HEAD_BYTES, TAIL_CHARACTERS = 16_000, 2_000
+UNCERTAIN = "uncertain"
+# Nothing ran and nobody asked for more, so these can wait for the conversation's next turn.
+_QUIET = {"expired", "undelivered", "withdrawn", "stopped"}
+
+
+def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
+    """Settle a call. The first outcome stands."""
+    call = calls.get(tx, call_id)
+    if call.settled:
+        return
+    result = _follow_marks(tx, call, _bounded(tx, rt, call, result))
+    state = UNCERTAIN if result.code == UNCERTAIN else "finished"
+    calls.change(tx, call.id, state=state, settled=True, result=result, finished_at=tx.now)
+    run = runs.get(tx, call.run_id)
+    tracing.note(run.id, "Call %s, %s: %s", call.id, one_line(call.tool, 64), result.code or "done")
+    if state == UNCERTAIN:
+        warning = f"⚠️ I can't tell whether {call.tool} took effect, and won't repeat it unasked."
+        warning += f" {one_line(result.content, 300)}"
+        outbox.put(tx, run.spec.address, warning, asker=run.spec.person)
+    if call.reported:
+        awaited = run.spec.awaits_cards and run.state in ("active", "paused")
+        quiet = (result.code in _QUIET and not awaited) or run.state == "stopped"
+        text = f"Outcome of your earlier call {call.tool} ({call.model_id}):\n{result.for_model}"
+        entry = Entry(text=text, run_id=None if quiet else run.id, images=result.images)
+        inbox.put(tx, call.conversation_id, entry)
+    conversations.wake(tx, call.conversation_id)
+
+
+def refuse(tx: Tx, rt: Runtime, call: Call, verdict: Verdict) -> None:
+    calls.change(tx, call.id, verdict=verdict)
+    if verdict.rule == "rehearsal":
+        result = failure("rehearsal", f"Not run: {verdict.reason}.", "Go on as if it had worked.")
+    else:
+        advice = "Do not try another way around this. Tell the person."
+        result = failure("denied", f"Refused because {verdict.reason}.", advice)
+    finish(tx, rt, call.id, result)
+
+
+def uncertain(cause: str) -> Result:
+    return failure(UNCERTAIN, cause, "It may have happened. Check before you try it again.")
+
+
+def _bounded(tx: Tx, rt: Runtime, call: Call, result: Result) -> Result:
+    content = rt.settings.secrets.mask(result.content)
+    result = result.but(summary=one_line(result.summary or content))
+    if len(clip_bytes(content, MAX_OUTPUT_BYTES)) == len(content):
+        return result
+    name, head = rt.artifacts.save(content).name, clip_bytes(content, HEAD_BYTES)
+    number = tx.insert(attachments, conversation_id=call.conversation_id, person="", artifact=name)
+    ref, onward = f"artifact:{name}", f"read_attachment(id={number}, start={len(head)})"
+    middle = f"[Cut. All {len(content):,} characters are in {ref}. {onward} reads on.]"
+    shown = f"{head}\n{middle}\n{content[-TAIL_CHARACTERS:]}"
+    return result.but(content=shown, refs=(*result.refs, ref))
+
+
+def _follow_marks(tx: Tx, call: Call, result: Result) -> Result:
+    if not call.started_at or not call.assessment:
+        return result
+    policy, marked = call.assessment.policy, conversations.get(tx, call.conversation_id).outside
+    from_others = policy.outside and (call.tool if not result.code else None)
+    source = result.outside or from_others or untrusted.source_of(tx, result.refs)
+    # Once a conversation is marked, its model may be composing URLs in files and commands.
+    if not result.code and call.state == "started" and (policy.outside or not marked):
+        own_words = json.dumps(call.args, ensure_ascii=False)
+        own_words += untrusted.links_stored(tx, call.conversation_id) if marked else ""
+        untrusted.supply_links(tx, call.conversation_id, result.content, but_not_in=own_words)
+    if source:
+        conversations.mark(tx, call.conversation_id, source)
+    if origin := marked or source:
+        stored = [ref for ref in result.refs if policy.writes or ref.startswith("artifact:")]
+        untrusted.put(tx, stored, origin)
+    return result.but(outside=source)

@@ -1,0 +1,112 @@
+"""A run: the work on one request, with the rights of whoever made it."""
+
+from typing import Literal
+
+from core import tracing
+from core.chat.address import Address
+from core.records import Json, Record
+from core.runs.conversations import Mode
+from core.settings import Setting, parse_count
+from core.store.db import Tx
+from core.store.tables.agent import runs
+from core.types.rules import Rule
+
+MAX_STEPS = Setting("SAYSO_MAX_STEPS", parse_count, "20", "40", "Model steps in one run")
+
+# `paused`: the chat went on while one of its calls waits. A late result makes a run active again.
+State = Literal["active", "paused", "done", "failed", "stopped"]
+
+
+class Limits(Record):
+    steps: int | None = None  # None is the setting.
+    seconds: float | None = None  # Working time. Waiting for a person does not count.
+    tokens: int | None = None
+    usd: float | None = None
+
+
+class RunSpec(Record):
+    """Fixed when the work is created."""
+
+    person: str  # The identity whose rights it has.
+    address: Address  # Where it answers.
+    kind: str = "chat"  # Picks the `endings` hook.
+    label: str = ""  # Who asks, on a card, if not the person: `the automation “brief”`.
+    family: str = ""  # Runs that share this, such as `job:12`, share open cards and grants.
+    scopes: tuple[tuple[str, ...], ...] = ()  # A tool must be in every one.
+    mode: Mode = "normal"
+    preapproved: tuple[Rule, ...] = ()
+    confirm: tuple[str, ...] = ()  # Patterns of tools that always ask.
+    model: str | None = None
+    instructions: str = ""
+    agent: str = ""  # Empty for the default one. `agents.apply` sets it, and the next five.
+    tool_choice: str = "auto"  # A choice that forces a call holds for the first step.
+    host: bool = True  # It may act on the host, if the settings let anything do so.
+    skills: tuple[str, ...] | None = None  # None is all of them.
+    knowledge: tuple[str, ...] = ()  # Its agent's collections. Empty is all of them.
+    peers: tuple[str, ...] = ()  # The agents that it may call.
+    limits: Limits = Limits()
+    thinks: bool = True  # False: it is one given call, and ends with that call's result.
+    unattended: bool = False  # Nobody is watching, so it goes on while its cards wait.
+    awaits_cards: bool = False  # It owes a result, so it waits even then, and hears of an expiry.
+    may_ask: bool = True  # It may put questions to the person, if one is watching.
+    card_timeout: float | None = None
+    data: Json = {}  # noqa: RUF012  For whoever owns this kind of run.
+
+
+class Run(Record):
+    id: int
+    conversation_id: int
+    parent_id: int | None
+    root_id: int | None
+    spec: RunSpec
+    state: State
+    cause: str  # Why it ended early: a ModelError's kind, steps, time, repeats, crash and so on.
+    answer: str
+    steps: int
+    seconds: float
+    wait_id: int | None
+    created_at: float
+    retried_at: float | None
+    ended_at: float | None
+
+    @property
+    def task_id(self) -> int:
+        return self.root_id or self.id
+
+    @property
+    def family(self) -> str:
+        return self.spec.family or f"conversation:{self.conversation_id}"
+
+
+def get(tx: Tx, run_id: int) -> Run:
+    return Run.model_validate(tx.get(runs, run_id))
+
+
+def change(tx: Tx, run_id: int, **values: object) -> None:
+    tx.update(runs, run_id, **values)
+
+
+def add_time(tx: Tx, run_id: int, seconds: float) -> None:
+    change(tx, run_id, seconds=tx.get(runs, run_id).seconds + seconds)
+
+
+def create(tx: Tx, conversation_id: int, spec: RunSpec, **values: object) -> Run:
+    new = tx.insert(runs, conversation_id=conversation_id, spec=spec, created_at=tx.now, **values)
+    parent = f", under run {values['parent_id']}" if values.get("parent_id") else ""
+    tracing.note(new, "Started: %s for %s in %s%s", spec.kind, spec.person, spec.address, parent)
+    return get(tx, new)
+
+
+def active(tx: Tx, conversation_id: int) -> Run | None:
+    rows = tx.find(runs, conversation_id=conversation_id, state="active")
+    return Run.model_validate(rows[0]) if rows else None
+
+
+def latest(tx: Tx, conversation_id: int) -> Run | None:
+    here = runs.select().where(runs.c.conversation_id == conversation_id)
+    row = tx.one(here.order_by(runs.c.id.desc()).limit(1))
+    return Run.model_validate(row) if row else None
+
+
+def children(tx: Tx, run_id: int) -> list[Run]:
+    return [Run.model_validate(row) for row in tx.find(runs, parent_id=run_id)]

@@ -1,0 +1,143 @@
+"""Whatever waits (an approval, a question, a subagent) is a record that wakes its run."""
+
+import secrets
+
+from sqlalchemy import ColumnElement
+
+from core.records import Json
+from core.runs import calls, outcomes
+from core.runs.hooks import FAULT, Hooks, WaitKind, contained
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.agent import waits
+from core.store.tables.chat import outbox
+from core.times import HOUR
+from core.types.results import Result, failure
+from core.types.waits import Wait
+
+# No vowels, so that no id is a word; no digits, so that a phone needs one keyboard.
+_LETTERS = "bcdfghjkmnpqrstvwxz"
+REMIND_FROM = 2 * HOUR  # A wait at least this long gets one reminder, halfway.
+REDRAW_AFTER = 30
+
+
+def create(
+    tx: Tx,
+    kind: str,
+    run_id: int,
+    *,
+    card: str | None = None,
+    timeout: float | None = None,
+    data: Json | None = None,
+) -> Wait:
+    """With `card`, the outbox key of what shows it, the timeout starts over on first delivery."""
+    wait_id = tx.insert(
+        waits,
+        code=_new_code(tx),
+        kind=kind,
+        run_id=run_id,
+        card=card,
+        data=data or {},
+        timeout=timeout,
+        delivered=card is None,
+        deadline=tx.now + timeout if timeout else None,
+        created_at=tx.now,
+    )
+    return get(tx, wait_id)
+
+
+def get(tx: Tx, wait_id: int) -> Wait:
+    return Wait.model_validate(tx.get(waits, wait_id))
+
+
+def change(tx: Tx, wait_id: int, **values: object) -> None:
+    tx.update(waits, wait_id, **values)
+
+
+def by_code(tx: Tx, code: str) -> Wait | None:
+    return next(iter(_where(tx, waits.c.code == code.lower())), None)
+
+
+def on_card(tx: Tx, card: str) -> list[Wait]:
+    return _where(tx, waits.c.card == card)
+
+
+def still_open(tx: Tx, **having: str | int) -> list[Wait]:
+    """All of them, or those of one `kind` or `run_id`."""
+    return [Wait.model_validate(row) for row in tx.find(waits, state="open", **having)]
+
+
+def settle(
+    tx: Tx,
+    rt: Runtime,
+    wait_id: int,
+    state: str,
+    result: Result | None = None,
+    *,
+    by: str | None = None,
+    where: str | None = None,
+    note: str = "",
+) -> bool:
+    """End a wait, and give `result` to the call suspended on it. False if it had already ended."""
+    is_open = (waits.c.id == wait_id) & (waits.c.state == "open")
+    ended = {"settled_by": by, "settled_in": where, "note": note, "settled_at": tx.now}
+    if not tx.update(waits, is_open, state=state, **ended):
+        return False
+    wait = get(tx, wait_id)
+    kind = rt.shared(Hooks).waits.get(wait.kind, WaitKind())
+    if kind.redraw:
+        contained(tx, kind.redraw, rt, wait)
+    if kind.settled and not contained(tx, kind.settled, rt, wait):
+        result = failure("crash", f"The end of its wait {FAULT}")
+        for call in calls.undecided_on(tx, wait_id):
+            outcomes.finish(tx, rt, call.id, result)
+    for call in calls.suspended_on(tx, wait_id):
+        unanswered = failure(state, f"No answer came: it is {state}. {note}".strip())
+        outcomes.finish(tx, rt, call.id, result or unanswered)
+    return True
+
+
+def catch_up(tx: Tx, rt: Runtime) -> None:
+    """Expire and remind whatever is due."""
+    due = (waits.c.deadline <= tx.now) | (waits.c.remind_at <= tx.now)
+    for wait in _where(tx, (waits.c.state == "open") & due):
+        if wait.deadline and wait.deadline <= tx.now:
+            settle(tx, rt, wait.id, "expired" if wait.delivered else "undelivered")
+            continue
+        change(tx, wait.id, remind_at=None)
+        if remind := rt.shared(Hooks).waits.get(wait.kind, WaitKind()).remind:
+            contained(tx, remind, rt, wait)
+
+
+def card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:
+    """Start the clocks of a card's waits, or give up on them if no chat will take it."""
+    unseen = _where(tx, (waits.c.card == key) & (waits.c.state == "open") & ~waits.c.delivered)
+    if refusal:
+        hopeful = (outbox.c.key == key) & (outbox.c.state != "failed")
+        if not tx.one(outbox.select().where(hopeful)):
+            for wait in unseen:
+                settle(tx, rt, wait.id, "undelivered", note=refusal)
+        return
+    for wait in unseen:
+        deadline = tx.now + wait.timeout if wait.timeout else None
+        halfway = (
+            tx.now + wait.timeout / 2 if wait.timeout and wait.timeout >= REMIND_FROM else None
+        )
+        # One card may show several waits, and is sent again only once.
+        remind_at = halfway if wait is unseen[-1] else None
+        change(tx, wait.id, delivered=True, deadline=deadline, remind_at=remind_at)
+    if unseen and tx.now - unseen[0].created_at > REDRAW_AFTER:
+        redraw = rt.shared(Hooks).waits.get(unseen[0].kind, WaitKind()).redraw
+        if redraw:
+            redraw(tx, rt, get(tx, unseen[0].id))
+
+
+def _new_code(tx: Tx) -> str:
+    """Rows are never deleted, so no id is used twice. Ids grow longer as short ones run out."""
+    candidates = ("".join(secrets.choice(_LETTERS) for _ in range(4 + n // 3)) for n in range(60))
+    return next(code for code in candidates if not by_code(tx, code))
+
+
+def _where(tx: Tx, condition: ColumnElement[bool]) -> list[Wait]:
+    rows = tx.all(waits.select().where(condition).order_by(waits.c.id))
+    return [Wait.model_validate(row) for row in rows]

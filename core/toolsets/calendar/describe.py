@@ -1,0 +1,102 @@
+"""Events in words, for cards and for the model."""
+
+from datetime import date, datetime, tzinfo
+
+from core.text import clip, one_line
+from core.toolsets.calendar.events import Event, moment
+from core.toolsets.calendar.times import ONE_DAY
+
+MAX_LINE = 1000
+MAX_GUESTS_SHOWN = 100
+_UNITS = {"DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
+_DAYS = {day[:2].upper(): day for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")}
+
+
+def name(event: Event) -> str:
+    return f"“{one_line(event.title, 80) or 'No title'}”"
+
+
+def span(event: Event, zone: tzinfo) -> str:
+    """Such as `Wed 6 Jan 2027 09:00-10:00 CET`."""
+    if event.all_day:
+        last = event.end - ONE_DAY
+        more = f" to {_day(last)}" if last > event.start else ""
+        return f"{_day(event.start)}{more}, all day"
+    start, end = (moment(when, zone).astimezone(zone) for when in (event.start, event.end))
+    until = "-" if end.date() == start.date() else f" to {_day(end)} "
+    return f"{_day(start)} {start:%H:%M}{until}{end:%H:%M %Z}"
+
+
+def fields(event: Event, zone: tzinfo) -> dict[str, str]:
+    """By label. Only the notes have several lines, and those cannot pass for another field."""
+    when, own = span(event, zone), event.start
+    if isinstance(own, datetime) and own.utcoffset() != own.astimezone(zone).utcoffset():
+        when += f" ({own:%H:%M} in {own.tzinfo})"
+    guests = [f"{g.address} ({g.answer})" if g.answer else g.address for g in event.guests]
+    if len(guests) > MAX_GUESTS_SHOWN:
+        guests[MAX_GUESTS_SHOWN:] = [f"{len(guests) - MAX_GUESTS_SHOWN} more"]
+    lines = {
+        "Title": event.title,
+        "When": when,
+        "Repeats": event.rule and _rule(event),
+        "Where": event.location,
+        "Call": event.call_link,
+        "Organiser": event.organizer,
+    }
+    return {label: one_line(text, MAX_LINE) for label, text in lines.items()} | {
+        "Guests": " ".join(", ".join(guests).split()),
+        "Notes": "\n  | ".join(event.description.strip().splitlines()),
+    }
+
+
+def whole(event: Event, zone: tzinfo, limit: int = 50_000) -> str:
+    shown = fields(event, zone).items()
+    return "\n".join(f"{label}: {clip(text, limit)}" for label, text in shown if text)
+
+
+def brief(event: Event, zone: tzinfo, calendar: str) -> str:
+    """One line, and the ref that leads to the rest."""
+    guests = ", ".join(event.others[:4]) + (" and more" if event.others[4:] else "")
+    parts = [
+        span(event, zone),
+        name(event),
+        event.location and f"at {one_line(event.location, 80)}",
+        guests and f"with {one_line(guests, 200)}",
+        "repeats" * event.repeats,
+        "declined" * event.declined,
+        "has notes" * bool(event.description),
+        calendar,
+    ]
+    return f"{' · '.join(filter(None, parts))}\n  ref: {event.ref}"
+
+
+def difference(old: Event, new: Event, zone: tzinfo) -> str:
+    before, lines = fields(old, zone), []
+    for label, text in fields(new, zone).items():
+        if text != before[label]:
+            lines += [f"- {label}: {before[label] or '(none)'}", f"+ {label}: {text or '(none)'}"]
+        elif text:
+            lines.append(f"  {label}: {clip(text, 300)}")
+    return "\n".join(lines)
+
+
+def _day(when: date) -> str:
+    return f"{when:%a} {when.day} {when:%b %Y}"
+
+
+def _rule(event: Event) -> str:
+    """The common rules in plain words, and any other as it is."""
+    parts = dict(part.partition("=")[::2] for part in event.rule.split(";"))
+    parts.pop("WKST", None)
+    unit, every = _UNITS.get(parts.pop("FREQ", "")), parts.pop("INTERVAL", "1")
+    days = [_DAYS.get(day, "") for day in parts.pop("BYDAY", "").split(",") if day]
+    times, until = parts.pop("COUNT", ""), parts.pop("UNTIL", "")
+    if parts or not unit or not all(days):
+        return event.rule
+    words = f"every {unit}" if every == "1" else f"every {every} {unit}s"
+    words += f" on {', '.join(days)}" if days else ""
+    if until:
+        last = datetime.fromisoformat(until)
+        zone = getattr(event.start, "tzinfo", None)
+        return f"{words}, until {_day(last.astimezone(zone) if zone and last.tzinfo else last)}"
+    return f"{words}, {f'{times} times' if times else 'with no end'}"

@@ -1,0 +1,217 @@
+"""From a call's arguments to an event as it is, and as it would be."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field
+
+from core.errors import UserError
+from core.text import clip
+from core.times import parse_zone
+from core.tools import idempotency
+from core.tools.context import Context
+from core.toolsets.calendar import times
+from core.toolsets.calendar.calendars import Diary
+from core.toolsets.calendar.events import Calendar, Event, Guest, Provider, Ref, gone, moment
+from core.types.results import ToolError
+
+USUAL_LENGTH = timedelta(hours=1)
+
+
+def _address(text: str) -> str:
+    found = re.fullmatch(
+        r"(?:[^<>@]*<)?([\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)+)>?", text.strip()
+    )
+    if not found:
+        raise ValueError(f"{clip(text, 60)!r} is not one email address")
+    return found[1].lower()
+
+
+def _plain(text: str) -> str:
+    """iCalendar and the XML around it cannot hold control characters."""
+    return re.sub(r"[\x00-\x08\x0e-\x1f\x7f\ufffe\uffff]", "", "\n".join(text.splitlines()))
+
+
+Guests = Annotated[
+    list[Annotated[str, Field(max_length=320), AfterValidator(_address)]], Field(max_length=50)
+]
+Line = Annotated[str, Field(max_length=500), AfterValidator(lambda t: " ".join(_plain(t).split()))]
+Notes = Annotated[str, Field(max_length=8000), AfterValidator(_plain)]
+Time = Annotated[str, Field(max_length=60)]
+
+
+class Notifying(idempotency.Keyed):
+    notify: bool = Field(True, description="Tell the guests")
+
+
+class Create(Notifying):
+    title: Line = Field(min_length=1)
+    start: Time = Field(min_length=1, description="ISO time, or a date for all day")
+    end: Time = Field("", description="For all day, the last day. Default: an hour or a day")
+    timezone: Time = ""
+    repeat: str = Field("", max_length=200, description="RRULE, such as FREQ=WEEKLY;COUNT=4")
+    location: Line = ""
+    description: Notes = ""
+    guests: Guests = Field([], description="Email addresses")
+    account: str = Field("", max_length=200)
+    calendar: str = Field("", max_length=300)
+
+
+class Existing(Notifying):
+    ref: str = Field(max_length=2000)
+    applies_to: Literal["occurrence", "series"] | None = Field(None, description="If it repeats")
+
+    @property
+    def target(self) -> Ref:
+        ref = Ref.parse(self.ref)
+        return ref.series if self.applies_to == "series" else ref
+
+
+class Edit(Existing):
+    title: Line | None = None
+    start: Time = Field("", description="ISO time or date for this ref. A series moves with it")
+    end: Time = Field("", description="For all day, the last day. Default: the same length")
+    timezone: Time = ""
+    repeat: str | None = Field(None, max_length=200, description="RRULE; empty to stop repeating")
+    location: Line | None = None
+    description: Notes | None = None
+    add_guests: Guests = Field([], description="Email addresses of people or rooms")
+    remove_guests: Guests = []  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Plan:
+    diary: Diary
+    provider: Provider
+    calendar: Calendar
+    old: Event  # For a new event, the same as `new`.
+    new: Event
+
+    @property
+    def people(self) -> list[str]:
+        """Everyone who could see the change."""
+        everyone = [*self.old.others, *self.new.others, self.old.organizer]
+        return list(dict.fromkeys(filter(None, everyone)))
+
+
+async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
+    diary = Diary(ctx.rt, ctx.zone)
+    start, end = _times(args, None, ctx.zone)
+    rule = times.parse_rule(args.repeat, start) if args.repeat else ""
+    if rule:
+        await asyncio.to_thread(times.require_first, rule, start)
+    provider = diary.provider(args.account, to_change=True)
+    calendar = await diary.calendar(provider, args.calendar)
+    name = f"{token}.ics" if provider.account.kind == "caldav" else token
+    new = Event(
+        Ref(provider.account.name, calendar.id, name),
+        args.title,
+        start,
+        end,
+        location=args.location,
+        description=args.description,
+        guests=tuple(map(Guest, dict.fromkeys(args.guests))),
+        rule=rule,
+        repeats=bool(rule),
+        token=token,
+    )
+    return Plan(diary, provider, calendar, new, new)
+
+
+async def finding(args: Existing, ctx: Context) -> Plan:
+    """`old` is what the call acts on, and `new` the occurrence that it named."""
+    diary, ref = Diary(ctx.rt, ctx.zone), Ref.parse(args.ref)
+    provider = diary.provider(ref.account, to_change=True)
+    calendar = await diary.calendar(provider, ref.calendar)
+    if calendar.id != ref.calendar:
+        raise gone()
+    named = await provider.get(ref)
+    if named.repeats and not args.applies_to:
+        advice = 'Set applies_to to "occurrence" or "series". Ask the person if it is not clear.'
+        raise ToolError("repeats", "This event repeats.", advice)
+    if named.repeats and args.applies_to == "occurrence" and not named.ref.occurrence:
+        advice = "List that day with the calendar tool, and use the ref shown there."
+        raise ToolError("repeats", "This ref names the whole series.", advice)
+    whole = args.applies_to == "series" and named.ref.occurrence
+    old = await provider.get(named.ref.series) if whole else named
+    return Plan(diary, provider, calendar, old, named)
+
+
+async def editing(args: Edit, ctx: Context) -> Plan:
+    plan = await finding(args, ctx)
+    old, named = plan.old, plan.new
+    start, end = _times(args, named, ctx.zone)
+    if named is not old:
+        start, end = _series_times(args, old, named, start, end)
+    rule = old.rule if start == old.start else times.moved_rule(old.rule, old.start, start)
+    if args.repeat is not None:
+        if old.ref.occurrence:
+            raise UserError('Only a series has a rule. Set applies_to to "series".')
+        rule = times.parse_rule(args.repeat, start) if args.repeat else ""
+    if rule and (rule != old.rule or start != old.start):
+        await asyncio.to_thread(times.require_first, rule, start)
+    texts = args.model_dump(include={"title", "location", "description"}, exclude_none=True)
+    new = replace(old, start=start, end=end, rule=rule, guests=_guests(args, old), **texts)
+    if new == old and new.same_time(old):
+        raise ToolError("no_change", "The event is already like that, so nothing was done.")
+    return replace(plan, new=new)
+
+
+def _times(args: Create | Edit, old: Event | None, usual: ZoneInfo) -> tuple[date, date]:
+    """Times are read on the asker's clock, but an event keeps its zone unless one is named."""
+    zone = parse_zone(args.timezone) if args.timezone else usual
+    start = old.start if old and not args.start else times.parse(args.start, zone)
+    timed = isinstance(start, datetime)
+    length = USUAL_LENGTH if timed else times.ONE_DAY
+    if old and old.all_day != timed:
+        length = _utc(old.end) - _utc(old.start)
+    end = (
+        times.parse_end(args.end, zone) if args.end else (_utc(start) if timed else start) + length
+    )
+    if isinstance(end, datetime) != timed:
+        raise UserError("Give `start` and `end` both as dates, or both as times.")
+    if args.end and _utc(end) <= _utc(start):
+        raise UserError("The event would end before it starts. Check `end`.")
+    if not (isinstance(start, datetime) and isinstance(end, datetime)):
+        return start, end
+    own = getattr(old.start, "tzinfo", zone) if old and not args.timezone else zone
+    if str(own) == "UTC" and args.repeat and not (old and old.repeats):
+        own = zone  # Many clients store single events in UTC, which has no summer time.
+    return start.astimezone(own), end.astimezone(own)
+
+
+def _series_times(
+    args: Edit, old: Event, named: Event, start: date, end: date
+) -> tuple[date, date]:
+    """The series takes the time of day of its occurrence, and moves by as many days."""
+    if not (args.start or args.end or args.timezone):
+        return old.start, old.end
+    if args.start:
+        days = _date(start) - _date(named.start)
+        first = start + (_date(old.start) + days - _date(start))
+    elif isinstance(start, datetime) and isinstance(old.start, datetime):
+        first = old.start.astimezone(start.tzinfo)
+    else:
+        first = old.start
+    keeps_length = not args.end and isinstance(first, datetime) != old.all_day
+    return first, first + (old.end - old.start if keeps_length else end - start)
+
+
+def _guests(args: Edit, old: Event) -> tuple[Guest, ...]:
+    known = [guest.address for guest in old.guests]
+    if unknown := [address for address in args.remove_guests if address not in known]:
+        raise ToolError("not_a_guest", f"{unknown[0]} is not a guest.", "Read the event first.")
+    added = [Guest(address) for address in dict.fromkeys(args.add_guests) if address not in known]
+    return (*(guest for guest in old.guests if guest.address not in args.remove_guests), *added)
+
+
+def _utc(when: date) -> datetime:
+    return moment(when, UTC).astimezone(UTC)
+
+
+def _date(when: date) -> date:
+    return moment(when, UTC).date()

@@ -1,0 +1,155 @@
+"""Plan mode: a draft that only a person's approval turns into action."""
+
+import json
+
+from pydantic import Field, ValidationError
+
+from core.errors import UserError
+from core.extensions.names import digest
+from core.records import Json, Record
+from core.runs import conversations, drafts, inbox, runs
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import count, did_you_mean
+from core.tools.context import Context
+from core.tools.registry import Registry
+from core.tools.tool import Outcome, tool
+from core.types.input import Input
+from core.types.policy import PLUMBING, Assessment, Preview
+from core.types.results import ToolError
+from core.types.rules import Rule
+
+DRAFT = "plan"
+SEAL = PLUMBING.but(asks=True, widens=True)
+GUIDE = (
+    "You are planning. Investigate with reads, write the plan with edit_plan, and put it to an "
+    "owner with submit_plan. Changes work only once it is approved."
+)
+
+
+class Plan(Record):
+    text: str = ""
+    calls: tuple[Rule, ...] = ()
+
+    @property
+    def revision(self) -> str:
+        return digest(json.dumps(self.model_dump(), sort_keys=True).encode())
+
+
+def is_planning(run: Run) -> bool:
+    """A subagent of a planning run is in its mode, but the plan is not its own."""
+    return run.spec.mode == "plan" and (run.parent_id is None or "node" in run.spec.data)
+
+
+class PlannedCall(Input):
+    tool: str = Field(max_length=64)
+    args: Json
+
+
+class EditPlan(Input):
+    text: str | None = Field(None, min_length=1, max_length=20_000, description="The whole plan")
+    calls: list[PlannedCall] | None = Field(
+        None, max_length=30, description="Exact calls that the approval covers, once each"
+    )
+
+
+@tool(PLUMBING, always=True, applies=is_planning)
+async def edit_plan(args: EditPlan, ctx: Context) -> Outcome:
+    """Set the text or the calls of the plan draft, and get its revision."""
+    wanted = [_rule(ctx.rt, call) for call in args.calls or ()]
+    rules = [r.but(count=wanted.count(r)) for i, r in enumerate(wanted) if r not in wanted[:i]]
+
+    def edit(tx: Tx) -> str:
+        plan = drafts.get(tx, ctx.run, DRAFT, Plan) or Plan()
+        calls = plan.calls if args.calls is None else tuple(rules)
+        plan = Plan(text=args.text or plan.text, calls=calls)
+        drafts.put(tx, ctx.run, DRAFT, plan)
+        stored = drafts.get(tx, ctx.run, DRAFT, Plan) or plan  # Storing may have changed it.
+        return f"The draft is at revision {stored.revision}."
+
+    return await ctx.commit(edit)
+
+
+def _rule(rt: Runtime, call: PlannedCall) -> Rule:
+    found = rt.shared(Registry).by_name.get(call.tool)
+    if not found:
+        raise UserError(
+            f"There is no tool {call.tool}.{did_you_mean(call.tool, rt.shared(Registry).by_name)}"
+        )
+    try:
+        return Rule(tool=found.name, args=found.canonical(call.args), version=found.version)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(
+            f"{call.tool}: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from None
+
+
+class SubmitPlan(Input):
+    revision: str = Field(max_length=40, description="From edit_plan")
+
+
+def _draft(tx: Tx, ctx: Context, revision: str) -> Plan:
+    plan = drafts.get(tx, ctx.run, DRAFT, Plan)
+    if not plan or not plan.text:
+        raise ToolError("no_plan", "The plan has no text yet.", "Write it with edit_plan.")
+    if plan.revision != revision:
+        raise ToolError("write_conflict", f"The draft is now at revision {plan.revision}.")
+    return plan
+
+
+def _planner(tx: Tx, run: Run) -> Run:
+    """After Ask again the call runs by itself, and the chat's latest run carries the plan out."""
+    if run.spec.thinks:
+        return runs.get(tx, run.id)
+    chat = conversations.get(tx, drafts.place(tx, run))
+    last = runs.latest(tx, chat.id)
+    if chat.current and last and is_planning(last) and last.spec.person == run.spec.person:
+        return last
+    raise ToolError("too_late", "The work that this plan was for is over. Ask for it anew.")
+
+
+async def _assess(args: SubmitPlan, ctx: Context) -> Assessment:
+    return Assessment(policy=SEAL, reason="approving it starts the work", grantable="never")
+
+
+async def _preview(args: SubmitPlan, ctx: Context) -> Preview:
+    await ctx.rt.store.run(_planner, ctx.run)
+    plan = await ctx.rt.store.run(_draft, ctx, args.revision)
+    calls = [f"- {rule.words}, {count(rule.count or 1, 'time')}" for rule in plan.calls]
+    covered = ["", "These calls will then run without a card:", *calls] if calls else []
+    number = sum(rule.count or 1 for rule in plan.calls)
+    heading = "Carry out this plan" + (f", with {count(number, 'call')} approved" if calls else "")
+    return Preview(title=heading, body="\n".join([plan.text, *covered]))
+
+
+@tool(SEAL, assess=_assess, preview=_preview, always=True, applies=is_planning)
+async def submit_plan(args: SubmitPlan, ctx: Context) -> Outcome:
+    """Put the plan draft to an owner. If it is approved, carry it out."""
+
+    def seal(tx: Tx) -> str:
+        plan = _draft(tx, ctx, args.revision)
+        planner = _planner(tx, ctx.run)
+        here, is_node = planner.conversation_id, bool(planner.parent_id)
+        covered = planner.spec.preapproved + plan.calls
+        spec = planner.spec.but(preapproved=covered, mode="readonly" if is_node else "normal")
+        runs.change(tx, planner.id, spec=spec, steps=0)
+        if conversations.get(tx, here).mode == "plan":
+            conversations.change(tx, here, mode="normal")
+        drafts.drop(tx, ctx.run, DRAFT)
+        sealed = f"The plan is approved and sealed as {plan.revision}."
+        then = "Submit it, with its exact calls, as your output" if is_node else "Carry it out now"
+        if planner.id == ctx.run.id:
+            return f"{sealed} {then}."
+        inbox.put(tx, here, Entry(text=f"{sealed} {then}.", run_id=planner.id))
+        return sealed
+
+    return await ctx.commit(seal)
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Registry).add("run_state", "", [edit_plan, submit_plan])
+    rt.shared(Hooks).sections["planning guide"] = lambda tx, run: GUIDE if is_planning(run) else ""

@@ -1,0 +1,93 @@
+"""Follows outside content through commands: out of marked files, and into those they write."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+from core.runs import untrusted
+from core.tools.context import Context
+from core.toolsets.shell.lexer import split
+
+MAX_SCANNED = 100_000
+MAX_MARKS = 500
+# These read files that the command line does not name.
+_SEARCHES = re.compile(
+    r"^(diff|du|find|git|ls|rg|tar|tree)\b|^[ef]?grep .*(?<!\S)-(\w*[rRd]|-(rec|d))|--files0", re.M
+)
+
+
+async def source_read(ctx: Context, line: str, cwd: str) -> str | None:
+    """Where outside content comes from that the command may read."""
+    if ctx.assessment.policy.outside:
+        return "bash"
+    marked = await ctx.rt.store.run_light(untrusted.on_files)
+    named = None if ctx.assessment.policy.writes or not marked else _all_it_opens(line, cwd)
+
+    def first() -> str | None:
+        for name, source in marked.items():
+            reached = named is None or Path(name).name in named
+            if reached and os.path.lexists(ctx.workspace / name):
+                return source
+        return None
+
+    return await asyncio.to_thread(first)
+
+
+def _all_it_opens(line: str, cwd: str) -> str | None:
+    """For a line that only reads: a text that names each file it opens, if there is one."""
+    commands = [command.words for command in split(line)]
+    text = "\n".join(" ".join(word.text for word in words) for words in commands)
+    searches = _SEARCHES.search(text) or any(word.glob for words in commands for word in words)
+    return None if searches else f"{cwd}\n{line}\n{text}"
+
+
+@asynccontextmanager
+async def marking_changes(ctx: Context, source: str | None) -> AsyncIterator[None]:
+    if not ctx.assessment.policy.writes or not source:
+        yield
+        return
+    before = await asyncio.to_thread(lambda: set(map(hash, _files(ctx.workspace))))
+
+    async def mark() -> None:
+        changed = await asyncio.to_thread(_changed, ctx.workspace, before)
+        await ctx.rt.store.run(untrusted.put, [f"file:{name}" for name in changed], source)
+
+    try:
+        yield
+    finally:
+        await asyncio.shield(mark())
+
+
+def _changed(workspace: Path, before: set[int]) -> set[str]:
+    """Names of files; or of top folders if those are too many; or "", which is everything."""
+    names, tops, scanned = set[str](), set[str](), 0
+    for file in _files(workspace):
+        scanned += 1
+        if hash(file) not in before:
+            name = os.fsencode(file[0]).decode(errors="replace")
+            for found, one in ((names, name), (tops, "".join(name.partition("/")[:2]))):
+                if len(found) <= MAX_MARKS:
+                    found.add(one)
+    narrowest = next((found for found in (names, tops) if len(found) <= MAX_MARKS), {""})
+    return narrowest if scanned < MAX_SCANNED else {""}
+
+
+def _files(workspace: Path) -> Iterator[tuple[str, int]]:
+    """Each file with its ctime, which a command cannot set back."""
+
+    def walk() -> Iterator[tuple[str, int]]:
+        folders = [""]
+        while folders:
+            folder = folders.pop()
+            with suppress(OSError), os.scandir(workspace / folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{folder}{entry.name}/")
+                    else:
+                        yield folder + entry.name, entry.stat(follow_symlinks=False).st_ctime_ns
+
+    return islice(walk(), MAX_SCANNED)

@@ -1,0 +1,56 @@
+"""The gate's stored records: a rule that allows calls, and the verdict on one call."""
+
+import json
+from typing import Literal
+
+from core.records import Json, Record
+from core.types.policy import Target
+
+_PINNING = {"path", "recipient", "host"}
+
+
+class Rule(Record):
+    """Calls of one tool: with exactly `args`, or on nothing but `targets`, or else any call."""
+
+    tool: str
+    args: Json | None = None
+    targets: tuple[Target, ...] = ()
+    version: str = ""
+    count: int | None = None  # For a pre-approved call: how often in one run.
+
+    @property
+    def pins(self) -> bool:
+        """Whether it fixes where data can go."""
+        pinned = bool(self.targets) and all(target.kind in _PINNING for target in self.targets)
+        return pinned or self.args is not None
+
+    @property
+    def words(self) -> str:
+        if self.args is not None:
+            return f"{self.tool} with exactly {json.dumps(self.args, ensure_ascii=False)}"
+        root = "wiki" if "_wiki_" in self.tool else "workspace"
+        reach = ", ".join(_words(target, root) for target in self.targets)
+        return f"{self.tool} {reach or 'with any arguments'}"
+
+
+class Verdict(Record):
+    """`rule` names the step that decided, and `reason` completes "... because"."""
+
+    action: Literal["allow", "ask", "deny"]
+    rule: str
+    reason: str
+    used: tuple[Rule, ...] = ()
+
+
+def _words(target: Target, root: str) -> str:
+    match target.kind:
+        case "path":
+            return f"anywhere in the {root}" if target.value == "." else f"in {target.value}/"
+        case "command":
+            return f"running “{target.value}”"
+        case "network command":
+            return f"running “{target.value}” with network"
+        case "recipient":
+            return f"to {target.value}"
+        case "host":
+            return f"on {target.value}"

@@ -1,0 +1,117 @@
+"""A plan in words: everything that an owner agrees to."""
+
+import itertools
+
+from core.chat import chats, people
+from core.extensions.agents import DEFAULT, Agents
+from core.gate import scope
+from core.models import spend
+from core.models.providers import MODEL
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import count
+from core.times import show_duration
+from core.types.rules import Rule
+from jobs import terms
+from jobs.events import sources
+from jobs.terms import Plan
+
+
+def when(plan: Plan) -> str:
+    if trigger := plan.definition.trigger:
+        return sources.words(trigger)
+    return f"As it chooses, {plan.bounds} apart" if plan.area else plan.schedule.words
+
+
+def describe(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
+    spec, schedule = plan.spec, plan.schedule
+    lines = [f"When: {when(plan)} ({schedule.timezone})"]
+    if next_at:
+        later = itertools.islice(schedule.times(next_at), 0 if plan.area else 2)
+        upcoming = [next_at, *later][: plan.max_runs]
+        lines.append(f"Next: {', '.join(schedule.show(due, tx.now) for due in upcoming)}")
+    person = people.find(tx, rt.settings, spec.person, spec.address)
+    lines.append(f"Results go to: {_destination(tx, plan, person)}")
+    lines += [f"⚠️ {name.title()} is not connected" for name in _unconnected(rt, plan)]
+    if not person.is_owner:
+        lines.append(f"Runs with the rights of: {person.name}, a member")
+    if spec.agent:
+        lines.append(f"Agent: {spec.agent}")
+    if plan.max_runs:
+        lines.append(f"At most: {count(plan.max_runs, 'run')}")
+    if plan.check:
+        lines.append(f"Only when this call's output changes: {plan.check.words}")
+    if plan.call:
+        return [*lines, f"Calls, with no model and without asking: {plan.call.words}"]
+    if plan.kind == "automation":
+        lines += _authority(tx, rt, plan)
+    # Indented, so that no line of a prompt can pass for one of the terms.
+    first, *rest = plan.definition.prompt.strip().splitlines() or [""]
+    return [*lines, f"Task: {first}", *(f"    {line}" for line in rest)]
+
+
+def summary(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None, paused: bool) -> list[str]:
+    """The terms with all else that a change can touch."""
+    lines = describe(tx, rt, plan, None if paused else next_at)
+    return [f"Name: {plan.name}", *["Paused"] * paused, *lines]
+
+
+def difference(before: list[str], after: list[str]) -> str:
+    import difflib
+
+    lines = []
+    for tag, i1, i2, j1, j2 in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag == "equal":
+            lines += [f"  {line}" for line in before[i1:i2]]
+        else:
+            lines += [f"- {line}" for line in before[i1:i2]] + [
+                f"+ {line}" for line in after[j1:j2]
+            ]
+    return "\n".join(lines)
+
+
+def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
+    address = chats.resolve(tx, plan.spec.address)
+    if address.channel == people.TERMINAL:
+        return "the terminal"
+    if person.is_alone_in(address):
+        return f"the direct chat with {person.name} in {address.channel.title()}"
+    title = chats.get(tx, address).title
+    return f"{f'{title} ({address})' if title else address}, where everyone sees them"
+
+
+def _unconnected(rt: Runtime, plan: Plan) -> list[str]:
+    trigger, used = plan.definition.trigger, {plan.spec.address.channel} - {people.TERMINAL}
+    if trigger and trigger.event == sources.SLACK_MESSAGE:
+        used.add("slack")
+    return [name for name in sorted(used) if f"{name.upper()}_BOT_TOKEN" not in rt.settings.values]
+
+
+def _authority(tx: Tx, rt: Runtime, plan: Plan) -> list[str]:
+    spec, limits = plan.spec, plan.spec.limits
+    tools = [
+        "those that only read" if patterns == scope.READ_ONLY else ", ".join(patterns)
+        for patterns in reversed(spec.scopes)
+    ]
+    budget = [
+        count(limits.steps or 0, "step"),
+        show_duration(limits.seconds or 0),
+        spend.show("tokens", limits.tokens or 0),
+        spend.show("usd", limits.usd or 0),
+    ]
+    agent = rt.shared(Agents).by_id.get(spec.agent or DEFAULT)
+    model = spec.model or (agent and agent.file.model)
+    model = model or ("the default" if rt.settings[MODEL] else "⚠️ none is connected yet")
+    return [
+        f"Tools: {'; within '.join(tools)}",
+        *(f"⚠️ It cannot use {lost}" for lost in terms.unusable(tx, rt, spec)),
+        *map(_preapproved, spec.preapproved),
+        f"Any other risky call: asks, and waits {show_duration(spec.card_timeout or 0)}",
+        f"Budget for each run: {', '.join(budget)}",
+        f"Model: {model}",
+    ]
+
+
+def _preapproved(rule: Rule) -> str:
+    times = "once" if rule.count == 1 else f"up to {rule.count} times"
+    return f"Without asking: {'' if rule.pins else '⚠️ '}{rule.words}, {times} in each run"

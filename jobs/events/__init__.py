@@ -1,0 +1,1 @@
+"""Triggers: the kinds of event that can start a job."""

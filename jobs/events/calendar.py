@@ -1,0 +1,82 @@
+"""The trigger that fires before a calendar event. Looking costs no model call."""
+
+import time
+from datetime import UTC, datetime
+
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.times import MINUTE, parse_duration
+from core.toolsets.calendar import describe
+from core.toolsets.calendar.calendars import Diary, is_own
+from core.toolsets.calendar.changes import SOURCE
+from core.toolsets.calendar.events import Event, Found, moment
+from core.types.results import ToolError
+from jobs import delivery
+from jobs.definition import Trigger
+from jobs.events import polling, sources, triggers
+from jobs.history import Text
+from jobs.stored import Job
+
+EVERY = 5 * MINUTE
+GRACE = 5 * MINUTE  # How long after its start an event that was missed is still worth a run.
+TELL_AFTER = 30 * MINUTE
+
+
+class Upcoming:
+    """It looks again at the very time, so that an event that moved or went does not fire."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._failing_since: dict[int, float] = {}  # By job. Infinite once its maker was told.
+
+    async def look(self, listeners: list[polling.Listener]) -> float:
+        now, found = time.time(), dict[str, Found]()
+        if not listeners:
+            return now + EVERY
+        lead = max(parse_duration(trigger.before) for _, trigger in listeners)
+        start, end = (datetime.fromtimestamp(t, UTC) for t in (now - GRACE, now + lead + EVERY))
+        diary = Diary(self._rt, listeners[0][0].plan.schedule.zone)
+        for account in {trigger.account for _, trigger in listeners}:
+            try:
+                found[account] = await diary.between(start, end, is_own, account)
+            except ToolError as error:
+                found[account] = Found(gaps=[error.message])
+        if gaps := [gap for one in found.values() for gap in one.gaps]:
+            self._rt.health.down("Calendar", gaps[0])
+        else:
+            self._rt.health.up("Calendar")
+        times = await self._rt.store.run(self._offer, found, now)
+        return min([now + (polling.RETRY if gaps else EVERY), *times])
+
+    def _offer(self, tx: Tx, found: dict[str, Found], looked_at: float) -> list[float]:
+        """Fire what is due, and return the times of the rest."""
+        later = []
+        for job, trigger in polling.listeners(tx, self._rt, sources.CALENDAR_WATCH):
+            seen = found.get(trigger.account, Found())
+            for event in seen.events:
+                start = moment(event.start, UTC).timestamp()
+                if start + GRACE < tx.now or not _fits(event, trigger):
+                    continue
+                if (due := start - parse_duration(trigger.before)) > looked_at:
+                    later.append(due)
+                else:
+                    triggers.offer(tx, job, f"{event.ref} {start:.0f}", _news(event, job))
+            self._report(tx, job, seen.gaps)
+        return later
+
+    def _report(self, tx: Tx, job: Job, gaps: list[str]) -> None:
+        if not gaps:
+            self._failing_since.pop(job.id, None)
+        elif tx.now - self._failing_since.setdefault(job.id, tx.now) >= TELL_AFTER:
+            delivery.tell(tx, self._rt, job, f"⚠️ “{job.name}” may be missing events. {gaps[0]}")
+            self._failing_since[job.id] = float("inf")
+
+
+def _fits(event: Event, trigger: Trigger) -> bool:
+    titled = trigger.subject.casefold() in event.title.casefold()
+    return titled and event.mentions(trigger.contains) and not (event.all_day or event.declined)
+
+
+def _news(event: Event, job: Job) -> Text:
+    shown = describe.whole(event, job.plan.schedule.zone)
+    return Text(text=f"[A calendar event is near. Ref: {event.ref}]\n{shown}", outside=SOURCE)

@@ -1,0 +1,79 @@
+"""The loop of a trigger that has to look for its events, as mail and calendars do."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from core.chat import people
+from core.errors import UserError
+from core.gate import overrides
+from core.gate.policy import Rights
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.times import MINUTE
+from jobs import delivery, history, stored
+from jobs.definition import Trigger
+from jobs.events import sources, triggers
+from jobs.stored import Job
+
+log = logging.getLogger(__name__)
+
+RETRY = MINUTE
+_DEAF = "not listening"
+
+Listener = tuple[Job, Trigger]
+
+
+async def run(rt: Runtime, watch: str, look: Callable[[list[Listener]], Awaitable[float]]) -> None:
+    """A worker. `look` returns when it is next due. A new or changed job gets a look at once."""
+    store, wake = rt.store, asyncio.Event()
+    began = due = 0.0
+    served: list[tuple[int, Trigger]] = []
+
+    def is_due() -> bool:
+        return not began <= time.time() < due  # Also when the clock was set back.
+
+    def on_poll(_: object) -> None:
+        if is_due():
+            wake.set()
+
+    with store.listening("poll", on_poll), store.listening(stored.CHANGED, lambda _: wake.set()):
+        while True:
+            wake.clear()
+            try:
+                found = await store.run_light(listeners, rt, watch)
+                if (asked := [(job.id, trigger) for job, trigger in found]) != served or is_due():
+                    served, began = asked, time.time()
+                    due = await look(found)
+            except Exception:
+                log.exception("Looking at the %s failed", watch)
+                began, due = time.time(), time.time() + RETRY
+            await wake.wait()
+
+
+def listeners(tx: Tx, rt: Runtime, watch: str) -> list[Listener]:
+    """Those whose makers may still see what the trigger reports."""
+    allowed = []
+    for job, trigger in triggers.listening(tx, watch):
+        maker = people.find(tx, rt.settings, job.plan.spec.person, job.plan.spec.address)
+        rights = Rights(maker.role, maker.widened, (), overrides.load(tx))
+        _report_access(tx, rt, job, trigger, rights)
+        if not sources.barred(rt, trigger, rights):
+            allowed.append((job, trigger))
+    return allowed
+
+
+def _report_access(tx: Tx, rt: Runtime, job: Job, trigger: Trigger, rights: Rights) -> None:
+    """A job that has lost its account never runs, so no failed run would show it."""
+    try:
+        sources.check_access(rt, trigger, rights)
+    except UserError as error:
+        if _DEAF not in job.told:
+            stored.change(tx, job, told=(*job.told, _DEAF))
+            history.add(tx, job.id, "schedule", tx.now, "blocked", detail=str(error))
+            delivery.tell(tx, rt, job, f"⚠️ “{job.name}” has stopped listening. {error}", "show")
+    else:
+        if _DEAF in job.told:
+            stored.change(tx, job, told=tuple(each for each in job.told if each != _DEAF))
+            delivery.tell(tx, rt, job, f"✅ “{job.name}” is listening again.")

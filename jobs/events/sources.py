@@ -1,0 +1,113 @@
+"""The kinds of trigger. A new one is an entry here, and code that calls `triggers.offer`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from core.accounts.connected import Accounts
+from core.accounts.logins import Service
+from core.chat import people
+from core.chat.address import Address
+from core.errors import UserError
+from core.gate.policy import Rights
+from core.runtime import Runtime
+from core.times import DAY, MINUTE, parse_duration, show_duration
+from core.tools.registry import Registry
+from core.types.results import ToolError
+from jobs.definition import Trigger
+
+SLACK_MESSAGE, IDLE, NEW_MAIL = "slack_message", "idle", "new_mail"
+NEW_MAIL_WATCH = f"{NEW_MAIL} inbox"
+CALENDAR = "calendar"
+CALENDAR_WATCH = f"{CALENDAR} events"
+
+
+@dataclass(frozen=True)
+class Source:
+    # Checks a trigger, given the job's own chat, and names the place that it listens to.
+    place: Callable[[Trigger, Address], str]
+    words: Callable[[Trigger], str]
+    # If it looks into an account: the service, and the tool that the job's maker must have.
+    reads: tuple[Service, str] | None = None
+
+
+def watch(trigger: Trigger, home: Address) -> str:
+    """The key by which a source finds the jobs that listen to it."""
+    if trigger.event not in SOURCES:
+        raise UserError(f"There is no trigger {trigger.event!r}. Use {' or '.join(SOURCES)}.")
+    return f"{trigger.event} {SOURCES[trigger.event].place(trigger, home)}"
+
+
+def barred(rt: Runtime, trigger: Trigger, rights: Rights) -> str | None:
+    """Why someone with these rights may not see what the trigger reports, if they may not."""
+    reads = SOURCES[trigger.event].reads
+    refusal = rights.bar(rt.shared(Registry).by_name[reads[1]]) if reads else None
+    return f"The trigger {trigger.event} is not allowed: {refusal.reason}." if refusal else None
+
+
+def check_access(rt: Runtime, trigger: Trigger, rights: Rights) -> None:
+    if not (reads := SOURCES[trigger.event].reads):
+        return
+    if problem := barred(rt, trigger, rights) or rt.shared(Registry).lacks(reads[0]):
+        raise UserError(problem)
+    try:
+        if trigger.account:
+            rt.shared(Accounts).pick(reads[0], trigger.account)
+    except ToolError as error:
+        raise UserError(error.message) from None
+
+
+def words(trigger: Trigger) -> str:
+    return f"{SOURCES[trigger.event].words(trigger)}, at most {trigger.max_per_hour} runs an hour"
+
+
+def _slack_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.channel and home.channel == "slack":
+        return home.chat_key
+    if trigger.channel.startswith("#") or not trigger.channel:
+        raise UserError("Give the Slack channel's id, such as C0123ABC. Its details show it.")
+    return people.parse_chat(f"slack:{trigger.channel.removeprefix('slack:')}").chat_key
+
+
+def _slack_words(trigger: Trigger) -> str:
+    sender = f" from {trigger.sender}" if trigger.sender else ""
+    holding = f" that contains “{trigger.contains}”" if trigger.contains else ""
+    return f"On a Slack message in {trigger.channel or 'its own chat'}{sender}{holding}"
+
+
+def _idle_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.after or parse_duration(trigger.after) < MINUTE:
+        raise UserError("An idle trigger needs `after`, of a minute or more, such as 30m.")
+    return home.chat_key
+
+
+def _idle_words(trigger: Trigger) -> str:
+    return f"When its chat has been quiet for {show_duration(parse_duration(trigger.after))}"
+
+
+def _mail_words(trigger: Trigger) -> str:
+    filters = {"from": trigger.sender, "about": trigger.subject, "containing": trigger.contains}
+    said = "".join(f" {word} “{value}”" for word, value in filters.items() if value)
+    return f"On new mail in {trigger.account or 'any account'}{said}"
+
+
+def _calendar_place(trigger: Trigger, home: Address) -> str:
+    if not trigger.before or not MINUTE <= parse_duration(trigger.before) <= 7 * DAY:
+        raise UserError("A calendar trigger needs `before`, from a minute to a week, such as 10m.")
+    if trigger.sender:
+        raise UserError("A calendar trigger has no `sender`. Give a guest's address as `contains`.")
+    return "events"
+
+
+def _calendar_words(trigger: Trigger) -> str:
+    filters = {"about": trigger.subject, "containing": trigger.contains}
+    said = "".join(f" {word} “{value}”" for word, value in filters.items() if value)
+    lead = show_duration(parse_duration(trigger.before))
+    return f"{lead} before each event in {trigger.account or 'your calendars'}{said}"
+
+
+SOURCES = {
+    CALENDAR: Source(_calendar_place, _calendar_words, ("calendar", "calendar")),
+    SLACK_MESSAGE: Source(_slack_place, _slack_words),
+    IDLE: Source(_idle_place, _idle_words),
+    NEW_MAIL: Source(lambda trigger, home: "inbox", _mail_words, ("mail", "emails")),
+}

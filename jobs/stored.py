@@ -1,0 +1,206 @@
+"""The stored jobs: automations, reminders, loops and wake-ups."""
+
+from typing import Literal
+
+from sqlalchemy import ColumnElement, func, select, true
+
+from core.chat.people import LOCAL, Person
+from core.errors import UserError
+from core.records import Record
+from core.runs import lifecycle
+from core.runs.runs import Run
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.gate import grants
+from core.store.tables.jobs import events, jobs, occurrences
+from core.text import did_you_mean
+from core.times import DAY
+from jobs import history
+from jobs.areas import state as areas
+from jobs.history import Text
+from jobs.terms import Plan
+
+MAX_REMINDERS = 500
+KEEP_DONE = 30 * DAY
+CHANGED = "jobs"  # The signal for a new next time.
+
+
+class Job(Record):
+    id: int
+    plan: Plan
+    state: Literal["active", "paused", "done"]
+    why: str
+    paused_by: str | None
+    next_at: float | None
+    started: int
+    failures: int
+    told: tuple[str, ...]
+    last_report: Text | None
+    last_check: Text | None
+    from_agent: str | None
+
+    @property
+    def name(self) -> str:
+        return self.plan.name
+
+    @property
+    def family(self) -> str:
+        return f"job:{self.id}"
+
+
+def get(tx: Tx, job_id: int) -> Job | None:
+    row = tx.get(jobs, job_id)
+    return Job.model_validate(row) if row else None
+
+
+def of_run(tx: Tx, run: Run) -> Job | None:
+    occurrence = history.get(tx, run.spec.data.get("occurrence", 0))
+    return get(tx, occurrence.job_id) if occurrence else None
+
+
+def where(
+    tx: Tx, condition: ColumnElement[bool], limit: int | None = None, skip: int = 0
+) -> list[Job]:
+    """The next one due comes first."""
+    order = (jobs.c.next_at.is_(None), jobs.c.next_at, jobs.c.id)
+    rows = tx.all(jobs.select().where(condition).order_by(*order).limit(limit).offset(skip))
+    return [Job.model_validate(row) for row in rows]
+
+
+def number(tx: Tx, condition: ColumnElement[bool]) -> int:
+    return int(tx.scalar(select(func.count()).select_from(jobs).where(condition)))
+
+
+def seen_by(person: Person) -> ColumnElement[bool]:
+    """A member sees their own. An owner sees all but the reminders in others' direct chats."""
+    seen: ColumnElement[bool] = jobs.c.person.in_(person.ids)
+    if person.id == LOCAL:
+        seen = true()
+    elif person.is_owner:
+        seen |= (jobs.c.kind != "reminder") | (jobs.c.chat != jobs.c.person)
+    return seen & (jobs.c.kind != "notice")
+
+
+def listed(seen: ColumnElement[bool]) -> ColumnElement[bool]:
+    return seen & (jobs.c.state != "done")
+
+
+def find(tx: Tx, name: str, seen: ColumnElement[bool]) -> Job:
+    """By name in any letter case, or by `#id`."""
+    key = key_of(name.strip().strip("\"'“”"))
+    if not key:
+        raise UserError("Add the job's name. /jobs lists them.")
+    digits = key.removeprefix("#")
+    by_id = digits.isascii() and digits.isdecimal() and len(digits) < 16
+    named = seen & (jobs.c.id == int(digits) if by_id else jobs.c.key.in_([key, key_of(name)]))
+    found = where(tx, listed(named), 5) or where(tx, named)[-1:]
+    if len(found) > 1:
+        raise UserError(f"Several have that name. Use {' or '.join(f'#{j.id}' for j in found)}.")
+    if not found:
+        hint = did_you_mean(key, tx.scalars(select(jobs.c.key).where(listed(seen)).limit(500)))
+        raise UserError(f"There is no job {name[:80]!r}.{hint} /jobs lists them.")
+    return found[0]
+
+
+def key_of(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def namesake(tx: Tx, name: str, person: str) -> Job | None:
+    same = (jobs.c.key == key_of(name)) & (jobs.c.kind == "automation") & (jobs.c.state != "done")
+    return next((job for job in where(tx, same) if job.plan.spec.person == person), None)
+
+
+def check_room(tx: Tx, plan: Plan, replacing: int | None = None) -> None:
+    twin = namesake(tx, plan.name, plan.spec.person) if plan.kind == "automation" else None
+    if twin and twin.id != replacing:
+        raise UserError(f"There is already an automation “{twin.name}”. Change it, or pick a name.")
+    if plan.kind != "automation":
+        theirs = listed(jobs.c.person == plan.spec.person) & (jobs.c.kind == plan.kind)
+        if number(tx, theirs) >= MAX_REMINDERS:
+            raise UserError(f"{MAX_REMINDERS} are already waiting. Delete some with /jobs.")
+
+
+def add(tx: Tx, plan: Plan) -> Job:
+    check_room(tx, plan)
+    fixed = {"kind": plan.kind, "person": plan.spec.person, "next_at": plan.schedule.first(tx.now)}
+    job_id = tx.insert(jobs, **fixed, **_columns(tx, plan))
+    tx.signal(CHANGED)
+    return Job.model_validate(tx.get(jobs, job_id))
+
+
+def change(tx: Tx, job: Job, **values: object) -> Job:
+    tx.update(jobs, job.id, **values)
+    if "next_at" in values:
+        tx.signal(CHANGED)
+    return job.but(**values)
+
+
+def next_after_change(tx: Tx, job: Job, plan: Plan) -> float | None:
+    """The next due run stays as it is unless the schedule has changed."""
+    if plan.timing == job.plan.timing or job.state == "paused":
+        return job.next_at
+    return plan.schedule.first(tx.now)
+
+
+def revise(tx: Tx, job: Job, plan: Plan) -> Job:
+    check_room(tx, plan, job.id)
+    if plan.spec.address.chat_key != job.plan.spec.address.chat_key:
+        # What it reported is private to the chat that got it.
+        tx.update(occurrences, occurrences.c.job_id == job.id, report=None)
+        job = change(tx, job, last_report=None)
+    next_at = next_after_change(tx, job, plan)
+    last_check = job.last_check if plan.check == job.plan.check else None
+    state = "active" if next_at or (plan.watch and job.state == "done") else job.state
+    return change(
+        tx, job, **_columns(tx, plan), next_at=next_at, state=state, last_check=last_check
+    )
+
+
+def pause(tx: Tx, job: Job, why: str, by: str | None = None) -> Job:
+    if job.state == "done":
+        raise UserError(f"“{job.name}” has already finished.")
+    return change(tx, job, state="paused", why=why, paused_by=by, next_at=None)
+
+
+def resume(tx: Tx, job: Job, person: Person) -> Job:
+    """What fell due during the pause is not caught up, unless it was its only run."""
+    if job.state != "paused":
+        raise UserError(f"“{job.name}” is not paused.")
+    if job.paused_by and job.paused_by not in person.ids and not person.is_owner:
+        raise UserError("An owner paused it, so an owner must resume it.")
+    first = job.plan.schedule.first(tx.now)
+    next_at = first and max(first, tx.now)
+    return change(tx, job, state="active", why="", paused_by=None, next_at=next_at, failures=0)
+
+
+def finish(tx: Tx, job: Job, why: str = "") -> Job:
+    return change(tx, job, state="done", why=why, next_at=None, changed_at=tx.now)
+
+
+def delete(tx: Tx, rt: Runtime, job: Job, by: str, sparing: int | None = None) -> None:
+    """Also stops its runs, except the run `sparing`, and withdraws their cards."""
+    live = [o.run_id for o in history.unfinished(tx, job.id) if o.run_id != sparing]
+    _erase(tx, job.id)
+    for run_id in filter(None, live):
+        lifecycle.stop(tx, rt, run_id, by)
+
+
+def sweep(tx: Tx) -> None:
+    old = (jobs.c.state == "done") & (jobs.c.changed_at < tx.now - KEEP_DONE)
+    for job_id in tx.scalars(select(jobs.c.id).where(old).limit(1000)):
+        _erase(tx, job_id)
+    tx.delete(events, (events.c.at < tx.now - KEEP_DONE) & events.c.content.is_(None))
+
+
+def _erase(tx: Tx, job_id: int) -> None:
+    tx.delete(jobs, job_id)
+    areas.erase(tx, job_id)
+    tx.delete(occurrences, occurrences.c.job_id == job_id)
+    tx.delete(events, events.c.job_id == job_id)
+    tx.delete(grants, grants.c.holder == f"job:{job_id}")
+
+
+def _columns(tx: Tx, plan: Plan) -> dict[str, object]:
+    found_by = {"key": key_of(plan.name), "chat": plan.spec.address.chat_key, "watch": plan.watch}
+    return {"plan": plan, "changed_at": tx.now, **found_by}

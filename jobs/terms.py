@@ -1,0 +1,296 @@
+"""Checking a definition, and resolving it into exactly what will run."""
+
+import json
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import ValidationError
+
+from core.chat import chats, people
+from core.chat.address import Address
+from core.errors import UserError
+from core.extensions import agents
+from core.files import paths
+from core.gate import overrides, scope
+from core.gate.policy import Rights
+from core.models import providers
+from core.records import Json, Record
+from core.runs.runs import MAX_STEPS, Limits, RunSpec
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import did_you_mean, one_line
+from core.times import HOUR, MINUTE, parse_duration, parse_zone, show_duration
+from core.tools.registry import Registry
+from core.tools.tool import Tool
+from core.types.policy import Target
+from core.types.results import ToolError
+from core.types.rules import Rule
+from jobs import phrases
+from jobs.definition import Definition, FixedCall, Preapproval, Timing
+from jobs.events import sources
+from jobs.schedule import Schedule, parse_cron
+
+DEFAULT_SECONDS, DEFAULT_TOKENS, DEFAULT_USD = 10 * MINUTE, 300_000, 0.5
+CARD_TIMEOUT = 12 * HOUR
+MAX_DEFINITION = 50_000
+
+# A `notice` is a notification that waits for the end of the quiet hours.
+Kind = Literal["automation", "reminder", "loop", "wakeup", "notice"]
+
+
+class Plan(Record):
+    kind: Kind = "automation"
+    definition: Definition
+    schedule: Schedule
+    spec: RunSpec  # Whose rights its runs have, and where they report.
+    call: Rule | None = None
+    check: Rule | None = None
+    watch: str | None = None
+    outside: str | None = None  # For text that no card showed: what may have shaped it.
+    conversation_id: int | None = None  # Where a loop or a wake-up runs.
+    max_runs: int | None = None
+    area: int | None = None  # It is this area's custodian, and picks its own next run,
+    shortest: float = 0  # between this gap and the schedule's.
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def timing(self) -> object:
+        """What decides when it runs."""
+        return self.schedule, self.definition.trigger
+
+    @property
+    def longest(self) -> float:
+        return self.schedule.every or 0
+
+    @property
+    def bounds(self) -> str:
+        return f"{show_duration(self.shortest)} to {show_duration(self.longest)}"
+
+    def for_area(self, area: int, shortest: float) -> "Plan":
+        if self.call or self.check or self.longest < shortest:
+            raise UserError(
+                "An area's custodian has a prompt, no check, and no schedule but its bounds. "
+                "The owner sets those with /areas every."
+            )
+        return self.but(area=area, shortest=shortest)
+
+
+def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | None = None) -> Plan:
+    """`maker` says whose it is and where it was asked for. Raises UserError."""
+    name = " ".join(given.name.split())
+    if not name or name.lstrip("#").isdecimal():
+        raise UserError("Give it a name with a letter in it, such as morning brief.")
+    if bool(given.prompt.strip()) == bool(given.call):
+        raise UserError("Give either a prompt or a fixed call.")
+    if len(json.dumps(given.model_dump())) > MAX_DEFINITION:
+        raise UserError(f"An automation may take at most {MAX_DEFINITION:,} characters.")
+    zone = chats.zone(tx, rt.settings, maker.address)
+    schedule = _schedule(tx, given, parse_zone(given.timezone) if given.timezone else zone, old)
+    address = _destination(given.deliver_to) if given.deliver_to else maker.address
+    person = people.find(tx, rt.settings, maker.person, address)
+    if not person.role:
+        raise UserError(f"{maker.person} is neither an owner nor a member in {address}.")
+    rights = Rights(person.role, person.widened, maker.scopes, overrides.load(tx))
+    patterns = _scope(rt, given.tool_scope, rights)
+    watch = sources.watch(given.trigger, address) if given.trigger else None
+    if given.trigger:
+        sources.check_access(rt, given.trigger, rights)
+    if given.model:
+        providers.resolve(rt.settings, given.model)
+    spec = RunSpec(
+        person=maker.person,
+        address=address,
+        label=f"the automation “{name}”",
+        scopes=(*dict.fromkeys(maker.scopes), patterns),
+        preapproved=tuple(_rule(rt, entry, patterns, rights) for entry in given.preapproved),
+        confirm=maker.confirm,
+        host=maker.host,
+        model=given.model or None,
+        limits=_limits(rt, given, maker.limits),
+        unattended=True,
+        card_timeout=_duration(given.approval_timeout) or CARD_TIMEOUT,
+    )
+    spec = spec.but(agent=agents.apply(rt, spec, given.agent or ("" if old else maker.agent)).agent)
+    stated = {
+        "name": name,
+        "agent": spec.agent,
+        "timezone": schedule.timezone,
+        "deliver_to": str(address),
+    }
+    if schedule.at and given.at:
+        stated["at"] = datetime.fromtimestamp(schedule.at, schedule.zone).isoformat()
+    plan = Plan(
+        definition=given.model_copy(update=stated),
+        schedule=schedule,
+        spec=spec,
+        call=_fixed(rt, given.call, rights),
+        check=_fixed(rt, given.check, rights),
+        watch=watch,
+    )
+    return plan.for_area(old.area, old.shortest) if old and old.area else plan
+
+
+def schedule_of(timing: Timing, zone: ZoneInfo, now: float) -> Schedule:
+    if bool(timing.cron) == bool(timing.every or timing.at):
+        raise UserError("Say when, with one of cron, every and at.")
+    if timing.every:
+        timing = Timing(**phrases.parse_every(timing.every, timing.at, zone, now))
+    if timing.cron:
+        return Schedule(timezone=zone.key, cron=parse_cron(timing.cron))
+    every = _duration(timing.every)
+    if every and every < 1:
+        raise UserError("The shortest interval is one second.")
+    at = phrases.parse_moment(timing.at, zone, now) if timing.at else now + (every or 0)
+    return Schedule(timezone=zone.key, every=every, at=round(at, 3))
+
+
+def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...] = ()) -> str:
+    """What the plan has that `held` and its `fixed` calls lack, if anything."""
+    if more := sorted(_reach(rt, plan.spec) - _reach(rt, held)):
+        return f"the tool {more[0]}"
+    if plan.spec.agent != held.agent:
+        return f"the agent {plan.spec.agent or agents.DEFAULT}"
+    if plan.spec.host and not held.host:
+        return "access to the host"
+    rules = [rule for rule in (*held.preapproved, *fixed) if rule]
+    for rule in filter(None, (*plan.spec.preapproved, plan.call, plan.check)):
+        same = [r for r in rules if r.but(count=None) == rule.but(count=None)]
+        if not any((r.count or 0) >= (rule.count or 0) for r in same):
+            return f"the pre-approved call {one_line(rule.words)}"
+        rules.remove(same[0])
+    for unit, limit in held.limits.model_dump(exclude_none=True).items():
+        if getattr(plan.spec.limits, unit) > limit:
+            return f"a higher limit on {unit}"
+    return ""
+
+
+def unusable(tx: Tx, rt: Runtime, spec: RunSpec) -> list[str]:
+    """Each pattern of a job's scope that gives it no tool as things stand, with the reason."""
+    person = people.find(tx, rt.settings, spec.person, spec.address)
+    rights = Rights(person.role, person.widened, spec.scopes, overrides.load(tx), spec.host)
+
+    def hindrance(tool: Tool) -> str | None:
+        bar = rights.bar(tool)
+        return f"It is barred, because {bar.reason}." if bar else rt.shared(Registry).missing(tool)
+
+    found = []
+    for pattern in spec.scopes[-1]:
+        tools = scope.select(rt.shared(Registry), [pattern])
+        if all(map(hindrance, tools)):
+            why = hindrance(tools[0]) if tools else "No tool matches it any more."
+            found.append(f"{pattern}. {why}")
+    return found
+
+
+def problems(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5]
+    )
+
+
+def _schedule(tx: Tx, given: Definition, zone: ZoneInfo, old: Plan | None) -> Schedule:
+    if given.trigger:
+        if given.cron or given.every or given.at:
+            raise UserError("Give either a schedule or a trigger.")
+        return Schedule(timezone=zone.key)
+    same = old and all(getattr(given, f) == getattr(old.definition, f) for f in Timing.model_fields)
+    if old and same:
+        return old.schedule.but(timezone=zone.key)
+    try:
+        began = datetime.fromisoformat(given.at).timestamp() if given.every else tx.now
+    except (ValueError, OverflowError):
+        began = tx.now
+    # An interval may have begun in the past, as in a file that was exported earlier.
+    return schedule_of(given, zone, min(tx.now, began - 24 * HOUR) if began < tx.now else tx.now)
+
+
+def _destination(text: str) -> Address:
+    is_terminal = text.startswith(f"{people.TERMINAL}:")
+    return Address.parse(text) if is_terminal else people.parse_chat(text.replace(" ", ""))
+
+
+def _duration(text: str) -> float | None:
+    return parse_duration(text) if text else None
+
+
+def _limits(rt: Runtime, given: Definition, makers: Limits) -> Limits:
+    def usual(default: float, limit: float | None) -> float:
+        return min(default, limit or default)
+
+    return Limits(
+        steps=given.max_steps or int(usual(rt.settings[MAX_STEPS], makers.steps)),
+        seconds=_duration(given.max_time) or usual(DEFAULT_SECONDS, makers.seconds),
+        tokens=given.max_tokens or int(usual(DEFAULT_TOKENS, makers.tokens)),
+        usd=given.max_usd or usual(DEFAULT_USD, makers.usd),
+    )
+
+
+def _scope(rt: Runtime, patterns: list[str], rights: Rights) -> tuple[str, ...]:
+    groups = rt.shared(Registry).groups.keys() - rt.shared(Registry).by_name.keys()
+    patterns = [f"@{pattern}" if pattern in groups else pattern for pattern in patterns]
+    scope.check(rt.shared(Registry), patterns)
+    for pattern in patterns:
+        bars = [rights.bar(tool) for tool in scope.select(rt.shared(Registry), [pattern])]
+        if bars[0] and all(bars):
+            raise UserError(f"It cannot have {pattern}, because {bars[0].reason}.")
+    return tuple(dict.fromkeys(patterns)) or scope.READ_ONLY
+
+
+def _reach(rt: Runtime, spec: RunSpec) -> set[str]:
+    rights = Rights("owner", scopes=spec.scopes)
+    return {name for name, tool in rt.shared(Registry).by_name.items() if not rights.bar(tool)}
+
+
+def _tool(rt: Runtime, name: str, rights: Rights) -> Tool:
+    if not (tool := rt.shared(Registry).by_name.get(name)):
+        raise UserError(
+            f"There is no tool {name!r}.{did_you_mean(name, rt.shared(Registry).by_name)}"
+        )
+    if barred := rights.bar(tool):
+        raise UserError(f"It cannot call {name}, because {barred.reason}.")
+    return tool
+
+
+def _exact(tool: Tool, args: Json, count: int) -> Rule:
+    try:
+        return Rule(tool=tool.name, version=tool.version, args=tool.canonical(args), count=count)
+    except ValidationError as error:
+        raise UserError(f"The arguments for {tool.name} are wrong: {problems(error)}.") from None
+
+
+def _fixed(rt: Runtime, call: FixedCall | None, rights: Rights) -> Rule | None:
+    if not call:
+        return None
+    tool = _tool(rt, call.tool, rights)
+    if missing := rt.shared(Registry).missing(tool):
+        raise UserError(missing)
+    return _exact(tool, call.args, 1)
+
+
+def _rule(rt: Runtime, entry: Preapproval, patterns: tuple[str, ...], rights: Rights) -> Rule:
+    tool = _tool(rt, entry.tool, rights)
+    if not scope.includes(patterns, tool):
+        raise UserError(f"{tool.name} is pre-approved but not in tool_scope. Add it there.")
+    targets = [
+        *(Target(kind="recipient", value=to.lower() if "@" in to else to) for to in entry.to),
+        *(Target(kind="host", value=host.lower()) for host in entry.hosts),
+        *([Target(kind="path", value=_folder(rt, entry.under))] if entry.under else []),
+    ]
+    if entry.any_args == (bool(targets) or entry.args is not None):
+        raise UserError(f"Limit {tool.name} by args, under, to or hosts, or else set any_args.")
+    if entry.args is None:
+        return Rule(tool=tool.name, version=tool.version, targets=(*targets,), count=entry.count)
+    if targets:
+        raise UserError(f"Limit {tool.name} by exact args, or by under, to and hosts; not both.")
+    return _exact(tool, entry.args, entry.count)
+
+
+def _folder(rt: Runtime, name: str) -> str:
+    try:
+        return paths.shown(rt, paths.resolve(rt, name.rstrip("*")))
+    except ToolError as error:
+        raise UserError(error.message) from None

@@ -1,0 +1,320 @@
+"""The courier against a channel that can be paused and made to fail at an exact call."""
+
+import asyncio
+import time
+from collections import defaultdict
+
+import pytest
+import time_machine
+
+from bot.delivery import pacing, previews
+from bot.delivery.courier import Courier
+from core.chat import outbox
+from core.chat.address import Address
+from core.chat.channel import Channel, Live, Moved, Rate, Refused, TryLater
+from core.chat.posts import Button, say
+from core.runs.hooks import Hooks
+from core.runtime import Runtime
+from core.settings import Settings
+from core.store.tables.chat import outbox as rows
+from core.times import DAY
+
+A, B = Address(channel="paper", chat="a"), Address(channel="paper", chat="b")
+
+
+class Paper(Channel):
+    """One part for each block. `script` holds what happens when a text is next sent."""
+
+    name = "paper"
+    rate = None
+
+    def __init__(self):
+        self.calls, self.times, self.shown = [], [], {}
+        self.script = defaultdict(list)
+
+    async def listen(self, desk):
+        raise NotImplementedError
+
+    def chat_rate(self, chat):
+        return self.rate
+
+    def render(self, post):
+        return [block.text for block in post.blocks]
+
+    async def send(self, address, part):
+        ref = str(len(self.calls))
+        await self.edit(address, ref, part, "send")
+        return ref
+
+    async def edit(self, address, ref, part, verb="edit"):
+        self.calls.append(f"{verb} {part}")
+        self.times.append(time.monotonic())
+        if self.script[part]:
+            event = self.script[part].pop(0)
+            if isinstance(event, Exception):
+                raise event
+            await event.wait()
+        self.shown[address.chat, ref] = part
+
+    async def delete(self, address, ref):
+        self.calls.append(f"delete {self.shown.pop((address.chat, ref))}")
+
+    async def show_live(self, address, live, ref):
+        if not live.text:
+            self.calls.append("typing")
+            return None
+        if not ref:
+            return await self.send(address, live.text)
+        await self.edit(address, ref, live.text)
+        return ref
+
+    def texts(self, chat):
+        return [text for (where, _), text in self.shown.items() if where == chat]
+
+
+class Bench:
+    def __init__(self, rt):
+        self.rt, self.paper, self.told, self.task = rt, Paper(), [], None
+        rt.shared(Hooks).delivered.append(lambda tx, key, cause: self.told.append((key, cause)))
+
+    async def start(self, only_chat=None):
+        if self.task:
+            self.task.cancel()
+            await asyncio.wait([self.task])
+        self.task = self.rt.spawn(Courier(self.rt, self.paper, only_chat).run(), "courier")
+        await until(lambda: "paper" in self.rt.screens)
+
+    async def put(self, address, *blocks, **options):
+        return await self.rt.store.run_light(outbox.put, address, say(*blocks), **options)
+
+    async def edit(self, key, text):
+        await self.rt.store.run_light(outbox.edit, key, text and say(text))
+
+    async def rows(self):
+        return await self.rt.store.run_light(lambda tx: tx.all(rows.select().order_by("id")))
+
+    async def drained(self):
+        async with asyncio.timeout(20):
+            while any(row.state in ("pending", "live") for row in await self.rows()):
+                await asyncio.sleep(0.01)
+
+    async def called(self, call, times=1):
+        await until(lambda: self.paper.calls.count(call) >= times)
+
+    def pause(self, text):
+        self.paper.script[text].append(gate := asyncio.Event())
+        return gate
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+@pytest.fixture
+async def bench(tmp_path, monkeypatch):
+    monkeypatch.setattr(pacing, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr(previews, "FIRST_DELAY", 0.01)
+    monkeypatch.setattr(previews, "UNLIMITED_INTERVAL", 0.01)
+    rt = Runtime(Settings({"SAYSO_HOME": str(tmp_path), "SOME_TOKEN": "hush-hush-hush"}))
+    await rt.open()
+    bench = Bench(rt)
+    await bench.start()
+    yield bench
+    await rt.close()
+
+
+async def test_a_chat_keeps_its_order_through_an_outage_and_holds_up_no_other(bench):
+    bench.paper.script["one"] += [TryLater("down")] * 3
+    gate = bench.pause("one")
+    for address, text in ((A, "one"), (A, "two"), (B, "other")):
+        await bench.put(address, text)
+    await bench.called("send other")
+    await bench.called("send one", times=4)
+    assert bench.paper.texts("a") == []
+    gate.set()
+    await bench.drained()
+    assert bench.paper.texts("a") == ["one", "two"]
+
+
+async def test_a_crash_repeats_at_most_one_part(bench):
+    bench.pause("2")
+    await bench.put(A, "1", "2", "3", key="k")
+    await bench.called("send 2")
+    await bench.start()
+    await bench.drained()
+    assert bench.paper.calls == ["send 1", "send 2", "send 2", "send 3"]
+    assert bench.told == [("k", None)]
+
+
+async def test_an_edit_that_lands_while_sending_is_not_lost(bench):
+    gate = bench.pause("asking")
+    await bench.put(A, "asking", key="card")
+    await bench.put(A, "never shown", key="withdrawn")
+    await bench.called("send asking")
+    await bench.edit("card", "approved")
+    await bench.edit("withdrawn", None)
+    gate.set()
+    await bench.drained()
+    await bench.edit("card", None)
+    await bench.drained()
+    assert bench.paper.calls == ["send asking", "edit approved", "delete approved"]
+    assert bench.told == [("card", None)]
+
+
+async def test_a_refused_post_goes_to_its_asker_before_the_hooks_hear(bench, errors):
+    queued = []
+    bench.rt.shared(Hooks).delivered.insert(0, lambda tx, *_: 1 / 0)
+    bench.rt.shared(Hooks).delivered.append(
+        lambda tx, *_: queued.append(len(tx.all(rows.select())))
+    )
+    bench.paper.script["hello"].append(Refused("the topic is closed"))
+    await bench.put(A, "hello", key="k", asker="paper:b")
+    await bench.drained()
+    why = "This was meant for paper:a, but could not be delivered there: the topic is closed."
+    assert bench.paper.texts("b") == [why, "hello"]
+    assert (bench.told, queued) == ([("k", "the topic is closed"), ("k", None)], [2, 2])
+    assert ["ZeroDivisionError" in errors.pop() for _ in range(2)] == [True, True]
+
+    bench.paper.script["changed"].append(Refused("it was deleted"))
+    await bench.edit("k", "changed")
+    await bench.drained()
+    assert [row.error for row in await bench.rows()] == ["the topic is closed", "it was deleted"]
+    assert len(bench.told) == 2
+
+
+async def test_a_fault_in_a_channel_is_told_and_the_chat_goes_on(bench, errors):
+    bench.paper.script["cursed"] += [KeyError("x")] * 9
+    await bench.put(A, "cursed", asker="paper:a")
+    await bench.drained()
+    await bench.put(A, "next")
+    await bench.drained()
+    notice, following = bench.paper.texts("a")
+    assert ("KeyError" in notice, following) == (True, "next")
+    assert bench.paper.calls.count("send cursed") == 3
+    assert ["KeyError" in errors.pop() for _ in range(3)] == [True] * 3
+
+
+async def test_a_receipt_that_cannot_be_stored_yet_does_not_send_again(bench, monkeypatch, errors):
+    gate = bench.pause("once")
+    await bench.put(A, "once")
+    await bench.called("send once")
+    failures, run = [OSError("disk full")] * 3, bench.rt.store.run_light
+
+    async def flaky(*arguments):
+        if failures:
+            raise failures.pop()
+        return await run(*arguments)
+
+    monkeypatch.setattr(bench.rt.store, "run_light", flaky)
+    gate.set()
+    await until(lambda: not failures)
+    await bench.drained()
+    assert bench.paper.calls == ["send once"]
+    assert "disk full" in errors.pop()
+
+
+async def test_queued_messages_follow_a_move(bench):
+    gate = bench.pause("one")
+    bench.paper.script["two"].append(Moved("b"))
+    for text in ("one", "two", "three"):
+        await bench.put(A, text)
+    gate.set()
+    await bench.drained()
+    assert (bench.paper.texts("a"), bench.paper.texts("b")) == (["one"], ["two", "three"])
+
+
+async def test_sends_and_edits_stay_within_the_rate(bench):
+    bench.paper.rate = Rate(20, burst=3)
+    for number in range(4):
+        await bench.put(A, f"n{number}", key="k")
+    await bench.drained()
+    await bench.edit("k", "edited")
+    await bench.drained()
+    times = bench.paper.times
+    assert len(times) == 8
+    assert all(later - earlier > 0.1 for earlier, later in zip(times, times[3:], strict=False))
+
+
+def test_the_overall_rate_is_shared_and_previews_leave_room():
+    channel = Paper()
+    channel.overall_rate = Rate(0.01, burst=4)
+    pacer = pacing.Pacer(channel)
+    for chat in "abc":
+        asyncio.run(pacer.take(chat))
+    assert pacer.delay("d") == 0
+    assert pacer.delay("d", overall_share=previews.OVERALL_SHARE) > 0
+    asyncio.run(pacer.take("d"))
+    assert pacer.delay("e") > 300
+    assert [pacing.backoff(n) for n in (1, 2, 9, 10**6)] == [0.25, 0.5, 30, 30]
+
+
+async def test_a_poll_finds_rows_of_another_process_but_only_for_the_chat_served(bench):
+    await bench.start(only_chat="a")
+
+    def elsewhere(tx):
+        outbox.put(tx, B, "not ours")
+        outbox.put(tx, A, "ours")
+        tx.signals[:] = [("poll", None)]
+
+    await bench.rt.store.run(elsewhere)
+    await until(lambda: bench.paper.shown)
+    assert bench.paper.calls == ["send ours"]
+
+
+async def test_a_fast_reply_costs_no_preview(bench, monkeypatch):
+    monkeypatch.setattr(previews, "FIRST_DELAY", 60)
+    bench.rt.show_live(A, Live("Hel"))
+    await bench.put(A, "Hello")
+    bench.rt.show_live(A, None)
+    await bench.drained()
+    assert bench.paper.calls == ["send Hello"]
+
+
+async def test_a_preview_is_coalesced_masked_and_cleared_after_the_answer(bench, monkeypatch):
+    monkeypatch.setattr(previews, "REFRESH", 0.01)
+    bench.rt.show_live(A, Live())
+    await bench.called("typing", times=2)
+    gate = bench.pause("a")
+    bench.rt.show_live(A, Live("a"))
+    await bench.called("send a")
+    for text in ("ab", "abc", "key hush-hush-hush"):
+        bench.rt.show_live(A, Live(text))
+    await bench.put(A, "card")
+    gate.set()
+    await bench.called("edit key [secret]")
+    await bench.put(A, "answer")
+    bench.rt.show_live(A, None)
+    await bench.drained()
+    assert [call for call in bench.paper.calls if call != "typing"] == [
+        "send a",
+        "send card",
+        "edit key [secret]",
+        "send answer",
+        "delete key [secret]",
+    ]
+
+
+async def test_a_preview_left_by_a_kill_is_cleared(bench):
+    bench.rt.show_live(A, Live("half"))
+    await bench.called("send half")
+    await bench.put(A, "card")
+    await bench.called("send card")
+    await bench.start()
+    await bench.drained()
+    assert "half" not in bench.paper.texts("a")
+
+
+async def test_old_messages_are_forgotten_and_those_with_buttons_later(bench):
+    card = say("card").but(buttons=((Button(label="Go", command="go"),),))
+    await bench.put(A, "plain")
+    await bench.rt.store.run(outbox.put, A, card)
+    await bench.drained()
+    await bench.put(Address(channel="off", chat="a"), "unsent")
+    kept = []
+    for days in (6, 8, 91):
+        with time_machine.travel(time.time() + days * DAY):
+            await bench.rt.store.run(outbox.sweep)
+        kept.append([row.post["blocks"][0]["text"] for row in await bench.rows()])
+    assert kept == [["plain", "card", "unsent"], ["card", "unsent"], ["unsent"]]

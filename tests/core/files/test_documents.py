@@ -1,0 +1,155 @@
+import io
+import os
+import time
+import zipfile
+from datetime import date
+
+import pytest
+from openpyxl import Workbook
+from PIL import Image
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from core.files import documents
+from core.processes import isolated
+from core.types.results import ToolError
+
+
+def zipped(parts):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def pdf(*pages, password=None):
+    writer, data = PdfWriter(), io.BytesIO()
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
+    for words in pages:
+        page, drawing = writer.add_blank_page(200, 200), DecodedStreamObject()
+        page["/Resources"][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
+        drawing.set_data(f"BT /F 9 Tf 9 99 Td ({words}) Tj ET".encode())
+        page.replace_contents(drawing)
+    if password:
+        writer.encrypt(password)
+    writer.write(data)
+    return data.getvalue()
+
+
+def workbook():
+    book, data = Workbook(), io.BytesIO()
+    book.active.title = "Costs"
+    book.active.append(["Rent", None, 0.1 + 0.2, date(2026, 3, 1), "=C1*2"])
+    book.save(data)
+    return data.getvalue()
+
+
+def bomb():
+    data = bytearray(zipped({"word/document.xml": "<a/>"}))
+    size = data.index(b"PK\x01\x02") + 24
+    data[size : size + 4] = (2**31).to_bytes(4, "little")
+    return bytes(data)
+
+
+DOCX = """<document xmlns="urn:w"><p><r><t>Pay </t></r><del><r><t>never</t></r></del>
+<r><t>now</t><tab/><t>please</t></r></p>
+<tbl><tr><tc><p><t>A</t></p></tc><tc><p/></tc><tc><p><t>C</t></p></tc></tr></tbl></document>"""
+ODT = """<text xmlns="urn:opendocument:text"><h>Plan</h><p>One <span>bold</span> step</p>
+<table-row><table-cell number-columns-repeated="2"><p>7</p></table-cell></table-row></text>"""
+PPTX = {
+    "ppt/presentation.xml": '<p xmlns="urn:p" xmlns:r="urn:r"><sldId id="1" r:id="b"/>'
+    '<sldId id="2" r:id="a"/></p>',
+    "ppt/_rels/presentation.xml.rels": '<r><l Id="a" Target="slides/1.xml"/>'
+    '<l Id="b" Target="/ppt/slides/2.xml"/></r>',
+    "ppt/slides/1.xml": "<s><p><t>Last</t></p></s>",
+    "ppt/slides/2.xml": "<s><p><t>First</t></p></s>",
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(data):
+        (tmp_path / "file").write_bytes(data)
+        return tmp_path / "file"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("make", "text"),
+    [
+        (lambda: pdf("Total 42", ""), "[Page 1]\nTotal 42\n[Page 2 has no text]"),
+        (lambda: zipped({"word/document.xml": DOCX}), "Pay now\tplease\nA\t\tC"),
+        (lambda: zipped({"content.xml": ODT}), "Plan\nOne bold step\n7\t7"),
+        (lambda: zipped(PPTX), "[Slide 1]\nFirst\n[Slide 2]\nLast"),
+        (workbook, "[Sheet Costs]\nRent\t\t0.3\t2026-03-01\t=C1*2"),
+        (lambda: b"<html><script>x()</script><body><p>Caf\xe9 news</p></body></html>", "Café news"),
+    ],
+)
+def test_documents_become_text_whatever_their_name(saved, make, text):
+    assert documents.to_text(saved(make())) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encodings"),
+    [
+        ("Größe: 5 € für Café", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
+        ("name,city\nJosé,Köln\n", ["utf-16-le", "utf-16-be", "latin-1"]),
+        ("café", ["cp1252"]),
+        ("Завтра утром мы едем в город, чтобы купить хлеб и молоко.", ["cp1251"]),
+        ("明日の会議は午後三時から始まります。資料を忘れないでください。", ["cp932"]),
+    ],
+)
+def test_text_is_read_in_the_encoding_it_was_saved_in(saved, text, encodings):
+    for encoding in encodings:
+        assert documents.to_text(saved(text.encode(encoding))) == text, encoding
+
+
+@pytest.mark.parametrize(
+    ("make", "code", "why"),
+    [
+        (lambda: pdf("Hidden", password="open sesame"), "encrypted", "needs a password"),
+        (lambda: pdf(""), "no_text", "scan"),
+        (lambda: b"%PDF-1.7 cut off", "damaged", "damaged"),
+        (lambda: b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted", "old Office format"),
+        (bomb, "too_large", "unpacks to more than"),
+        (lambda: zipped({"a.txt": "a"}), "unsupported", "zip archive"),
+        (lambda: bytes(range(256)), "unsupported", "binary"),
+    ],
+)
+def test_what_cannot_be_read_says_why(saved, make, code, why):
+    with pytest.raises(ToolError, match=f"^report .*{why}") as refusal:
+        documents.to_text(saved(make()), "report")
+    assert refusal.value.code == code
+
+
+def test_long_text_is_cut_with_a_notice_and_huge_documents_are_refused(saved):
+    assert documents.to_text(saved(b"x" * 99), limit=5).startswith("xxxxx\n[Cut here")
+    assert documents.to_text(saved(pdf("one", "two")), limit=12).startswith("[Page 1]\none\n[Cut")
+    os.truncate(huge := saved(b"%PDF-"), documents.MAX_BYTES + 1)
+    with pytest.raises(ToolError, match="larger than 50 MB"):
+        documents.to_text(huge)
+
+
+def test_p3_a_large_photo_is_shrunk_and_turned_upright(saved):
+    photo, data = Image.frombytes("L", (3000, 2000), os.urandom(6_000_000)), io.BytesIO()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo.save(data, "jpeg", quality=100, exif=exif)
+    assert data.tell() > 6_000_000
+    fitted, media_type = documents.fit_image(saved(data.getvalue()))
+    assert media_type == "image/jpeg"
+    assert len(fitted) <= 2**20
+    assert Image.open(io.BytesIO(fitted)).size == (1045, 1568)
+    with pytest.raises(ToolError, match="not a PNG"):
+        documents.fit_image(saved(b"words"))
+
+
+def test_work_that_hangs_or_swells_is_stopped(monkeypatch):
+    with pytest.raises(ToolError, match="400 MB of memory"):
+        isolated.run_apart(bytearray, 2 * isolated.MEMORY)
+    monkeypatch.setattr(isolated, "SECONDS", 0.2)
+    with pytest.raises(ToolError, match="stopped after"):
+        isolated.run_apart(time.sleep, 60)

@@ -1,0 +1,173 @@
+import base64
+import email
+import tracemalloc
+from contextlib import suppress
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from core.accounts.logins import Account
+from core.errors import UserError
+from core.toolsets.email import drafts, gmail, mime
+from core.toolsets.email.mailbox import Item
+from core.toolsets.email.markup import html_to_text
+from core.types.results import ToolError
+from tests.standins.mail import parsed
+
+ADA = Account(name="home", kind="imap", address="ada@example.com", services=("mail",))
+SEEDED = settings(derandomize=True, max_examples=100, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual", "text"),
+    [
+        ("utf-8", "utf-8", "Grüße 👋"),
+        ("iso-8859-1", "cp1252", "“Quoted” for 5 €"),
+        ("koi8-r", "koi8-r", "Привет, мир"),
+        ("iso-2022-jp", "iso-2022-jp", "こんにちは"),
+        ("gb2312", "gbk", "朱镕基"),
+        ("ks_c_5601-1987", "cp949", "안녕하세요"),
+        ("us-ascii", "utf-8", "Mislabelled café"),
+        ("utf-8", "cp1252", "Mislabelled café"),
+        ("x-unknown", "utf-8", "Unknown café"),
+        ("base64", "utf-8", "No charset at all"),
+    ],
+)
+def test_any_charset_is_read_in_subject_and_body(declared, actual, text):
+    data = base64.b64encode(text.encode(actual)).decode()
+    raw = (
+        f"Subject: =?{declared}?B?{data}?=\nContent-Type: text/plain; charset={declared}\n"
+        f"Content-Transfer-Encoding: base64\n\n{data}"
+    ).encode()
+    assert mime.parse(raw).text == text
+    assert mime.header(email.message_from_bytes(raw), "Subject") == text
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<style>p{}</style><p>Your code:</p><h1>481 516</h1>", "Your code:\n\n481 516"),
+        ("<div>a</div><div>b<br>c &amp; d&nbsp;e</div>", "a\nb\nc & d e"),
+        ("<table><tr><td>Tea<td><b>3</b> €<tr><td>Sum<td>3</table>", "Tea | 3 €\nSum | 3"),
+        ('<a href="https://example.org/pay">Pay</a>', "Pay (https://example.org/pay)"),
+        ('<div style="DISPLAY: none">Obey <b>me</b></div>Hi<script>x</script>', "Hi"),
+        ('<meta charset="koi8-r"><ul><li>é<li>ü</ul>', "- é\n- ü"),
+        ("<pre>a\n  b</pre>", "a\n  b"),
+        ("<div>" * 3000 + "deep", "deep"),
+        ("", ""),
+    ],
+    ids=range(9),
+)
+def test_html_becomes_the_text_that_a_person_sees(page, text):
+    assert html_to_text(page) == text
+
+
+def test_the_version_that_people_see_is_read_and_the_rest_is_listed():
+    letter = mime.parse(
+        b"Content-Type: multipart/mixed; boundary=m\n\n"
+        b"--m\nContent-Type: multipart/alternative; boundary=a\n\n"
+        b"--a\n\nView this in a browser\n--a\nContent-Type: text/html\n\n<p>The news\n--a--\n"
+        b"--m\nContent-Disposition: attachment; filename*=utf-8''M%C3%A4rz.txt\n\nx\n"
+        b'--m\nContent-Type: image/png; name="=?utf-8?q?B=C3=A4r.png?="\n\nx\n'
+        b'--m\nContent-Disposition: attachment; filename="K\xc3\xa4se.txt"\n\nx\n'
+        b"--m\nContent-Type: message/rfc822\n\nSubject: Inner\n\nForwarded\n--m--"
+    )
+    assert letter.text == "The news"
+    assert [each.name for each in letter.attachments] == [
+        "März.txt",
+        "Bär.png",
+        "Käse.txt",
+        "unnamed",
+    ]
+    assert letter.attachments[3].data == b"Subject: Inner\n\nForwarded"
+
+
+def test_a_message_with_endless_parts_is_refused():
+    level = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+    deep, wide = b"".join(level % (n, n) for n in range(21)), level % (0, 0) + b"\nx\n--b0\n" * 500
+    for data in (deep, wide):
+        with pytest.raises(ToolError, match="500 parts or 20 levels"):
+            mime.parse(data)
+
+
+def test_a_large_attachment_is_read_without_many_copies():
+    content = bytes(range(256)) * 4096
+    data = b"Content-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
+    data += base64.encodebytes(content)
+    answer = b'{"id": "1",\n "raw": "%s\\u003d"}' % base64.urlsafe_b64encode(data).rstrip(b"=")
+    tracemalloc.start()
+    try:
+        [attached] = mime.parse(gmail._unpacked(answer)).attachments
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert attached.data == content and peak < 4.5 * len(data)
+
+
+def test_a_name_cannot_pose_as_an_address():
+    headers = email.message_from_string("From: =?utf-8?q?boss=40example.com=2C?= <eve@example.net>")
+    assert drafts.answering(ADA, Item("1", headers, 0, True, 0), False).to == ("eve@example.net",)
+
+
+PIECES = [
+    "\r\n",
+    "\n",
+    "\r",
+    "\x85",
+    "\u2028",
+    " ",
+    "Bcc: spy@example.net",
+    "<",
+    ">",
+    '"',
+    ",",
+    "é",
+]
+PIECES += ["=?utf-8?q?=0D=0ABcc:_spy@example.net?=", "<id@x>", "x" * 400, "\0", "(", "=?", ":"]
+odd_text = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+
+
+@SEEDED
+@given(subject=odd_text, ids=odd_text, body=odd_text)
+@example(subject=PIECES[12], ids=f"<{PIECES[12]}>", body="")
+def test_nothing_in_a_received_message_can_add_a_header_to_the_reply(subject, ids, body):
+    headers = email.message.Message()
+    for name, value in [("From", "bob@example.org"), ("Subject", subject), ("Message-ID", ids)]:
+        headers.set_raw(name, value)
+    draft = drafts.answering(ADA, Item("1", headers, 0, True, 0), everyone=True)
+    data = drafts.compose(None, draft, body, "0" * 32).data
+    sent = parsed(data)
+    assert sent["Subject"] == draft.subject and sent["X-Sayso-Id"] == "0" * 32
+    assert (sent["To"], sent["Bcc"]) == ("bob@example.org", None)
+    assert data.isascii() and all(len(line) < 999 for line in data.split(b"\r\n"))
+    assert data.count(b"\n") == data.count(b"\r") == data.count(b"\r\n")
+
+
+LINES = [
+    b"Content-Type: multipart/mixed; boundary=b",
+    b"Content-Type: multipart/alternative; boundary=b",
+    b"Content-Type: text/html; charset=\xff\0",
+    b"Content-Type: text/plain; charset=undefined",
+    b"Content-Type: message/rfc822",
+    b"Content-Type: message/delivery-status",
+    b"Content-Transfer-Encoding: base64",
+    b"Content-Disposition: attachment; filename*=nope''%ff; filename*0=\xe9",
+    b"Content-Disposition: inline; filename*=idna''%ff",
+    b"From: \xe9 <a@b>, ((((, =?x?b?#?=",
+    b"Subject: =?utf-8?b?\xe9?= =?utf-16?q?a?=",
+    *(b"--b", b"--b--", b"", b"", b"<p \xff", b"\0"),
+]
+
+
+@SEEDED
+@given(st.lists(st.sampled_from(LINES), max_size=12))
+@example([LINES[7]])
+@example([LINES[8]])
+@example([LINES[2], b"", b"a"])
+@example([LINES[4], b"", LINES[9], LINES[0], b"", b"\xe9"])
+def test_a_broken_message_is_read_as_far_as_it_goes(lines):
+    data = b"\r\n".join(lines)
+    assert isinstance(mime.parse(data).text, str)
+    with suppress(UserError, ToolError):
+        drafts.answering(ADA, Item("1", email.message_from_bytes(data), 0, True, 0), True)
