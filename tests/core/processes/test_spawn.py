@@ -62,9 +62,9 @@ async def test_cancelling_ends_the_whole_tree():
 async def test_sigkill_of_the_bot_ends_the_whole_tree():
     code = f"""
 import asyncio
-from core.tools import children
+from core.processes import spawn
 async def main():
-    async with children.start(["sh", "-c", {STRAY + "sleep 60"!r}], stdout=1) as process:
+    async with spawn.start(["sh", "-c", {STRAY + "sleep 60"!r}], stdout=1) as process:
         await process.wait()
 asyncio.run(main())
 """
