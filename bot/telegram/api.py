@@ -2,8 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -15,8 +16,11 @@ from telegram.warnings import PTBUserWarning
 from core import tls
 from core.chat.channel import DeliveryError, Moved, Refused, TryLater
 from core.errors import UserError
+from core.records import Json
 from core.secrets import MASK
 from core.text import one_line
+
+log = logging.getLogger(__name__)
 
 TIMEOUT = 20
 FILE_TIMEOUT = 120
@@ -46,9 +50,24 @@ class Invalid(Refused):
     """The request was at fault, not the chat, so a simpler one may pass."""
 
 
+_last_reply: ContextVar[Json | None] = ContextVar("last_reply", default=None)
+
+
+class _Request(HTTPXRequest):
+    """An HTTP client that leaves each reply's JSON in `_last_reply`, for the task that asked."""
+
+    @staticmethod
+    def parse_json_payload(payload: bytes) -> Json:
+        reply = HTTPXRequest.parse_json_payload(payload)
+        _last_reply.set(reply if isinstance(reply, dict) else None)
+        return reply
+
+
 class Api:
+    """A connection to the Bot API. Use it as `await api.request(api.bot.send_message(...))`."""
+
     def __init__(self, token: str, url: str) -> None:
-        # Below these levels both libraries log addresses, and every address holds the token.
+        # Below these levels both libraries log URLs, which hold the token, and one logs each text.
         logging.getLogger("httpx").setLevel(logging.WARNING)
         logging.getLogger("telegram").setLevel(logging.INFO)
         # It advises the typed methods over `do_api_request`, and warns of its own `retry_after`.
@@ -56,13 +75,14 @@ class Api:
         self._token = token
         # Each call takes httpx time by the square of its idle connections, so few are kept.
         limits = httpx.Limits(max_connections=256, max_keepalive_connections=10)
-        self._http = HTTPXRequest(
+        self._http = _Request(
             connect_timeout=10,
+            read_timeout=TIMEOUT,
             write_timeout=TIMEOUT,
             media_write_timeout=FILE_TIMEOUT,
             httpx_kwargs={"verify": tls.context(), "limits": limits},
         )
-        self._bot = Bot(
+        self.bot = Bot(
             token,
             base_url=f"{url}/bot",
             base_file_url=f"{url}/file/bot",
@@ -70,21 +90,57 @@ class Api:
             get_updates_request=self._http,
         )
 
-    async def call(self, method: str, *, patience: float = TIMEOUT, **params: object) -> Any:
-        """The result as JSON. Raises DeliveryError."""
-        with self._translated():
-            # The typed methods build objects from a whole batch of updates, so one update of
-            # a shape that the library does not expect would block all that follow it.
-            return await self._bot.do_api_request(method, params, read_timeout=patience)
+    async def request(self, typed_call: Awaitable[object]) -> Any:
+        """Await a method of `bot`, and return its result as JSON. Raises DeliveryError.
 
-    async def fetch(self, file_path: str) -> bytes:
-        with self._translated():
-            url = f"{self._bot.base_file_url}/{file_path}"
+        The library raises if a reply has an odd field or lacks one, but by then Telegram has done
+        what was asked. Treating that as a failure would send the message a second time.
+        """
+        before = _last_reply.set(None)
+        try:
+            with self._translate_errors():
+                await typed_call
+        except Exception as problem:
+            if not (_last_reply.get() or {}).get("ok"):
+                raise
+            log.warning(
+                "Telegram accepted a request, but its reply is malformed: %s",
+                self._redact(repr(problem)),
+            )
+        finally:
+            reply = _last_reply.get() or {}
+            _last_reply.reset(before)
+        return reply.get("result")
+
+    async def call(self, method: str, *, read_timeout: float = TIMEOUT, **params: object) -> Any:
+        """Make a raw request, and return its result as JSON. Raises DeliveryError.
+
+        Polling needs this. The typed `get_updates` builds objects from the whole batch, and fails
+        at the first update of a shape that the library does not expect.
+        """
+        with self._translate_errors():
+            return await self.bot.do_api_request(method, params, read_timeout=read_timeout)
+
+    async def get_me(self) -> Json:
+        """Fetch the bot's own user. Raises DeliveryError."""
+        me: Json = await self.request(self.bot.get_me())
+        return me
+
+    async def download(self, file_path: str) -> bytes:
+        """Download a file, given the `file_path` that `get_file` returned. Raises DeliveryError.
+
+        The library turns that path into a URL unless a local file has the same name, which its
+        own download methods then read, on the event loop. We always ask the server.
+        """
+        base = f"{self.bot.base_file_url}/"
+        with self._translate_errors():
+            url = base + file_path.removeprefix(base)
             return await self._http.retrieve(url, read_timeout=FILE_TIMEOUT)
 
     async def check(self) -> str:
+        """Return the bot's `@name` and close. Raises UserError with the cause and the fix."""
         try:
-            return f"@{(await self.call('getMe'))['username']}"
+            return f"@{(await self.get_me())['username']}"
         except Rejected as problem:
             raise UserError(str(problem)) from None
         except DeliveryError as problem:
@@ -96,12 +152,14 @@ class Api:
         await self._http.shutdown()
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except error.TelegramError as problem:
-            said = one_line(problem.message.replace(self._token, MASK), 200)
-            raise _translate(problem, said) from None
+            raise _translate(problem, self._redact(problem.message)) from None
+
+    def _redact(self, text: str) -> str:
+        return one_line(text.replace(self._token, MASK), 200)
 
 
 def _translate(problem: error.TelegramError, said: str) -> DeliveryError:

@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import zlib
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from telegram import InputFile
+from telegram import LinkPreviewOptions
+from telegram.constants import ChatAction
 
 from bot.telegram.api import FILE_TIMEOUT, Api, Invalid, Rejected
 from bot.telegram.polling import Poller
@@ -15,7 +17,6 @@ from bot.telegram.styled import Styled
 from core.chat.address import Address
 from core.chat.channel import Attachment, Channel, Desk, Live, Rate, Refused
 from core.chat.posts import File, Post
-from core.records import Json
 from core.runtime import Runtime
 from core.text import one_line
 
@@ -26,6 +27,9 @@ MAX_DOWNLOAD, MAX_UPLOAD, MAX_PHOTO = 20 * MB, 50 * MB, 10 * MB
 PRIVATE_RATE = Rate(1, burst=20)
 GROUP_RATE = Rate(20 / 60, burst=20)
 TOO_BIG = f"Telegram lets bots download files of up to {MAX_DOWNLOAD // MB} MB"
+NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+# The id that the Bot API itself gives to a message that cannot be edited or deleted.
+UNKNOWN_ID = "0"
 
 
 class Telegram(Channel[Part]):
@@ -34,6 +38,7 @@ class Telegram(Channel[Part]):
 
     def __init__(self, rt: Runtime, api: Api) -> None:
         self._api = api
+        self._bot = api.bot
         self._poller = Poller(rt, api)
 
     async def listen(self, desk: Desk) -> None:
@@ -51,21 +56,32 @@ class Telegram(Channel[Part]):
             part = await asyncio.to_thread(_load, part)
             if picture and isinstance(part, Document) and len(part.content) <= MAX_PHOTO:
                 try:
-                    return await self._upload("photo", address, part)
+                    return await self._upload(address, part, as_photo=True)
                 except Invalid as error:
                     log.info("%s goes as a file, not as a photo. %s", part.name, error)
         if isinstance(part, Document):
-            return await self._upload("document", address, part)
-        return str((await self._write("sendMessage", part, **_target(address)))["message_id"])
+            return await self._upload(address, part)
+        return await self._send_text(address, part)
 
     async def edit(self, address: Address, ref: str, part: Part) -> None:
         if not isinstance(part, Text):
             raise Refused("a message cannot be changed into a file")
-        await self._write("editMessageText", part, chat_id=address.chat, message_id=ref)
+
+        def edit_message(text: Text) -> Awaitable[object]:
+            return self._bot.edit_message_text(
+                text.styled.text,
+                address.chat,
+                int(ref),
+                entities=text.styled.entities() or None,
+                reply_markup=text.keyboard,
+                link_preview_options=NO_PREVIEW,
+            )
+
+        await self._with_plain_fallback(edit_message, part)
 
     async def delete(self, address: Address, ref: str) -> None:
         try:
-            await self._api.call("deleteMessage", chat_id=address.chat, message_id=ref)
+            await self._api.request(self._bot.delete_message(address.chat, int(ref)))
         except Invalid as error:
             if "not found" not in str(error):
                 raise
@@ -73,22 +89,23 @@ class Telegram(Channel[Part]):
     async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
         part = await asyncio.to_thread(render_live, live)
         if not part:
-            await self._api.call("sendChatAction", action="typing", **_target(address))
+            await self._api.request(
+                self._bot.send_chat_action(address.chat, ChatAction.TYPING, _topic(address))
+            )
         elif ref:
             await self.edit(address, ref, part)
         elif _is_group(address.chat) or not await self._draft(address, part.styled):
-            quiet = _target(address) | {"disable_notification": True}
-            return str((await self._write("sendMessage", part, **quiet))["message_id"])
+            return await self._send_text(address, part, silent=True)
         return ref
 
     async def download(self, attachment: Attachment, target: Path) -> None:
         if (attachment.size or 0) > MAX_DOWNLOAD:
             raise Refused(TOO_BIG)
         try:
-            found = await self._api.call("getFile", file_id=attachment.ref)
+            found = await self._api.request(self._bot.get_file(attachment.ref))
             if found.get("file_size", 0) > MAX_DOWNLOAD:
                 raise Refused(TOO_BIG)
-            content = await self._api.fetch(found["file_path"])
+            content = await self._api.download(found["file_path"])
         except Rejected:
             raise Refused("Telegram no longer has the file") from None
         except Invalid as error:
@@ -105,47 +122,76 @@ class Telegram(Channel[Part]):
     async def close(self) -> None:
         await self._api.close()
 
-    async def _write(self, method: str, part: Text, **params: Any) -> Any:
-        params["link_preview_options"] = {"is_disabled": True}
-        if part.keyboard:
-            params["reply_markup"] = {"inline_keyboard": part.keyboard}
-        entities = part.styled.entities() or None
+    async def _send_text(self, address: Address, part: Text, silent: bool = False) -> str:
+        def send_message(text: Text) -> Awaitable[object]:
+            return self._bot.send_message(
+                address.chat,
+                text.styled.text,
+                entities=text.styled.entities() or None,
+                reply_markup=text.keyboard,
+                link_preview_options=NO_PREVIEW,
+                message_thread_id=_topic(address),
+                disable_notification=silent or None,
+            )
+
+        return _message_id(await self._with_plain_fallback(send_message, part))
+
+    async def _with_plain_fallback(
+        self, method: Callable[[Text], Awaitable[object]], part: Text
+    ) -> object:
+        """Send or edit a text, and try once more without its formatting if that is refused."""
         try:
-            return await self._api.call(method, text=part.styled.text, entities=entities, **params)
+            return await self._api.request(method(part))
         except Invalid as error:
             if "not modified" in str(error):
                 return None
-            if not entities or "not found" in str(error):
+            if not part.styled.spans or "not found" in str(error):
                 raise
             log.info("A message goes without its formatting. %s", error)
-        return await self._write(method, Text(Styled(part.styled.unstyled())), **params)
+        plain = replace(part, styled=Styled(part.styled.unstyled()))
+        return await self._with_plain_fallback(method, plain)
 
     async def _draft(self, address: Address, styled: Styled) -> bool:
-        """False where there are no drafts, as on an older Bot API server."""
+        """Show text as a draft. Return False if the server has no drafts, as older ones do not."""
         try:
-            await self._api.call(
-                "sendMessageDraft",
-                draft_id=zlib.crc32(str(address).encode()) // 4 + 1,
-                text=styled.text,
-                entities=styled.entities() or None,
-                **_target(address),
+            await self._api.request(
+                self._bot.send_message_draft(
+                    int(address.chat),
+                    draft_id=zlib.crc32(str(address).encode()) // 4 + 1,
+                    text=styled.text,
+                    entities=styled.entities() or None,
+                    message_thread_id=_topic(address),
+                )
             )
         except (Invalid, Rejected):
             return False
         return True
 
-    async def _upload(self, kind: str, address: Address, document: Document) -> str:
-        upload: Json = {kind: InputFile(document.content, document.name), **_target(address)}
-        sent = await self._api.call(f"send{kind.title()}", patience=FILE_TIMEOUT, **upload)
-        return str(sent["message_id"])
+    async def _upload(self, address: Address, document: Document, as_photo: bool = False) -> str:
+        """Upload a file that is in memory. The library would read a path on the event loop."""
+        send = self._bot.send_photo if as_photo else self._bot.send_document
+        sending = send(
+            address.chat,
+            document.content,
+            filename=document.name,
+            message_thread_id=_topic(address),
+            read_timeout=FILE_TIMEOUT,
+        )
+        return _message_id(await self._api.request(sending))
 
 
 def _is_group(chat: str) -> bool:
     return chat.startswith("-")
 
 
-def _target(address: Address) -> Json:
-    return {"chat_id": address.chat, "message_thread_id": address.thread or None}
+def _topic(address: Address) -> int | None:
+    return int(address.thread) if address.thread else None
+
+
+def _message_id(sent: object) -> str:
+    """Read a sent message's id. A reply without one still means that the message has arrived."""
+    found = str(sent.get("message_id")) if isinstance(sent, dict) else ""
+    return found if found.isdecimal() else UNKNOWN_ID
 
 
 def _load(file: File) -> Document | Text:

@@ -5,6 +5,8 @@ import logging
 import re
 from dataclasses import replace
 
+from telegram import BotCommand
+
 from bot.telegram.api import TIMEOUT, Api, Conflict, Rejected
 from bot.telegram.updates import CHANNEL, Reader, read_press
 from core.chat import chats
@@ -38,7 +40,7 @@ class Poller:
         self._offset: int | None = None
 
     async def me(self) -> Json:
-        self._me = self._me or await self._api.call("getMe")
+        self._me = self._me or await self._api.get_me()
         return self._me
 
     async def run(self, desk: Desk) -> None:
@@ -76,7 +78,7 @@ class Poller:
         try:
             updates: list[Json] = await self._api.call(
                 "getUpdates",
-                patience=wait + TIMEOUT,
+                read_timeout=wait + TIMEOUT,
                 offset=self._offset,
                 timeout=wait,
                 allowed_updates=KINDS,
@@ -84,7 +86,7 @@ class Poller:
         except Conflict as error:
             if "webhook" not in str(error).lower():
                 raise
-            await self._api.call("deleteWebhook")
+            await self._api.request(self._api.bot.delete_webhook())
             raise TryLater("this bot had a webhook, which is now removed") from None
         return updates
 
@@ -120,19 +122,19 @@ class Poller:
     async def _answer(self, query_id: str, text: str) -> None:
         shown = clip(text, MAX_PRESS_ANSWER) or None
         try:
-            await self._api.call("answerCallbackQuery", callback_query_id=query_id, text=shown)
+            await self._api.request(self._api.bot.answer_callback_query(query_id, shown))
         except DeliveryError as error:
             # Usual for a press made while the bot was down. The press itself has counted.
             log.info("A button press could not be acknowledged: %s", error)
 
     async def _set_menu(self, menu: list[tuple[str, str]]) -> None:
         commands = [
-            {"command": name, "description": one_line(about, 256) or name}
+            BotCommand(name, one_line(about, 256) or name)
             for name, about in menu
             if re.fullmatch(r"[a-z0-9_]{1,32}", name)
         ]
         try:
-            await self._api.call("setMyCommands", commands=commands[:MAX_MENU])
+            await self._api.request(self._api.bot.set_my_commands(commands[:MAX_MENU]))
         except DeliveryError as error:
             log.warning("Telegram's command menu stays as it was until the next start: %s", error)
 

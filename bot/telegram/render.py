@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from telegram import InlineKeyboardButton, InlineKeyboardMarkup
+from telegram.constants import KeyboardButtonStyle
+
 from bot.telegram.markdown import add_markdown
 from bot.telegram.styled import Styled
 from core.chat.channel import Live
 from core.chat.posts import Block, Button, File, Post, markdown, note
-from core.records import Json
 from core.text import one_line
 
 # Longer answers become a file: nobody reads four screens of messages on a phone.
@@ -18,13 +20,13 @@ SHOWN_START = 1500
 SHOWN_LIVE = 3000
 
 _BLOCK_STYLES = {"title": "bold", "note": "italic", "code": "pre"}
-_BUTTON_STYLES = {"good": {"style": "success"}, "bad": {"style": "danger"}, "": {}}
+_BUTTON_STYLES = {"good": KeyboardButtonStyle.SUCCESS, "bad": KeyboardButtonStyle.DANGER, "": None}
 
 
 @dataclass(frozen=True)
 class Text:
     styled: Styled
-    keyboard: Sequence[Sequence[Json]] = ()
+    keyboard: InlineKeyboardMarkup | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def render(post: Post) -> list[Part]:
         whole = "\n\n".join(block.text for block in post.blocks)
         parts.append(Document(name, whole.encode(errors="replace")))
         pieces = [_start(post.blocks, f"That is the start. The whole text is in {name}.")]
-    keyboard = [[_key(button) for button in row] for row in post.buttons if row]
+    rows = [[_key(button) for button in row] for row in post.buttons if row]
+    keyboard = InlineKeyboardMarkup(rows) if rows else None
     if keyboard and not pieces:
         pieces = [Styled("Choose:")]
     parts += [Text(piece) for piece in pieces[:-1]]
@@ -87,6 +90,8 @@ def _styled(blocks: Sequence[Block], out: Styled | None = None) -> Styled:
     return out
 
 
-def _key(button: Button) -> Json:
+def _key(button: Button) -> InlineKeyboardButton:
     label = one_line(button.label, 64) or "…"
-    return {"text": label, "callback_data": button.data, **_BUTTON_STYLES[button.style]}
+    return InlineKeyboardButton(
+        label, callback_data=button.data, style=_BUTTON_STYLES[button.style]
+    )

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from core.records import Json
+from telegram import MessageEntity
+
 from core.text import utf16_length
 
 MAX_UNITS = 4096
@@ -55,7 +56,7 @@ class Styled:
         if self.text:
             self.text = self.text.rstrip("\n") + ("\n\n" if blank else "\n")
 
-    def entities(self) -> list[Json]:
+    def entities(self) -> list[MessageEntity]:
         return [self._entity(span) for span in self.spans]
 
     def unstyled(self) -> str:
@@ -121,14 +122,15 @@ class Styled:
             or (len(before) - len(before.rstrip(_FLAG_HALVES))) % 2
         )
 
-    def _entity(self, span: Span) -> Json:
-        entity = {
-            "type": span.kind,
-            "offset": utf16_length(self.text[: span.start]),
-            "length": utf16_length(self.text[span.start : span.end]),
-        }
-        name = "url" if span.kind == "text_link" else "language"
-        return entity | {name: span.detail} if span.detail else entity
+    def _entity(self, span: Span) -> MessageEntity:
+        detail = span.detail or None
+        return MessageEntity(
+            span.kind,
+            offset=utf16_length(self.text[: span.start]),
+            length=utf16_length(self.text[span.start : span.end]),
+            url=detail if span.kind == "text_link" else None,
+            language=detail if span.kind == "pre" else None,
+        )
 
 
 def _cuts(span: Span, at: int, end: int) -> bool:

@@ -10,10 +10,11 @@ import pytest
 import time_machine
 
 import bot.telegram
-from bot.delivery import pacing, previews
+from bot.delivery import previews
 from bot.delivery.courier import Courier
 from bot.telegram import channel as adapter
-from bot.telegram import polling
+from bot.telegram import polling, privacy
+from core import times
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.channel import Attachment, Live, Rate, Refused
@@ -22,7 +23,7 @@ from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Settings
 from tests.standins import Telegram, Upload
-from tests.standins.telegram import TOKEN, USER
+from tests.standins.telegram import BOT, TOKEN, USER
 from tests.standins.telegram_content import pings
 
 DM, GROUP = Address.parse(f"telegram:{USER}"), Address.parse("telegram:-1005")
@@ -55,7 +56,7 @@ def runtime(home, url, token=TOKEN):
 
 @pytest.fixture
 async def rig(tmp_path, monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_RETRY", 0.002)
+    monkeypatch.setattr(times, "FIRST_RETRY", 0.002)
     monkeypatch.setattr(previews, "FIRST_DELAY", 0.01)
     monkeypatch.setattr(adapter, "PRIVATE_RATE", Rate(100, 100))
     monkeypatch.setattr(adapter, "GROUP_RATE", Rate(100, 100))
@@ -149,12 +150,84 @@ async def test_presses_keep_their_place_among_messages_and_are_answered(rig):
 
 async def test_t1_refused_formatting_arrives_once_as_plain_text(rig):
     rig.tg.fail_next("sendMessage", 400, description="Bad Request: can't parse entities")
-    await rig.put(GROUP, say(markdown("2 * 3, **says** @someone in [a note](https://a.org/n)")))
+    post = say(markdown("2 * 3, **says** @someone in [a note](https://a.org/n)"))
+    await rig.put(GROUP, post.but(buttons=((Button(label="Go", command="x"),),)))
     message = await rig.tg.bot_says(int(GROUP.chat), r"2 \* 3, says")
     styled, plain = rig.calls("sendMessage")
     assert ("entities" in styled, "entities" in plain, pings(plain)) == (True, False, [])
     assert "https://a.org/n" in message.text
     assert plain["link_preview_options"] == {"is_disabled": True}
+    assert [button.label for button in message.buttons] == ["Go"]
+
+
+def changed(**fields):
+    """Make a function that changes these fields of a reply's result. None removes a field."""
+
+    def rewrite(reply):
+        result = reply["result"] | fields
+        return reply | {"result": {k: v for k, v in result.items() if v is not None}}
+
+    return rewrite
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "has_id"),
+    [
+        (changed(date=None), True),
+        (changed(chat="odd", entities=[{"new": "shape"}]), True),
+        (changed(message_id=None), False),
+        (lambda reply: {"ok": True}, False),
+    ],
+    ids=["no date", "odd fields", "no id", "no result"],
+)
+async def test_a_message_with_a_malformed_reply_is_sent_once(
+    rig, tmp_path, caplog, rewrite, has_id
+):
+    methods = ["sendPhoto", "sendDocument", "sendMessage", "editMessageText"]
+    rig.tg.rewrite_reply = dict.fromkeys(methods, rewrite)
+    (tmp_path / "image").write_bytes(b"pixels")
+    file = File(name="a.png", path=str(tmp_path / "image"))
+    post = Post(files=(file.but(picture=True), file), blocks=(markdown("**First**"),))
+    await rig.put(DM, post, key="first")
+    await rig.put(DM, "Second")
+    await rig.tg.bot_says(USER, "Second")
+    assert [name for name, _ in rig.tg.calls] == [*methods[:3], "sendMessage"]
+    assert "its reply is malformed" in caplog.text
+    assert "not delivered" not in caplog.text
+
+    await rig.rt.store.run(outbox.edit, "first", say("Edited"))
+    await rig.put(DM, "Third")
+    await rig.tg.bot_says(USER, "Third")
+    texts = [message.text for message in rig.tg.bot_messages()]
+    assert texts == ["", "", "Edited" if has_id else "First", "Second", "Third"]
+    assert len(rig.calls("editMessageText")) == 1
+    assert ("could not be changed" in caplog.text) == (not has_id)
+
+
+async def test_a_download_needs_only_a_path_and_never_reads_a_local_file(
+    rig, tmp_path, monkeypatch
+):
+    rig.tg.rewrite_reply = {"getMe": changed(is_bot=None), "getFile": changed(file_unique_id=None)}
+    await rig.tg.user_says("", document=Upload("a.txt", b"remote"))
+    rig.listen()
+    (message,) = await rig.tg.wait_for(lambda: rig.desk.heard)
+    (attachment,) = message.attachments
+    await rig.channel.download(attachment, tmp_path / "first")
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / attachment.ref).write_bytes(b"local")
+    await rig.channel.download(attachment, tmp_path / "second")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes() == b"remote"
+
+
+async def test_privacy_mode_is_read_from_telegram(rig):
+    assert not await privacy.is_on(rig.rt.settings)
+    rig.tg.rewrite_reply["getMe"] = lambda reply: reply | {"result": BOT}
+    assert await privacy.is_on(rig.rt.settings)
+    rig.tg.fail_next("getMe", 503)
+    with pytest.raises(UserError, match=r"cannot be reached.*Try again in a minute"):
+        await privacy.is_on(rig.rt.settings)
 
 
 @pytest.mark.filterwarnings("ignore:.*`retry_after`")  # The library warns about its own use.
@@ -259,7 +332,9 @@ async def test_v3_a_bad_token_is_named_and_no_token_is_ever_logged(rig, tmp_path
     with pytest.raises(UserError, match=r"rejects TELEGRAM_BOT_TOKEN.*@BotFather") as raised:
         await rig.channel.listen(rig.desk)
     assert await bot.telegram.check(rig.rt) == "@standin_bot"
+    await rig.channel.send(DM, *rig.channel.render(say("private words")))
     assert "No route to /bot[secret]" in caplog.text
+    assert "private words" not in caplog.text
     assert TOKEN.partition(":")[2] not in caplog.text + str(raised.getrepr(style="short"))
 
     rig.tg.fail_next("getMe", 503)
@@ -275,7 +350,7 @@ async def test_v3_a_bad_token_is_named_and_no_token_is_ever_logged(rig, tmp_path
 
 def test_without_a_token_the_library_is_not_loaded():
     program = (
-        "import sys, bot.telegram as t, core.settings as s; "
+        "import sys, bot.telegram as t, bot.telegram.privacy, core.settings as s; "
         "assert t.connect(t.Runtime(s.Settings({}))) is None and 'telegram' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -13,7 +13,8 @@ from tests.standins.telegram_content import pings, read_text
 
 def accepted(part):
     """The request for a part, once the stand-in has accepted it both styled and plain."""
-    styled = {"text": part.styled.text, "entities": part.styled.entities()}
+    entities = [entity.to_dict() for entity in part.styled.entities()]
+    styled = {"text": part.styled.text, "entities": entities}
     for params in (styled, {"text": part.styled.unstyled()}):
         read_text(params)
         assert pings(params) == []
@@ -89,7 +90,10 @@ def test_a_code_block_moves_whole_to_the_next_message_and_buttons_come_last():
     block = "\n\n".join(f"line {n}" for n in range(200))
     post = say(markdown(f"{'word ' * 700}\n\n```py\n{block}\n```"))
     first, second = render(post.but(buttons=((Button(label="Go", command="x", data="1:a"),),)))
-    assert (first.keyboard, second.keyboard) == ((), [[{"text": "Go", "callback_data": "1:a"}]])
+    assert first.keyboard is None
+    assert second.keyboard.to_dict() == {
+        "inline_keyboard": [[{"text": "Go", "callback_data": "1:a"}]]
+    }
     assert accepted(second)["text"] == block
 
 
