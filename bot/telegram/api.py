@@ -1,4 +1,4 @@
-"""Calls to the Bot API, with its failures put into the courier's terms."""
+"""Call the Bot API, and turn its failures into the delivery errors that the courier handles."""
 
 import logging
 import warnings
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 TIMEOUT = 20
 FILE_TIMEOUT = 120
 
-# What Telegram says, and what it means.
+# A phrase in Telegram's error description, and the cause in words for a person.
 _CAUSES = {
     "blocked by the user": "the person has blocked the bot",
     "can't initiate conversation": "the person has not opened the bot and pressed Start yet",
@@ -38,16 +38,19 @@ _CAUSES = {
 }
 
 
-class Rejected(TryLater):
-    """The token or the method is unknown. Messages are kept for when the token is mended."""
+class Unauthorized(TryLater):
+    """Telegram does not know the token or the method (401 or 404).
+
+    This counts as temporary, so that messages are kept until the token is corrected.
+    """
 
 
 class Conflict(TryLater):
-    """Something else receives this bot's messages."""
+    """Another poller or a webhook is receiving this bot's updates (409)."""
 
 
-class Invalid(Refused):
-    """The request was at fault, not the chat, so a simpler one may pass."""
+class InvalidRequest(Refused):
+    """Telegram refused the request itself. The chat is fine, so a simpler request may succeed."""
 
 
 _last_reply: ContextVar[Json | None] = ContextVar("last_reply", default=None)
@@ -70,10 +73,11 @@ class Api:
         # Below these levels both libraries log URLs, which hold the token, and one logs each text.
         logging.getLogger("httpx").setLevel(logging.WARNING)
         logging.getLogger("telegram").setLevel(logging.INFO)
-        # It advises the typed methods over `do_api_request`, and warns of its own `retry_after`.
+        # The library warns when we poll with `do_api_request`, and when it reads its own
+        # deprecated `retry_after`.
         warnings.filterwarnings("ignore", "Please use 'Bot|.*`retry_after`", PTBUserWarning)
         self._token = token
-        # Each call takes httpx time by the square of its idle connections, so few are kept.
+        # Keep few idle connections: httpx's time for each call grows with their number squared.
         limits = httpx.Limits(max_connections=256, max_keepalive_connections=10)
         self._http = _Request(
             connect_timeout=10,
@@ -141,7 +145,7 @@ class Api:
         """Return the bot's `@name` and close. Raises UserError with the cause and the fix."""
         try:
             return f"@{(await self.get_me())['username']}"
-        except Rejected as problem:
+        except Unauthorized as problem:
             raise UserError(str(problem)) from None
         except DeliveryError as problem:
             raise UserError(f"{problem}. Check the network and TELEGRAM_API_URL.") from None
@@ -162,8 +166,10 @@ class Api:
         return one_line(text.replace(self._token, MASK), 200)
 
 
-def _translate(problem: error.TelegramError, said: str) -> DeliveryError:
-    known = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), None)
+def _translate(problem: error.TelegramError, description: str) -> DeliveryError:
+    known = next(
+        (cause for phrase, cause in _CAUSES.items() if phrase in description.lower()), None
+    )
     match problem:
         case error.RetryAfter():
             wait = problem.retry_after
@@ -172,19 +178,19 @@ def _translate(problem: error.TelegramError, said: str) -> DeliveryError:
         case error.ChatMigrated():
             return Moved(str(problem.new_chat_id))
         case error.InvalidToken():
-            unknown = "not found" in f"{said} {problem.__cause__}".lower()
+            unknown = "not found" in f"{description} {problem.__cause__}".lower()
             also = " Check TELEGRAM_API_URL too." if unknown else ""
-            return Rejected(
+            return Unauthorized(
                 "Telegram rejects TELEGRAM_BOT_TOKEN. Send /token to @BotFather for the current "
                 f"one, set it, and start again.{also}"
             )
         case error.Conflict():
-            return Conflict(said)
+            return Conflict(description)
         case error.Forbidden() | error.BadRequest() if known:
             return Refused(known)
         case error.Forbidden():
-            return Refused(f"Telegram says: {said}")
-        case _ if isinstance(problem, error.BadRequest) or "too large" in said.lower():
-            return Invalid(f"Telegram says: {said}")
+            return Refused(f"Telegram says: {description}")
+        case _ if isinstance(problem, error.BadRequest) or "too large" in description.lower():
+            return InvalidRequest(f"Telegram says: {description}")
         case _:
-            return TryLater(f"Telegram cannot be reached ({said})")
+            return TryLater(f"Telegram cannot be reached ({description})")

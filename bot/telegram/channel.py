@@ -1,4 +1,4 @@
-"""Sending to Telegram, and fetching its files."""
+"""The Telegram channel: it sends, edits and deletes messages, and transfers files."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from pathlib import Path
 from telegram import LinkPreviewOptions
 from telegram.constants import ChatAction
 
-from bot.telegram.api import FILE_TIMEOUT, Api, Invalid, Rejected
+from bot.telegram.api import FILE_TIMEOUT, Api, InvalidRequest, Unauthorized
 from bot.telegram.polling import Poller
 from bot.telegram.render import Document, Part, Text, render, render_live
 from bot.telegram.styled import Styled
@@ -53,11 +53,11 @@ class Telegram(Channel[Part]):
     async def send(self, address: Address, part: Part) -> str:
         if isinstance(part, File):
             picture = part.picture
-            part = await asyncio.to_thread(_load, part)
+            part = await asyncio.to_thread(_read_file, part)
             if picture and isinstance(part, Document) and len(part.content) <= MAX_PHOTO:
                 try:
                     return await self._upload(address, part, as_photo=True)
-                except Invalid as error:
+                except InvalidRequest as error:
                     log.info("%s goes as a file, not as a photo. %s", part.name, error)
         if isinstance(part, Document):
             return await self._upload(address, part)
@@ -82,7 +82,7 @@ class Telegram(Channel[Part]):
     async def delete(self, address: Address, ref: str) -> None:
         try:
             await self._api.request(self._bot.delete_message(address.chat, int(ref)))
-        except Invalid as error:
+        except InvalidRequest as error:
             if "not found" not in str(error):
                 raise
 
@@ -94,7 +94,7 @@ class Telegram(Channel[Part]):
             )
         elif ref:
             await self.edit(address, ref, part)
-        elif _is_group(address.chat) or not await self._draft(address, part.styled):
+        elif _is_group(address.chat) or not await self._send_draft(address, part.styled):
             return await self._send_text(address, part, silent=True)
         return ref
 
@@ -106,9 +106,9 @@ class Telegram(Channel[Part]):
             if found.get("file_size", 0) > MAX_DOWNLOAD:
                 raise Refused(TOO_BIG)
             content = await self._api.download(found["file_path"])
-        except Rejected:
+        except Unauthorized:
             raise Refused("Telegram no longer has the file") from None
-        except Invalid as error:
+        except InvalidRequest as error:
             raise Refused(TOO_BIG if "too big" in str(error) else str(error)) from None
         await asyncio.to_thread(target.write_bytes, content)
 
@@ -116,7 +116,7 @@ class Telegram(Channel[Part]):
         if not _is_group(address.chat):
             return f"https://t.me/{(await self._poller.me())['username']}"
         if not address.chat.startswith("-100"):
-            return None  # Only supergroups have addresses.
+            return None  # Only supergroups have links.
         return f"https://t.me/c/{address.chat.removeprefix('-100')}/{address.thread or 1}"
 
     async def close(self) -> None:
@@ -142,7 +142,7 @@ class Telegram(Channel[Part]):
         """Send or edit a text, and try once more without its formatting if that is refused."""
         try:
             return await self._api.request(method(part))
-        except Invalid as error:
+        except InvalidRequest as error:
             if "not modified" in str(error):
                 return None
             if not part.styled.spans or "not found" in str(error):
@@ -151,7 +151,7 @@ class Telegram(Channel[Part]):
         plain = replace(part, styled=Styled(part.styled.unstyled()))
         return await self._with_plain_fallback(method, plain)
 
-    async def _draft(self, address: Address, styled: Styled) -> bool:
+    async def _send_draft(self, address: Address, styled: Styled) -> bool:
         """Show text as a draft. Return False if the server has no drafts, as older ones do not."""
         try:
             await self._api.request(
@@ -163,7 +163,7 @@ class Telegram(Channel[Part]):
                     message_thread_id=_topic(address),
                 )
             )
-        except (Invalid, Rejected):
+        except (InvalidRequest, Unauthorized):
             return False
         return True
 
@@ -194,8 +194,8 @@ def _message_id(sent: object) -> str:
     return found if found.isdecimal() else UNKNOWN_ID
 
 
-def _load(file: File) -> Document | Text:
-    """The file, or a message that says why it cannot be sent."""
+def _read_file(file: File) -> Document | Text:
+    """Read a file for upload, or return a message that says why it cannot be sent."""
     path = Path(file.path)
     try:
         size = path.stat().st_size

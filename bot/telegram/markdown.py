@@ -1,4 +1,4 @@
-"""Markdown as styled text. What Telegram cannot draw, such as HTML, stays as it was written."""
+"""Convert Markdown to styled text. What Telegram cannot draw, such as HTML, stays as written."""
 
 from __future__ import annotations
 
@@ -89,14 +89,14 @@ class _Writer:
         if is_ragged(lines, len(widths)) or long_headings or len(rows) == 1:
             self.out.add("\n".join(lines), "pre")
         elif has_links or sum(widths) + 2 * len(widths) > MAX_TABLE_WIDTH:
-            self._records(rows)
+            self._rows_as_paragraphs(rows)
         else:
             texts = [[cell.text for cell in row] for row in cells]
             texts.insert(1, ["-" * width for width in widths])
             self.out.add("\n".join(_aligned(row, widths) for row in texts), "pre")
 
-    def _records(self, rows: list[Node]) -> None:
-        """A table that is too wide for a phone: each row becomes a paragraph."""
+    def _rows_as_paragraphs(self, rows: list[Node]) -> None:
+        """Write each row as a paragraph, for a table that has links or is too wide for a phone."""
         for index, row in enumerate(rows[1:]):
             for column, cell in enumerate(row.children):
                 if index or column:
@@ -124,7 +124,7 @@ def _inline(out: Styled, parent: Node, linked: bool = False) -> None:
 
 
 def _link(out: Styled, node: Node, linked: bool) -> None:
-    """A label can claim anything, so where the link leads is always shown beside it."""
+    """Write a link with its destination beside the label, because a label can claim anything."""
     url = str(node.attrs.get("href") or node.attrs.get("src") or "")
     label = _styled(node, linked=True).text.strip()
     web = None if linked or len(url) > _MAX_ADDRESS else _WEB_ADDRESS.fullmatch(url)
@@ -146,7 +146,7 @@ def _styled(node: Node, linked: bool = False) -> Styled:
 
 
 def _bullet(item: Node) -> str:
-    """A task's box takes the place of the bullet, and leaves the item's text."""
+    """Return a list item's bullet. A task gets a checkbox, and `[x]` is removed from its text."""
     first = next((node for node in item.walk() if node.type == "text"), None)
     if not first or not first.token or not (task := _TASK.match(first.content)):
         return "• "

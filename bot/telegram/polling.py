@@ -1,4 +1,7 @@
-"""Receiving. Telegram is told that an update arrived only after the Desk has stored it."""
+"""Receive updates by long polling.
+
+An update is confirmed to Telegram only after the Desk has stored it, so a crash loses none.
+"""
 
 import asyncio
 import logging
@@ -7,8 +10,8 @@ from dataclasses import replace
 
 from telegram import BotCommand
 
-from bot.telegram.api import TIMEOUT, Api, Conflict, Rejected
-from bot.telegram.updates import CHANNEL, Reader, read_press
+from bot.telegram.api import TIMEOUT, Api, Conflict, Unauthorized
+from bot.telegram.updates import CHANNEL, MessageParser, parse_press
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.channel import DeliveryError, Desk, Incoming, TryLater
@@ -22,9 +25,9 @@ log = logging.getLogger(__name__)
 
 SERVICE = "Telegram"
 POLL_SECONDS = 50
-MAX_MENU = 100
-MAX_PRESS_ANSWER = 200
-KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
+MAX_COMMANDS = 100
+MAX_CALLBACK_ANSWER = 200
+ALLOWED_UPDATES = ["message", "edited_message", "callback_query", "my_chat_member"]
 SECOND_POLLER = (
     "another program is receiving this bot's messages. Stop it, or give each its own "
     "TELEGRAM_BOT_TOKEN"
@@ -36,7 +39,7 @@ class Poller:
         self._rt = rt
         self._api = api
         self._me: Json | None = None
-        self._reader: Reader | None = None
+        self._parser: MessageParser | None = None
         self._offset: int | None = None
 
     async def me(self) -> Json:
@@ -44,34 +47,39 @@ class Poller:
         return self._me
 
     async def run(self, desk: Desk) -> None:
-        # A poll that does not wait shows at once whether Telegram answers.
+        """Poll until cancelled, retrying through outages. Raises UserError for a bad token."""
+        # The first poll does not wait, so that it shows at once whether Telegram answers.
         failures, wait = 0, 0
         while True:
             try:
                 await self._poll(desk, wait)
-            except Rejected as error:
+            except Unauthorized as error:
                 self._rt.health.down(SERVICE, str(error))
                 raise UserError(str(error)) from None
             except Exception as error:
                 if not failures and not isinstance(error, DeliveryError):
                     log.exception("Telegram's messages could not be taken in")
                 failures += 1
-                # Beside a second poller a short poll succeeds, and proves nothing.
+                # After a conflict, use a long poll: a short one succeeds even while the other
+                # poller is still running.
                 wait = POLL_SECONDS if isinstance(error, Conflict) else 0
-                self._rt.health.down(SERVICE, self._rt.settings.secrets.mask(_cause(error)))
-                named = error.wait if isinstance(error, TryLater) else None
-                await asyncio.sleep(named or backoff(failures))
+                self._rt.health.down(
+                    SERVICE, self._rt.settings.secrets.mask(_describe_failure(error))
+                )
+                retry_after = error.wait if isinstance(error, TryLater) else None
+                await asyncio.sleep(retry_after or backoff(failures))
             else:
                 failures, wait = 0, POLL_SECONDS
                 self._rt.health.up(SERVICE)
 
     async def _poll(self, desk: Desk, wait: int) -> None:
-        if not self._reader:
-            self._reader = Reader(await self.me(), desk.is_command)
-            self._rt.spawn(self._set_menu(desk.menu()), "Telegram's menu")
+        if not self._parser:
+            self._parser = MessageParser(await self.me(), desk.is_command)
+            self._rt.spawn(self._set_commands(desk.menu()), "Telegram's menu")
         updates = await self._get_updates(wait)
-        await self._hand_in(desk, self._reader, updates)
-        # An offset is used once: after an idle week the ids start again, perhaps lower.
+        await self._dispatch(desk, self._parser, updates)
+        # Drop the offset once it is confirmed. After a week without updates Telegram starts its
+        # ids again, perhaps lower, and the old offset would skip them.
         self._offset = updates[-1]["update_id"] + 1 if updates else None
 
     async def _get_updates(self, wait: int) -> list[Json]:
@@ -81,7 +89,7 @@ class Poller:
                 read_timeout=wait + TIMEOUT,
                 offset=self._offset,
                 timeout=wait,
-                allowed_updates=KINDS,
+                allowed_updates=ALLOWED_UPDATES,
             )
         except Conflict as error:
             if "webhook" not in str(error).lower():
@@ -90,67 +98,68 @@ class Poller:
             raise TryLater("this bot had a webhook, which is now removed") from None
         return updates
 
-    async def _hand_in(self, desk: Desk, reader: Reader, updates: list[Json]) -> None:
-        """In order, and each run of messages in one transaction."""
-        run: list[Incoming] = []
+    async def _dispatch(self, desk: Desk, parser: MessageParser, updates: list[Json]) -> None:
+        """Pass updates to the Desk in order. Consecutive messages share one transaction."""
+        batch: list[Incoming] = []
         for update in updates:
-            if incoming := _read(reader, update):
-                run.append(incoming)
+            if incoming := _parse_message(parser, update):
+                batch.append(incoming)
                 continue
-            if run:
-                await desk.receive(*reader.join_albums(run))
-                run = []
+            if batch:
+                await desk.receive(*parser.address_albums(batch))
+                batch = []
             await self._handle_other(desk, update)
-        if run:
-            await desk.receive(*reader.join_albums(run))
+        if batch:
+            await desk.receive(*parser.address_albums(batch))
 
     async def _handle_other(self, desk: Desk, update: Json) -> None:
         message = update.get("message", {})
         if query := update.get("callback_query"):
-            answer = await desk.press(read_press(query))
-            self._rt.spawn(self._answer(query["id"], answer), "Answering a press")
+            answer = await desk.press(parse_press(query))
+            self._rt.spawn(self._answer_callback(query["id"], answer), "Answering a press")
         elif new := message.get("migrate_to_chat_id"):
-            await self._move(message["chat"]["id"], new)
+            await self._migrate_chat(message["chat"]["id"], new)
         elif old := message.get("migrate_from_chat_id"):
-            await self._move(old, message["chat"]["id"])
+            await self._migrate_chat(old, message["chat"]["id"])
         elif change := update.get("my_chat_member"):
             _log_membership(change)
 
-    async def _move(self, old: int, new: int) -> None:
+    async def _migrate_chat(self, old: int, new: int) -> None:
         await self._rt.store.run(chats.move, Address(channel=CHANNEL, chat=str(old)), str(new))
 
-    async def _answer(self, query_id: str, text: str) -> None:
-        shown = clip(text, MAX_PRESS_ANSWER) or None
+    async def _answer_callback(self, query_id: str, text: str) -> None:
+        shown = clip(text, MAX_CALLBACK_ANSWER) or None
         try:
             await self._api.request(self._api.bot.answer_callback_query(query_id, shown))
         except DeliveryError as error:
-            # Usual for a press made while the bot was down. The press itself has counted.
+            # This is usual for a press made while the bot was down. The press still took effect.
             log.info("A button press could not be acknowledged: %s", error)
 
-    async def _set_menu(self, menu: list[tuple[str, str]]) -> None:
+    async def _set_commands(self, menu: list[tuple[str, str]]) -> None:
         commands = [
             BotCommand(name, one_line(about, 256) or name)
             for name, about in menu
             if re.fullmatch(r"[a-z0-9_]{1,32}", name)
         ]
         try:
-            await self._api.request(self._api.bot.set_my_commands(commands[:MAX_MENU]))
+            await self._api.request(self._api.bot.set_my_commands(commands[:MAX_COMMANDS]))
         except DeliveryError as error:
             log.warning("Telegram's command menu stays as it was until the next start: %s", error)
 
 
-def _read(reader: Reader, update: Json) -> Incoming | None:
+def _parse_message(parser: MessageParser, update: Json) -> Incoming | None:
+    """Parse a new or edited message. Return None for other updates and for malformed ones."""
     try:
-        # A live location is edited all the time, by nobody.
+        # Skip edits to a location: Telegram edits a live one by itself as the sender moves.
         if (edit := update.get("edited_message")) and "location" not in edit:
-            return (message := reader.read(edit)) and replace(message, edited=True)
-        return reader.read(update["message"]) if "message" in update else None
+            return (message := parser.parse(edit)) and replace(message, edited=True)
+        return parser.parse(update["message"]) if "message" in update else None
     except (LookupError, TypeError, ValueError, AttributeError):
         log.exception("Telegram's update %s cannot be read, and is skipped", update["update_id"])
         return None
 
 
-def _cause(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     if isinstance(error, Conflict):
         return SECOND_POLLER
     if isinstance(error, DeliveryError):

@@ -1,4 +1,4 @@
-"""A post, or a run's progress, as Telegram messages."""
+"""Render a post, or a run's progress, as Telegram messages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from core.text import one_line
 # Longer answers become a file: nobody reads four screens of messages on a phone.
 MAX_CHARACTERS = 12_000
 MAX_MESSAGES = 8
-SHOWN_START = 1500
-SHOWN_LIVE = 3000
+EXCERPT_LENGTH = 1500
+LIVE_LENGTH = 3000
 
 _BLOCK_STYLES = {"title": "bold", "note": "italic", "code": "pre"}
 _BUTTON_STYLES = {"good": KeyboardButtonStyle.SUCCESS, "bad": KeyboardButtonStyle.DANGER, "": None}
@@ -46,8 +46,8 @@ def render(post: Post) -> list[Part]:
         name = "answer.md" if any(b.kind == "markdown" for b in post.blocks) else "message.txt"
         whole = "\n\n".join(block.text for block in post.blocks)
         parts.append(Document(name, whole.encode(errors="replace")))
-        pieces = [_start(post.blocks, f"That is the start. The whole text is in {name}.")]
-    rows = [[_key(button) for button in row] for row in post.buttons if row]
+        pieces = [_excerpt(post.blocks, f"That is the start. The whole text is in {name}.")]
+    rows = [[_inline_button(button) for button in row] for row in post.buttons if row]
     keyboard = InlineKeyboardMarkup(rows) if rows else None
     if keyboard and not pieces:
         pieces = [Styled("Choose:")]
@@ -56,13 +56,14 @@ def render(post: Post) -> list[Part]:
 
 
 def render_live(live: Live) -> Text | None:
-    """The start of the answer so far, and the status under it. None if both are empty."""
+    """Render the start of the answer so far, above the status. Return None if both are empty."""
     if not (live.text.strip() or live.status.strip()):
         return None
-    return Text(_start([markdown(live.text)], one_line(live.status, 200), SHOWN_LIVE))
+    return Text(_excerpt([markdown(live.text)], one_line(live.status, 200), LIVE_LENGTH))
 
 
-def _start(blocks: Sequence[Block], footnote: str, limit: int = SHOWN_START) -> Styled:
+def _excerpt(blocks: Sequence[Block], footer: str, limit: int = EXCERPT_LENGTH) -> Styled:
+    """Render the start of the blocks and a footer, as one message."""
     kept, room = [], 2 * limit
     for block in blocks:
         kept.append(block.but(text=block.text[:room]))
@@ -72,7 +73,7 @@ def _start(blocks: Sequence[Block], footnote: str, limit: int = SHOWN_START) -> 
     if next(pieces, None):
         first.new_line()
         first.add("…")
-    return next(_styled([note(footnote)], first).split())
+    return next(_styled([note(footer)], first).split())
 
 
 def _styled(blocks: Sequence[Block], out: Styled | None = None) -> Styled:
@@ -90,7 +91,7 @@ def _styled(blocks: Sequence[Block], out: Styled | None = None) -> Styled:
     return out
 
 
-def _key(button: Button) -> InlineKeyboardButton:
+def _inline_button(button: Button) -> InlineKeyboardButton:
     label = one_line(button.label, 64) or "…"
     return InlineKeyboardButton(
         label, callback_data=button.data, style=_BUTTON_STYLES[button.style]

@@ -26,7 +26,7 @@ _MODIFIER = re.compile("[\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
 
 @dataclass(frozen=True)
 class Span:
-    """`start` and `end` index the text. `detail` is a link's address or a code language."""
+    """A style on `text[start:end]`. `detail` is a link's URL or a code block's language."""
 
     kind: str
     start: int
@@ -45,7 +45,7 @@ class Styled:
 
     @contextmanager
     def style(self, kind: str, detail: str = "") -> Iterator[None]:
-        """Applies to what is added inside the block."""
+        """Apply a style to the text that is added inside the `with` block."""
         start = len(self.text)
         yield
         end = len(self.text.rstrip("\n"))
@@ -60,45 +60,52 @@ class Styled:
         return [self._entity(span) for span in self.spans]
 
     def unstyled(self) -> str:
-        """The text alone, still with its links' addresses and still without pings."""
+        """Return plain text for sending without entities.
+
+        Each link's URL is written out, and each mention is broken so that it notifies nobody.
+        """
         text = self.text
         for span in reversed([span for span in self.spans if span.kind == "text_link"]):
             text = f"{text[: span.end]} {span.detail} {text[span.end :]}"
         return _MENTION.sub(lambda found: f"@{_WORD_JOINER}{found[0][1:]}", text)
 
     def split(self, limit: int = MAX_UNITS) -> Iterator["Styled"]:
-        """One piece for each message. A style that crosses a cut goes on in the next piece."""
+        """Split into pieces that each fit one message. A style continues across a cut."""
         start = 0
         while self.text[start:].strip():
             end = self._break_before(start, start + limit)
-            while (fitting := self._piece(start, end)._fitting(limit)) < end - start:
+            while (fitting := self._slice(start, end)._fitting_length(limit)) < end - start:
                 end = self._break_before(start, start + fitting)
             if self.text[start:end].strip():
-                yield self._piece(start, end)
+                yield self._slice(start, end)
             start = end
 
-    def _piece(self, start: int, end: int) -> "Styled":
+    def _slice(self, start: int, end: int) -> "Styled":
         text = self.text[start:end]
         spans = [
             replace(span, start=max(span.start - start, 0), end=min(span.end, end) - start)
             for span in self.spans
             if span.start < end and span.end > start
         ]
-        # Telegram finds mentions by itself, except inside code.
-        shields = [span for span in spans if span.kind in _NO_MENTIONS_INSIDE]
+        # Mark mentions as code: anywhere else Telegram finds them by itself, and notifies people.
+        protected = [span for span in spans if span.kind in _NO_MENTIONS_INSIDE]
         for found in _MENTION.finditer(text):
-            if not any(s.start < found.end() and s.end > found.start() for s in shields):
+            if not any(s.start < found.end() and s.end > found.start() for s in protected):
                 spans.append(Span("code", *found.span()))
         return Styled(text, sorted(spans, key=lambda span: (span.start, -span.end)))
 
-    def _fitting(self, limit: int) -> int:
-        """The length of the text if it fits one message, styled or not, or a shorter guess."""
+    def _fitting_length(self, limit: int) -> int:
+        """Estimate how many characters fit one message, both styled and as plain text.
+
+        The result is the whole length only if the whole text fits.
+        """
         entities = MAX_ENTITIES * limit // MAX_UNITS
         if len(self.spans) > entities:
             return max(1, self.spans[entities].start)
         return max(1, len(self.text) * limit // max(limit, utf16_length(self.unstyled())))
 
     def _break_before(self, start: int, end: int) -> int:
+        """Find where to cut, at or before `end`: after a paragraph, line or word if possible."""
         if end >= len(self.text):
             return len(self.text)
         for span in self.spans:
@@ -107,13 +114,15 @@ class Styled:
                 end = span.start if fits_alone else end
         for gap in ("\n\n", "\n", " "):
             at = self.text.rfind(gap, (start + end) // 2, end)
-            if at >= 0 and not any(s.start > start and _cuts(s, at, end) for s in self.spans):
+            if at >= 0 and not any(
+                s.start > start and _splits_span(s, at, end) for s in self.spans
+            ):
                 return at + len(gap)
         whole = (at for at in range(end, max(start, end - 32), -1) if self._is_boundary(at))
         return next(whole, end)
 
     def _is_boundary(self, at: int) -> bool:
-        """Whether a cut here leaves accents, joined emoji and flags in one piece."""
+        """Check that a cut here leaves accents, joined emoji and flags in one piece."""
         before, after = self.text[:at], self.text[at]
         return not (
             unicodedata.category(after).startswith("M")
@@ -133,6 +142,6 @@ class Styled:
         )
 
 
-def _cuts(span: Span, at: int, end: int) -> bool:
-    """Whether a cut at `at` parts code or a link that a cut at `end` would leave whole."""
+def _splits_span(span: Span, at: int, end: int) -> bool:
+    """Check whether a cut at `at` splits code or a link that a cut at `end` would leave whole."""
     return span.kind in _NO_MENTIONS_INSIDE and span.start <= at < span.end <= end

@@ -1,4 +1,4 @@
-"""What Telegram sends, in the Desk's terms."""
+"""Parse Telegram's messages and button presses into the `Incoming` and `Press` of the Desk."""
 
 import re
 from collections import deque
@@ -24,27 +24,27 @@ _FILES: dict[str, tuple[AttachmentKind, str, str]] = {
 _UNREADABLE = ("story", "game", "paid_media", "invoice", "checklist", "giveaway", "rich_message")
 
 
-class Reader:
+class MessageParser:
     def __init__(self, me: Json, is_command: Callable[[str], bool]) -> None:
         self._id = me["id"]
         self._username = me["username"].lower()
         self._is_command = is_command
-        self._leading_name = re.compile(rf"^\s*@{self._username}\b[\s,:]*", re.IGNORECASE)
+        self._leading_mention = re.compile(rf"^\s*@{self._username}\b[\s,:]*", re.IGNORECASE)
         self._addressed_albums: deque[str] = deque(maxlen=100)
 
-    def read(self, message: Json) -> Incoming | None:
-        """None for service messages, such as a person joining, and for other bots."""
+    def parse(self, message: Json) -> Incoming | None:
+        """Parse a message. Return None for other bots, and for service messages such as a join."""
         text, attachments = _text(message), _attachments(message)
         by_bot = message.get("from", {}).get("is_bot") and "sender_chat" not in message
         if by_bot or not (text or attachments):
             return None
         sender, name = _author(message)
-        address, forwarded_from = _address(message), _origin(message.get("forward_origin"))
-        text, calls_us = (text, None) if forwarded_from else self._own_words(message, text)
-        replied = _replied(message)
+        address, forwarded_from = _address(message), _forwarded_from(message.get("forward_origin"))
+        text, for_bot = (text, None) if forwarded_from else self._parse_addressing(message, text)
+        replied = _replied_message(message)
         replies_to_us = replied.get("from", {}).get("id") == self._id
         is_private = message["chat"]["type"] == "private"
-        addressed = is_private or (replies_to_us if calls_us is None else calls_us)
+        addressed = is_private or (replies_to_us if for_bot is None else for_bot)
         quoted = message.get("quote", {}).get("text") or _text(replied)
         ours = replies_to_us or (replied and _author(replied)[0] == sender)
         if not attachments and not replies_to_us:
@@ -66,42 +66,53 @@ class Reader:
             sent_at=message.get("date"),
         )
 
-    def join_albums(self, messages: list[Incoming]) -> list[Incoming]:
-        """Only one item of an album has the caption that names the bot. It speaks for all."""
+    def address_albums(self, messages: list[Incoming]) -> list[Incoming]:
+        """Mark every item of an album as addressed to the bot if one of them is.
+
+        Each item is a message of its own, and only one has the caption that names the bot.
+        """
         albums = self._addressed_albums
         albums.extend({m.album for m in messages if m.album and m.addressed == "yes"})
         return [replace(m, addressed="yes") if m.album in albums else m for m in messages]
 
-    def _own_words(self, message: Json, text: str) -> tuple[str, bool | None]:
-        """The text without the bot's name, and whether it is for the bot, if it says."""
-        named = any(
+    def _parse_addressing(self, message: Json, text: str) -> tuple[str, bool | None]:
+        """Strip the bot's name from the text, and find whether the text is for the bot.
+
+        The flag is False for another bot's command, and None if the text does not say.
+        """
+        mentioned = any(
             (entity["type"] == "mention" and part.lower() == f"@{self._username}")
             or entity.get("user", {}).get("id") == self._id
             for entity, part in _entities(message)
         )
-        text = self._leading_name.sub("", text) or text
+        text = self._leading_mention.sub("", text) or text
         if command := _COMMAND.match(text):
             if command[2] and command[2].lower() != self._username:
                 return text, False
             if command[2] or self._is_command(command[1].lower()):
                 return f"/{command[1]}{text[command.end() :]}", True
-        return text, named or None
+        return text, mentioned or None
 
 
-def read_press(query: Json) -> Press:
+def parse_press(query: Json) -> Press:
     sender, name = _author(query)
     address = _address(query["message"]) if "message" in query else None
     return Press(f"{CHANNEL}:press:{query['id']}", address, sender, name, query.get("data", ""))
 
 
 def _address(message: Json) -> Address:
-    # A chain of replies has a thread id too, but is no place to post to.
+    # Only a topic counts as a thread. A chain of replies has a thread id too, but we cannot post
+    # to it.
     topic = message.get("message_thread_id", "") if message.get("is_topic_message") else ""
     return Address(channel=CHANNEL, chat=str(message["chat"]["id"]), thread=str(topic))
 
 
 def _author(message: Json) -> tuple[str, str]:
-    """All anonymous admins share one made-up user, which must never be anyone's identity."""
+    """Return the sender's identity and display name.
+
+    An anonymous admin is identified by the chat. Telegram gives all of them the same placeholder
+    user, which must never become anyone's identity.
+    """
     if chat := message.get("sender_chat"):
         return f"{CHANNEL}:anonymous{chat['id']}", _name(chat)
     return f"{CHANNEL}:{message['from']['id']}", _name(message["from"])
@@ -112,21 +123,25 @@ def _name(who: Json) -> str:
     return str(who.get("title") or person or "someone")
 
 
-def _origin(origin: Json | None) -> str:
+def _forwarded_from(origin: Json | None) -> str:
     if not origin:
         return ""
     who = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
     return str(origin.get("sender_user_name") or _name(who))
 
 
-def _replied(message: Json) -> Json:
-    """In a topic, a message that answers nothing is marked as a reply to the topic's start."""
+def _replied_message(message: Json) -> Json:
+    """Return the message that this one replies to, or an empty dict.
+
+    In a topic, Telegram marks a message that answers nothing as a reply to the topic's start.
+    That does not count as a reply.
+    """
     replied: Json = message.get("reply_to_message", {})
     return {} if "forum_topic_created" in replied else replied
 
 
 def _entities(message: Json) -> list[tuple[Json, str]]:
-    """Each entity, with the text that it covers."""
+    """Pair each entity with the text that it covers. Offsets count UTF-16 code units."""
     units = (message.get("text") or message.get("caption", "")).encode("utf-16-le", "replace")
     return [
         (e, units[2 * e["offset"] : 2 * (e["offset"] + e["length"])].decode("utf-16-le", "replace"))
@@ -135,13 +150,13 @@ def _entities(message: Json) -> list[tuple[Json, str]]:
 
 
 def _text(message: Json) -> str:
-    text = message.get("text") or message.get("caption") or _described(message)
+    text = message.get("text") or message.get("caption") or _placeholder(message)
     links = [f"[{part}]({e['url']})" for e, part in _entities(message) if e["type"] == "text_link"]
     return f"{text}\n\nLinks: {', '.join(links)}" if links else text
 
 
-def _described(message: Json) -> str:
-    """Words for the kinds of message that have none."""
+def _placeholder(message: Json) -> str:
+    """Describe a message that has no text, such as a sticker or a location."""
     match message:
         case {"sticker": sticker}:
             return f"[Sticker {sticker.get('emoji', '')}]"
@@ -163,7 +178,9 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
     if sizes := message.get("photo"):
         best = max(sizes, key=lambda size: size["width"] * size["height"])
         return (_attachment(best, "photo", "photo.jpg", "image/jpeg"),)
-    found = (_attachment(message[key], *usual) for key, usual in _FILES.items() if key in message)
+    found = (
+        _attachment(message[key], *defaults) for key, defaults in _FILES.items() if key in message
+    )
     return tuple(found)[:1]
 
 

@@ -26,7 +26,7 @@ class Chat:
     topics: set[int] = field(default_factory=set)
     closed_topics: set[int] = field(default_factory=set)
     migrated_to: int | None = None
-    shut_out: bool = False
+    bot_kicked: bool = False
     messages: dict[int, Json] = field(default_factory=dict)
     contents: dict[int, Content] = field(default_factory=dict)
     _ids: Iterator[int] = field(default_factory=lambda: itertools.count(100))
@@ -40,9 +40,9 @@ class Chat:
     def check_open(self) -> None:
         if self.migrated_to:
             raise MigratedError(self.migrated_to)
-        if self.shut_out and self.type == "private":
+        if self.bot_kicked and self.type == "private":
             raise ApiError("Forbidden: bot was blocked by the user", 403)
-        if self.shut_out:
+        if self.bot_kicked:
             raise ApiError("Forbidden: bot was kicked from the supergroup chat", 403)
 
     def post(self, sender: Json, thread_id: int | None, body: Json) -> Json:

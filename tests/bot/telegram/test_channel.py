@@ -1,4 +1,4 @@
-"""The adapter and its courier against the stand-in, with a Desk that only takes notes."""
+"""Test the adapter and its courier against the stand-in, with a Desk that only records."""
 
 import logging
 import subprocess
@@ -29,17 +29,17 @@ from tests.standins.telegram_content import pings
 DM, GROUP = Address.parse(f"telegram:{USER}"), Address.parse("telegram:-1005")
 
 
-class Notes:
+class RecordingDesk:
     def __init__(self):
-        self.heard, self.failures = [], []
+        self.received, self.failures = [], []
 
     async def receive(self, *messages):
         if self.failures:
             raise self.failures.pop()
-        self.heard += messages
+        self.received += messages
 
     async def press(self, press):
-        self.heard.append(press)
+        self.received.append(press)
         return "Only owners decide. " * 20
 
     def is_command(self, name):
@@ -64,7 +64,7 @@ async def rig(tmp_path, monkeypatch):
         rt = runtime(tmp_path, tg.url)
         await rt.open()
         tg.add_chat(int(GROUP.chat))
-        channel, desk = bot.telegram.connect(rt), Notes()
+        channel, desk = bot.telegram.connect(rt), RecordingDesk()
         rt.cleanup.push_async_callback(channel.close)
         courier = rt.spawn(Courier(rt, channel).run(), "courier")
         await tg.wait_for(lambda: rt.screens)
@@ -91,12 +91,12 @@ async def test_an_update_is_confirmed_only_once_it_is_stored(rig, errors):
 
     rig.desk.failures.clear()
     await rig.tg.wait_for(lambda: not rig.tg.unconfirmed)
-    assert [message.text for message in rig.desk.heard] == ["keep me"]
+    assert [message.text for message in rig.desk.received] == ["keep me"]
     assert rig.tg.menu == [{"command": "help", "description": "What I can do"}]
     assert "OSError: disk full" in errors.pop()
 
 
-async def test_t5_a_second_poller_shows_as_down_until_a_poll_succeeds(rig, monkeypatch, caplog):
+async def test_a_second_poller_shows_as_down_until_a_poll_succeeds(rig, monkeypatch, caplog):
     seen = []
 
     def note_the_wait(failures):
@@ -107,7 +107,7 @@ async def test_t5_a_second_poller_shows_as_down_until_a_poll_succeeds(rig, monke
     rig.tg.fail_next("getUpdates", 409, times=30)
     await rig.tg.user_says("anyone?")
     rig.listen()
-    await rig.tg.wait_for(lambda: rig.desk.heard and not rig.tg.unconfirmed)
+    await rig.tg.wait_for(lambda: rig.desk.received and not rig.tg.unconfirmed)
     assert seen == [(number, polling.SECOND_POLLER) for number in range(1, 31)]
     assert rig.rt.health.services["Telegram"].problem is None
     assert caplog.text.count("another program") == 1
@@ -119,7 +119,7 @@ async def test_a_webhook_and_an_unreadable_update_do_not_stop_the_messages(rig, 
     await rig.tg.user_says("usual")
     rig.listen()
     await rig.tg.wait_for(lambda: not rig.tg.unconfirmed)
-    assert [message.text for message in rig.desk.heard] == ["usual"]
+    assert [message.text for message in rig.desk.received] == ["usual"]
     assert "had a webhook" in caplog.text
     assert "cannot be read" in errors.pop()
 
@@ -135,7 +135,7 @@ async def test_presses_keep_their_place_among_messages_and_are_answered(rig):
     rig.listen()
     (answer,) = await rig.tg.wait_for(lambda: rig.calls("answerCallbackQuery"))
     await rig.tg.wait_for(lambda: not rig.tg.unconfirmed)
-    before, press, after = rig.desk.heard
+    before, press, after = rig.desk.received
     assert (before.text, after.text, answer["text"][:11]) == ("before", "after", "Only owners")
     assert (await rig.rt.store.run(outbox.pressed, press.data)).command == "approve x"
 
@@ -148,7 +148,7 @@ async def test_presses_keep_their_place_among_messages_and_are_answered(rig):
     assert rig.tg.bot_messages() == []
 
 
-async def test_t1_refused_formatting_arrives_once_as_plain_text(rig):
+async def test_refused_formatting_arrives_once_as_plain_text(rig):
     rig.tg.fail_next("sendMessage", 400, description="Bad Request: can't parse entities")
     post = say(markdown("2 * 3, **says** @someone in [a note](https://a.org/n)"))
     await rig.put(GROUP, post.but(buttons=((Button(label="Go", command="x"),),)))
@@ -210,7 +210,7 @@ async def test_a_download_needs_only_a_path_and_never_reads_a_local_file(
     rig.tg.rewrite_reply = {"getMe": changed(is_bot=None), "getFile": changed(file_unique_id=None)}
     await rig.tg.user_says("", document=Upload("a.txt", b"remote"))
     rig.listen()
-    (message,) = await rig.tg.wait_for(lambda: rig.desk.heard)
+    (message,) = await rig.tg.wait_for(lambda: rig.desk.received)
     (attachment,) = message.attachments
     await rig.channel.download(attachment, tmp_path / "first")
 
@@ -231,7 +231,7 @@ async def test_privacy_mode_is_read_from_telegram(rig):
 
 
 @pytest.mark.filterwarnings("ignore:.*`retry_after`")  # The library warns about its own use.
-async def test_t6_a_named_wait_silences_the_chat_across_a_restart(rig, caplog):
+async def test_a_named_wait_silences_the_chat_across_a_restart(rig, caplog):
     rig.tg.fail_next("sendMessage", 429, retry_after=1000)
     await rig.put(DM, "the answer")
     await rig.tg.wait_for(lambda: "wait 16m 40s" in caplog.text)
@@ -300,8 +300,8 @@ async def test_an_album_for_the_bot_comes_in_whole_and_downloads_have_a_limit(ri
     await rig.tg.user_sends_album("@standin_bot compare", photos, chat_id=int(GROUP.chat))
     await rig.tg.user_says("", voice=Upload("", bytes(25 * 1024 * 1024)))
     rig.listen()
-    await rig.tg.wait_for(lambda: rig.desk.heard)
-    *album, voice = rig.desk.heard
+    await rig.tg.wait_for(lambda: rig.desk.received)
+    *album, voice = rig.desk.received
     assert len({message.album for message in album}) == 1
     assert [(m.text, m.addressed) for m in album] == [("compare", "yes"), ("", "yes"), ("", "yes")]
     await rig.channel.download(album[2].attachments[0], tmp_path / "photo")
@@ -325,7 +325,7 @@ async def test_links_to_chats(rig):
     ]
 
 
-async def test_v3_a_bad_token_is_named_and_no_token_is_ever_logged(rig, tmp_path, caplog):
+async def test_a_bad_token_is_named_and_no_token_is_ever_logged(rig, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     rig.tg.fail_next("getUpdates", 502, description=f"No route to /bot{TOKEN}/getUpdates")
     rig.tg.fail_next("getUpdates", 401)

@@ -1,4 +1,4 @@
-"""Telegram's ways, through the whole of Sayso."""
+"""Test groups, topics, albums and other Telegram features through the whole of Sayso."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ GROUP, SUPERGROUP = -5, -1005
 
 
 def slow_answer(world, text):
-    """The model gives this answer once the returned event is set."""
+    """Script the model to give this answer once the returned event is set."""
     release = asyncio.Event()
 
     async def answer(request):
@@ -59,7 +59,7 @@ async def test_an_album_is_one_turn(world):
     assert "which is best?" in world.model.requests[0].text
 
 
-async def test_t7_everything_follows_a_group_to_its_new_id(start, monkeypatch, caplog):
+async def test_everything_follows_a_group_to_its_new_id(start, monkeypatch, caplog):
     monkeypatch.setattr(previews, "FIRST_DELAY", 60)
     caplog.set_level("INFO")
     world = await start(SAYSO_APPROVAL_CHATS=f"telegram:{GROUP}")
@@ -87,7 +87,7 @@ async def test_an_announced_migration_needs_no_failed_send(start):
     await world.telegram.bot_asks(SUPERGROUP, "Approve")
 
 
-async def test_c6_the_answer_for_a_closed_topic_goes_to_its_asker(world):
+async def test_the_answer_for_a_closed_topic_goes_to_its_asker(world):
     release = slow_answer(world, "Pears, mostly")
     await world.telegram.user_says("@standin_bot which?", MEMBER, GROUP, "forum", thread_id=7)
     world.telegram.close_topic(GROUP, 7)
@@ -102,7 +102,7 @@ async def test_c6_the_answer_for_a_closed_topic_goes_to_its_asker(world):
 async def test_being_blocked_is_logged_and_troubles_nobody_else(world, caplog):
     release = slow_answer(world, "Hello")
     await world.telegram.user_says("hi", MEMBER)
-    world.telegram.shut_out(MEMBER)
+    world.telegram.kick_bot(MEMBER)
     release.set()
     assert await world.ask("hi") == "Hello"
     assert "The bot was blocked by telegram:1002" in caplog.text

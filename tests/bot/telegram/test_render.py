@@ -12,7 +12,7 @@ from tests.standins.telegram_content import pings, read_text
 
 
 def accepted(part):
-    """The request for a part, once the stand-in has accepted it both styled and plain."""
+    """Check that the stand-in accepts a part both styled and plain. Return the styled request."""
     entities = [entity.to_dict() for entity in part.styled.entities()]
     styled = {"text": part.styled.text, "entities": entities}
     for params in (styled, {"text": part.styled.unstyled()}):
@@ -101,6 +101,7 @@ def test_a_code_block_longer_than_a_message_stays_code_and_is_cut_between_lines(
     block = "\n".join(f"    line {n}" for n in range(600))
     parts = [accepted(part) for part in render(say(markdown(f"```py\n{block}\n```")))]
     assert "".join(part["text"] for part in parts) == block
+    assert len(parts) == 2
     for part in parts:
         assert part["text"].startswith("    line")
         assert [(e["language"], e["length"]) for e in part["entities"]] == [
@@ -112,6 +113,7 @@ def test_a_code_block_longer_than_a_message_stays_code_and_is_cut_between_lines(
 def test_no_cut_falls_inside_a_character(character):
     source = "x" + character * (6000 // len(character))
     texts = [accepted(part)["text"] for part in render(say(markdown(source)))]
+    assert len(texts) > 1
     assert "".join(texts) == source
     assert {text.replace(character, "") for text in texts} == {"x", ""}
 

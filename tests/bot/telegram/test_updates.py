@@ -1,6 +1,6 @@
 import pytest
 
-from bot.telegram.updates import Reader, read_press
+from bot.telegram.updates import MessageParser, parse_press
 from core.chat.channel import Attachment
 from tests.standins.telegram import ANONYMOUS_ADMIN, BOT
 from tests.standins.telegram_content import incoming_entities
@@ -13,8 +13,8 @@ FORWARD = {"type": "channel", "chat": {"id": -9, "title": "News"}}
 
 def read(text="", **fields):
     message = {"message_id": 7, "from": ANN, "chat": GROUP, "text": text}
-    reader = Reader(BOT, lambda name: name == "status")
-    return reader.read(message | {"entities": incoming_entities(text)} | fields)
+    parser = MessageParser(BOT, lambda name: name == "status")
+    return parser.parse(message | {"entities": incoming_entities(text)} | fields)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_who_wrote_and_where():
     assert read("hi", **anonymous).sender == "telegram:anonymous-5"
     assert read("hi", **{"from": BOB | {"is_bot": True}}) is None
     assert read(new_chat_members=[BOB]) is None
-    assert read_press({"id": "1", "from": BOB}).address is None
+    assert parse_press({"id": "1", "from": BOB}).address is None
 
 
 @pytest.mark.parametrize(
