@@ -16,7 +16,7 @@ from core.store.tables.jobs import jobs
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
 from jobs import cards, runner, stored, terms, views
 from jobs.definition import MAX_NAME, Definition, Timing
@@ -24,9 +24,9 @@ from jobs.stored import Job
 from jobs.terms import Plan
 
 PAGE = 30
-SHAPES = Policy(private=False, lasting=True)
-MANAGES = Policy(private=False)
-ONES_OWN = Policy(private=False, asks=False, personal=True)
+SHAPES = Policy(private=False, outward=False, outside=False, lasting=True)
+MANAGES = Policy(private=False, outward=False, outside=False)
+ONES_OWN = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
 REHEARSE = {"Rehearse": "rehearse {id}"}
 
 
@@ -245,7 +245,7 @@ async def run_automation(args: Named, ctx: Context) -> Outcome:
     return await ctx.commit(start)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def list_automations(args: Listing, ctx: Context) -> Result:
     """List automations, reminders and loops, with their next run and last status."""
 
@@ -259,7 +259,7 @@ async def list_automations(args: Listing, ctx: Context) -> Result:
     return await ctx.rt.store.run_light(read)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def get_automation_result(args: Named, ctx: Context) -> Result:
     """An automation's terms, its recent runs and its last report."""
 

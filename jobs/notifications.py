@@ -31,7 +31,7 @@ from jobs.schedule import Schedule, instant, wall_time
 from jobs.terms import Plan
 
 MAX_OPEN = 50  # Requests for attention, from one person's runs.
-SENDS = Policy(private=False, outward=True)
+SENDS = Policy(private=False, outward=True, outside=False)
 
 
 def _parse_hours(text: str) -> tuple[time, time] | None:

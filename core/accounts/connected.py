@@ -1,6 +1,6 @@
 """The accounts of a running Sayso.
 
-    POLICY = Policy(writes=False, asks=False, outside=True, needs=("calendar",))
+    POLICY = Policy(writes=False, asks=False, outward=False, outside=True, needs=("calendar",))
 
     accounts = ctx.rt.shared(Accounts)
     everywhere = accounts.offering("calendar")

@@ -6,7 +6,7 @@
     async def find_post(args: Post, ctx: Context, attempt: once.Attempt) -> Result | None:
         ...  # Look for `attempt.token` at the provider. Give the receipt if it is there.
 
-    @once.tool(Policy(outward=True), assess=..., preview=..., check=find_post)
+    @idempotency.tool(POSTING, assess=..., preview=..., check=find_post)
     async def post(args: Post, ctx: Context, attempt: once.Attempt) -> Result:
         '''The description.'''
         ...  # Send, with `attempt.token` as the id or in the metadata. Give the receipt.

@@ -13,7 +13,7 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PLUMBING, PUBLIC_READ
+from core.types.policy import PLUMBING, PUBLIC_LOCAL_READ
 from core.types.results import ToolError
 
 
@@ -21,7 +21,7 @@ class CurrentTime(Input):
     timezone: str = Field("", max_length=100, description="IANA name")
 
 
-@tool(PUBLIC_READ, always=True)
+@tool(PUBLIC_LOCAL_READ, always=True)
 async def current_time(args: CurrentTime, ctx: Context) -> str:
     """The date and time, here or in any zone."""
     now = datetime.now(parse_zone(args.timezone) if args.timezone else ctx.zone)

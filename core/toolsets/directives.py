@@ -21,11 +21,11 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
 
 MAX_TEXT = 4000
-SET = Policy(private=False, lasting=True, widens=True)
+SET = Policy(private=False, outward=False, outside=False, lasting=True, widens=True)
 
 
 def _read(tx: Tx, audiences: Sequence[str]) -> str:
@@ -41,7 +41,7 @@ def section(rt: Runtime, tx: Tx, run: Run) -> str:
     return "\n\n".join(f"Directives to follow {at}:\n{text}" for at, text in parts.items() if text)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def get_directives(args: Input, ctx: Context) -> Result:
     """Read the standing instructions that hold here."""
     text = await ctx.rt.store.run_light(partial(section, ctx.rt), ctx.run)

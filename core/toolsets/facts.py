@@ -20,13 +20,15 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview
+from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
 
 MAX_CHANGES = 30
 MAX_EVENTS = 50
 MAX_SOURCES = 5
-COMMIT = Policy(asks=False, private=False, personal=True, lasting=True)
+COMMIT = Policy(
+    asks=False, private=False, personal=True, outward=False, outside=False, lasting=True
+)
 
 
 class SearchFacts(Input):
@@ -35,7 +37,7 @@ class SearchFacts(Input):
     limit: int = Field(10, ge=1, le=50)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def search_facts(args: SearchFacts, ctx: Context) -> Result:
     """Search the facts that are remembered for this chat."""
     store = ctx.rt.store
@@ -56,7 +58,7 @@ class DueReviews(Input):
     limit: int = Field(MAX_CHANGES, ge=1, le=100)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def get_due_fact_reviews(args: DueReviews, ctx: Context) -> Result:
     """List temporary facts that are due to be confirmed (review) or ended (expire)."""
 
@@ -79,13 +81,13 @@ class OneFact(Input):
     id: str = Field(max_length=40)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def get_fact(args: OneFact, ctx: Context) -> Result:
     """Read one fact, with its latest change."""
     return await ctx.rt.store.run_light(_with_history, args.id, ctx, 1)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def get_fact_history(args: OneFact, ctx: Context) -> Result:
     """Every change to a fact: when, by whom and from which sources."""
     return await ctx.rt.store.run_light(_with_history, args.id, ctx, MAX_EVENTS)
@@ -109,7 +111,7 @@ class PlanChanges(Input):
     changes: list[Change] = Field(min_length=1, max_length=MAX_CHANGES)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
     """Check changes to memory and get a plan_id to commit. One short fact each, in the person's
     own words where you can. amend: it was wrong. supersede: it has changed. expire: it has ended.

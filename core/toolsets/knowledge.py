@@ -22,12 +22,12 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import CHANGE, PUBLIC_READ, Assessment, Preview, Target
+from core.types.policy import LOCAL_CHANGE, PUBLIC_LOCAL_READ, Assessment, Preview, Target
 from core.types.results import Result, ToolError
 
 MAX_TEXT = 100_000
 SHOWN_OF_A_FILE = 600
-WRITE = CHANGE.but(private=False)
+WRITE = LOCAL_CHANGE.but(private=False)
 
 
 class Search(Input):
@@ -36,7 +36,7 @@ class Search(Input):
     limit: int = Field(5, ge=1, le=20)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def kb_search(args: Search, ctx: Context) -> Result:
     """Search the knowledge collections. Gives passages with their sources, which you cite."""
     audiences, among = await ctx.rt.store.run_light(_reach, ctx.rt, ctx.run)
@@ -85,7 +85,7 @@ async def _assess(args: Write, ctx: Context) -> Assessment:
         if not await ctx.rt.store.run_light(uploads.was_sent_in, ctx.run.spec.address, name):
             if not ctx.person.is_owner:
                 raise ToolError("denied", "Only a file that was sent in this chat can be added.")
-            policy = CHANGE
+            policy = LOCAL_CHANGE
     if args.shared:
         reason = "everyone who can talk to Sayso could then read it"
         return Assessment(policy=policy.but(outward=True), reason=reason, grantable="exact")

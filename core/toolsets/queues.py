@@ -18,13 +18,13 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import READ, Policy
+from core.types.policy import LOCAL_READ, Policy
 from core.types.results import Result, ToolError
 
 MAX_QUEUES, MAX_ITEMS, MAX_ITEM_BYTES = 100, 1000, 16_000
 PAGE_BYTES = 48_000
 DEFAULT_ITEMS, DEFAULT_LIFETIME, LONGEST_LIFETIME = 100, DAY, 30 * DAY
-FREE = Policy(asks=False)
+FREE = Policy(asks=False, outward=False, outside=False)
 
 
 class Named(Input):
@@ -94,7 +94,7 @@ class Page(Named):
     cursor: int = Field(0, ge=0, lt=2**62)
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def queue_list(args: Page, ctx: Context) -> Result:
     """Look at a queue's items without taking them."""
 
@@ -107,7 +107,7 @@ async def queue_list(args: Page, ctx: Context) -> Result:
     return await ctx.rt.store.run(look)
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def queue_names(args: Input, ctx: Context) -> str:
     """List the queues and how full they are."""
 

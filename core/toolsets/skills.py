@@ -23,12 +23,12 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Policy, Preview
+from core.types.policy import PUBLIC_LOCAL_READ, Policy, Preview
 from core.types.results import Result, ToolError
 
 MAX_INDEX_BYTES = 1200
 MAX_FILES, MAX_FOUND = 100, 20
-READS = PUBLIC_READ.but(needs=("skills",))
+READS = PUBLIC_LOCAL_READ.but(needs=("skills",))
 
 
 class Named(Input):
@@ -112,7 +112,7 @@ async def _preview(args: NewSkill, ctx: Context) -> Preview:
     return Preview(title=f"Change the skill {args.name}", body=body, language="diff", pin=pin)
 
 
-@tool(Policy(lasting=True), preview=_preview)
+@tool(Policy(outward=False, outside=False, lasting=True), preview=_preview)
 async def create_skill(args: NewSkill, ctx: Context) -> Result:
     """Save a way of doing a task as a skill for later conversations, or replace one."""
     ref, shelf = f"skill:{args.name}", ctx.rt.shared(Shelf)

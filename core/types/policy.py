@@ -2,30 +2,41 @@
 
 from typing import Literal
 
+from pydantic import field_validator
+
 from core.records import Json, Record
 
 
 class Policy(Record):
-    """What a tool does, as the gate needs to know it. The defaults are the careful ones."""
+    """What a tool does, as the gate needs to know it.
 
+    `outward` and `outside` have no default, because a wrong one would either let data out with no
+    card or put a card on every call. The other defaults are the careful ones.
+    """
+
+    outward: bool  # Its arguments could carry data out.
+    outside: bool  # Its result holds text that others wrote.
     writes: bool = True  # It changes something.
     asks: bool = True  # It needs approval by default.
     private: bool = True  # It reaches what is the owners' own, so members and groups lack it.
     personal: bool = False  # It changes only what is the asker's own, so members need no owner.
-    outward: bool = False  # It could carry data out.
     lasting: bool = False  # It plants instructions that later runs will follow.
     widens: bool = False  # It adds authority, so it asks whatever was allowed before.
-    outside: bool = False  # Its result holds text that others wrote.
+    network: bool = False  # The sandbox gives its command the network.
     plumbing: bool = False  # It acts only on the run itself, so no scope needs to name it.
     unordered: bool = False  # Its calls stand alone, so none waits for a decision on another.
     facet: str = ""  # A part of its group that a pattern can name, as in `@wiki:organize`.
     needs: tuple[str, ...] = ()  # Services, as named in `Registry.need`.
 
 
-READ = Policy(writes=False, asks=False)
-PUBLIC_READ = Policy(writes=False, asks=False, private=False)
-CHANGE = Policy()
-PLUMBING = Policy(writes=False, asks=False, private=False, plumbing=True)
+# A local tool sends nothing off this machine, and returns no text that others wrote, except
+# through its result's `refs` or `outside`.
+LOCAL_READ = Policy(writes=False, asks=False, outward=False, outside=False)
+LOCAL_CHANGE = Policy(outward=False, outside=False)
+PUBLIC_LOCAL_READ = LOCAL_READ.but(private=False)
+PLUMBING = PUBLIC_LOCAL_READ.but(plumbing=True)
+# It asks a public service whose address the model did not compose.
+WEB_READ = Policy(writes=False, asks=False, private=False, outward=False, outside=True)
 
 
 class Target(Record):
@@ -50,6 +61,12 @@ class Assessment(Record):
     reason: str = ""  # Why it asks, as the end of "This asks because ...".
     targets: tuple[Target, ...] = ()
     grantable: Literal["targets", "exact", "never"] = "targets"
+
+    @field_validator("policy", mode="before")
+    @classmethod
+    def _fill_in_network(cls, policy: object) -> object:
+        """Read a policy stored without `network`: its card promised the network if `outward`."""
+        return {"network": policy["outward"], **policy} if isinstance(policy, dict) else policy
 
 
 class Preview(Record):

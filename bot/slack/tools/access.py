@@ -6,12 +6,12 @@ from pydantic import Field
 
 from core.tools.context import Context
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import Policy
 
 if TYPE_CHECKING:
     from bot.slack.tools.workspace import Workspace
 
-READING = READ.but(outside=True, needs=("slack",))
+READING = Policy(writes=False, asks=False, outward=False, outside=True, needs=("slack",))
 READING_AS_USER = READING.but(needs=("slack", "slack_user"))
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]

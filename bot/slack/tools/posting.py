@@ -16,7 +16,7 @@ from core.tools.context import Context
 from core.types.policy import Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
-POSTING = Policy(outward=True, unordered=True, needs=("slack",))
+POSTING = Policy(outward=True, outside=False, unordered=True, needs=("slack",))
 EVERYBODY = {"here": "everyone active there", "channel": "everyone in the channel"}
 EVENT = "sayso_post"
 CLOCK_SLACK = 300  # Seconds by which Slack's clock may be behind ours.

@@ -18,11 +18,11 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Policy, Preview
+from core.types.policy import PUBLIC_LOCAL_READ, Policy, Preview
 from core.types.results import ToolError, Waiting
 
 # Starting one needs no card, since each of its calls meets the gate.
-DELEGATE = Policy(asks=False, private=False, personal=True)
+DELEGATE = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
 DEPTHS = {"quick": 6, "normal": 15, "deep": 40}  # Model steps.
 MAX_SAVED = 100
 RESEARCH = (
@@ -74,7 +74,7 @@ class Research(Input):
     depth: Literal["quick", "normal", "deep"] = "normal"
 
 
-@tool(PUBLIC_READ, applies=is_top)
+@tool(PUBLIC_LOCAL_READ, applies=is_top)
 async def research(args: Research, ctx: Context) -> Outcome:
     """Have a subagent look into a question with read-only tools. Returns findings and sources."""
     spec = blank_spec(ctx).but(
@@ -103,7 +103,7 @@ async def call_agent(args: CallAgent, ctx: Context) -> Outcome:
     return await delegate(ctx, spec, args.name, args.task)
 
 
-@tool(PUBLIC_READ, applies=is_top)
+@tool(PUBLIC_LOCAL_READ, applies=is_top)
 async def list_agents(args: Input, ctx: Context) -> str:
     """List the subagents that run for this chat, and the saved agents."""
 
@@ -131,7 +131,11 @@ async def _preview_cancel(args: CancelAgent, ctx: Context) -> Preview:
     return Preview(title=f"Stop {run.spec.label}, session {args.session}")
 
 
-@tool(Policy(private=False, personal=True), preview=_preview_cancel, applies=is_top)
+@tool(
+    Policy(private=False, personal=True, outward=False, outside=False),
+    preview=_preview_cancel,
+    applies=is_top,
+)
 async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
     """Stop a running subagent and withdraw its cards."""
 

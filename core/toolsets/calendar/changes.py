@@ -12,7 +12,7 @@ from core.types.policy import Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
 # Outward even without guests, since a calendar may be shared.
-CHANGE = Policy(outward=True, needs=("calendar",))
+CHANGE = Policy(outward=True, outside=False, needs=("calendar",))
 SOURCE = "a calendar event"
 
 

@@ -32,7 +32,7 @@ class Search(Input):
     cursor: int = Field(0, ge=0, le=100_000)
 
 
-@tool(Policy(writes=False, asks=False, outside=True, needs=("calendar",)))
+@tool(Policy(writes=False, asks=False, outward=False, outside=True, needs=("calendar",)))
 async def calendar(args: Search, ctx: Context) -> Result:
     """List or search events in every calendar, or read one by its ref."""
     diary = Diary(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)

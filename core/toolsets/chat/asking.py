@@ -18,7 +18,7 @@ from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PLUMBING, PUBLIC_READ
+from core.types.policy import PLUMBING, PUBLIC_LOCAL_READ
 from core.types.results import ToolError, Waiting
 
 
@@ -75,7 +75,7 @@ class RequestConnection(Input):
     service: str = Field(min_length=1, max_length=100, description="A service, group or tool")
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
     """Show an owner how to connect a service that is not set up. Never ask for keys in chat."""
     rt, service = ctx.rt, args.service.strip().lower().removeprefix("@")

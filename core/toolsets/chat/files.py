@@ -19,7 +19,7 @@ from core.text import clip_bytes
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, READ
+from core.types.policy import LOCAL_READ, PUBLIC_LOCAL_READ
 from core.types.results import Result, ToolError
 
 MAX_BYTES = 50 * 10**6  # What Telegram takes from a bot.
@@ -35,7 +35,7 @@ class SendFile(Input):
     as_document: bool = Field(False, description="Keeps a picture uncompressed")
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def send_file(args: SendFile, ctx: Context) -> Outcome:
     """Send a file to this chat."""
     file, spec = await asyncio.to_thread(_copy, ctx.rt, args), ctx.run.spec
@@ -83,7 +83,7 @@ class ReadAttachment(Input):
     start: int = Field(0, ge=0, description="In characters")
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def read_attachment(args: ReadAttachment, ctx: Context) -> Result:
     """Read on in a long attachment or tool result of this conversation."""
 

@@ -14,7 +14,7 @@ from core.tools.tool import Outcome, tool
 from core.toolsets.chat import chromium, markup
 from core.toolsets.chat.asking import Question, put_questions
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ
+from core.types.policy import PUBLIC_LOCAL_READ
 from core.types.results import ToolError
 
 
@@ -24,7 +24,7 @@ class RenderHtml(Input):
     fields: list[Question] = Field([], max_length=8, description="Asked in chat after the page")
 
 
-@tool(PUBLIC_READ, timeout=240)
+@tool(PUBLIC_LOCAL_READ, timeout=240)
 async def render_html(args: RenderHtml, ctx: Context) -> Outcome:
     """Send this chat a page, and a picture of it 640 px wide. Inline CSS, SVG and data: images
     work; scripts, forms and remote loads are removed. With fields, it returns the answers."""

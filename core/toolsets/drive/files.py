@@ -15,9 +15,9 @@ from core.tools.context import Context
 from core.types.policy import Assessment, Policy, Target
 from core.types.results import Result, ToolError
 
-READ = Policy(writes=False, asks=False, outside=True, needs=("drive",))
-CREATE = Policy(needs=("drive",))  # A new file is private.
-CHANGE = Policy(outward=True, needs=("drive",))  # An old one may be shared.
+READ = Policy(writes=False, asks=False, outward=False, outside=True, needs=("drive",))
+CREATE = Policy(outward=False, outside=False, needs=("drive",))  # A new file is private.
+CHANGE = Policy(outward=True, outside=False, needs=("drive",))  # An old one may be shared.
 
 Kind = Literal["doc", "sheet"]
 TYPES: dict[Kind, str] = {

@@ -22,7 +22,7 @@ from core.types.input import Input
 from core.types.policy import Policy
 from core.types.results import Result, ToolError
 
-READS = Policy(writes=False, asks=False, outside=True, needs=("mail",))
+READS = Policy(writes=False, asks=False, outward=False, outside=True, needs=("mail",))
 MAX_WORDS, MAX_LISTED = 10, 50
 MAX_CHARACTERS = 200_000
 

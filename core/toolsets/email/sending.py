@@ -17,7 +17,7 @@ from core.toolsets.email.providers import mailbox_of, split_ref
 from core.types.policy import Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
-SENDS = Policy(outward=True, unordered=True, needs=("mail",))
+SENDS = Policy(outward=True, outside=False, unordered=True, needs=("mail",))
 TIMEOUT = 240
 
 

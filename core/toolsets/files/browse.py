@@ -21,7 +21,7 @@ from core.tools.tool import tool
 from core.toolsets.files import scan, syntax
 from core.toolsets.files.content import size_in_words
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import LOCAL_READ
 from core.types.results import Result
 
 MAX_ENTRIES = 500
@@ -40,7 +40,7 @@ class ListFiles(Input):
     offset: int = Field(0, ge=0, le=1_000_000)
 
 
-@tool(READ, always=True)
+@tool(LOCAL_READ, always=True)
 async def list_files(args: ListFiles, ctx: Context) -> Result:
     """List a folder of the workspace."""
     return await asyncio.to_thread(_list, ctx.rt, args, ctx.zone)
@@ -88,7 +88,7 @@ class Search(Input):
     include_ignored: bool = Field(False, description="Also what .gitignore leaves out")
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def find_files(args: Search, ctx: Context) -> Result:
     """Find files by a glob such as *.md or src/**/*.{ts,tsx}, in any letter case."""
     result = await asyncio.to_thread(_search, ctx.rt, args, args.pattern, MAX_PATHS, scan.paths)
@@ -101,7 +101,7 @@ class SearchText(Search):
     ignore_case: bool = False
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def search_text(args: SearchText, ctx: Context) -> Result:
     """Find the lines of text files that match a Python regex."""
     finder = (scan.text_matches, args.pattern, args.ignore_case)
@@ -113,7 +113,7 @@ class AstSearch(Search):
     language: str = Field("", max_length=20, description="By default, from each file's name")
 
 
-@tool(READ.but(needs=("ast-grep",)))
+@tool(LOCAL_READ.but(needs=("ast-grep",)))
 async def ast_search(args: AstSearch, ctx: Context) -> Result:
     """Find code by an ast-grep pattern, where $X is one node and $$$X several: print($$$ARGS)."""
     language = args.language and syntax.language_of(args.language)

@@ -19,7 +19,7 @@ from core.tools.tool import Tool
 from core.toolsets.files import content, diffs, disk, history
 from core.toolsets.files.diffs import Change, File
 from core.types.input import Input
-from core.types.policy import CHANGE, Assessment, Policy, Preview, Target
+from core.types.policy import LOCAL_CHANGE, Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
 
@@ -53,7 +53,7 @@ Planner = Callable[[A, dict[str, File], Runtime], list[Change]]
 
 
 def changing(
-    model: type[A], policy: Policy = CHANGE, *, always: bool = False
+    model: type[A], policy: Policy = LOCAL_CHANGE, *, always: bool = False
 ) -> Callable[[Planner[A]], Tool]:
     """Make a tool of a planner and its docstring."""
 

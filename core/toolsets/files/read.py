@@ -15,7 +15,7 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.files import content, history
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import LOCAL_READ
 from core.types.results import Result, ToolError
 
 MAX_LINES = 3000
@@ -31,7 +31,7 @@ class ReadFile(Input):
     view: Literal["lines", "raw", "anchors"] = "lines"
 
 
-@tool(READ, always=True)
+@tool(LOCAL_READ, always=True)
 async def read_file(args: ReadFile, ctx: Context) -> Result:
     """Read a text, PDF, Office or image file in the workspace, or artifact:ID."""
     result, path, revision = await asyncio.to_thread(_read, ctx.rt, args)

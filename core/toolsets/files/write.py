@@ -15,7 +15,7 @@ from core.toolsets.files.changes import Changing, OneFile, changing
 from core.toolsets.files.content import Text
 from core.toolsets.files.diffs import Change, File
 from core.toolsets.files.edits import MAX_TEXT, Edit, apply_edits
-from core.types.policy import CHANGE
+from core.types.policy import LOCAL_CHANGE
 from core.types.results import ToolError
 
 
@@ -94,7 +94,7 @@ class AstEdit(OneFile):
     language: str = Field("", max_length=20, description="By default, from the file's name")
 
 
-@changing(AstEdit, CHANGE.but(needs=("ast-grep",)))
+@changing(AstEdit, LOCAL_CHANGE.but(needs=("ast-grep",)))
 def ast_edit(args: AstEdit, files: dict[str, File], rt: Runtime) -> list[Change]:
     """Rewrite every match of an ast-grep pattern in one source file."""
     file = files[args.path]

@@ -16,7 +16,7 @@ from core.toolsets.host import screens
 from core.toolsets.host.programs import ON_HOST, installed, output
 from core.toolsets.web.ssrf import host_of, parse_address
 from core.types.input import Input
-from core.types.policy import READ, Assessment, Policy, Preview, Target
+from core.types.policy import LOCAL_READ, Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
 _SCREENS = (sys.executable, "-P", screens.__file__)
@@ -52,7 +52,7 @@ class Link(Input):
     url: str = Field(min_length=1, max_length=4000)
 
 
-@tool(READ.but(needs=("displays",)))
+@tool(LOCAL_READ.but(needs=("displays",)))
 async def list_displays(args: Input, ctx: Context) -> str:
     """The host's displays, with their numbers, sizes and positions."""
     return await output(*_SCREENS)
@@ -69,7 +69,11 @@ async def _preview_capture(args: Capture, ctx: Context) -> Preview:
     return Preview(title=f"Send a picture of {what} to the chat that asked")
 
 
-@tool(Policy(needs=("screen capture",)), assess=_assess_capture, preview=_preview_capture)
+@tool(
+    Policy(outward=False, outside=False, needs=("screen capture",)),
+    assess=_assess_capture,
+    preview=_preview_capture,
+)
 async def screenshot(args: Capture, ctx: Context) -> Outcome:
     """Send a picture of the host's screen to this chat."""
     path = await asyncio.to_thread(ctx.rt.artifacts.new)

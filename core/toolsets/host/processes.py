@@ -22,7 +22,7 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.host.programs import ON_HOST, redact, size
 from core.types.input import Input
-from core.types.policy import READ, Assessment, Preview
+from core.types.policy import LOCAL_READ, Assessment, Preview
 from core.types.results import Result, ToolError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Kill(Input):
     force: bool = Field(False, description="SIGKILL in place of SIGTERM")
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def list_processes(args: Listing, ctx: Context) -> Result:
     """List the host's processes. 100% CPU is one core."""
     rows = await asyncio.to_thread(_matching, args)

@@ -10,7 +10,7 @@ from core.text import one_line
 from core.types.policy import Policy
 from core.types.results import ToolError
 
-ON_HOST = Policy(needs=("host",))
+ON_HOST = Policy(outward=False, outside=False, needs=("host",))
 SECONDS = 20
 _CREDENTIAL = r"(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)"
 _BEFORE_SECRET = re.compile(

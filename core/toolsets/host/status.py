@@ -15,7 +15,7 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.host.programs import output, redact, size
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import LOCAL_READ
 from core.types.results import Result, ToolError
 
 MAX_DISKS = 20
@@ -36,7 +36,7 @@ class Status(Input):
     log_lines: int = Field(20, ge=0, le=200, description="Of the service's log")
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def system_status(args: Status, ctx: Context) -> Result:
     """Disks, memory, load and uptime of the host, and a service's state and recent log."""
     parts = [await asyncio.to_thread(_machine)]
@@ -101,7 +101,7 @@ async def _log(service: str, lines: int) -> str:
     return "Log:\n" + "\n".join(clip(redact(line), 500) for line in log.splitlines())
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def user_directories(args: Input, ctx: Context) -> str:
     """Where the workspace, home, desktop, documents and downloads folders are."""
     folders = {"Workspace": ctx.workspace, **await asyncio.to_thread(_folders)}

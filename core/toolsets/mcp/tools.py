@@ -19,7 +19,7 @@ from core.types.policy import Assessment, Policy, Preview
 
 ASK = Policy(outward=True, outside=True)
 # The owner has vouched for where its arguments go, so outside content brings no card back.
-ALLOW = Policy(asks=False, outside=True)
+ALLOW = Policy(asks=False, outward=False, outside=True)
 POLICIES = {"ask": ASK, "allow": ALLOW, "read": ALLOW.but(writes=False)}
 # What widens authority asks whatever was granted, pre-approved or set to Approve.
 UNREVIEWED = ASK.but(widens=True)

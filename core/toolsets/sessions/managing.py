@@ -15,8 +15,8 @@ from core.types.input import Input
 from core.types.policy import Assessment, Policy, Preview
 from core.types.results import ToolError
 
-OWN_CHANGE = Policy(asks=False, private=False, personal=True)
-ASKS = Policy(private=False)
+OWN_CHANGE = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
+ASKS = Policy(private=False, outward=False, outside=False)
 
 
 class CreateSession(Input):

@@ -14,10 +14,10 @@ from core.tools.tool import Outcome, tool
 from core.toolsets.sessions.managing import label
 from core.toolsets.sessions.reading import Id
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Assessment, Policy, Preview, Target
+from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview, Target
 from core.types.results import ToolError
 
-SENDING = Policy(private=False, outward=True)
+SENDING = Policy(private=False, outward=True, outside=False)
 MAX_QUEUED = 20
 
 
@@ -28,7 +28,7 @@ class SendMessage(Input):
 
 async def _assess(args: SendMessage, ctx: Context) -> Assessment:
     if isinstance(await ctx.rt.store.run(_recipient, ctx, args.session), Run):
-        return Assessment(policy=PUBLIC_READ)
+        return Assessment(policy=PUBLIC_LOCAL_READ)
     target = Target(kind="recipient", value=f"session {args.session}")
     return Assessment(policy=SENDING, reason="it starts work in another session", targets=(target,))
 

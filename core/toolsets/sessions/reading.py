@@ -19,7 +19,7 @@ from core.times import show_time
 from core.tools.context import Context
 from core.tools.tool import tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ
+from core.types.policy import PUBLIC_LOCAL_READ
 from core.types.results import Result, ToolError
 
 Id = Annotated[int, Field(ge=1, lt=2**31)]
@@ -58,7 +58,7 @@ class ListRecentSessions(Input):
     archived: bool = False
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def list_recent_sessions(args: ListRecentSessions, ctx: Context) -> Result:
     """List conversations, subagents' and automations' runs included, the latest first."""
 
@@ -83,7 +83,7 @@ class ReadSession(OneSession):
     limit: int = Field(20, ge=1, le=100, description="Fewer are shown at greater length")
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def read_session(args: ReadSession, ctx: Context) -> Result:
     """Read a session's latest messages, those since summarised included."""
 
@@ -126,7 +126,7 @@ class SearchTranscripts(Input):
     limit: int = Field(10, ge=1, le=30)
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def search_transcripts(args: SearchTranscripts, ctx: Context) -> Result:
     """Search what was said in this and earlier sessions. read_session shows what is around it."""
     query = await ctx.rt.store.run_light(_query, ctx, args)
@@ -164,7 +164,7 @@ def _show_hits(tx: Tx, ctx: Context, hits: Sequence[search.Hit], limit: int) -> 
     return Result(content="\n".join(lines) or "Nothing matches.", outside=_source(ctx, shown))
 
 
-@tool(PUBLIC_READ)
+@tool(PUBLIC_LOCAL_READ)
 async def open_in_app(args: OneSession, ctx: Context) -> str:
     """A link that opens a session's chat or thread."""
     session = await ctx.rt.store.run(chosen, ctx, args.session)

@@ -24,12 +24,12 @@ from core.toolsets.shell.reader import read
 from core.toolsets.shell.sandbox import Job, Sandbox, require_clear_workspace
 from core.toolsets.shell.tracking import marking_changes, source_read
 from core.types.input import Input
-from core.types.policy import CHANGE, READ, Assessment, Policy, Preview, Target
+from core.types.policy import LOCAL_CHANGE, LOCAL_READ, Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
 LONGEST = 3600
-ONLINE = Policy(outward=True, outside=True)
-UNCONFINED = Policy(outward=True, outside=True, needs=("host",))
+ONLINE = Policy(outward=True, outside=True, network=True)
+UNCONFINED = ONLINE.but(needs=("host",))
 _LISTS_PROCESSES = re.compile(r"(?:^|[;&|(])\s*(?:ps|pgrep|pidof|pstree|top)\b", re.MULTILINE)
 
 
@@ -81,7 +81,7 @@ async def assess(args: Bash, ctx: Context) -> Assessment:
 
 
 def _assess_confined(args: Bash) -> Assessment:
-    policy = ONLINE if args.network else CHANGE
+    policy = ONLINE if args.network else LOCAL_CHANGE
     if args.env:
         reason = "it sets variables, which can change what runs"
         return Assessment(policy=policy, reason=reason, grantable="never")
@@ -91,7 +91,7 @@ def _assess_confined(args: Bash) -> Assessment:
         return Assessment(policy=policy, reason=str(unclear), grantable="never")
     acting = [part for part in parts if not part.reads_only]
     if not acting and not args.network:
-        return Assessment(policy=READ)
+        return Assessment(policy=LOCAL_READ)
     # Never without targets, since a rule for no target would cover the whole tool.
     names = dict.fromkeys(part.name for part in acting or parts)
     targets = (
@@ -116,7 +116,7 @@ async def preview(args: Bash, ctx: Context) -> Preview:
     )
 
 
-@tool(CHANGE, assess=assess, preview=preview, timeout=LONGEST + 300, always=True)
+@tool(LOCAL_CHANGE, assess=assess, preview=preview, timeout=LONGEST + 300, always=True)
 async def bash(args: Bash, ctx: Context) -> Result:
     """Run a command in a sandbox that writes only the workspace and $TMPDIR. Plain reads need no
     approval. host=true leaves it (apt, systemctl). For processes and services, load `host`."""
@@ -158,7 +158,7 @@ async def _start(args: Bash, ctx: Context) -> AbstractAsyncContextManager[Proces
     """Settings may have changed since the approval, so this checks them again."""
     policy, confined, sandbox = ctx.assessment.policy, _confined(ctx), ctx.rt.shared(Sandbox)
     cwd = await _folder(args, ctx.rt, confined=confined)
-    job = Job(args.command, cwd, args.env, writes=policy.writes, network=policy.outward)
+    job = Job(args.command, cwd, args.env, writes=policy.writes, network=policy.network)
     if not confined:
         _require_host(ctx.rt, "Commands on the host are turned off.")
         return spawn.start(job.argv(), cwd=cwd, stderr=STDOUT)

@@ -14,10 +14,8 @@ from core.tools.tool import tool
 from core.toolsets.web.download import Download, download
 from core.toolsets.web.ssrf import host_of, parse_address
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Assessment, Preview, Target
+from core.types.policy import WEB_READ, Assessment, Preview, Target
 from core.types.results import Result, ToolError, failure
-
-POLICY = PUBLIC_READ.but(outside=True)
 
 
 class Fetch(Input):
@@ -27,7 +25,7 @@ class Fetch(Input):
 async def _assess(args: Fetch, ctx: Context) -> Assessment:
     target = Target(kind="host", value=host_of(parse_address(args.url)))
     composed = not await ctx.supplied(args.url)
-    return Assessment(policy=POLICY.but(outward=composed), targets=(target,))
+    return Assessment(policy=WEB_READ.but(outward=composed), targets=(target,))
 
 
 async def _preview(args: Fetch, ctx: Context) -> Preview:
@@ -35,7 +33,7 @@ async def _preview(args: Fetch, ctx: Context) -> Preview:
     return Preview(title=f"Fetch a page from {host_of(url)}", body=str(url))
 
 
-@tool(POLICY, assess=_assess, preview=_preview, always=True)
+@tool(WEB_READ, assess=_assess, preview=_preview, always=True)
 async def web_fetch(args: Fetch, ctx: Context) -> Result:
     """Read a web page or PDF as Markdown. Copy links exactly."""
     try:

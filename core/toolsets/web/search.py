@@ -12,13 +12,13 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.web.providers import Hit, Provider, Search, chosen
 from core.toolsets.web.service import understood
-from core.types.policy import PUBLIC_READ
+from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
 
 _LINK = re.compile(r"https?://\S{1,2000}")
 
 
-@tool(PUBLIC_READ.but(outside=True, needs=("web search",)), always=True)
+@tool(WEB_READ.but(needs=("web search",)), always=True)
 async def web_search(args: Search, ctx: Context) -> Result:
     """Search the web."""
     providers = chosen(ctx.rt.settings)

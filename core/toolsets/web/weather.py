@@ -10,7 +10,7 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.web.service import ask, understood
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ
+from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
 
 _COORDINATES = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)\s*[,; ]\s*([-+]?\d+(?:\.\d+)?)\s*")
@@ -58,7 +58,7 @@ class Forecast(Input):
     units: Literal["metric", "imperial"] = "metric"
 
 
-@tool(PUBLIC_READ.but(outside=True))
+@tool(WEB_READ)
 async def weather(args: Forecast, ctx: Context) -> Result:
     """The weather now and the forecast, in the place's local time."""
     with understood("Open-Meteo"):

@@ -12,7 +12,7 @@ from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.web.service import ask, understood
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ
+from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
 
 Language = Annotated[
@@ -33,7 +33,7 @@ class Article(Input):
     intro_only: bool = False
 
 
-@tool(PUBLIC_READ.but(outside=True))
+@tool(WEB_READ)
 async def wikipedia_search(args: Lookup, ctx: Context) -> Result:
     """Find Wikipedia articles."""
     with understood("Wikipedia"):
@@ -58,7 +58,7 @@ async def wikipedia_search(args: Lookup, ctx: Context) -> Result:
     return Result(content=content, summary=count(len(pages), "article"), refs=links)
 
 
-@tool(PUBLIC_READ.but(outside=True))
+@tool(WEB_READ)
 async def wikipedia_read(args: Article, ctx: Context) -> Result:
     """Read a Wikipedia article by its title."""
     intro = {"exintro": 1} if args.intro_only else {}

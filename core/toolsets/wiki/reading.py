@@ -15,7 +15,7 @@ from core.times import show_time
 from core.tools.context import Context
 from core.tools.tool import tool
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import LOCAL_READ
 from core.types.results import Result, ToolError
 
 MAX_LISTED, MAX_REVISIONS, MAX_READ_BYTES = 100, 20, 40_000
@@ -35,7 +35,7 @@ class Search(Input):
     limit: int = Field(8, ge=1, le=30)
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def search_wiki(args: Search, ctx: Context) -> Result:
     """Search the text, titles and tags of wiki pages."""
     folder = paths.clean(args.folder, root=True)
@@ -59,7 +59,7 @@ class Listing(Input):
     cursor: Number = 0
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def list_wiki_pages(args: Listing, ctx: Context) -> Result:
     """List a wiki folder, or the whole tree."""
     folder, deep = paths.clean(args.path, root=True), args.recursive
@@ -78,7 +78,7 @@ class Read(OnePage):
     offset: Number = 0
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def read_wiki_page(args: Read, ctx: Context) -> Result:
     """Read a wiki page, with the revision that an edit needs."""
 
@@ -102,7 +102,7 @@ class Paged(OnePage):
     cursor: Number = 0
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def wiki_links(args: Paged, ctx: Context) -> Result:
     """The pages that a wiki page links to, and those that link to it."""
 
@@ -122,7 +122,7 @@ async def wiki_links(args: Paged, ctx: Context) -> Result:
     return await ctx.rt.store.run_light(read)
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def wiki_page_history(args: Paged, ctx: Context) -> Result:
     """Who changed a wiki page and when, newest first. read_wiki_page shows any revision."""
 

@@ -18,7 +18,7 @@ from core.tools.tool import Outcome, Tool
 from core.toolsets.files.content import split_lines
 from core.toolsets.files.diffs import compare
 from core.toolsets.wiki.reading import OnePage, missing
-from core.types.policy import CHANGE, Assessment, Policy, Preview, Target
+from core.types.policy import LOCAL_CHANGE, Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
 
 AUTOMATIONS = "automations"
@@ -41,7 +41,7 @@ def changing(facet: str, ordinary: bool = True) -> Callable[[Maker[A]], Tool]:
     """Make a tool of `def name(args, tx, ctx)`, which changes pages and says which."""
 
     def build(make: Maker[A]) -> Tool:
-        model, policy = get_type_hints(make)["args"], CHANGE.but(facet=facet)
+        model, policy = get_type_hints(make)["args"], LOCAL_CHANGE.but(facet=facet)
         steps, about = _Steps(make, policy, ordinary), " ".join((make.__doc__ or "").split())
         return Tool(make.__name__, about, model, policy, steps.run, steps.assess, steps.preview)
 

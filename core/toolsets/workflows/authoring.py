@@ -13,12 +13,12 @@ from core.text import count
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
-from core.types.policy import READ, Assessment, Policy, Preview
+from core.types.policy import LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
 from core.workflows import graph, library
 from core.workflows.graph import MAX_NODES, Name, Node, Workflow
 
-SAVE = Policy(lasting=True)
+SAVE = Policy(outward=False, outside=False, lasting=True)
 Edges = Annotated[
     list[Annotated[list[Name], Field(min_length=2, max_length=2)]],
     Field(max_length=200, description="[from, to] pairs"),
@@ -47,7 +47,7 @@ class Draft(Input):
     remove_edges: Edges = []  # noqa: RUF012
 
 
-@tool(READ)
+@tool(LOCAL_READ)
 async def draft_workflow(args: Draft, ctx: Context) -> Outcome:
     """Start or change the draft of a workflow, a graph of agent nodes. With only a name it shows
     the draft, which starts from the saved workflow if there is one."""

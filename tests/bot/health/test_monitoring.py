@@ -13,7 +13,7 @@ from core.store.backend import Unavailable
 from core.tools.registry import Registry
 from core.tools.tool import tool
 from core.types.input import Input
-from core.types.policy import READ
+from core.types.policy import LOCAL_READ
 from tests.standins import ToolCall
 from tests.standins.server import Server
 from tests.world import MEMBER, OWNER, PATIENCE, SLACK_MEMBER
@@ -179,7 +179,7 @@ async def test_systemd_is_left_to_restart_a_hang_but_not_a_full_disk(start):
 
 
 async def test_the_log_follows_one_run_and_holds_nothing_that_was_said(world, caplog):
-    @tool(READ)
+    @tool(LOCAL_READ)
     async def noisy(args: Input, ctx):
         """Logs as a library would."""
         logging.getLogger("library").warning("First\nsecond")

@@ -17,7 +17,7 @@ from core.store.tables.spend import spend
 from core.tools.registry import Registry
 from core.tools.tool import tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ
+from core.types.policy import PUBLIC_LOCAL_READ
 from core.types.results import ToolError
 from tests.core.files.test_documents import pdf, workbook
 from tests.standins import ToolCall
@@ -145,7 +145,7 @@ async def test_a_member_reads_on_in_their_own_attachment_and_nothing_else(world)
     assert (await world.call("read_attachment", MEMBER, id=1)).code == "not_found"
     assert (await world.call("read_file", MEMBER, path="attachments")).code == "denied"
 
-    @tool(PUBLIC_READ)
+    @tool(PUBLIC_LOCAL_READ)
     async def flood(args: Input, ctx):
         """Says a lot."""
         return long.decode()

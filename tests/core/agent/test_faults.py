@@ -7,7 +7,7 @@ import pytest
 
 from core.agent import dispatch
 from core.runs.hooks import Hooks
-from core.types.policy import PUBLIC_READ
+from core.types.policy import PUBLIC_LOCAL_READ
 from core.types.rules import Verdict
 from tests.core.agent.test_loop import FREE_CHANGE, add
 from tests.standins import ToolCall
@@ -78,7 +78,7 @@ async def test_no_call_goes_round_for_ever(world, monkeypatch):
     async def leave(n):
         raise asyncio.CancelledError("planned")
 
-    add(world, "leave", PUBLIC_READ, leave)
+    add(world, "leave", PUBLIC_LOCAL_READ, leave)
     assert (await world.call("leave")).code == "tool_error"
 
     doubt = Verdict(action="ask", rule="policy", reason="of a second thought")

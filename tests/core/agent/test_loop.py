@@ -4,12 +4,12 @@ import json
 from core.tools.registry import Registry
 from core.tools.tool import Tool
 from core.types.input import Input
-from core.types.policy import PUBLIC_READ, Policy
+from core.types.policy import PUBLIC_LOCAL_READ, Policy
 from core.types.results import ToolError
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE, STRANGER, results_or
 
-FREE_CHANGE = Policy(asks=False, private=False, personal=True)
+FREE_CHANGE = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
 GROUP = -100
 
 
@@ -51,7 +51,7 @@ async def test_reads_run_side_by_side_and_changes_one_at_a_time(world):
         order.append(f"end {n}")
         return f"changed {n}"
 
-    add(world, "read", PUBLIC_READ, read)
+    add(world, "read", PUBLIC_LOCAL_READ, read)
     add(world, "change", FREE_CHANGE, change)
     names = ["read", "read", "read", "change", "change"]
     world.model.script = results_or(*[ToolCall(name, {"n": n}) for n, name in enumerate(names)])
@@ -72,7 +72,7 @@ async def test_bad_calls_go_back_to_the_model_as_failures(world):
     async def nothing(n):
         return ""
 
-    add(world, "deferred", PUBLIC_READ, nothing)
+    add(world, "deferred", PUBLIC_LOCAL_READ, nothing)
     expected = {
         "Error unknown_tool: There is no tool ReadFile here. Did you mean read_file": "ReadFile",
         "not valid JSON": ToolCall("read_file", '{"path": '),
@@ -112,7 +112,7 @@ async def test_long_output_becomes_an_artifact(world):
     async def long(n):
         return "\n".join(f"line {i}" for i in range(20_000))
 
-    add(world, "long", PUBLIC_READ, long)
+    add(world, "long", PUBLIC_LOCAL_READ, long)
     result = await world.call("long")
     assert len(result.content) < 50_000 and result.content.endswith("line 19999")
     page = await world.call("read_file", path=result.refs[0], offset=10_001, limit=1)
@@ -127,8 +127,8 @@ async def test_a_change_that_times_out_is_uncertain_and_a_repeat_asks(world, err
         raise ValueError("oops") if n else ToolError("not_found", "No such thing", "List them.")
 
     add(world, "slow_change", FREE_CHANGE, slow, timeout=0.01)
-    add(world, "slow_read", PUBLIC_READ, slow, timeout=0.01)
-    add(world, "broken", PUBLIC_READ, broken)
+    add(world, "slow_read", PUBLIC_LOCAL_READ, slow, timeout=0.01)
+    add(world, "broken", PUBLIC_LOCAL_READ, broken)
     assert (await world.call("slow_read")).code == "timeout"
     assert "can't tell whether slow_change took effect" in await world.ask("/run slow_change")
     assert "may already have happened" in (await world.card("slow_change", n=0)).text
@@ -147,7 +147,7 @@ async def test_a_message_steers_the_run_at_its_next_step(world):
         await go_on.wait()
         return "paused"
 
-    add(world, "pause", PUBLIC_READ, pause)
+    add(world, "pause", PUBLIC_LOCAL_READ, pause)
     world.script(ToolCall("pause"), lambda request: request.last_user_text.splitlines()[-1])
     await world.telegram.user_says("Start")
     await reached.wait()
@@ -205,7 +205,7 @@ async def test_a_members_stop_spares_a_change_that_an_owner_approved(world):
         await world.telegram.bot_says(GROUP, "Approved", PATIENCE)
         return ToolCall("current_time")
 
-    add(world, "pay", Policy(private=False), pay)
+    add(world, "pay", Policy(private=False, outward=False, outside=False), pay)
     world.script(ToolCall("pay"), read_once_approved, "Paid")
     [card] = await world.say("@standin_bot pay", OWNER, GROUP)
     await world.telegram.user_says("@standin_bot the time?", MEMBER, GROUP)
@@ -240,7 +240,7 @@ async def test_an_empty_answer_is_not_silence(world):
 
 
 async def test_in_a_group_each_turn_has_its_own_rights(world):
-    running = hang(world, "forever", PUBLIC_READ)
+    running = hang(world, "forever", PUBLIC_LOCAL_READ)
     world.script(ToolCall("forever"), lambda request: ", ".join(request.tool_names))
     await world.telegram.user_says("@standin_bot work", OWNER, GROUP)
     await running.wait()

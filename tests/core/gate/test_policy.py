@@ -12,7 +12,14 @@ from core.settings import Settings
 from core.tools.registry import Registry
 from core.tools.tool import Tool
 from core.types.input import Input
-from core.types.policy import CHANGE, PUBLIC_READ, READ, Assessment, Policy, Target
+from core.types.policy import (
+    LOCAL_CHANGE,
+    LOCAL_READ,
+    PUBLIC_LOCAL_READ,
+    Assessment,
+    Policy,
+    Target,
+)
 from core.types.rules import Rule
 
 
@@ -20,15 +27,25 @@ def make(name, group, policy):
     return Tool(name, "", Input, policy, None, group=group)
 
 
-READ_FILE = make("read_file", "files", READ)
-WRITE = make("write_file", "files", CHANGE)
-FETCH = make("web_fetch", "web", PUBLIC_READ.but(outward=True))
-SEND = make("send_email", "email", Policy(outward=True))
-BASH = make("bash", "shell", CHANGE)
-REMIND = make("set_reminder", "automations", Policy(asks=False, private=False, personal=True))
-FACT = make("commit", "facts", Policy(asks=False, private=False, lasting=True))
-JOB = make("create_automation", "automations", Policy(widens=True, private=False))
-MCP = make("mcp__a__b", "mcp:a", Policy(outward=True))
+READ_FILE = make("read_file", "files", LOCAL_READ)
+WRITE = make("write_file", "files", LOCAL_CHANGE)
+FETCH = make("web_fetch", "web", PUBLIC_LOCAL_READ.but(outward=True))
+SEND = make("send_email", "email", Policy(outward=True, outside=False))
+BASH = make("bash", "shell", LOCAL_CHANGE)
+REMIND = make(
+    "set_reminder",
+    "automations",
+    Policy(asks=False, private=False, personal=True, outward=False, outside=False),
+)
+FACT = make(
+    "commit", "facts", Policy(asks=False, private=False, outward=False, outside=False, lasting=True)
+)
+JOB = make(
+    "create_automation",
+    "automations",
+    Policy(private=False, outward=False, outside=False, widens=True),
+)
+MCP = make("mcp__a__b", "mcp:a", Policy(outward=True, outside=False))
 TOOLS = [READ_FILE, WRITE, FETCH, SEND, BASH, REMIND, FACT, JOB, MCP]
 
 

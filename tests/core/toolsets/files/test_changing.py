@@ -7,7 +7,7 @@ from core.tools.registry import Registry
 from core.tools.tool import tool
 from core.toolsets.files import disk, history
 from core.types.input import Input
-from core.types.policy import CHANGE
+from core.types.policy import LOCAL_CHANGE
 from tests.core.toolsets.files.test_disk import tree
 from tests.core.toolsets.files.test_reading import put
 from tests.core.toolsets.test_agents import family
@@ -159,7 +159,7 @@ async def test_undo_goes_back_run_by_run_and_spares_later_edits(world):
 
 
 async def test_undo_names_what_it_cannot_undo_and_asks_before_going_further_back(world):
-    @tool(CHANGE)
+    @tool(LOCAL_CHANGE)
     async def deploy(args: Input, ctx):
         """Deploy."""
         return "Deployed"
