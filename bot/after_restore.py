@@ -76,7 +76,7 @@ def _doubt_calls(tx: Tx, rt: Runtime) -> list[str]:
     found = [calls.get(tx, call_id) for call_id in tx.scalars(released.order_by(c.id))]
     for call in found:
         # As a started one, so that repeating it asks first.
-        calls.change(tx, call.id, started_at=call.started_at or tx.now)
+        calls.annotate(tx, call.id, started_at=call.started_at or tx.now)
         outcomes.finish(tx, rt, call.id, outcomes.uncertain(f"{CAUSE} made before it ended."))
     return [call.tool for call in found]
 

@@ -1,6 +1,6 @@
 """The base of every value that is stored as JSON or read from a row."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,5 +14,9 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, from_attributes=True)
 
     def but(self, **changes: object) -> Self:
-        """A copy with some fields changed."""
+        """Copy it with some fields changed. `scripts/mypy_plugin.py` checks names and types."""
         return self.model_copy(update=changes)
+
+
+if TYPE_CHECKING:  # If the plugin stops working, mypy fails here on the unused comment.
+    Record().but(no_such_field=1)  # type: ignore[call-arg]

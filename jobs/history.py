@@ -1,6 +1,6 @@
 """Each time that a job was due, and what came of it."""
 
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, exists, select
 
@@ -65,8 +65,27 @@ class Occurrence(Record):
         return ran and self.started_at - self.due_at > LATE_AFTER
 
 
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set."""
+
+    times: int
+    run_id: int | None
+    status: Status
+    detail: str
+    report: Text | None
+    delivery: str
+
+
 def add(
-    tx: Tx, job_id: int, how: How, due_at: float, status: Status, **values: object
+    tx: Tx,
+    job_id: int,
+    how: How,
+    due_at: float,
+    status: Status,
+    *,
+    times: int = 1,
+    detail: str = "",
+    asked_in: str | None = None,
 ) -> Occurrence:
     new = tx.insert(
         occurrences,
@@ -75,7 +94,9 @@ def add(
         due_at=due_at,
         started_at=tx.now,
         status=status,
-        **values,
+        times=times,
+        detail=detail,
+        asked_in=asked_in,
     )
     c = occurrences.c
     newest_first = select(c.id).where(c.job_id == job_id).order_by(c.id.desc())
@@ -89,7 +110,7 @@ def get(tx: Tx, occurrence_id: int) -> Occurrence | None:
     return Occurrence.model_validate(row) if row else None
 
 
-def change(tx: Tx, occurrence: Occurrence, **values: object) -> Occurrence:
+def change(tx: Tx, occurrence: Occurrence, **values: Unpack[Changes]) -> Occurrence:
     tx.update(occurrences, occurrence.id, **values)
     return occurrence.but(**values)
 

@@ -162,7 +162,7 @@ def stop(tx: Tx, conversation_id: int, person: Person) -> bool:
 
 
 def _theirs(found: list[Job], person: Person) -> list[Job]:
-    return [job for job in found if person.is_owner or job.plan.spec.person in person.ids]
+    return [job for job in found if person.may_act_for(job.plan.spec.person)]
 
 
 TOOLS = [create_loop, schedule_wakeup, loop_done]

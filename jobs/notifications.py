@@ -153,13 +153,13 @@ def requests(tx: Tx, person: Person) -> list[Pending]:
             buttons=(Button(label="Done", command=f"inbox done {row.id}"),),
         )
         for row in tx.all(attention.select().order_by(attention.c.id))
-        if person.is_owner or row.person in person.ids
+        if person.may_act_for(row.person)
     ]
 
 
 def dismiss(tx: Tx, person: Person, request_id: int) -> None:
     row = tx.get(attention, request_id)
-    if row and (person.is_owner or row.person in person.ids):
+    if row and person.may_act_for(row.person):
         tx.delete(attention, request_id)
 
 

@@ -35,7 +35,7 @@ def drop(tx: Tx, rt: Runtime, run: Run) -> None:
     tx.delete(messages, here)
     for call in calls.of_run(tx, run.id):
         if result := call.result:
-            calls.change(tx, call.id, result=result.but(content=result.summary))
+            calls.annotate(tx, call.id, result=result.but(content=result.summary))
             for path in overflow(rt, result).values():
                 path.unlink(missing_ok=True)
     runs.change(tx, run.id, answer="")

@@ -72,7 +72,7 @@ def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
         stored.change(tx, job, failures=0, told=())
     elif not judgement.known:
         failures = 0 if judgement.status == "partly failed" else job.failures + judgement.counts
-        stored.change(tx, job, failures=failures, told=sorted({*job.told, judgement.status}))
+        stored.change(tx, job, failures=failures, told=tuple(sorted({*job.told, judgement.status})))
         if failures >= MAX_FAILURES and job.state == "active":
             stored.pause(tx, job, f"after {failures} failures in a row")
             words = f"⏸ “{job.name}” is paused after {failures} failures in a row."

@@ -1,6 +1,6 @@
 """The stored jobs: automations, reminders, loops and wake-ups."""
 
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, func, select, true
 
@@ -24,11 +24,13 @@ MAX_REMINDERS = 500
 KEEP_DONE = 30 * DAY
 CHANGED = "jobs"  # The signal for a new next time.
 
+State = Literal["active", "paused", "done"]
+
 
 class Job(Record):
     id: int
     plan: Plan
-    state: Literal["active", "paused", "done"]
+    state: State
     why: str
     paused_by: str | None
     next_at: float | None
@@ -46,6 +48,21 @@ class Job(Record):
     @property
     def family(self) -> str:
         return f"job:{self.id}"
+
+
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set. `revise` changes the plan."""
+
+    state: State
+    why: str
+    paused_by: str | None
+    next_at: float | None
+    started: int
+    failures: int
+    told: tuple[str, ...]
+    last_report: Text | None
+    last_check: Text | None
+    from_agent: str | None
 
 
 def get(tx: Tx, job_id: int) -> Job | None:
@@ -129,7 +146,7 @@ def add(tx: Tx, plan: Plan) -> Job:
     return Job.model_validate(tx.get(jobs, job_id))
 
 
-def change(tx: Tx, job: Job, **values: object) -> Job:
+def change(tx: Tx, job: Job, **values: Unpack[Changes]) -> Job:
     tx.update(jobs, job.id, **values)
     if "next_at" in values:
         tx.signal(CHANGED)
@@ -152,9 +169,8 @@ def revise(tx: Tx, job: Job, plan: Plan) -> Job:
     next_at = next_after_change(tx, job, plan)
     last_check = job.last_check if plan.check == job.plan.check else None
     state = "active" if next_at or (plan.watch and job.state == "done") else job.state
-    return change(
-        tx, job, **_columns(tx, plan), next_at=next_at, state=state, last_check=last_check
-    )
+    tx.update(jobs, job.id, **_columns(tx, plan))
+    return change(tx, job.but(plan=plan), next_at=next_at, state=state, last_check=last_check)
 
 
 def pause(tx: Tx, job: Job, why: str, by: str | None = None) -> Job:
@@ -167,7 +183,7 @@ def resume(tx: Tx, job: Job, person: Person) -> Job:
     """What fell due during the pause is not caught up, unless it was its only run."""
     if job.state != "paused":
         raise UserError(f"“{job.name}” is not paused.")
-    if job.paused_by and job.paused_by not in person.ids and not person.is_owner:
+    if job.paused_by and not person.may_act_for(job.paused_by):
         raise UserError("An owner paused it, so an owner must resume it.")
     first = job.plan.schedule.first(tx.now)
     next_at = first and max(first, tx.now)
@@ -175,7 +191,8 @@ def resume(tx: Tx, job: Job, person: Person) -> Job:
 
 
 def finish(tx: Tx, job: Job, why: str = "") -> Job:
-    return change(tx, job, state="done", why=why, next_at=None, changed_at=tx.now)
+    tx.update(jobs, job.id, changed_at=tx.now)
+    return change(tx, job, state="done", why=why, next_at=None)
 
 
 def delete(tx: Tx, rt: Runtime, job: Job, by: str, sparing: int | None = None) -> None:

@@ -40,7 +40,7 @@ def again(request: Request) -> Reply:
     """Put an expired call to the gate anew, with the rights and the mark that it had."""
     tx, wait = request.tx, _named(request, request.args)[0]
     run, call = runs.get(tx, wait.run_id), calls.of_approval(tx, wait.id)
-    if not request.person.is_owner and run.spec.person not in request.person.ids:
+    if not request.person.may_act_for(run.spec.person):
         return "Only an owner or the person who asked can do that."
     if wait.state != "expired" or wait.data.get("asked_again") or not wait.card:
         return "That was already asked again, or did not expire."
@@ -60,7 +60,7 @@ def pending(request: Request) -> Reply:
         wait.card: wait
         for wait in waits.still_open(tx)
         if wait.card and wait.kind in (approvals.KIND, requests.KIND)
-        if person.is_owner or runs.get(tx, wait.run_id).spec.person in person.ids
+        if person.may_act_for(runs.get(tx, wait.run_id).spec.person)
     }
     for card, wait in list(shown.items())[:MAX_LISTED]:
         outbox.put(tx, person.privately(request.address), inbox.card_of(request, wait), key=card)

@@ -49,7 +49,7 @@ def why(request: Request) -> Reply:
     )
     judged = call_rows.c.conversation_id.in_(here), call_rows.c.verdict.is_not(None)
     for line in audit.recent(request.tx, MOST, *judged):
-        if request.person.is_owner or line.asked_by in request.person.ids:
+        if request.person.may_act_for(line.asked_by):
             verdict = f"{_VERDICTS[line.verdict or '']} because {line.reason}."
             arguments = code(clip(_arguments(line), 600), "json")
             return say(title(line.tool), visible(verdict), arguments, note(_facts(request, line)))

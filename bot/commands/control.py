@@ -9,7 +9,7 @@ from core.runs.inbox import Entry
 from core.runs.runs import Run
 
 STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
-_MODES = {
+_MODES: dict[conversations.Mode, str] = {
     "normal": "Changes are possible, with your say-so.",
     "readonly": "Changes are refused.",
     "plan": "I only read and draft a plan. Approving the plan starts the work.",
@@ -82,14 +82,14 @@ def mode(request: Request) -> Reply:
         return f"The mode is {request.conversation.mode}. Change it: /mode {'|'.join(_MODES)}"
     if wanted not in _MODES:
         raise UserError(f"There is no mode {wanted[:20]!r}. Use /mode {'|'.join(_MODES)}")
-    if not request.person.is_owner and not request.person.is_alone_in(request.address):
+    if not request.person.may_configure(request.address):
         raise UserError("Only an owner can change a group's mode.")
     conversations.change(request.tx, request.conversation.id, mode=wanted)
     return f"The mode is now {wanted}. {_MODES[wanted]}"
 
 
 def _may_steer(request: Request, run: Run) -> bool:
-    return request.person.is_owner or run.spec.person in request.person.ids
+    return request.person.may_act_for(run.spec.person)
 
 
 COMMANDS = [

@@ -57,7 +57,7 @@ def timezone(request: Request) -> Reply:
         return (
             f"This chat's time zone is {request.zone}. Change it like this: /timezone Europe/Berlin"
         )
-    if not request.person.is_owner and not request.person.is_alone_in(request.address):
+    if not request.person.may_configure(request.address):
         raise UserError("Only an owner can change a group's time zone.")
     zone = parse_zone(request.args)
     chats.change(request.tx, request.address, timezone=zone.key)

@@ -111,7 +111,7 @@ def _erasable(request: Request, who: Audiences, name: str) -> list[Fact]:
         chosen = [facts.get(tx, name, who)]
     if not chosen:
         raise UserError("This chat has no facts of its own. Shared ones are erased one by one.")
-    if not person.is_owner and any(fact.audience not in person.ids for fact in chosen):
+    if not all(person.may_act_for(fact.audience) for fact in chosen):
         raise UserError("Erasing this changes other people's history, so only an owner can.")
     line = erasing.whole_lines(tx, chosen)
     # A successor that was shared is everyone's, and goes only when it is named itself.

@@ -126,14 +126,13 @@ def _name(person: people.Person) -> str:
 def group(request: Request) -> Reply:
     if request.person.is_alone_in(request.address):
         raise UserError("Send /group in the group or channel that you mean.")
-    switches = {"admit": "admitted", "private": "allows_private"}
     match request.args.lower().split():
         case []:
             pass
-        case [name] | [name, "on"] if name in switches:
-            chats.change(request.tx, request.address, **{switches[name]: True})
-        case [name, "off"] if name in switches:
-            chats.change(request.tx, request.address, **{switches[name]: False})
+        case ["admit", *state] if state in ([], ["on"], ["off"]):
+            chats.change(request.tx, request.address, admitted=state != ["off"])
+        case ["private", *state] if state in ([], ["on"], ["off"]):
+            chats.change(request.tx, request.address, allows_private=state != ["off"])
         case _:
             raise UserError("Use /group admit on|off, or /group private on|off.")
     chat = chats.get(request.tx, request.address)

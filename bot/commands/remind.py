@@ -35,7 +35,7 @@ def reminded(request: Request) -> Reply:
     if not occurrence or not job or job.plan.kind != "reminder":
         return "That reminder is gone."
     plan = job.plan
-    if not request.person.is_owner and plan.spec.person not in request.person.ids:
+    if not request.person.may_act_for(plan.spec.person):
         return "Only the person who set it, or an owner, can do that."
     if occurrence.detail:
         return occurrence.detail

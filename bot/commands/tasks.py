@@ -43,7 +43,7 @@ def _under_way(request: Request) -> list[Run]:
     ids = {*tx.scalars(active), *(wait.run_id for wait in waits.still_open(tx))}
     found = [runs.get(tx, run_id) for run_id in sorted(ids)[:MAX_LOOKED_AT]]
     found = [run for run in found if run.state in ("active", "paused")]
-    return [r for r in found if request.person.is_owner or r.spec.person in request.person.ids]
+    return [r for r in found if request.person.may_act_for(r.spec.person)]
 
 
 def _describe(request: Request, run: Run) -> str:

@@ -65,7 +65,7 @@ async def unpack(rt: Runtime, conversation_id: int, item: Queued) -> None:
 def abandon(tx: Tx, conversation_id: int, by: Person) -> bool:
     """Drop messages whose files are still being read. They have no run yet to stop."""
     packed = [q for q in inbox.queued(tx, conversation_id) if q.entry.attachments]
-    dropped = [item for item in packed if by.is_owner or item.entry.author in by.ids]
+    dropped = [item for item in packed if by.may_act_for(item.entry.author)]
     inbox.remove(tx, dropped)
     for item in dropped:
         tx.signal("abandoned", item.id)

@@ -46,10 +46,9 @@ def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
     if verdict.action == "deny":
         outcomes.refuse(tx, rt, call, verdict)
     elif verdict.action == "ask" and not call.approval_id:
-        calls.change(tx, call.id, state="proposed", verdict=verdict)
+        calls.send_back(tx, call.id, verdict)
     else:
-        shown = call.verdict if call.approval_id else verdict
-        calls.change(tx, call.id, state="started", started_at=tx.now, verdict=shown)
+        calls.start(tx, call.id, call.verdict if call.approval_id else verdict)
         tracing.note(call.run_id, "Call %s, %s: started", call.id, call.tool)
         return invocation
     return None
@@ -78,4 +77,4 @@ def recover(tx: Tx, rt: Runtime, call: Call) -> None:
     elif stopped:
         outcomes.finish(tx, rt, call.id, failure("stopped", "The run was stopped."))
     else:
-        calls.change(tx, call.id, state="approved", started_at=None)
+        calls.requeue(tx, call.id)

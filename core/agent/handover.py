@@ -53,7 +53,7 @@ def stop(tx: Tx, rt: Runtime, group_id: int, by: Person) -> bool:
     moved = tx.scalars(select(c.id).where(c.conversation_id == group_id, c.cause == MOVED))
     for asker in {runs.get(tx, run_id).spec.person for run_id in moved}:
         direct = conversations.find(tx, Address.parse(asker))
-        if direct and (by.is_owner or asker in by.ids):
+        if direct and by.may_act_for(asker):
             waiting = [q for q in inbox.queued(tx, direct.id) if is_from_here(q.entry.spec)]
             live = [run for run in lifecycle.live(tx, direct.id) if is_from_here(run.spec)]
             inbox.remove(tx, waiting)

@@ -106,7 +106,7 @@ def bind(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
         if INTENT in call.args and not tool.has_own_intent:
             args = {name: value for name, value in call.args.items() if name != INTENT}
             call = call.but(args=args, intent=clip(str(call.args[INTENT] or ""), 500))
-            calls.change(tx, call.id, args=call.args, intent=call.intent)
+            calls.annotate(tx, call.id, args=call.args, intent=call.intent)
         known = tool.always or tool.name in conversation.loaded or run.spec.scopes or not call.step
         arguments = _validate(tool, call, known=bool(known))
     except ToolError as error:
@@ -139,7 +139,7 @@ def record(tx: Tx, outcome: Outcome, rt: Runtime, call_id: int) -> None:
         raise ToolError("stopped", "Not run: the run was stopped.")
     else:
         meanwhile = Result(content=outcome.meanwhile) if outcome.meanwhile else None
-        calls.change(tx, call.id, state="suspended", wait_id=outcome.wait_id, result=meanwhile)
+        calls.suspend(tx, call.id, outcome.wait_id, meanwhile)
 
 
 def _validate(tool: Tool, call: Call, known: bool) -> BaseModel:

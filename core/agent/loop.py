@@ -98,8 +98,14 @@ def _begin_step(
     else:
         step, strikes = _next_step(tx, rt, conversation_id, progress), 0
     if step:
-        begun = {"step": step.name, "strikes": strikes + 1}
-        conversations.change(tx, conversation_id, interrupt=False, active_at=tx.now, **begun)
+        conversations.change(
+            tx,
+            conversation_id,
+            step=step.name,
+            strikes=strikes + 1,
+            interrupt=False,
+            active_at=tx.now,
+        )
         return step
     queue = inbox.queued(tx, conversation_id)
     later = min((item.ready_at for item in queue if item.ready_at > tx.now), default=None)

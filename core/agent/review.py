@@ -44,8 +44,14 @@ def _judge(
         verdict = decide(case)
         if verdict.action == "allow" and call.verdict and call.verdict.action == "ask":
             verdict = call.verdict  # Dispatch sent it back. Allowing it again could go on for ever.
-        decided = {"assessment": assessment, "verdict": verdict, "version": tool.version}
-        calls.change(tx, call.id, fingerprint=call.fingerprint, **decided)
+        calls.annotate(
+            tx,
+            call.id,
+            fingerprint=call.fingerprint,
+            version=tool.version,
+            assessment=assessment,
+            verdict=verdict,
+        )
         if verdict.rule == "group" and run.spec.kind == "chat":
             handover.to_direct_chat(tx, rt, run)
         elif verdict.action == "deny":
@@ -53,7 +59,7 @@ def _judge(
         elif earlier := _done_before_retry(tx, run, call):
             outcomes.finish(tx, rt, call.id, earlier)
         elif verdict.action == "allow":
-            calls.change(tx, call.id, state="approved")
+            calls.approve(tx, call.id)
         else:
             asking.append((invocation.assessed(assessment), approvals.useful_rules(case)))
     return asking
@@ -74,7 +80,7 @@ def _raise_cards(
         elif call.fingerprint in asks or _open_card(tx, run, call):
             repeats.append(call)
         else:
-            calls.change(tx, call.id, preview=preview)
+            calls.annotate(tx, call.id, preview=preview)
             asks[call.fingerprint] = Ask(calls.get(tx, call.id), rules)
     approvals.ask(tx, rt, run, list(asks.values()))
     for call in repeats:

@@ -106,7 +106,7 @@ def _report(tx: Tx, run: Run, step: Sequence[Call]) -> None:
                 loads=result.loads,
             )
         )
-        calls.change(tx, call.id, reported=True)
+        calls.annotate(tx, call.id, reported=True)
     transcript.append(tx, run, ResultsMessage(results=tuple(results)))
     if loads := [name for result in results for name in result.loads]:
         loaded = [*conversations.get(tx, run.conversation_id).loaded, *loads]

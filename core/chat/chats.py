@@ -1,6 +1,7 @@
 """What is known about a chat, whichever conversation is going on in it."""
 
 import logging
+from typing import TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
 from core.chat.address import Address
@@ -23,6 +24,16 @@ class Chat(Record):
     agent: str = ""
 
 
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set."""
+
+    title: str
+    admitted: bool
+    allows_private: bool
+    timezone: str | None
+    agent: str
+
+
 def get(tx: Tx, address: Address) -> Chat:
     """The chat, under its new id if it has moved."""
     row = tx.get(chats, address.chat_key)
@@ -31,7 +42,7 @@ def get(tx: Tx, address: Address) -> Chat:
     return Chat.model_validate(row) if row else Chat(key=address.chat_key)
 
 
-def change(tx: Tx, address: Address, **values: object) -> None:
+def change(tx: Tx, address: Address, **values: Unpack[Changes]) -> None:
     tx.upsert(chats, get(tx, address).key, **values)
 
 

@@ -1,8 +1,9 @@
 """Who someone is and what they may do. Identity is the platform's user id, never a name."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from core.chat import chats, outbox
 from core.chat.address import Address
@@ -64,6 +65,14 @@ class Person:
     def is_owner(self) -> bool:
         return self.role == "owner"
 
+    def may_act_for(self, identity: str | None) -> bool:
+        """Whether they may see and steer what `identity` asked for: an owner or the asker may."""
+        return self.is_owner or identity in self.ids
+
+    def may_configure(self, address: Address) -> bool:
+        """Whether they may change a chat's settings. A member may in their direct chat only."""
+        return self.is_owner or self.is_alone_in(address)
+
     def is_alone_in(self, address: Address) -> bool:
         """Whether this is their direct chat."""
         return address.chat_key in self.ids or address.channel == TERMINAL
@@ -71,6 +80,16 @@ class Person:
     def privately(self, address: Address) -> Address:
         """`address` if it is their direct chat, and otherwise their direct chat."""
         return address if self.is_alone_in(address) else Address.parse(self.id)
+
+
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set."""
+
+    person: str
+    name: str
+    role: Role | None
+    widened: Sequence[str]
+    greeted: bool
 
 
 def is_anonymous(identity: str) -> bool:
@@ -97,9 +116,9 @@ def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None
     return Person(identity, (row and row.name) or identity, role, ids, widened)
 
 
-def change(tx: Tx, identity: str, **values: object) -> None:
+def change(tx: Tx, identity: str, **values: Unpack[Changes]) -> None:
     if not tx.update(people, identity, **values):
-        tx.insert(people, **({"identity": identity, "person": identity} | values))
+        tx.insert(people, **{"identity": identity, "person": identity, **values})
 
 
 def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | None) -> Person:

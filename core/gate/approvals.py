@@ -55,7 +55,7 @@ def ask(tx: Tx, rt: Runtime, run: Run, asks: Sequence[Ask]) -> None:
             file = str(rt.artifacts.save(whole)) if whole else None
             data = {"rules": item.rules, "room": room, "file": file}
             wait = waits.create(tx, KIND, run.id, card=card, timeout=timeout, data=data)
-            calls.change(tx, item.call.id, state="waiting", approval_id=wait.id)
+            calls.await_approval(tx, item.call.id, wait.id)
             tracing.note(run.id, "Call %s, %s: card %s", item.call.id, item.call.tool, wait.code)
         post = cards.draw(tx, rt, card)
         for address in _audience(tx, rt, run, card):
@@ -101,7 +101,8 @@ def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
 def _settled(tx: Tx, rt: Runtime, wait: Wait) -> None:
     call = calls.of_approval(tx, wait.id)
     if wait.state == "approved":
-        calls.change(tx, call.id, state="approved")
+        if not call.settled:
+            calls.approve(tx, call.id)
         conversations.wake(tx, call.conversation_id)
         return
     why = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, func, select
@@ -154,9 +154,10 @@ def change(
     if action == "share":
         return _record(tx, fact, action, origin, audience=SHARED)
     if action in ("review", "amend"):
-        reworded = {"text": text, "wording": fact.wording + 1} if action == "amend" else {}
-        review_at = tx.now + REVIEW_AFTER if temporary else None
-        return _record(tx, fact, action, origin, review_at=review_at, **reworded)
+        changes = Changes(review_at=tx.now + REVIEW_AFTER if temporary else None)
+        if action == "amend":
+            changes |= Changes(text=text, wording=fact.wording + 1)
+        return _record(tx, fact, action, origin, **changes)
     ended = _record(tx, fact, action, origin, state=DONE[action], review_at=None)
     if action != "supersede":
         return ended
@@ -165,10 +166,22 @@ def change(
     return successor.but(line=fact.line)
 
 
-def _record(tx: Tx, before: Fact, action: Action, origin: Origin, **values: object) -> Fact:
-    values |= {"version": before.version + 1, "changed_at": tx.now}
-    tx.update(facts, before.id, **values)
-    fact = before.but(**values)
+class Changes(TypedDict, total=False):
+    """The fields that an event can change."""
+
+    line: int
+    text: str
+    wording: int
+    state: str
+    audience: str
+    review_at: float | None
+
+
+def _record(
+    tx: Tx, before: Fact, action: Action, origin: Origin, **values: Unpack[Changes]
+) -> Fact:
+    fact = before.but(version=before.version + 1, changed_at=tx.now, **values)
+    tx.update(facts, fact.id, version=fact.version, changed_at=fact.changed_at, **values)
     event = fact.model_dump(include={"text", "wording", "audience"})
     tx.insert(
         fact_events, fact_id=fact.id, action=action, origin=origin, created_at=tx.now, **event

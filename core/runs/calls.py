@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from sqlalchemy import select
 
@@ -16,6 +16,7 @@ from core.types.rules import Verdict
 
 # `waiting` is for a person's approval. `suspended` is a started call that waits for its result.
 State = Literal["proposed", "waiting", "approved", "started", "suspended", "finished", "uncertain"]
+UNCERTAIN = "uncertain"  # A state, and the code of the result that leads to it.
 
 
 class Call(Record):
@@ -47,6 +48,21 @@ class Call(Record):
         return self.assessment is None or self.assessment.policy.writes
 
 
+class Details(TypedDict, total=False):
+    """What can be recorded about a call without changing its state."""
+
+    args: Json
+    intent: str
+    fingerprint: str
+    version: str
+    assessment: Assessment
+    verdict: Verdict
+    preview: Preview
+    reported: bool
+    result: Result
+    started_at: float
+
+
 def fingerprint(tool: str, args: Json) -> str:
     return hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()[:32]
 
@@ -71,8 +87,52 @@ def get(tx: Tx, call_id: int) -> Call:
     return Call.model_validate(tx.get(calls, call_id))
 
 
-def change(tx: Tx, call_id: int, **values: object) -> None:
-    tx.update(calls, call_id, **values)
+def annotate(tx: Tx, call_id: int, **details: Unpack[Details]) -> None:
+    """Record something about a call. Only the transitions below change its state."""
+    tx.update(calls, call_id, **details)
+
+
+def await_approval(tx: Tx, call_id: int, wait_id: int) -> None:
+    """Hold a call until its card is decided."""
+    _leave(tx, call_id, "proposed")
+    tx.update(calls, call_id, state="waiting", approval_id=wait_id)
+
+
+def approve(tx: Tx, call_id: int) -> None:
+    """Let a call run when its turn comes, because the gate or an owner has allowed it."""
+    _leave(tx, call_id, "proposed", "waiting")
+    tx.update(calls, call_id, state="approved")
+
+
+def send_back(tx: Tx, call_id: int, verdict: Verdict) -> None:
+    """Return an allowed call to review, because by now the gate wants a card for it."""
+    _leave(tx, call_id, "approved")
+    tx.update(calls, call_id, state="proposed", verdict=verdict)
+
+
+def start(tx: Tx, call_id: int, verdict: Verdict | None) -> None:
+    """Record that the tool is about to run, so that a crash can never repeat it unnoticed."""
+    _leave(tx, call_id, "approved")
+    tx.update(calls, call_id, state="started", started_at=tx.now, verdict=verdict)
+
+
+def requeue(tx: Tx, call_id: int) -> None:
+    """Let a read that was cut off run again."""
+    _leave(tx, call_id, "started")
+    tx.update(calls, call_id, state="approved", started_at=None)
+
+
+def suspend(tx: Tx, call_id: int, wait_id: int, meanwhile: Result | None) -> None:
+    """Leave a call open until a wait gives its result. The model sees `meanwhile` till then."""
+    _leave(tx, call_id, "started")
+    tx.update(calls, call_id, state="suspended", wait_id=wait_id, result=meanwhile)
+
+
+def settle(tx: Tx, call_id: int, result: Result) -> None:
+    """End a call for good. Use `outcomes.finish`, which also tells whoever waits for it."""
+    _leave(tx, call_id, "proposed", "waiting", "approved", "started", "suspended")
+    state = UNCERTAIN if result.code == UNCERTAIN else "finished"
+    tx.update(calls, call_id, state=state, settled=True, result=result, finished_at=tx.now)
 
 
 def unsettled(tx: Tx, conversation_id: int) -> list[Call]:
@@ -114,6 +174,12 @@ def last_was_uncertain(tx: Tx, call: Call) -> bool:
     same = (calls.c.fingerprint == call.fingerprint) & calls.c.started_at.is_not(None)
     query = calls.select().with_only_columns(calls.c.state).where(same, calls.c.settled)
     return bool(tx.scalar(query.order_by(calls.c.id.desc()).limit(1)) == "uncertain")
+
+
+def _leave(tx: Tx, call_id: int, *expected: State) -> None:
+    """Check that a transition begins where it may. A wrong one could run a call twice."""
+    if (state := tx.get(calls, call_id).state) not in expected:
+        raise RuntimeError(f"Call {call_id} is {state}, and should be {' or '.join(expected)}")
 
 
 def _find(tx: Tx, **values: str | int) -> list[Call]:

@@ -1,6 +1,6 @@
 """A conversation: one transcript, advanced by one task at a time."""
 
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from core.chat import chats
 from core.chat.address import Address
@@ -41,15 +41,40 @@ class Conversation(Record):
         return Address.parse(self.chat).but(thread=self.thread)
 
 
+class Changes(TypedDict, total=False):
+    """The fields that `create` and `change` can set."""
+
+    current: bool
+    parent_id: int | None
+    title: str
+    archived: bool
+    mode: Mode
+    model: str | None
+    outside: str | None
+    system: str | None
+    told: dict[str, str]
+    loaded: list[str]
+    start_id: int
+    summary: str
+    images_from: int
+    step: str
+    strikes: int
+    interrupt: bool
+    active_at: float
+    wake_at: float | None
+
+
 def get(tx: Tx, conversation_id: int) -> Conversation:
     return Conversation.model_validate(tx.get(conversations, conversation_id))
 
 
-def change(tx: Tx, conversation_id: int, **values: object) -> None:
+def change(tx: Tx, conversation_id: int, **values: Unpack[Changes]) -> None:
     tx.update(conversations, conversation_id, **values)
 
 
-def create(tx: Tx, kind: str, address: Address, person: str, **values: object) -> Conversation:
+def create(
+    tx: Tx, kind: str, address: Address, person: str, **values: Unpack[Changes]
+) -> Conversation:
     conversation_id = tx.insert(
         conversations,
         kind=kind,

@@ -33,16 +33,23 @@ def launch(
     A child stays within its `parent`'s scope, mode, budget and mark, and stops with it. `under` is
     a conversation whose mode and `/stop` reach a run that has no parent.
     """
-    family: dict[str, int] = {}
     if parent:
         spec = _within(parent, spec)
-        under, family = parent.conversation_id, {"parent_id": parent.id, "root_id": parent.task_id}
+        under = parent.conversation_id
         outside = outside or conversations.get(tx, under).outside
     chosen = conversations.get(tx, under).model if under else None
-    values = {"parent_id": under, "outside": outside, "title": spec.label, "model": chosen}
-    conversation = conversations.create(tx, spec.kind, spec.address, spec.person, **values)
+    conversation = conversations.create(
+        tx,
+        spec.kind,
+        spec.address,
+        spec.person,
+        parent_id=under,
+        outside=outside,
+        title=spec.label,
+        model=chosen,
+    )
     spec = spec.but(thinks=isinstance(work, Entry))
-    run = runs.create(tx, conversation.id, spec, wait_id=wait_id, **family)
+    run = runs.create(tx, conversation.id, spec, parent, wait_id)
     if isinstance(work, Entry):
         inbox.put(tx, conversation.id, work.but(run_id=run.id))
     else:

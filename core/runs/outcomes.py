@@ -5,7 +5,7 @@ import json
 from core import tracing
 from core.chat import outbox
 from core.runs import calls, conversations, inbox, runs, untrusted
-from core.runs.calls import Call
+from core.runs.calls import UNCERTAIN, Call
 from core.runs.inbox import Entry
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -16,7 +16,6 @@ from core.types.rules import Verdict
 
 MAX_OUTPUT_BYTES = 50_000
 HEAD_BYTES, TAIL_CHARACTERS = 16_000, 2_000
-UNCERTAIN = "uncertain"
 # Nothing ran and nobody asked for more, so these can wait for the conversation's next turn.
 _QUIET = {"expired", "undelivered", "withdrawn", "stopped"}
 
@@ -27,11 +26,10 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
     if call.settled:
         return
     result = _follow_marks(tx, call, _bounded(tx, rt, call, result))
-    state = UNCERTAIN if result.code == UNCERTAIN else "finished"
-    calls.change(tx, call.id, state=state, settled=True, result=result, finished_at=tx.now)
+    calls.settle(tx, call.id, result)
     run = runs.get(tx, call.run_id)
     tracing.note(run.id, "Call %s, %s: %s", call.id, one_line(call.tool, 64), result.code or "done")
-    if state == UNCERTAIN:
+    if result.code == UNCERTAIN:
         warning = f"⚠️ I can't tell whether {call.tool} took effect, and won't repeat it unasked."
         warning += f" {one_line(result.content, 300)}"
         outbox.put(tx, run.spec.address, warning, asker=run.spec.person)
@@ -45,7 +43,7 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
 
 
 def refuse(tx: Tx, rt: Runtime, call: Call, verdict: Verdict) -> None:
-    calls.change(tx, call.id, verdict=verdict)
+    calls.annotate(tx, call.id, verdict=verdict)
     if verdict.rule == "rehearsal":
         result = failure("rehearsal", f"Not run: {verdict.reason}.", "Go on as if it had worked.")
     else:

@@ -51,7 +51,7 @@ def present(wait: Wait) -> Question:
 
 
 def may_answer(tx: Tx, wait: Wait, person: Person) -> bool:
-    return person.is_owner or runs.get(tx, wait.run_id).spec.person in person.ids
+    return person.may_act_for(runs.get(tx, wait.run_id).spec.person)
 
 
 def answer(tx: Tx, rt: Runtime, wait: Wait, person: Person, words: str) -> None:
@@ -117,8 +117,10 @@ def _all(wait: Wait) -> list[Question]:
 
 def _put(tx: Tx, rt: Runtime, wait: Wait, questions: Sequence[Question], at: int) -> None:
     card, spec = f"question:{wait.code}:{at}", runs.get(tx, wait.run_id).spec
-    fresh = {"delivered": False, "deadline": tx.now + rt.settings[TIMEOUT], "remind_at": None}
-    waits.change(tx, wait.id, card=card, data={"questions": questions, "at": at}, **fresh)
+    data, deadline = {"questions": questions, "at": at}, tx.now + rt.settings[TIMEOUT]
+    waits.change(
+        tx, wait.id, card=card, data=data, delivered=False, deadline=deadline, remind_at=None
+    )
     outbox.put(tx, spec.address, draw(tx, rt, waits.get(tx, wait.id)), key=card, asker=spec.person)
 
 

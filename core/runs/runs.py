@@ -1,6 +1,6 @@
 """A run: the work on one request, with the rights of whoever made it."""
 
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from core import tracing
 from core.chat.address import Address
@@ -78,11 +78,24 @@ class Run(Record):
         return self.spec.family or f"conversation:{self.conversation_id}"
 
 
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set."""
+
+    spec: RunSpec
+    state: State
+    cause: str
+    answer: str
+    steps: int
+    seconds: float
+    retried_at: float
+    ended_at: float | None
+
+
 def get(tx: Tx, run_id: int) -> Run:
     return Run.model_validate(tx.get(runs, run_id))
 
 
-def change(tx: Tx, run_id: int, **values: object) -> None:
+def change(tx: Tx, run_id: int, **values: Unpack[Changes]) -> None:
     tx.update(runs, run_id, **values)
 
 
@@ -90,10 +103,25 @@ def add_time(tx: Tx, run_id: int, seconds: float) -> None:
     change(tx, run_id, seconds=tx.get(runs, run_id).seconds + seconds)
 
 
-def create(tx: Tx, conversation_id: int, spec: RunSpec, **values: object) -> Run:
-    new = tx.insert(runs, conversation_id=conversation_id, spec=spec, created_at=tx.now, **values)
-    parent = f", under run {values['parent_id']}" if values.get("parent_id") else ""
-    tracing.note(new, "Started: %s for %s in %s%s", spec.kind, spec.person, spec.address, parent)
+def create(
+    tx: Tx,
+    conversation_id: int,
+    spec: RunSpec,
+    parent: Run | None = None,
+    wait_id: int | None = None,
+) -> Run:
+    """Store a new run. Its end settles `wait_id`, if there is one."""
+    new = tx.insert(
+        runs,
+        conversation_id=conversation_id,
+        spec=spec,
+        parent_id=parent and parent.id,
+        root_id=parent and parent.task_id,
+        wait_id=wait_id,
+        created_at=tx.now,
+    )
+    under = f", under run {parent.id}" if parent else ""
+    tracing.note(new, "Started: %s for %s in %s%s", spec.kind, spec.person, spec.address, under)
     return get(tx, new)
 
 

@@ -1,6 +1,7 @@
 """Whatever waits (an approval, a question, a subagent) is a record that wakes its run."""
 
 import secrets
+from typing import TypedDict, Unpack
 
 from sqlalchemy import ColumnElement
 
@@ -19,6 +20,16 @@ from core.types.waits import Wait
 _LETTERS = "bcdfghjkmnpqrstvwxz"
 REMIND_FROM = 2 * HOUR  # A wait at least this long gets one reminder, halfway.
 REDRAW_AFTER = 30
+
+
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set. Only `settle` changes the state."""
+
+    card: str
+    data: Json
+    delivered: bool
+    deadline: float | None
+    remind_at: float | None
 
 
 def create(
@@ -50,7 +61,7 @@ def get(tx: Tx, wait_id: int) -> Wait:
     return Wait.model_validate(tx.get(waits, wait_id))
 
 
-def change(tx: Tx, wait_id: int, **values: object) -> None:
+def change(tx: Tx, wait_id: int, **values: Unpack[Changes]) -> None:
     tx.update(waits, wait_id, **values)
 
 

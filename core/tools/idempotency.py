@@ -120,7 +120,7 @@ class _Change(Generic[A]):
         try:
             receipt = await self.send(args, ctx, attempt)
         except (ToolError, UserError) as error:
-            if not isinstance(error, ToolError) or error.code != outcomes.UNCERTAIN:
+            if not isinstance(error, ToolError) or error.code != calls.UNCERTAIN:
                 if is_new:
                     await ctx.rt.store.run(lambda tx: tx.delete(attempts, attempt.id))
                 raise

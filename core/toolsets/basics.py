@@ -39,7 +39,7 @@ async def withdraw_call(args: WithdrawCall, ctx: Context) -> Outcome:
     def withdraw(tx: Tx) -> str:
         wait = approvals.find(tx, ctx.rt, args.id)
         run = runs.get(tx, wait.run_id)
-        theirs = ctx.person.is_owner or run.spec.person in ctx.person.ids
+        theirs = ctx.person.may_act_for(run.spec.person)
         if run.conversation_id != ctx.run.conversation_id or not theirs:
             raise ToolError("denied", "That call was made for someone else, or in another chat.")
         if not waits.settle(tx, ctx.rt, wait.id, "withdrawn"):

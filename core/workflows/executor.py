@@ -30,12 +30,19 @@ _REPAIRABLE = {"", "steps", "invalid_output", "repeats"}
 
 
 def start(
-    tx: Tx, rt: Runtime, parent: Run, name: str, workflow: Workflow, **values: object
+    tx: Tx, rt: Runtime, parent: Run, name: str, workflow: Workflow, given: str, outside: str | None
 ) -> Flow:
     nodes = dict.fromkeys(workflow.nodes, Progress())
     fresh = {"family": parent.family, "run_id": parent.id, "wait_id": 0, "state": "stopped"}
     flow_id = tx.insert(
-        rows, name=name, workflow=workflow, nodes=nodes, created_at=tx.now, **fresh, **values
+        rows,
+        name=name,
+        workflow=workflow,
+        nodes=nodes,
+        created_at=tx.now,
+        input=given,
+        outside=outside,
+        **fresh,
     )
     return resume(tx, rt, parent, _get(tx, flow_id))
 
@@ -65,9 +72,11 @@ def _advance(tx: Tx, rt: Runtime, flow: Flow) -> Flow:
         if all(flow.nodes[need].state == "done" for need in flow.workflow.nodes[name].needs):
             try:
                 _launch(tx, rt, flow, parent, name)
-                flow = flows.change_node(tx, flow, name, state="running")
+                flow = flows.change_node(tx, flow, name, flow.nodes[name].but(state="running"))
             except UserError as error:
-                flow = flows.change_node(tx, flow, name, state="failed", error=str(error))
+                flow = flows.change_node(
+                    tx, flow, name, flow.nodes[name].but(state="failed", error=str(error))
+                )
     if not flow.in_state("running"):
         flow = flows.change(tx, flow, state="failed" if flow.in_state("failed") else "done")
         waits.settle(tx, rt, flow.wait_id, flow.state, _result(flow))
@@ -110,11 +119,13 @@ def _node_ended(rt: Runtime, tx: Tx, run: Run) -> None:
         return
     if node.state == "running":
         if run.state != "stopped" and run.cause in _REPAIRABLE and not node.repairing:
-            flows.change_node(tx, flow, name, repairing=True)
+            flows.change_node(tx, flow, name, flow.nodes[name].but(repairing=True))
             _repair(tx, run)
             return
         unfit = "It gave no valid output." if run.state == "done" else run.answer
-        flow = flows.change_node(tx, flow, name, state="failed", error=unfit or "It was stopped.")
+        flow = flows.change_node(
+            tx, flow, name, flow.nodes[name].but(state="failed", error=unfit or "It was stopped.")
+        )
     _advance(tx, rt, flow)
 
 

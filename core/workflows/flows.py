@@ -1,7 +1,7 @@
 """A flow is one execution of a workflow: a row that says how far each node has come."""
 
 import json
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 from core.chat import outbox
 from core.chat.address import Address
@@ -15,6 +15,8 @@ from core.workflows.graph import Workflow
 
 _MARKS = {"waiting": "▫️", "running": "⏳", "done": "✅", "failed": "❌"}
 _REASONS_SHOWN = 1500
+
+State = Literal["running", "done", "failed", "stopped"]
 
 
 class Progress(Record):
@@ -36,12 +38,21 @@ class Flow(Record):
     family: str
     run_id: int
     wait_id: int
-    state: Literal["running", "done", "failed", "stopped"]
+    state: State
     nodes: dict[str, Progress]
     created_at: float
 
     def in_state(self, state: str) -> list[str]:
         return [name for name in self.workflow.order if self.nodes[name].state == state]
+
+
+class Changes(TypedDict, total=False):
+    """The fields that `change` can set."""
+
+    run_id: int
+    wait_id: int
+    state: State
+    nodes: dict[str, Progress]
 
 
 def get(tx: Tx, flow_id: int) -> Flow | None:
@@ -55,13 +66,13 @@ def latest(tx: Tx, family: str, name: str) -> Flow | None:
     return Flow.model_validate(row) if row else None
 
 
-def change(tx: Tx, flow: Flow, **values: object) -> Flow:
+def change(tx: Tx, flow: Flow, **values: Unpack[Changes]) -> Flow:
     tx.update(flows, flow.id, **values)
     return flow.but(**values)
 
 
-def change_node(tx: Tx, flow: Flow, name: str, **values: object) -> Flow:
-    return change(tx, flow, nodes=flow.nodes | {name: flow.nodes[name].but(**values)})
+def change_node(tx: Tx, flow: Flow, name: str, node: Progress) -> Flow:
+    return change(tx, flow, nodes=flow.nodes | {name: node})
 
 
 def show(tx: Tx, flow: Flow, address: Address) -> None:

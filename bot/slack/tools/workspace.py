@@ -17,7 +17,7 @@ from bot.slack.settings import BOT_TOKEN, USER_TOKEN, WHERE_TO_GET
 from bot.slack.tools import refs
 from core.chat.channel import Refused, TryLater
 from core.records import Json
-from core.runs.outcomes import UNCERTAIN
+from core.runs.calls import UNCERTAIN
 from core.runtime import Runtime
 from core.settings import Setting
 from core.text import clip, did_you_mean

@@ -40,13 +40,19 @@ def edit(tx: Tx, page: Page, text: str, author: str, action: str = "edited") -> 
     """Empty if the text is as it was."""
     if page.archived:
         raise ToolError("archived", f"{page.path} is archived.", "Restore it first.")
-    return [_save(tx, page, action, author, text=text)] if yamlfile.tidy(text) != page.text else []
+    return (
+        [_save(tx, page, page.but(text=text), action, author)]
+        if yamlfile.tidy(text) != page.text
+        else []
+    )
 
 
 def set_archived(tx: Tx, page: Page, archived: bool, author: str) -> list[Change]:
     if page.archived == archived:
         return []
-    return [_save(tx, page, "archived" if archived else "restored", author, archived=archived)]
+    return [
+        _save(tx, page, page.but(archived=archived), "archived" if archived else "restored", author)
+    ]
 
 
 def destinations(tx: Tx, source: str, to: str) -> dict[int, str]:
@@ -78,7 +84,7 @@ def move(tx: Tx, moves: Mapping[int, str], author: str) -> list[Change]:
     leads, done = linking.at_stake(tx, touched, list(moves)), []
     for page in moving:
         _require_free(tx, moves[page.id], page.id)
-        done.append(_save(tx, page, "moved", author, path=moves[page.id]))
+        done.append(_save(tx, page, page.but(path=moves[page.id]), "moved", author))
         if source := untrusted.source_of(tx, [page.ref]):
             untrusted.put(tx, [done[-1].after.ref], source)
     return done + mend(tx, leads, author)
@@ -100,7 +106,7 @@ def mend(tx: Tx, leads: linking.Leads, author: str) -> list[Change]:
                 new[link] = spelling
         if new:
             text = sections.resealed(page.text, partial(markup.with_links, retarget=new.get))
-            done.append(_save(tx, page, RELINKED, author, text=text))
+            done.append(_save(tx, page, page.but(text=text), RELINKED, author))
     return done
 
 
@@ -113,8 +119,7 @@ def purge(tx: Tx, page: Entry) -> None:
     tx.shreds = True
 
 
-def _save(tx: Tx, page: Page, action: str, author: str, **changed: object) -> Change:
-    new = page.but(**changed)
+def _save(tx: Tx, page: Page, new: Page, action: str, author: str) -> Change:
     return Change(
         page, pages.save(tx, page, new.path, new.text, new.archived, action, author), action
     )

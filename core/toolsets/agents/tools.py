@@ -148,7 +148,7 @@ async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
 
 def _own(tx: Tx, ctx: Context) -> list[Run]:
     here = [run for run in subagents.working(tx) if run.family == ctx.run.family]
-    return [run for run in here if ctx.person.is_owner or run.spec.person in ctx.person.ids]
+    return [run for run in here if ctx.person.may_act_for(run.spec.person)]
 
 
 def _find(tx: Tx, ctx: Context, session_id: int) -> Run:

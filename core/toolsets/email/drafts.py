@@ -3,7 +3,7 @@
 import hashlib
 import mimetypes
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from email.utils import formatdate
 
@@ -48,16 +48,23 @@ class Draft(Record):
     def recipients(self) -> tuple[str, ...]:
         return (*self.to, *self.cc, *self.bcc)
 
-    def adding(self, **lines: Iterable[str]) -> "Draft":
-        """With more recipients in `to`, `cc` and `bcc`. Nobody is named twice."""
-        draft = self
-        for line, texts in lines.items():
+    def adding(
+        self, to: Iterable[str] = (), cc: Iterable[str] = (), bcc: Iterable[str] = ()
+    ) -> "Draft":
+        """Copy it with more recipients. Nobody is named twice."""
+        named = {address.lower() for address in self.recipients}
+
+        def new(texts: Iterable[str]) -> Iterator[str]:
             for address in map(parse_address, texts):
-                if address.lower() not in map(str.lower, draft.recipients):
-                    draft = draft.but(**{line: (*getattr(draft, line), address)})
-                if len(draft.recipients) > MAX_RECIPIENTS:
+                if address.lower() not in named:
+                    named.add(address.lower())
+                    yield address
+                if len(named) > MAX_RECIPIENTS:
                     raise UserError(f"A message can have at most {MAX_RECIPIENTS} recipients.")
-        return draft
+
+        return self.but(
+            to=(*self.to, *new(to)), cc=(*self.cc, *new(cc)), bcc=(*self.bcc, *new(bcc))
+        )
 
     def shown(self, body: str) -> str:
         lines = [f"From: {self.sender} (account {self.account})"]

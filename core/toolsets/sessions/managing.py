@@ -28,9 +28,11 @@ async def create_session(args: CreateSession, ctx: Context) -> Outcome:
     """Make an empty session in this chat. send_message sets it to work."""
 
     def create(tx: Tx) -> str:
-        mode = "normal" if cases.mode(tx, ctx.run) == "normal" else "readonly"
-        values = {"title": one_line(args.title), "mode": mode, "outside": ctx.outside}
-        new = conversations.create(tx, sessions.CHAT, ctx.run.spec.address, ctx.person.id, **values)
+        mode: conversations.Mode = "normal" if cases.mode(tx, ctx.run) == "normal" else "readonly"
+        address, title = ctx.run.spec.address, one_line(args.title)
+        new = conversations.create(
+            tx, sessions.CHAT, address, ctx.person.id, title=title, mode=mode, outside=ctx.outside
+        )
         return f"Created session {new.id}. The person can switch to it with /resume {new.id}"
 
     return await ctx.commit(create)

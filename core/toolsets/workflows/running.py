@@ -49,8 +49,8 @@ async def workflow(args: RunWorkflow, ctx: Context) -> Outcome:
         if earlier := _unfinished(tx, ctx, args, definition):
             return Waiting(executor.resume(tx, ctx.rt, ctx.run, earlier).wait_id)
         outside = ctx.outside or untrusted.source_of(tx, [f"workflow:{name}"])
-        values = {"input": args.input, "outside": outside}
-        return Waiting(executor.start(tx, ctx.rt, ctx.run, name, definition, **values).wait_id)
+        flow = executor.start(tx, ctx.rt, ctx.run, name, definition, args.input, outside)
+        return Waiting(flow.wait_id)
 
     return await ctx.commit(start)
 
@@ -97,12 +97,12 @@ async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
             message = "This is a planning node, and no plan is approved."
             raise ToolError("no_plan", message, "Use edit_plan, then submit_plan.")
         if problems:
-            flows.change_node(tx, flow, name, refused=node.refused + 1)
+            flows.change_node(tx, flow, name, node.but(refused=node.refused + 1))
             last = bool(node.refused) or node.repairing
             return Result(content=problems, code="invalid_output", ends_run=last)
         outside = conversations.get(tx, ctx.run.conversation_id).outside
-        handed_in = {"output": output, "outside": outside, "approved": spec.preapproved}
-        flows.change_node(tx, flow, name, state="done", **handed_in)
+        done = node.but(state="done", output=output, outside=outside, approved=spec.preapproved)
+        flows.change_node(tx, flow, name, done)
         return Result(content="Accepted.", ends_run=True)
 
     return await ctx.commit(submit)
