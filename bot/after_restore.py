@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from bot.health.alerts import OUTAGES
-from bot.slack.catchup import READ_UNTIL
+from bot.platforms import PLATFORMS
 from core.runs import calls, inbox, lifecycle, outcomes, waits
 from core.runtime import Runtime
 from core.store import state
@@ -50,9 +50,10 @@ def end_the_past(tx: Tx, rt: Runtime) -> Ended:
     # Not even edits: a card that was approved since must not come to say that it expired.
     tx.delete(outbox, unsent & outbox.c.ref.is_(None))
     tx.update(outbox, unsent, state="sent", parts_sent=0)
-    # Or Slack's history and the mailboxes would be read again from the time of the backup,
+    # Or the chats' history and the mailboxes would be read again from the time of the backup,
     # and an outage of those days would get its all-clear.
-    for key in (READ_UNTIL, mail.MARKS, OUTAGES):
+    cursors = [key for platform in PLATFORMS.values() for key in platform.cursors]
+    for key in (*cursors, mail.MARKS, OUTAGES):
         state.put(tx, key, None)
     items = tx.delete(queue_items, queue_items.c.expires_at > tx.now)
     return Ended(cards, uncertain, replies, unanswered, missed, items)

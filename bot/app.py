@@ -8,42 +8,27 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
-import jobs
-from bot import slack, telegram
 from bot.delivery.courier import Courier
 from bot.desk import FrontDesk
-from bot.health import alerts, lease, logs, metrics, watchdog
-from bot.health.outage import Outages
-from bot.slack import tools as slack_tools
-from bot.slack.settings import APP_TOKEN, BOT_TOKEN
-from core import retention
+from bot.features import features
+from bot.health import lease
+from bot.platforms import PLATFORMS
 from core.agent.engine import Engine
-from core.chat import outbox, people
 from core.chat.channel import Channel
 from core.errors import UserError
-from core.extensions import agents
-from core.extensions.python_tools import loading as python_tools
 from core.extensions.reloading import Reloader
-from core.gate import approvals
-from core.models import client
-from core.modules import modules_in
-from core.runs import runs, waits
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
-from core.settings import HOME, HOST_TOOLS, TIMEZONE, Settings
+from core.settings import HOME, Settings
 from core.store import state
-from core.workflows import library as workflows
-from jobs import agent_schedules
 
 log = logging.getLogger(__name__)
 
-PLATFORMS = (telegram, slack)
 POLL_SECONDS = 1
 RESTART_SECONDS = 5
 HEALTH = "health"
@@ -54,38 +39,19 @@ class App:
 
     def __init__(self, settings: Settings) -> None:
         self.rt = rt = Runtime(settings)
-        settings.declare(HOME, TIMEZONE, HOST_TOOLS, logs.LEVEL, people.OWNERS, people.MEMBERS)
-        settings.declare(approvals.CHATS, approvals.TIMEOUT, runs.MAX_STEPS)
-        settings.declare(metrics.PORT, watchdog.PING_URL)
-        for platform in PLATFORMS:
-            settings.declare(*platform.SETTINGS)
-        client.install(rt)
-        jobs.install(rt)
-        slack_tools.install(rt)
-        rt.shared(Hooks).waits[approvals.KIND] = approvals.APPROVAL
-        rt.shared(Hooks).delivered.append(partial(waits.card_delivered, rt))
-        rt.shared(Hooks).sweepers.append(outbox.sweep)
-        rt.shared(Hooks).workers.append(partial(retention.keep_house, rt))
-        rt.shared(Hooks).workers.append(rt.shared(Reloader).tell_owners)
-        for module in [*modules_in("core.toolsets"), *modules_in("bot.commands")]:
-            if hasattr(module, "install"):
-                module.install(rt)
-        python_tools.install(rt)
-        agents.install(rt)
-        rt.shared(Hooks).reloaders.append(partial(asyncio.to_thread, workflows.problems, rt))
-        agent_schedules.install(rt)
+        for feature in features():
+            feature.install(rt)
         self.desk = FrontDesk(rt)
         if problems := settings.problems():
             raise UserError("\n".join(problems))
 
     @property
     def has_bot_token(self) -> bool:
-        tokens = (telegram.TOKEN, BOT_TOKEN, APP_TOKEN)
-        return any(self.rt.settings[token] for token in tokens)
+        return any(platform.has_token(self.rt.settings) for platform in PLATFORMS.values())
 
-    def platforms(self) -> list[Channel[Any]]:
-        """The chat platforms that have tokens."""
-        return list(filter(None, [platform.connect(self.rt) for platform in PLATFORMS]))
+    def channels(self) -> list[Channel[Any]]:
+        """Make a channel for each platform that has its tokens."""
+        return list(filter(None, [platform.connect(self.rt) for platform in PLATFORMS.values()]))
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Runtime]:
@@ -106,7 +72,6 @@ class App:
     async def serve(self, channels: Sequence[Channel[Any]]) -> None:
         """Be the bot until cancelled. The caller holds the lock that makes it the only one."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(Outages(self.rt).run())
             for channel in channels:
                 self.rt.channels[channel.name] = channel
                 self.rt.cleanup.push_async_callback(channel.close)
@@ -114,8 +79,8 @@ class App:
             listening = [group.create_task(self._listen(channel)) for channel in channels]
             group.create_task(self._drive())
             group.create_task(self._store_health())
-            for watch in (alerts.watch, metrics.serve, watchdog.feed_systemd, watchdog.ping):
-                group.create_task(watch(self.rt))
+            for monitor in self.rt.shared(Hooks).monitors:
+                group.create_task(monitor())
             refusals = await asyncio.gather(*listening)
             if refusals:
                 raise UserError("\n".join(refusals))
@@ -176,7 +141,7 @@ def explained(home: Path) -> Iterator[None]:
     try:
         yield
     except Exception as raised:
-        if not isinstance(error := alone(raised), DBAPIError | sqlite3.Error):
+        if not isinstance(error := unwrap_group(raised), DBAPIError | sqlite3.Error):
             raise
         cause = _cause(error)
         if "malformed" in cause or "not a database" in cause:
@@ -190,7 +155,7 @@ def explained(home: Path) -> Iterator[None]:
         ) from None
 
 
-def alone(error: Exception) -> Exception:
+def unwrap_group(error: Exception) -> Exception:
     """Task groups wrap even a single error, which hides it from whoever would explain it."""
     while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]

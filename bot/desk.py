@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy.exc import OperationalError
 
-from bot.commands.command import Command, Later, Replace, Reply, Request
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from core.chat import chats, flood, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
@@ -15,7 +15,6 @@ from core.chat.people import Person
 from core.chat.posts import Post
 from core.errors import UserError
 from core.extensions import agents
-from core.modules import modules_in
 from core.runs import conversations, inbox, questions
 from core.runs.hooks import FAULT, Hooks, contained
 from core.runs.inbox import Entry
@@ -32,8 +31,6 @@ MAX_MESSAGE_CHARACTERS = 100_000
 MAX_QUEUED = 100
 MAX_TOAST = 190
 REMEMBER_RECEIVED = 30 * DAY
-# These lead the menu and /help, since a phone shows only a few lines of either.
-EVERYDAY = ("new", "stop", "inbox", "status", "jobs", "retry", "undo", "usage", "model", "help")
 EDITED = "I don't act on edits. Send the correction as a new message."
 _COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+(.*))?", re.DOTALL)
 
@@ -41,10 +38,7 @@ _COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+(.*))?", re.DOTALL)
 class FrontDesk:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
-        found = (c for m in modules_in("bot.commands") for c in getattr(m, "COMMANDS", ()))
-        self.commands: dict[str, Command] = {c.name: c for c in sorted(found, key=_place)}
-        rt.settings.declare(flood.PER_MINUTE)
-        rt.shared(Hooks).sweepers.append(_forget_old_keys)
+        self.commands = rt.shared(Commands).by_name
 
     async def receive(self, *messages: Incoming) -> None:
         await self._rt.store.run(self._receive_all, messages)
@@ -104,7 +98,7 @@ class FrontDesk:
             words = f"{command.as_caption} {typed[2] or ''}".strip()
             _queue(tx, self._rt, replace(message, text=words), address, person)
         elif typed and command:
-            request = Request(tx, self._rt, person, address, typed[2] or "", None, self.commands)
+            request = Request(tx, self._rt, person, address, typed[2] or "", None)
             self._reply(request, command, self._run(request, command))
         elif typed:
             hint = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
@@ -121,7 +115,7 @@ class FrontDesk:
             return ""
         address, command = chats.resolve(tx, pressed.address), self.commands[name]
         person = people.meet(tx, self._rt.settings, press.sender, press.name, address)
-        request = Request(tx, self._rt, person, address, args, pressed.post_id, self.commands)
+        request = Request(tx, self._rt, person, address, args, pressed.post_id)
         reply = self._run(request, command)
         if isinstance(reply, str) and len(reply) <= MAX_TOAST:
             return self._rt.settings.secrets.mask(reply)
@@ -153,7 +147,7 @@ class FrontDesk:
 
     def _direct_request(self, tx: Tx, sender: str, args: str) -> Request:
         person = people.find(tx, self._rt.settings, sender)
-        return Request(tx, self._rt, person, Address.parse(sender), args, None, self.commands)
+        return Request(tx, self._rt, person, Address.parse(sender), args, None)
 
     def _run(self, request: Request, command: Command) -> Reply:
         if command.who != "anyone" and not request.person.role:
@@ -188,10 +182,6 @@ class FrontDesk:
         except Exception as error:  # noqa: BLE001
             reply = _explain(error)
         await self._rt.store.run(outbox.put, address, reply, asker=asker)
-
-
-def _place(command: Command) -> tuple[int, str]:
-    return (*EVERYDAY, command.name).index(command.name), command.name
 
 
 def _has_files(message: Incoming) -> bool:
@@ -255,3 +245,8 @@ def _is_new(tx: Tx, key: str) -> bool:
 
 def _forget_old_keys(tx: Tx) -> None:
     tx.delete(received, received.c.at < tx.now - REMEMBER_RECEIVED)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(people.OWNERS, people.MEMBERS, flood.PER_MINUTE)
+    rt.shared(Hooks).sweepers.append(_forget_old_keys)

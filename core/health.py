@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Literal
 
 log = logging.getLogger(__name__)
 
@@ -33,3 +35,15 @@ class Health:
             log.warning("%s is down: %s", service, cause)
             since = before.since if before and before.problem else time.time()
             self.services = self.services | {service: Condition(cause, since)}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `sayso doctor`. The fields are public, since `--json` prints them."""
+
+    state: Literal["ok", "warning", "failed", "skipped"]
+    check: str
+    detail: str
+
+
+Findings = AsyncIterator[Finding]

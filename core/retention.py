@@ -1,4 +1,7 @@
-"""Removing files and rows that nothing will read again. Features sweep their own tables."""
+"""The hourly clean-up, which removes files and rows that nothing will read again.
+
+A feature cleans its own tables by adding to the `sweepers` hook.
+"""
 
 import asyncio
 import itertools
@@ -10,11 +13,14 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Table, Text, cast, select
 
+from core.chat.outbox import sweep as sweep_outbox
 from core.files import paths, uploads
+from core.runs.hooks import Hooks, contained
 from core.runtime import Runtime
 from core.store.backend import BACKUPS
 from core.store.db import Tx
@@ -26,6 +32,7 @@ from core.times import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
+TASK = "Removing what has expired"
 KEEP = 30 * DAY
 KEEP_LONG = 90 * DAY
 KEEP_WHEN_FULL = DAY
@@ -35,23 +42,34 @@ MAX_LOOKED_AT = 200_000  # Files, for one folder in one round.
 _TEMPORARY = re.compile(r"\.sayso-\w+\.tmp")
 
 
-async def keep_house(rt: Runtime) -> None:
-    """A worker. The first round is not at the start, when people are waiting."""
-    poll, last = asyncio.Event(), time.time() - HOUR + 2 * MINUTE
+def install(rt: Runtime) -> None:
+    rt.settings.declare(uploads.RETENTION)
+    rt.shared(Hooks).sweepers.append(sweep_outbox)
+    rt.shared(Hooks).workers.append(partial(_sweep_hourly, rt))
+
+
+async def _sweep_hourly(rt: Runtime) -> None:
+    """Sweep once an hour by the wall clock, but not at the start, when people are waiting."""
+    poll, last = asyncio.Event(), time.time() - HOUR + MINUTE
     with rt.store.listening("poll", lambda _: poll.set()):
         while await poll.wait():
             poll.clear()
             if abs(time.time() - last) >= HOUR:
                 last = time.time()
-                await asyncio.wait([rt.spawn(sweep(rt), "Removing what has expired")])
+                await asyncio.wait([rt.spawn(sweep(rt), TASK)])
 
 
 async def sweep(rt: Runtime) -> None:
+    """Clean up once: the features' tables, then the core's, then files."""
+    for sweeper in rt.shared(Hooks).sweepers:
+        await rt.store.run_light(contained, sweeper)
     for table, expired in _expired_rows(time.time()).items():
         for _ in range(MAX_BATCHES):
             if await rt.store.run_light(_delete_some, table, expired) < BATCH:
                 break
     await _sweep_files(rt, KEEP)
+    if keep := rt.settings[uploads.RETENTION]:
+        await _sweep_uploads(rt, keep)
 
 
 async def make_room(rt: Runtime) -> None:
@@ -104,6 +122,21 @@ async def _sweep_files(rt: Runtime, keep_artifacts: float) -> None:
     await asyncio.to_thread(_remove_files, rt, in_use, keep_artifacts)
 
 
+async def _sweep_uploads(rt: Runtime, keep: float) -> None:
+    """Remove the files that people sent, once they have gone unchanged for `keep` seconds."""
+    in_use, sent = await rt.store.run_light(lambda tx: (_in_use(tx), uploads.recorded(tx)))
+
+    def remove() -> list[str]:
+        removed, workspace = [], paths.folders(rt)[0]
+        for path, folder in _older(workspace / uploads.FOLDER, time.time() - keep):
+            name = str(path.relative_to(workspace))
+            if name in sent and name not in in_use and _unlink(path, folder):
+                removed.append(name)
+        return removed
+
+    await rt.store.run_light(uploads.forget, await asyncio.to_thread(remove))
+
+
 def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> None:
     now = time.time()
     artifacts = set(re.findall("[0-9a-f]{16}", in_use))
@@ -140,8 +173,10 @@ def _older(
                     yield folder / name, descriptor
 
 
-def _unlink(path: Path, folder: int) -> None:
+def _unlink(path: Path, folder: int) -> bool:
     try:
         os.unlink(path.name, dir_fd=folder)
     except OSError as error:
         log.warning("%s has expired, but cannot be removed: %s", path, error.strerror)
+        return False
+    return True

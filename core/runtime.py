@@ -16,7 +16,7 @@ from core import tls
 from core.chat.channel import Channel, Live
 from core.errors import UserError
 from core.health import Health
-from core.settings import HOME, Settings
+from core.settings import HOME, TIMEZONE, Settings
 from core.store.artifacts import Artifacts
 from core.store.backend import locate
 from core.store.store import Store
@@ -35,6 +35,7 @@ CODE = Path(core.__file__).resolve().parents[1]  # The folder that holds Sayso's
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        settings.declare(HOME, TIMEZONE)
         self.home = settings[HOME]
         self.workspace = self.home / "workspace"
         self.store = Store(locate(settings), settings.secrets)

@@ -44,6 +44,6 @@ def install(rt: Runtime) -> None:
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)
     hooks.delivered.append(delivery.delivered)
     hooks.heard.append(triggers.heard)
-    hooks.stoppers.append(loops.stop)
+    hooks.on_stop.append(loops.stop)
     hooks.pending += [notifications.requests, managing.pending, views.paused]
     hooks.sweepers += [stored.sweep, partial(retention.sweep, rt)]

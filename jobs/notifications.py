@@ -2,13 +2,14 @@
 
 import re
 from datetime import datetime, time, timedelta
-from typing import Literal
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import CoreSchema, core_schema
 from sqlalchemy import func, select
 
-from core.chat import chats, outbox, people
+from core.chat import chats, ids, outbox, people
 from core.chat.address import Address
 from core.chat.people import Person
 from core.chat.posts import Button, Pending, Post, markdown, note, say
@@ -48,9 +49,16 @@ QUIET_HOURS = Setting(
 )
 
 
+def _platform_names(_source: object, _handler: object) -> CoreSchema:
+    return core_schema.literal_schema(list(ids.FORMATS))
+
+
+PlatformName = Annotated[str, GetPydanticSchema(_platform_names)]
+
+
 class Notify(Input):
     text: str = Field(min_length=1, max_length=3000)
-    channel: Literal["telegram", "slack"] | None = Field(None, description="Default: this chat")
+    channel: PlatformName | None = Field(None, description="Default: this chat")
     urgent: bool = Field(False, description="Even in quiet hours")
 
 
@@ -76,7 +84,7 @@ def _route(tx: Tx, args: Notify, ctx: Context) -> list[Address]:
     first_on = {address.channel: address for address in reversed([*map(Address.parse, owners)])}
     order = sorted(first_on, key=lambda name: (not _is_up(ctx.rt, name), name != args.channel))
     if not order:
-        raise ToolError("unavailable", "No owner is on Telegram or Slack. Set SAYSO_OWNERS.")
+        raise ToolError("unavailable", "No owner is on a chat platform. Set SAYSO_OWNERS.")
     return [first_on[name] for name in order]
 
 

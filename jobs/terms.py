@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from core.chat import chats, people
 from core.chat.address import Address
+from core.chat.ids import parse_chat
 from core.errors import UserError
 from core.extensions import agents
 from core.files import paths
@@ -210,7 +211,7 @@ def _schedule(tx: Tx, given: Definition, zone: ZoneInfo, old: Plan | None) -> Sc
 
 def _destination(text: str) -> Address:
     is_terminal = text.startswith(f"{people.TERMINAL}:")
-    return Address.parse(text) if is_terminal else people.parse_chat(text.replace(" ", ""))
+    return Address.parse(text) if is_terminal else parse_chat(text.replace(" ", ""))
 
 
 def _duration(text: str) -> float | None:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from core.chat import people
 from core.chat.address import Address
+from core.chat.ids import parse_identity
 from core.errors import BadFile, Problem, UserError
 from core.formats.yamlfile import Document
 from core.runs.runs import RunSpec
@@ -63,7 +64,7 @@ def load(tx: Tx, rt: Runtime, document: Document) -> list[str]:
 
 def _person(tx: Tx, rt: Runtime, entry: Entry) -> str:
     if entry.person and entry.person != people.LOCAL:
-        return people.parse_identity(entry.person.replace(" ", ""))
+        return parse_identity(entry.person.replace(" ", ""))
     return entry.person or next(iter(people.owners(tx, rt.settings)), people.LOCAL)
 
 

@@ -14,6 +14,7 @@ import time_machine
 from sqlalchemy import bindparam, create_engine, select
 
 from bot.app import App
+from core import retention
 from core.runs import calls
 from core.settings import Settings
 from core.store import schema
@@ -107,7 +108,7 @@ class World:
 
         async def serve():
             async with self.app.opened():
-                channels = self.app.platforms()
+                channels = self.app.channels()
                 opened.set()
                 await self.app.serve(channels)
 
@@ -219,7 +220,7 @@ class World:
             await self.settled()
 
     def _is_busy(self):
-        return any(task.get_name() == "A command" for task in asyncio.all_tasks())
+        return any(task.get_name() in ("A command", retention.TASK) for task in asyncio.all_tasks())
 
     async def _connected(self):
         if self.env["TELEGRAM_BOT_TOKEN"]:

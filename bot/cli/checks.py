@@ -3,18 +3,16 @@
 import asyncio
 import shutil
 import time
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import Callable
 from email.utils import parsedate_to_datetime
-from typing import Literal
 
-from bot import slack, telegram
-from bot.slack import settings as slack_settings
+from bot.platform import Platform
+from bot.platforms import PLATFORMS
 from core.chat import people
-from core.chat.channel import DeliveryError
 from core.errors import UserError
 from core.extensions.reloading import Reloader
 from core.files import uploads
+from core.health import Finding, Findings
 from core.models import client, providers
 from core.runtime import Runtime
 from core.settings import TIMEZONE
@@ -29,61 +27,15 @@ MAX_DRIFT_SECONDS = 30
 LOW_DISK = 2**30
 
 
-@dataclass(frozen=True)
-class Finding:
-    """The fields are public: `sayso doctor --json` prints them."""
-
-    state: Literal["ok", "warning", "failed", "skipped"]
-    check: str
-    detail: str
-
-
-Findings = AsyncIterator[Finding]
 Check = Callable[[Runtime], Findings]
 
 
-async def telegram_bot(rt: Runtime) -> Findings:
-    if not (token := rt.settings[telegram.TOKEN]):
-        yield Finding("skipped", "Telegram", "Not set up. `sayso setup` connects it.")
+async def platform(chosen: Platform, rt: Runtime) -> Findings:
+    if not chosen.has_token(rt.settings):
+        yield Finding("skipped", chosen.title, "Not set up. `sayso setup` connects it.")
         return
-    yield Finding("ok", "Telegram", await telegram.check(rt))
-    from bot.telegram.api import Api
-
-    api = Api(token, rt.settings[telegram.API_URL])
-    try:
-        me = await api.call("getMe")
-    except DeliveryError as error:
-        raise UserError(f"{error}. Try again in a minute.") from None
-    finally:
-        await api.close()
-    if me.get("can_read_all_group_messages"):
-        yield Finding("ok", "Telegram privacy mode", "Off, so mentions in groups arrive.")
-    else:
-        advice = (
-            "On, so plain mentions in groups do not arrive. Direct chats work. Make the bot an "
-            "admin there, or send /setprivacy to @BotFather, choose Disable, and add the bot again."
-        )
-        yield Finding("warning", "Telegram privacy mode", advice)
-
-
-async def slack_app(rt: Runtime) -> Findings:
-    if not slack_settings.tokens(rt.settings):
-        yield Finding("skipped", "Slack", "Not set up. `sayso setup` connects it.")
-        return
-    yield Finding("ok", "Slack", f"@{await slack.check(rt)}, with both tokens")
-    from bot.slack import scopes
-
-    if missing := await scopes.missing(rt.settings):
-        advice = (
-            f"The app lacks {', '.join(missing)}. Add that under OAuth & Permissions at "
-            "https://api.slack.com/apps, and reinstall the app in your workspace."
-        )
-        yield Finding("failed", "Slack scopes", advice)
-    elif missing is None:
-        advice = "Slack did not list them. Compare the app with deploy/slack-manifest.yaml."
-        yield Finding("warning", "Slack scopes", advice)
-    else:
-        yield Finding("ok", "Slack scopes", f"All {len(scopes.NEEDED)} are granted.")
+    async for finding in chosen.diagnose(rt):
+        yield finding
 
 
 async def models(rt: Runtime) -> Findings:
@@ -146,8 +98,7 @@ async def clock(rt: Runtime) -> Findings:
 
     settings = rt.settings
     now = f"{show_time(time.time(), settings[TIMEZONE])} ({settings[TIMEZONE]})"
-    urls = {telegram.TOKEN: telegram.API_URL, slack_settings.BOT_TOKEN: slack_settings.API_URL}
-    for url in [settings[url] for token, url in urls.items() if settings[token]]:
+    for url in [settings[p.api_url] for p in PLATFORMS.values() if settings[p.tokens[0]]]:
         try:
             response = await rt.http.head(url, timeout=10)
             ahead = time.time() - parsedate_to_datetime(response.headers["date"]).timestamp()

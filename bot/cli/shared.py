@@ -18,7 +18,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from bot.app import App, alone
+from bot.app import App, unwrap_group
 from bot.cli import envfile
 from bot.health import logs
 from core.errors import Problem
@@ -79,7 +79,7 @@ def run_async(
         try:
             return await task
         except ExceptionGroup as group:
-            error = alone(group)
+            error = unwrap_group(group)
         raise error
 
     try:

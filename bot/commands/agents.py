@@ -1,12 +1,13 @@
 """`/agent`."""
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat import chats
 from core.chat.posts import Button, note, say, title
 from core.errors import UserError
 from core.extensions import agents
 from core.extensions.agents import DEFAULT, Agents
 from core.runs.runs import RunSpec
+from core.runtime import Runtime
 from core.text import one_line
 
 MAX_LISTED = 20
@@ -37,4 +38,7 @@ def agent(request: Request) -> Reply:
     return Replace(post.but(buttons=rows if request.person.is_owner else ()))
 
 
-COMMANDS = [Command("agent", "Show or change this chat's agent", agent, "[name|default]")]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("agent", "Show or change this chat's agent", agent, "[name|default]")
+    )

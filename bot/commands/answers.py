@@ -1,10 +1,11 @@
 """Answering questions by button, or from another chat."""
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.chat import outbox
 from core.chat.posts import note
 from core.errors import UserError
 from core.runs import questions, runs, waits
+from core.runtime import Runtime
 from core.types.waits import Wait
 
 MAX_LISTED = 10
@@ -62,7 +63,8 @@ def _open(request: Request, code: str) -> Wait:
     return wait
 
 
-COMMANDS = [
-    Command("answer", "Show or answer open questions", answer, "[ID TEXT]", private=True),
-    Command("choose", "", choose),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("answer", "Show or answer open questions", answer, "[ID TEXT]", private=True),
+        Command("choose", "", choose),
+    )

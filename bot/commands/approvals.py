@@ -1,11 +1,11 @@
 """Deciding on cards."""
 
-from bot.commands import direct, inbox
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request, direct, inbox
 from core.chat import outbox
 from core.errors import UserError
 from core.gate import approvals, cards
 from core.runs import calls, conversations, lifecycle, runs, waits
+from core.runtime import Runtime
 from core.toolsets.mcp import requests
 from core.types.waits import Wait
 
@@ -84,10 +84,11 @@ def _decide(request: Request, chosen: list[Wait], state: str, note: str = "") ->
     return f"Too late. {cards.decision(tx, rt, chosen[0])}"
 
 
-COMMANDS = [
-    Command("approve", "Approve a waiting call", approve, "ID", who="owner"),
-    Command("reject", "Reject a waiting call", reject, "ID [reason]", who="owner"),
-    Command("allow", "Approve, and allow calls like it", allow, "task|always ID", who="owner"),
-    Command("again", "", again),
-    Command("pending", "Show what waits for approval", pending, private=True),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("approve", "Approve a waiting call", approve, "ID", who="owner"),
+        Command("reject", "Reject a waiting call", reject, "ID [reason]", who="owner"),
+        Command("allow", "Approve, and allow calls like it", allow, "task|always ID", who="owner"),
+        Command("again", "", again),
+        Command("pending", "Show what waits for approval", pending, private=True),
+    )

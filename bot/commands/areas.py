@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from bot.commands.jobs import screen, through_the_gate
 from core.chat.posts import Block, Button, Post, code, markdown, note, say, text, title
 from core.errors import UserError
 from core.extensions import agents
 from core.runs.runs import RunSpec
+from core.runtime import Runtime
 from core.settings import parse_list
 from core.text import clip, count, one_line
 from jobs import delivery, runner, stored, views
@@ -184,4 +185,9 @@ _ACTIONS: dict[str, Callable[[Request, Job, str], Reply]] = {
     "erase": _erase,
 }
 _USAGE = "[add NAME: WHAT TO WATCH | NAME | help]"
-COMMANDS = [Command("areas", "Have me look after something", areas, _USAGE, "owner", private=True)]
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("areas", "Have me look after something", areas, _USAGE, "owner", private=True)
+    )

@@ -4,7 +4,7 @@ import json
 
 from sqlalchemy import select
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.chat import people
 from core.chat.address import Address
 from core.chat.posts import Block, code, note, say, text, title
@@ -12,6 +12,7 @@ from core.gate import audit
 from core.gate.audit import Line
 from core.memory import privacy
 from core.runs import calls
+from core.runtime import Runtime
 from core.store.tables.agent import calls as call_rows
 from core.store.tables.agent import conversations
 from core.text import clip, one_line, visible
@@ -93,7 +94,10 @@ def _facts(request: Request, line: Line) -> str:
     return " · ".join(filter(None, facts))
 
 
-COMMANDS = [
-    Command("audit", "List the latest calls", show_audit, "[COUNT] [TOOL]", "owner", private=True),
-    Command("why", "Explain the last verdict", why, private=True),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command(
+            "audit", "List the latest calls", show_audit, "[COUNT] [TOOL]", "owner", private=True
+        ),
+        Command("why", "Explain the last verdict", why, private=True),
+    )

@@ -1,12 +1,13 @@
 """Steering a conversation."""
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.agent import attachments, handover
 from core.errors import UserError
 from core.runs import conversations, inbox, lifecycle, runs
 from core.runs.hooks import Hooks
 from core.runs.inbox import Entry
 from core.runs.runs import Run
+from core.runtime import Runtime
 
 STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
 _MODES: dict[conversations.Mode, str] = {
@@ -41,7 +42,7 @@ def _end_work(request: Request, live: list[Run]) -> bool:
     theirs = [run for run in live if _may_steer(request, run)]
     for run in theirs:
         lifecycle.stop(tx, request.rt, run.id, person.id)
-    ended = [end(tx, here, person) for end in request.rt.shared(Hooks).stoppers]
+    ended = [end(tx, here, person) for end in request.rt.shared(Hooks).on_stop]
     moved = handover.stop(tx, request.rt, here, person)
     return bool(theirs or reading or moved or any(ended))
 
@@ -92,9 +93,10 @@ def _may_steer(request: Request, run: Run) -> bool:
     return request.person.may_act_for(run.spec.person)
 
 
-COMMANDS = [
-    Command("stop", "Stop the present work and withdraw its cards", stop),
-    Command("new", "Start a new conversation", new),
-    Command("retry", "Try the last request again", retry),
-    Command("mode", "Allow or refuse changes in this conversation", mode, "|".join(_MODES)),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("stop", "Stop the present work and withdraw its cards", stop),
+        Command("new", "Start a new conversation", new),
+        Command("retry", "Try the last request again", retry),
+        Command("mode", "Allow or refuse changes in this conversation", mode, "|".join(_MODES)),
+    )

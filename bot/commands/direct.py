@@ -2,7 +2,7 @@
 
 import json
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.chat import chats, outbox
 from core.chat.posts import code, markdown, say
 from core.errors import UserError
@@ -81,7 +81,5 @@ def _ended(tx: Tx, run: Run) -> None:
 
 
 def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(Command("run", "Call a tool by hand", run, "TOOL JSON"))
     rt.shared(Hooks).endings[KIND] = _ended
-
-
-COMMANDS = [Command("run", "Call a tool by hand", run, "TOOL JSON")]

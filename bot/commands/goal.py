@@ -1,10 +1,11 @@
 """`/goal`."""
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.errors import UserError
 from core.extensions import agents
 from core.runs import inbox, lifecycle
 from core.runs.runs import RunSpec
+from core.runtime import Runtime
 from core.toolsets import goals
 
 
@@ -23,4 +24,5 @@ def goal(request: Request) -> Reply:
     return None
 
 
-COMMANDS = [Command("goal", "Keep working until something is done", goal, "TEXT")]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(Command("goal", "Keep working until something is done", goal, "TEXT"))

@@ -2,9 +2,10 @@
 
 from sqlalchemy import select
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, text, title
 from core.errors import UserError
+from core.runtime import Runtime
 from core.store.tables.agent import calls, runs
 from core.store.tables.gate import grants
 from core.text import one_line, visible
@@ -57,6 +58,9 @@ def _is_id(word: str) -> bool:
     return word.isdecimal() and len(word) < 12
 
 
-COMMANDS = [
-    Command("grants", "List and revoke grants", manage, "[revoke NUMBER]", "owner", private=True)
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command(
+            "grants", "List and revoke grants", manage, "[revoke NUMBER]", "owner", private=True
+        )
+    )

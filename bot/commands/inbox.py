@@ -2,13 +2,14 @@
 
 import re
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat import outbox
 from core.chat.posts import Button, Pending, Post, note, text, title
 from core.gate import approvals, cards
 from core.memory import sessions
 from core.runs import calls, questions, runs, waits
 from core.runs.hooks import Hooks
+from core.runtime import Runtime
 from core.store.tables.chat import outbox as sent
 from core.text import one_line
 from core.types.waits import Wait
@@ -88,4 +89,7 @@ def _show(request: Request, code: str) -> Reply:
     return "That no longer waits."
 
 
-COMMANDS = [Command("inbox", "Show everything that waits for you", inbox, private=True)]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("inbox", "Show everything that waits for you", inbox, private=True)
+    )

@@ -1,10 +1,12 @@
 """Finding one's way: help, status and the time zone."""
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
+from bot.platforms import PLATFORMS
 from core.chat import chats
 from core.chat.posts import note, say, title
 from core.errors import UserError
 from core.runs import inbox, lifecycle, waits
+from core.runtime import Runtime
 from core.text import count
 from core.times import parse_zone, show_time
 
@@ -21,11 +23,11 @@ def start(request: Request) -> Reply:
 def show_help(request: Request) -> Reply:
     lines = [
         f"/{name} {command.usage}".rstrip() + f": {command.about}"
-        for name, command in request.commands.items()
+        for name, command in request.rt.shared(Commands).by_name.items()
         if command.about and (command.who != "owner" or request.person.is_owner)
     ]
-    in_slack = request.address.channel == "slack"
-    tip = [note("In Slack, write !name or /sayso name.")] if in_slack else []
+    platform = PLATFORMS.get(request.address.channel)
+    tip = [note(platform.help_note)] if platform and platform.help_note else []
     return say(title("Commands"), "\n".join(lines), *tip)
 
 
@@ -65,9 +67,10 @@ def timezone(request: Request) -> Reply:
     return f"This chat is now on {zone}, where it is {now}. Existing automations keep their zones."
 
 
-COMMANDS = [
-    Command("start", "What I am", start),
-    Command("help", "List the commands", show_help),
-    Command("status", "What is going on here", status),
-    Command("timezone", "Show or set this chat's time zone", timezone, "[ZONE]"),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("start", "What I am", start),
+        Command("help", "List the commands", show_help),
+        Command("status", "What is going on here", status),
+        Command("timezone", "Show or set this chat's time zone", timezone, "[ZONE]"),
+    )

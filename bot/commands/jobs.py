@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 
-from bot.commands import direct
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request, direct
 from core.chat import outbox
 from core.chat.posts import Button, Post, code, note, say, text, title
 from core.errors import UserError
@@ -14,6 +13,7 @@ from core.gate import approvals
 from core.records import Json
 from core.runs import calls
 from core.runs.runs import RunSpec
+from core.runtime import Runtime
 from core.text import clip, one_line
 from jobs import delivery, phrases, rehearsal, runner, stored, views
 from jobs.definition import Definition
@@ -174,7 +174,10 @@ _ACTIONS: dict[str, Callable[[Request, Job], Reply]] = {
     "erase": _erase,
 }
 _USAGE = "[add|show|history|run|rehearse|pause|resume|delete NAME]"
-COMMANDS = [
-    Command("jobs", "See and manage automations and reminders", jobs, _USAGE, private=True),
-    Command("rehearse", "", rehearse_card, who="owner"),
-]
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("jobs", "See and manage automations and reminders", jobs, _USAGE, private=True),
+        Command("rehearse", "", rehearse_card, who="owner"),
+    )

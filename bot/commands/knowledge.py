@@ -1,11 +1,12 @@
 """/kb: seeing the documents that can be searched here, and removing them."""
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, say, title
 from core.errors import UserError
 from core.memory import knowledge, privacy
 from core.memory.knowledge import OWNERS, Document
 from core.memory.privacy import SHARED
+from core.runtime import Runtime
 from core.text import count, one_line, visible
 from core.times import show_time
 
@@ -80,4 +81,9 @@ def _bounded(lines: list[str]) -> str:
 
 USAGE = "[NAME | add [NAME] | remove NAME]"
 CAPTION = "Add what I attached with kb_write, to the default collection unless I name one here:"
-COMMANDS = [Command("kb", "List, add or remove knowledge documents", kb, USAGE, as_caption=CAPTION)]
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("kb", "List, add or remove knowledge documents", kb, USAGE, as_caption=CAPTION)
+    )

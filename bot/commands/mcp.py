@@ -2,7 +2,7 @@
 
 import json
 
-from bot.commands.command import Command, Later, Reply, Request
+from bot.commands import Command, Commands, Later, Reply, Request
 from core.chat.posts import Block, Button, File, Post, code, note, text, title
 from core.errors import UserError
 from core.gate import cards
@@ -126,4 +126,7 @@ def _decide(request: Request, wait_code: str, yes: bool, typed: str) -> str:
     return f"{state.title()}: {wait.code}"
 
 
-COMMANDS = [Command("mcp", "See and test the MCP servers", mcp, "[name]", "owner", private=True)]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("mcp", "See and test the MCP servers", mcp, "[name]", "owner", private=True)
+    )

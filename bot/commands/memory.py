@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from bot.commands.command import Command, Later, Replace, Reply, Request
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, say, title
 from core.errors import UserError
 from core.memory import erasing, facts, privacy, search
 from core.memory.facts import Action, Fact, Origin
 from core.memory.privacy import SHARED, Audiences
+from core.runtime import Runtime
 from core.store.tables.memory import facts as rows
 from core.text import count, visible
 
@@ -143,4 +144,7 @@ def _erase(request: Request, who: Audiences, name: str) -> Reply:
     return Replace(done)
 
 
-COMMANDS = [Command("memory", "See, search and forget what I remember", memory, USAGE)]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("memory", "See, search and forget what I remember", memory, USAGE)
+    )

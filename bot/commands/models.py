@@ -1,6 +1,6 @@
 """/model and /compact."""
 
-from bot.commands.command import Command, Later, Replace, Reply, Request
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from core.agent import compaction
 from core.chat import chats
 from core.chat.posts import Button, note, say
@@ -9,6 +9,7 @@ from core.extensions.agents import DEFAULT, Agents
 from core.models import client, providers, sizes, windows
 from core.models.providers import FALLBACK_MODELS, MODEL
 from core.runs import conversations, runs
+from core.runtime import Runtime
 from core.text import count, one_line
 from core.types.messages import ModelError
 
@@ -87,7 +88,8 @@ def _usual(request: Request) -> str:
     return (agent and agent.file.model) or request.rt.settings[MODEL]
 
 
-COMMANDS = [
-    Command("model", "Show or change this chat's model", model, "[provider:name|default]"),
-    Command("compact", "Summarise the conversation to save tokens", compact, "[what to keep]"),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("model", "Show or change this chat's model", model, "[provider:name|default]"),
+        Command("compact", "Summarise the conversation to save tokens", compact, "[what to keep]"),
+    )

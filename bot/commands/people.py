@@ -5,9 +5,11 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
+from bot.platforms import PLATFORMS
 from core.chat import chats, outbox, pairing, people, strangers
 from core.chat.address import Address
+from core.chat.ids import parse_identity
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
 from core.gate import scope
@@ -38,9 +40,13 @@ def pair(request: Request) -> Reply:
         return f"Send /pair CODE, with the code from Sayso's log. Your id is {person.id}."
     code, lifetime = pairing.issue(tx, person.id), show_duration(pairing.LIFETIME)
     how = f"Within {lifetime}, send me this from your account on the other platform:"
-    outbox.put(
-        tx, person.privately(request.address), f"{how}\n/pair {code}\nIn Slack: !pair {code}"
-    )
+    others = [p for p in PLATFORMS.values() if p.command_prefix != "/"]
+    lines = [
+        how,
+        f"/pair {code}",
+        *(f"In {p.title}: {p.command_prefix}pair {code}" for p in others),
+    ]
+    outbox.put(tx, person.privately(request.address), "\n".join(lines))
     return None
 
 
@@ -50,7 +56,7 @@ def manage(request: Request) -> Reply:
     action, *rest = request.args.split(maxsplit=2)
     if action.lower() not in _ACTIONS or not rest:
         raise UserError(f"Use /people {USAGE}")
-    identity = people.parse_identity(rest[0])
+    identity = parse_identity(rest[0])
     return Replace(say(_ACTIONS[action.lower()](request, identity, "".join(rest[1:]))))
 
 
@@ -160,11 +166,11 @@ async def _offer_pairing(rt: Runtime) -> None:
 
 
 def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command(
+            "pair", "Become the owner, or link your two accounts", pair, "[CODE]", who="anyone"
+        ),
+        Command("people", "List, admit and remove people", manage, who="owner", private=True),
+        Command("group", "Choose who and what is allowed in this group", group, who="owner"),
+    )
     rt.shared(Hooks).workers.append(partial(_offer_pairing, rt))
-
-
-COMMANDS = [
-    Command("pair", "Become the owner, or link your two accounts", pair, "[CODE]", who="anyone"),
-    Command("people", "List, admit and remove people", manage, who="owner", private=True),
-    Command("group", "Choose who and what is allowed in this group", group, who="owner"),
-]

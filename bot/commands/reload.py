@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bot.commands.command import Command, Later, Reply, Request
+from bot.commands import Command, Commands, Later, Reply, Request
 from core.chat.posts import Post
 from core.extensions.reloading import Reloader, report
 from core.runtime import Runtime
@@ -32,6 +32,9 @@ async def _reload(rt: Runtime) -> Post | str:
     return report(f"Reloaded, with {count(len(problems), 'problem')}", problems, *lines)
 
 
-COMMANDS = [
-    Command("reload", "Read your tools, skills and agents again", reload, who="owner", private=True)
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command(
+            "reload", "Read your tools, skills and agents again", reload, who="owner", private=True
+        )
+    )

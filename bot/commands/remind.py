@@ -2,9 +2,10 @@
 
 import re
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, note, say
 from core.errors import UserError
+from core.runtime import Runtime
 from jobs import history, phrases, reminders, stored
 from jobs.reminders import MAX_TEXT, Reminder
 
@@ -67,7 +68,8 @@ def _read(request: Request, typed: str) -> Reminder:
     raise UserError(HELP)
 
 
-COMMANDS = [
-    Command("remind", "Send yourself a message later", remind, "WHEN TEXT"),
-    Command("reminded", "", reminded),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("remind", "Send yourself a message later", remind, "WHEN TEXT"),
+        Command("reminded", "", reminded),
+    )

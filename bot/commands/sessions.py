@@ -2,11 +2,12 @@
 
 from sqlalchemy import ColumnElement, exists
 
-from bot.commands.command import Command, Reply, Request
+from bot.commands import Command, Commands, Reply, Request
 from core.chat.posts import Button, say, title
 from core.errors import UserError
 from core.memory import sessions
 from core.runs import conversations, lifecycle
+from core.runtime import Runtime
 from core.store.tables.agent import conversations as rows
 from core.store.tables.agent import messages
 from core.text import clip
@@ -53,4 +54,7 @@ def _others_here(request: Request) -> ColumnElement[bool]:
     return here & ~c.current & sessions.readable(request.tx, request.person, request.address)
 
 
-COMMANDS = [Command("resume", "Go back to an earlier conversation", resume, "[NUMBER]")]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("resume", "Go back to an earlier conversation", resume, "[NUMBER]")
+    )

@@ -6,12 +6,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, case, func, select
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat import people
 from core.chat.posts import Block, Button, note, say, text, title
 from core.errors import UserError
 from core.memory import privacy, sessions
 from core.models import spend
+from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store.tables.agent import conversations
 from core.store.tables.spend import spend as calls
@@ -157,7 +158,8 @@ def _describe(sums: Any) -> str:
     return f"{tokens}, {spend.show('usd', sums.usd)}{partly}"
 
 
-COMMANDS = [
-    Command("usage", "What the model has cost", usage, f"[{'|'.join(VIEWS)}]", private=True),
-    Command("budget", "Show or change today's caps", budget, "[$5|3M tokens|reset]"),
-]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("usage", "What the model has cost", usage, f"[{'|'.join(VIEWS)}]", private=True),
+        Command("budget", "Show or change today's caps", budget, "[$5|3M tokens|reset]"),
+    )

@@ -2,12 +2,13 @@
 
 from sqlalchemy import select
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
 from core.memory import privacy, transcript
 from core.runs import lifecycle, runs, waits
 from core.runs.runs import Run
+from core.runtime import Runtime
 from core.store.tables.agent import runs as rows
 from core.text import count, one_line, visible
 from core.times import show_duration
@@ -59,4 +60,7 @@ def _describe(request: Request, run: Run) -> str:
     return f"{run.id}. {one_line(visible(what), 90)}: {state}, {count(run.steps, 'step')}, {age}"
 
 
-COMMANDS = [Command("tasks", "Show and stop what is running", tasks, "[stop NUMBER]", private=True)]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("tasks", "Show and stop what is running", tasks, "[stop NUMBER]", private=True)
+    )

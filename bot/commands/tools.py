@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from bot.commands.command import Command, Replace, Reply, Request
+from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat import people
 from core.chat.posts import Block, Button, Post, note, text, title
 from core.errors import UserError
@@ -109,9 +109,9 @@ def _report_stale(rt: Runtime, tx: Tx) -> None:
 
 
 def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command(
+            "tools", "See the tools and choose which ask", tools, "[search]", "owner", private=True
+        )
+    )
     rt.shared(Hooks).sweepers.append(partial(_report_stale, rt))
-
-
-COMMANDS = [
-    Command("tools", "See the tools and choose which ask", tools, "[search]", "owner", private=True)
-]

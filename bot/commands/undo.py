@@ -2,9 +2,10 @@
 
 import asyncio
 
-from bot.commands.command import Command, Later, Reply, Request
+from bot.commands import Command, Commands, Later, Reply, Request
 from core.chat.posts import Block, Button, Post, note, say, text, title
 from core.errors import UserError
+from core.runtime import Runtime
 from core.text import clip, visible
 from core.times import show_time
 from core.toolsets.files import history, undo
@@ -62,4 +63,7 @@ def _section(heading: str, lines: list[str]) -> list[Block]:
     return [title(heading), text("\n".join(shown))] if lines else []
 
 
-COMMANDS = [Command("undo", "Restore the files that the last run changed", _undo, who="owner")]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("undo", "Restore the files that the last run changed", _undo, who="owner")
+    )

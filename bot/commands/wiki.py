@@ -1,10 +1,11 @@
 """/wiki: reading the wiki without a model, and erasing a page for good."""
 
-from bot.commands.command import Command, Later, Replace, Reply, Request
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from core.chat.posts import Button, Post, markdown, note, say, title
 from core.errors import UserError
 from core.memory.wiki import changes, listing, markup, pages, paths
 from core.memory.wiki.pages import Page
+from core.runtime import Runtime
 from core.store.tables.wiki import pages as rows
 from core.text import clip, count, one_line, visible
 from core.times import show_time
@@ -81,4 +82,9 @@ def _erase(request: Request, pinned: str) -> Replace:
 
 
 USAGE = "[PATH | WORDS | erase PATH]"
-COMMANDS = [Command("wiki", "Browse and search the wiki", wiki, USAGE, "owner", private=True)]
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(
+        Command("wiki", "Browse and search the wiki", wiki, USAGE, "owner", private=True)
+    )

@@ -4,9 +4,9 @@ import asyncio
 import json
 from dataclasses import replace
 
-from bot.commands import direct
-from bot.commands.command import Command, Later, Reply, Request
+from bot.commands import Command, Commands, Later, Reply, Request, direct
 from core.chat.posts import Post, note, say, title
+from core.runtime import Runtime
 from core.workflows import library
 
 
@@ -23,4 +23,5 @@ def workflow(request: Request) -> Reply:
     return direct.run(replace(request, args=f"workflow {args}"))
 
 
-COMMANDS = [Command("workflow", "List or run workflows", workflow, "[NAME INPUT]")]
+def install(rt: Runtime) -> None:
+    rt.shared(Commands).add(Command("workflow", "List or run workflows", workflow, "[NAME INPUT]"))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 
 from sqlalchemy import select
 
@@ -11,6 +12,7 @@ from core.chat import outbox, people
 from core.chat.address import Address
 from core.health import Condition
 from core.records import Json
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store import state
@@ -106,3 +108,7 @@ def _down(rt: Runtime, name: str, since: float, problem: str) -> str:
 def _back(name: str, seconds: float) -> str:
     length = show_duration(round(seconds / MINUTE) * MINUTE)
     return f"✅ {'The model' if name == MODEL else name} is back, after {length}."
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).monitors.append(partial(watch, rt))

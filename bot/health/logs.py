@@ -5,6 +5,7 @@ import sys
 import traceback
 
 from core import tracing
+from core.runtime import Runtime
 from core.secrets import Secrets
 from core.settings import HOME, Setting, Settings
 
@@ -60,3 +61,7 @@ def to_file(settings: Settings) -> None:
         settings[HOME] / FILE, maxBytes=MAX_FILE_BYTES, backupCount=1, encoding="utf-8", delay=True
     )
     start(settings.secrets, settings[LEVEL], file)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(LEVEL)

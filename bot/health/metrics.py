@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import ColumnElement, func, select
 
@@ -124,3 +125,8 @@ def _metric(name: str, value: float | Mapping[str, float], label: str = "") -> I
     for key, number in value.items():
         escaped = key.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
         yield f'{name}{{{label}="{escaped}"}} {number}'
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(PORT)
+    rt.shared(Hooks).monitors.append(partial(serve, rt))

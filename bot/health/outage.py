@@ -10,6 +10,7 @@ from core.chat import people
 from core.chat.address import Address
 from core.chat.channel import DeliveryError
 from core.chat.posts import say
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.times import HOUR, MINUTE
 
@@ -78,3 +79,7 @@ class Outages:
                 except DeliveryError as error:
                     log.warning("%s could not be warned: %s", owner, error)
         return sent
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).monitors.append(lambda: Outages(rt).run())

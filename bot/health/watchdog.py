@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import socket
+from functools import partial
 
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.settings import Setting, parse_url
 from core.times import MINUTE
@@ -91,3 +93,8 @@ def _notify(address: str, message: bytes) -> None:
             systemd.sendto(message, "\0" + address[1:] if address[0] == "@" else address)
     except OSError as error:
         log.warning("systemd cannot be told that Sayso is alive: %s", error)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(PING_URL)
+    rt.shared(Hooks).monitors += [partial(feed_systemd, rt), partial(ping, rt)]

@@ -7,8 +7,6 @@ from core.chat.channel import Channel, DeliveryError
 from core.errors import UserError
 from core.runtime import Runtime
 
-SETTINGS = (BOT_TOKEN, APP_TOKEN, API_URL)
-
 
 def connect(rt: Runtime) -> Channel[Any] | None:
     """The channel, or None if Slack is not set up. Nothing is sent yet."""

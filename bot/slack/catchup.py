@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from bot.slack.api import Api
 from bot.slack.incoming import Reader
+from bot.slack.settings import READ_UNTIL
 from core.chat.address import Address
 from core.chat.channel import Desk, Refused, TryLater
 from core.chat.people import MEMBERS, OWNERS
@@ -22,7 +23,6 @@ from core.times import DAY
 
 log = logging.getLogger(__name__)
 
-READ_UNTIL = "slack.read_until"
 OVERLAP_SECONDS = 60  # Slack's clock is not ours. The desk drops what it has had before.
 MAX_GAP_SECONDS = 14 * DAY  # Well within the time for which the desk remembers that.
 MAX_CONVERSATIONS = 100

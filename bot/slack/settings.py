@@ -18,6 +18,8 @@ API_URL = Setting(
     "Where Slack's Web API is",
 )
 
+READ_UNTIL = "slack.read_until"  # The stored time up to which messages have been read.
+
 WHERE_TO_GET = {
     BOT_TOKEN: "Copy the Bot User OAuth Token (xoxb-...) from OAuth & Permissions "
     "at https://api.slack.com/apps.",

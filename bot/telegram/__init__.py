@@ -26,7 +26,6 @@ API_URL = Setting(
     "http://localhost:8081",
     "The Bot API server, if you host your own",
 )
-SETTINGS = (TOKEN, API_URL)
 
 
 def connect(rt: Runtime) -> Channel[Any] | None:

@@ -45,18 +45,13 @@ class Accounts:
         self._all: list[Account] = []
         self._problem = ""
 
-    def install(self) -> None:
-        for service in HOW_TO_CONNECT:
-            self._rt.shared(Registry).need(service, partial(self._lacking, service))
-        self._rt.shared(Hooks).reloaders.append(self._reload)
-
     def offering(self, service: Service) -> list[Account]:
         self._refresh()
         return [account for account in self._all if service in account.services]
 
     def pick(self, service: Service, name: str = "", *, to_change: bool = False) -> Account:
         """The account with this name or address. No name will do where there is only one."""
-        if lacking := self._lacking(service):
+        if lacking := self.lacking(service):
             raise ToolError("unavailable", lacking, "Tell the person what is needed.")
         known, wanted = self.offering(service), name.strip().lower()
         found = [account for account in known if account.name == wanted]
@@ -95,13 +90,13 @@ class Accounts:
         await self._rt.store.run(tell)
         return error
 
-    def _lacking(self, service: Service) -> str | None:
+    def lacking(self, service: Service) -> str | None:
         if self.offering(service):
             return None
         how = f"On the server, run {HOW_TO_CONNECT[service]}."
         return self._problem or f"No {service} account is connected. {how}"
 
-    async def _reload(self) -> list[Problem]:
+    async def reload(self) -> list[Problem]:
         self._stamp = None
         self._refresh()
         return [Problem(logins.FILE, self._problem)] if self._problem else []
@@ -130,3 +125,11 @@ def _refusal(account: Account, door: str) -> str:
 def _signed_out(account: Account, why: str) -> ToolError:
     message = f"I can't sign in to {account.label}: {why}. On the server, run: {account.mend}"
     return ToolError("signed_out", message, "Do not try again until an owner has done that.")
+
+
+def install(rt: Runtime) -> None:
+    """Define the services `mail`, `calendar` and `drive`, which need a connected account."""
+    accounts = rt.shared(Accounts)
+    for service in HOW_TO_CONNECT:
+        rt.shared(Registry).need(service, partial(accounts.lacking, service))
+    rt.shared(Hooks).reloaders.append(accounts.reload)

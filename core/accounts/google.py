@@ -165,3 +165,7 @@ def _reason(response: httpx.Response) -> str:
         return one_line(response.json()["error"]["message"], 500)
     except (ValueError, KeyError, TypeError):
         return one_line(response.text, 200) or response.reason_phrase
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(API_URL)

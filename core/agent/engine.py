@@ -12,12 +12,11 @@ from sqlalchemy.exc import OperationalError
 
 from core.agent import loop
 from core.runs import waits
-from core.runs.hooks import Hooks, contained
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store.backend import Replaced, Unavailable, is_disk_full
 from core.store.db import Tx
 from core.store.tables.agent import calls, conversations
-from core.times import HOUR
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +63,6 @@ class Engine:
             await asyncio.gather(*workers, self._wind_down(), return_exceptions=True)
 
     async def _watch(self) -> None:
-        swept = time.time() - HOUR + 60  # Not at the start, when people are waiting.
         while True:
             self._poll.clear()
             began = time.time()
@@ -74,10 +72,6 @@ class Engine:
                         self._interrupt(row.id)
                     if row.id not in self._tasks:
                         self._wake(row.id, row.kind)
-                if time.time() - swept >= HOUR:
-                    swept = time.time()
-                    for sweeper in self._rt.shared(Hooks).sweepers:
-                        await self._rt.store.run_light(contained, sweeper)
             except OperationalError as error:
                 self._rt.health.down("Database", str(error.orig))
             except Unavailable as error:

@@ -129,3 +129,7 @@ def _at_the_limit(tx: Tx, rt: Runtime, run: Run, reply: Reply) -> str:
 
 def _step_limit(rt: Runtime, run: Run) -> int:
     return run.spec.limits.steps or rt.settings[MAX_STEPS]
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(MAX_STEPS)

@@ -161,8 +161,8 @@ def _take(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
         trusted = entry.outside or not conversations.get(tx, run.conversation_id).outside
         context = entry.context if trusted else ""
         untrusted.supply_links(tx, run.conversation_id, f"{entry.text}\n{context}")
-        for rider in rt.shared(Hooks).riders:
-            if note := rider(tx, run, entry.text):
+        for write_note in rt.shared(Hooks).message_notes:
+            if note := write_note(tx, run, entry.text):
                 transcript.note(tx, run, note)
     now = datetime.fromtimestamp(tx.now, chats.zone(tx, rt.settings, run.spec.address))
     parts = [f"[{speaker}, {now:%a %Y-%m-%d %H:%M} {now.tzinfo}]", entry.context, entry.text]

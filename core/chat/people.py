@@ -1,15 +1,14 @@
 """Who someone is and what they may do. Identity is the platform's user id, never a name."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
 from core.chat import chats, outbox
 from core.chat.address import Address
+from core.chat.ids import id_list, parse_identity
 from core.chat.posts import Post
-from core.errors import UserError
-from core.settings import Setting, Settings, parse_list
+from core.settings import Setting, Settings
 from core.store.db import Tx
 from core.store.tables.chat import people
 from core.text import one_line, visible
@@ -19,28 +18,6 @@ Role = Literal["owner", "member"]
 TERMINAL = "terminal"
 # Whoever can run `sayso` on this home can read its settings too, and is an owner.
 LOCAL = f"{TERMINAL}:local"
-_USER_IDS = {"telegram": r"[1-9]\d*", "slack": r"[UW][A-Z0-9]+"}
-_CHAT_IDS = {"telegram": r"-?[1-9]\d*(/\d+)?", "slack": r"[CDGUW][A-Z0-9]+(/[\d.]+)?"}
-
-
-def parse_identity(text: str) -> str:
-    return _parse_id(text, _USER_IDS, "a user id like telegram:1001 or slack:U1001")
-
-
-def parse_chat(text: str) -> Address:
-    return Address.parse(_parse_id(text, _CHAT_IDS, "a chat id like telegram:1001 or slack:C123"))
-
-
-def _parse_id(text: str, forms: dict[str, str], wanted: str) -> str:
-    channel, _, rest = text.strip("\"'").partition(":")
-    channel, rest = channel.lower(), rest.upper()
-    if channel not in forms or not re.fullmatch(forms[channel], rest):
-        raise UserError(f"{text[:60]!r} is not {wanted}. Names and @handles are not ids.")
-    return f"{channel}:{rest}"
-
-
-def id_list(text: str) -> tuple[str, ...]:
-    return parse_list(":".join(part.strip() for part in text.split(":")))
 
 
 def _identities(text: str) -> tuple[str, ...]:

@@ -66,3 +66,7 @@ def report(heading: str, problems: Sequence[Problem], *details: str) -> Post:
         lines.append(f"…and {len(problems) - MAX_SHOWN:,} more.")
     advice = note("The rest works as usual. Fix these, then send /reload.")
     return say(title(heading), *details, "\n".join(lines), advice)
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).workers.append(rt.shared(Reloader).tell_owners)

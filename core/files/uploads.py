@@ -7,24 +7,34 @@ import re
 import secrets
 import shutil
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+
+from sqlalchemy import select
 
 from core.chat.address import Address
 from core.chat.channel import Attachment, DeliveryError, TryLater
 from core.files import paths
 from core.runtime import Runtime
-from core.settings import TIMEZONE
+from core.settings import TIMEZONE, Setting
 from core.store.db import Tx
 from core.store.tables.attachments import uploads
 from core.text import clip_bytes
-from core.times import backoff
+from core.times import backoff, parse_duration
 from core.types.results import ToolError
 
 FOLDER = "attachments"
 ATTEMPTS, MAX_PAUSE, SECONDS = 3, 10, 300
 KEEP_FREE = 200 * 2**20  # The database shares the disk.
+RETENTION = Setting(
+    "SAYSO_ATTACHMENT_RETENTION",
+    lambda text: parse_duration(text) if text else None,
+    "",
+    "90d",
+    "How long files that people send are kept, if not for good",
+)
 
 
 def safe_name(name: str, media_type: str = "") -> str:
@@ -75,6 +85,16 @@ def keep(rt: Runtime, source: Path, name: str) -> str:
 
 def record(tx: Tx, address: Address, path: str) -> None:
     tx.upsert(uploads, path, chat=address.chat_key)
+
+
+def recorded(tx: Tx) -> set[str]:
+    """List the workspace paths of all files that people sent."""
+    return set(tx.scalars(select(uploads.c.path)))
+
+
+def forget(tx: Tx, removed: Iterable[str]) -> None:
+    for path in removed:
+        tx.delete(uploads, path)
 
 
 def was_sent_in(tx: Tx, address: Address, path: str) -> bool:

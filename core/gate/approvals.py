@@ -7,6 +7,7 @@ from typing import Literal
 from core import tracing
 from core.chat import chats, outbox, people
 from core.chat.address import Address
+from core.chat.ids import id_list, parse_chat
 from core.chat.people import Person
 from core.chat.posts import title
 from core.errors import UserError
@@ -14,7 +15,7 @@ from core.gate import cards, cases, grants, rules
 from core.gate.cards import Ask
 from core.gate.policy import Case, decide
 from core.runs import calls, conversations, outcomes, runs, waits
-from core.runs.hooks import WaitKind
+from core.runs.hooks import Hooks, WaitKind
 from core.runs.runs import Run
 from core.runtime import Runtime
 from core.settings import Setting
@@ -27,7 +28,7 @@ from core.types.waits import Wait
 KIND = "approval"
 CHATS = Setting(
     "SAYSO_APPROVAL_CHATS",
-    lambda text: tuple(map(people.parse_chat, people.id_list(text))),
+    lambda text: tuple(map(parse_chat, id_list(text))),
     "",
     "slack:C123,telegram:1001",
     "Cards go here as well as to the chat that asked. Everyone there sees the previews",
@@ -135,4 +136,6 @@ def _remind(tx: Tx, rt: Runtime, wait: Wait) -> None:
             outbox.put(tx, address, post, key=wait.card)
 
 
-APPROVAL = WaitKind(_settled, _redraw, _remind)
+def install(rt: Runtime) -> None:
+    rt.settings.declare(CHATS, TIMEOUT)
+    rt.shared(Hooks).waits[KIND] = WaitKind(_settled, _redraw, _remind)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from core.chat import chats, people
 from core.chat.address import Address
+from core.chat.ids import parse_identity
 from core.chat.people import Person
 from core.errors import UserError
 from core.runs.runs import Run
@@ -49,6 +50,6 @@ def is_anothers(person: Person, chat_key: str) -> bool:
 
 def is_person(audience: str) -> bool:
     try:
-        return audience == people.LOCAL or bool(people.parse_identity(audience))
+        return audience == people.LOCAL or bool(parse_identity(audience))
     except UserError:
         return False

@@ -41,7 +41,6 @@ _IN_SHORT = {
 
 
 def install(rt: Runtime) -> None:
-    spend.install(rt)
     rt.settings.declare(MODEL, FALLBACK_MODELS, MODEL_TIMEOUT, windows.CONTEXT_TOKENS)
     for provider in PROVIDERS.values():
         rt.settings.declare(provider.key, provider.url)

@@ -105,3 +105,7 @@ def _usage(reply: Any) -> Usage | None:
 
 def _lasting(seconds: float) -> Usage:
     return Usage(input=1 + round(seconds * TOKENS_PER_SECOND), seconds=seconds)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(URL, MODEL, KEY)

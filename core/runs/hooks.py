@@ -55,6 +55,8 @@ class Hooks:
     rt: InitVar[Runtime]
     # Tasks that run for as long as this process drives the agent.
     workers: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
+    # Tasks that run for as long as this process is the bot. One that fails ends the process.
+    monitors: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
     # Run about once an hour, to remove what has expired.
     sweepers: list[Callable[[Tx], None]] = field(default_factory=list)
     # Read the owner's files, in this order, when the App opens and on /reload. Nothing slow.
@@ -62,7 +64,7 @@ class Hooks:
     # Named parts of the system prompt. A later change reaches the model as a new message.
     sections: dict[str, Callable[[Tx, Run], str]] = field(default_factory=dict)
     # Notes that ride along with a new message, given its text.
-    riders: list[Callable[[Tx, Run, str], str]] = field(default_factory=list)
+    message_notes: list[Callable[[Tx, Run, str], str]] = field(default_factory=list)
     # By the kind of run: what happens when one ends, in place of posting its answer.
     endings: dict[str, Callable[[Tx, Run], None]] = field(default_factory=dict)
     # After the ending of every run.
@@ -74,7 +76,7 @@ class Hooks:
     # Every message that the bot hears, addressed to it or not, once.
     heard: list[Callable[[Tx, Incoming], None]] = field(default_factory=list)
     # /stop in a conversation: end what this person may, and say whether there was anything.
-    stoppers: list[Callable[[Tx, int, Person], bool]] = field(default_factory=list)
+    on_stop: list[Callable[[Tx, int, Person], bool]] = field(default_factory=list)
     # What waits for this person besides open cards, for /inbox.
     pending: list[Callable[[Tx, Person], list[Pending]]] = field(default_factory=list)
     # The names of the configured MCP servers, against which agent files are checked.

@@ -9,7 +9,7 @@ from core.chat.people import Person
 from core.chat.posts import Button, Post, note, say, text, title
 from core.records import Record
 from core.runs import calls, conversations, outcomes, runs, untrusted, waits
-from core.runs.hooks import WaitKind
+from core.runs.hooks import Hooks, WaitKind
 from core.runs.runs import Run
 from core.runtime import Runtime
 from core.settings import Setting
@@ -183,4 +183,6 @@ def _remind(tx: Tx, rt: Runtime, wait: Wait) -> None:
     outbox.put(tx, runs.get(tx, wait.run_id).spec.address, post, key=wait.card)
 
 
-QUESTION = WaitKind(_settled, _redraw, _remind)
+def install(rt: Runtime) -> None:
+    rt.settings.declare(TIMEOUT)
+    rt.shared(Hooks).waits[KIND] = WaitKind(_settled, _redraw, _remind)

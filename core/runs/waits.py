@@ -1,6 +1,7 @@
 """Whatever waits (an approval, a question, a subagent) is a record that wakes its run."""
 
 import secrets
+from functools import partial
 from typing import TypedDict, Unpack
 
 from sqlalchemy import ColumnElement
@@ -120,7 +121,7 @@ def catch_up(tx: Tx, rt: Runtime) -> None:
             contained(tx, remind, rt, wait)
 
 
-def card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:
+def _card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:
     """Start the clocks of a card's waits, or give up on them if no chat will take it."""
     unseen = _where(tx, (waits.c.card == key) & (waits.c.state == "open") & ~waits.c.delivered)
     if refusal:
@@ -152,3 +153,7 @@ def _new_code(tx: Tx) -> str:
 def _where(tx: Tx, condition: ColumnElement[bool]) -> list[Wait]:
     rows = tx.all(waits.select().where(condition).order_by(waits.c.id))
     return [Wait.model_validate(row) for row in rows]
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).delivered.append(partial(_card_delivered, rt))

@@ -31,6 +31,8 @@ from sqlalchemy import func, select
 from core.errors import UserError
 from core.records import Record
 from core.runs import calls, outcomes
+from core.runs.hooks import Hooks
+from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.store.tables.outward import attempts
@@ -88,7 +90,7 @@ def is_known(tx: Tx, token: str) -> bool:
     return bool(token and tx.one(attempts.select().where(attempts.c.token == token)))
 
 
-def sweep(tx: Tx) -> None:
+def _sweep(tx: Tx) -> None:
     tx.delete(attempts, attempts.c.started_at < tx.now - KEEP)
 
 
@@ -196,3 +198,7 @@ class _Change(Generic[A]):
 
 def _when(ctx: Context, attempt: Attempt) -> str:
     return f"{datetime.fromtimestamp(attempt.started_at, ctx.zone):%a %d %b %H:%M}"
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).sweepers.append(_sweep)

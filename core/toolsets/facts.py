@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import Field
 from sqlalchemy import select
 
-from core.memory import embeddings, fact_changes, facts, privacy, recall, search
+from core.memory import fact_changes, facts, privacy, recall, search
 from core.memory.fact_changes import Change, Plan
 from core.memory.facts import Fact, Origin
 from core.runs import calls, runs, untrusted, waits
@@ -229,6 +229,5 @@ def install(rt: Runtime) -> None:
     reads = [search_facts, get_fact, get_fact_history, get_due_fact_reviews]
     about = "remember, recall, correct or forget something"
     rt.shared(Registry).add("facts", about, [*reads, plan_fact_changes, commit_fact_changes])
-    rt.shared(Hooks).riders.append(partial(recall.rider, rt))
+    rt.shared(Hooks).message_notes.append(partial(recall.message_note, rt))
     rt.shared(Hooks).sweepers.append(fact_changes.sweep)
-    embeddings.install(rt)

@@ -1,10 +1,13 @@
 """Workflow files: the owner's in `workflows/`, which come before the shipped ones. These block."""
 
+import asyncio
+from functools import partial
 from pathlib import Path
 
 from core.errors import BadFile, Problem, UserError
 from core.extensions.names import entries, slug
 from core.formats import yamlfile
+from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.secrets import save_privately
 from core.text import did_you_mean
@@ -80,3 +83,7 @@ def save(rt: Runtime, name: str, workflow: Workflow) -> None:
 def _files_in(folder: Path) -> dict[str, Path]:
     files = entries(folder)[0]
     return {slug(path.stem): path for path in files if path.suffix.lower() in (".yaml", ".yml")}
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).reloaders.append(partial(asyncio.to_thread, problems, rt))

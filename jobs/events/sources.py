@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from core.accounts.connected import Accounts
 from core.accounts.logins import Service
-from core.chat import people
 from core.chat.address import Address
+from core.chat.ids import parse_chat
 from core.errors import UserError
 from core.gate.policy import Rights
 from core.runtime import Runtime
@@ -65,7 +65,7 @@ def _slack_place(trigger: Trigger, home: Address) -> str:
         return home.chat_key
     if trigger.channel.startswith("#") or not trigger.channel:
         raise UserError("Give the Slack channel's id, such as C0123ABC. Its details show it.")
-    return people.parse_chat(f"slack:{trigger.channel.removeprefix('slack:')}").chat_key
+    return parse_chat(f"slack:{trigger.channel.removeprefix('slack:')}").chat_key
 
 
 def _slack_words(trigger: Trigger) -> str:

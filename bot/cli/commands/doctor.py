@@ -5,19 +5,20 @@ import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
+from functools import partial
 
 import typer
 
-from bot import telegram
-from bot.app import App, alone
+from bot.app import App, unwrap_group
 from bot.cli import checks, envfile
-from bot.cli.checks import Check, Finding
+from bot.cli.checks import Check
 from bot.cli.commands.run import check_approval_chats
 from bot.cli.shared import Json, print_json, run_async
 from bot.health import logs
-from bot.slack import settings as slack
+from bot.platforms import PLATFORMS
 from core.chat.people import OWNERS
 from core.errors import UserError
+from core.health import Finding
 from core.models.providers import FALLBACK_MODELS, MODEL, PROVIDERS
 from core.runtime import Runtime
 from core.secrets import Secrets
@@ -31,16 +32,14 @@ _SIGNS = {"ok": "✓", "warning": "!", "failed": "✗", "skipped": "-"}
 _MODELS = {MODEL.name, FALLBACK_MODELS.name}
 # A check is left out while one of its settings is wrong: it would try a default in its place.
 _SETTINGS_OF = {
-    "Telegram": {setting.name for setting in telegram.SETTINGS},
-    "Slack": {slack.BOT_TOKEN.name, slack.APP_TOKEN.name, slack.API_URL.name},
+    **{p.title: {setting.name for setting in p.settings} for p in PLATFORMS.values()},
     "Model": _MODELS | {s.name for p in PROVIDERS.values() for s in (p.key, p.url)},
     "Database": {DATABASE_URL.name},
     "Owners": {OWNERS.name},
     "Sandbox": {SANDBOX.name},
 }
 _CHECKS: dict[str, Check] = {
-    "Telegram": checks.telegram_bot,
-    "Slack": checks.slack_app,
+    **{p.title: partial(checks.platform, p) for p in PLATFORMS.values()},
     "Model": checks.models,
     "Clock": checks.clock,
     "Disk": checks.disk,
@@ -153,4 +152,4 @@ async def _run(rt: Runtime, name: str, check: Check, report: Report) -> None:
     except TimeoutError:
         report(Finding("failed", name, "No answer in five minutes. Check the network."))
     except Exception as error:  # noqa: BLE001  One broken check must not hide the others.
-        report(Finding("failed", name, f"It could not be checked: {alone(error)!r}"))
+        report(Finding("failed", name, f"It could not be checked: {unwrap_group(error)!r}"))

@@ -2,11 +2,10 @@
 
 import logging
 
-from bot import telegram
 from bot.app import App, make_home
 from bot.cli.shared import load_app, run_async
 from bot.health import lease, logs
-from bot.slack.settings import APP_TOKEN, BOT_TOKEN
+from bot.platforms import PLATFORMS
 from core.errors import UserError
 from core.gate import approvals
 from core.models.client import NO_MODEL
@@ -25,10 +24,11 @@ def command() -> None:
 
 def serve(app: App) -> None:
     if not app.has_bot_token:
+        tokens = [platform.tokens for platform in PLATFORMS.values()]
+        names = ", or ".join(" and ".join(token.name for token in each) for each in tokens)
         raise UserError(
-            f"There is no bot token. Run `sayso setup`, or set {telegram.TOKEN.name}, or "
-            f"{BOT_TOKEN.name} and {APP_TOKEN.name}. "
-            f"Example: {telegram.TOKEN.name}={telegram.TOKEN.example}\n"
+            f"There is no bot token. Run `sayso setup`, or set {names}. "
+            f"Example: {tokens[0][0].name}={tokens[0][0].example}\n"
             "`sayso chat` works without one."
         )
     check_approval_chats(app.rt.settings)
@@ -37,9 +37,8 @@ def serve(app: App) -> None:
 
 
 def check_approval_chats(settings: Settings) -> None:
-    tokens = {"telegram": telegram.TOKEN, "slack": BOT_TOKEN}
     for chat in settings[approvals.CHATS]:
-        if not settings[token := tokens[chat.channel]]:
+        if not settings[token := PLATFORMS[chat.channel].tokens[0]]:
             raise UserError(
                 f"{approvals.CHATS.name} names {chat}, but {token.name} is not set, so no card "
                 f"could get there. Remove that chat, or set the token. "
@@ -48,7 +47,7 @@ def check_approval_chats(settings: Settings) -> None:
 
 
 async def _serve(app: App) -> None:
-    channels, home = app.platforms(), app.rt.home
+    channels, home = app.channels(), app.rt.home
     make_home(home)
     # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
     async with lease.as_the_bot(app.rt), app.opened():

@@ -6,16 +6,17 @@ import os
 import sys
 import zoneinfo
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from bot import slack, telegram
 from bot.app import explained, make_home
 from bot.cli import envfile
 from bot.health import lease, logs
-from bot.slack.settings import APP_TOKEN, BOT_TOKEN, WHERE_TO_GET
+from bot.platform import Answers
+from bot.platforms import PLATFORMS
 from core.chat import people
 from core.errors import UserError
 from core.gate import approvals, grants
@@ -30,7 +31,6 @@ from core.types.policy import Target
 from core.types.rules import Rule
 
 CLEAR = "-"
-Answers = dict[str, str]
 Check = Callable[[Runtime], Awaitable[str]]
 
 
@@ -41,11 +41,12 @@ def command() -> None:
     print(f"Enter keeps what is in brackets, or skips. {CLEAR} removes a value.")
     setup.step("Time zone", lambda: setup.ask(TIMEZONE, "Time zone", _system_zone()))
     setup.step("Model", setup.model, _check_model)
-    setup.step("Telegram", setup.telegram, telegram.check)
-    setup.step("Slack", setup.slack, slack.check)
-    if setup.value(telegram.TOKEN) or setup.value(BOT_TOKEN):
+    for platform in PLATFORMS.values():
+        setup.step(platform.title, partial(platform.interview, setup.ask), platform.check)
+    connected = [platform for platform in PLATFORMS.values() if setup.value(platform.tokens[0])]
+    if connected:
         setup.step("Owners", setup.owners)
-    if setup.value(BOT_TOKEN) or setup.value(approvals.CHATS):
+    if any(platform.for_approvals for platform in connected) or setup.value(approvals.CHATS):
         setup.step("Approvals", setup.approval_chats)
     setup.offer_free_edits()
     running = lease.bot_process(setup.home)
@@ -119,19 +120,6 @@ class Setup:
         optional = "" if provider.needs_key else ", if the server wants one"
         return answers | self.ask(provider.key, f"{provider.key.name}{optional}")
 
-    def telegram(self) -> Answers:
-        print("Send /newbot to @BotFather in Telegram, and paste the token that it gives you.")
-        return self.ask(telegram.TOKEN, "Token")
-
-    def slack(self) -> Answers:
-        print("Create an app from deploy/slack-manifest.yaml, and install it in your workspace.")
-        print(WHERE_TO_GET[BOT_TOKEN])
-        answers = self.ask(BOT_TOKEN, "Bot token")
-        if not any(answers.values()):
-            return answers | {APP_TOKEN.name: ""}
-        print(WHERE_TO_GET[APP_TOKEN])
-        return answers | self.ask(APP_TOKEN, "App token")
-
     def owners(self) -> Answers:
         print(f"Owners approve and configure. Give their ids, such as {people.OWNERS.example}.")
         print("Or skip this: the bot prints a code at start, and whoever sends it is the owner.")
@@ -139,11 +127,12 @@ class Setup:
 
     def approval_chats(self) -> Answers:
         owners = Settings(self._values)[people.OWNERS]
-        direct = next((owner for owner in owners if owner.startswith("slack:")), "")
+        homes = {owner: PLATFORMS[owner.partition(":")[0]] for owner in owners}
+        direct = next((owner for owner in owners if homes[owner].for_approvals), "")
         print("Cards go to the chat that asked, and also to the chats that you name here.")
         print("Everyone in such a chat sees the previews: commands, file contents and emails.")
         if direct:
-            print(f"{direct} is your direct chat in Slack, which only you can see.")
+            print(f"{direct} is your direct chat in {homes[direct].title}, which only you can see.")
         return self.ask(approvals.CHATS, "Approval chats", direct)
 
     def offer_free_edits(self) -> None:

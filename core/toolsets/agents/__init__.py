@@ -3,13 +3,12 @@
 from functools import partial
 
 from core.extensions.agents import Agents
-from core.runs import subagents
+from core.runs import subagents as subagents
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.agents import peers, tools
 
 
 def install(rt: Runtime) -> None:
-    subagents.install(rt)
     rt.shared(Agents).readers.append(partial(peers.register, rt))
     rt.shared(Registry).add("agents", "background work, research, other agents", tools.TOOLS)

@@ -1,8 +1,8 @@
 """Tools that act on the run's own chat: questions, checklists, files and pages."""
 
-from core.models import transcription
-from core.runs import questions
-from core.runs.hooks import Hooks
+from core.models import transcription as transcription
+from core.runs import questions as questions
+from core.runs.hooks import Hooks as Hooks
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.chat.asking import ask_user, request_connection
@@ -12,10 +12,6 @@ from core.toolsets.chat.todos import update_todos
 
 
 def install(rt: Runtime) -> None:
-    rt.settings.declare(
-        questions.TIMEOUT, transcription.URL, transcription.MODEL, transcription.KEY
-    )
-    rt.shared(Hooks).waits[questions.KIND] = questions.QUESTION
     tools = [ask_user, update_todos, send_file, read_attachment, render_html, request_connection]
     rt.shared(Registry).add(
         "core", "checklists, sending files and pages, connecting services", tools

@@ -20,7 +20,7 @@ def install(rt: Runtime) -> None:
     rt.settings.declare(FOLDERS)
     rt.shared(Registry).need("ast-grep", browse.ast_grep_check())
     rt.shared(Hooks).sweepers.append(partial(history.sweep, rt))
-    rt.shared(Hooks).riders.append(undo.rider)
+    rt.shared(Hooks).message_notes.append(undo.message_note)
     rt.shared(Registry).add(
         "files",
         "find, search, edit and delete files",

@@ -154,7 +154,7 @@ def finish(tx: Tx, conversation_id: int, task: Task, outcomes: list[Outcome]) ->
         state.put(tx, key, [*state.get(tx, key, []), *names][-100:])
 
 
-def rider(tx: Tx, run: Run, _text: str) -> str:
+def message_note(tx: Tx, run: Run, _text: str) -> str:
     """Tells the model once, since it would otherwise take its changes to be in place."""
     key = f"undone:{run.conversation_id}"
     if not (names := state.get(tx, key)):

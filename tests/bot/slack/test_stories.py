@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from bot.slack.catchup import READ_UNTIL
+from bot.slack.settings import READ_UNTIL
 from core.store import state
 from tests.standins import ToolCall
 from tests.world import PATIENCE, SLACK_MEMBER, SLACK_OWNER, results_or

@@ -2,11 +2,13 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 from sqlalchemy import null
 
+from bot.platforms import PLATFORMS
 from bot.slack.tools import blocks, refs
 from core.errors import UserError
 from core.store.tables.outward import attempts
@@ -274,7 +276,7 @@ def test_refs_are_read_as_they_are_written():
 
 
 async def test_the_independent_emulator_takes_posts_with_no_adapter_running(start, monkeypatch):
-    monkeypatch.setattr("bot.slack.connect", lambda rt: None)
+    monkeypatch.setitem(PLATFORMS, "slack", replace(PLATFORMS["slack"], connect=lambda rt: None))
     seed = {
         "users": [{"name": "sayso"}, {"name": "ada", "real_name": "Ada Lovelace"}],
         "channels": [{"name": "launch"}],

@@ -68,7 +68,7 @@ async def test_a_request_that_is_set_aside_leaves_nothing_behind(world, monkeypa
 
     # A message that cannot be taken in does not take the waiting run with it.
     [card] = await world.say("Write")
-    world.rt.shared(Hooks).riders.append(broken)
+    world.rt.shared(Hooks).message_notes.append(broken)
     assert (await world.ask("Poison")).count("set this request aside") == 1
     await world.press(card, "Approve")
     assert world.telegram.bot_messages()[-1].text == "Hello"

@@ -1,0 +1,69 @@
+"""Slack's entry in the list of platforms."""
+
+from functools import partial
+
+from bot import slack
+from bot.platform import Answers, Ask, Platform
+from bot.slack.settings import API_URL, APP_TOKEN, BOT_TOKEN, READ_UNTIL, USER_TOKEN, WHERE_TO_GET
+from bot.slack.tools import directory, messages, posting
+from core.chat.ids import IdFormat
+from core.health import Finding, Findings
+from core.runtime import Runtime
+from core.settings import Setting
+from core.tools.registry import Registry
+
+
+def _interview(ask: Ask) -> Answers:
+    print("Create an app from deploy/slack-manifest.yaml, and install it in your workspace.")
+    print(WHERE_TO_GET[BOT_TOKEN])
+    answers = ask(BOT_TOKEN, "Bot token")
+    if not any(answers.values()):
+        return answers | {APP_TOKEN.name: ""}
+    print(WHERE_TO_GET[APP_TOKEN])
+    return answers | ask(APP_TOKEN, "App token")
+
+
+async def _diagnose(rt: Runtime) -> Findings:
+    yield Finding("ok", "Slack", f"@{await slack.check(rt)}, with both tokens")
+    from bot.slack import scopes
+
+    if missing := await scopes.missing(rt.settings):
+        advice = (
+            f"The app lacks {', '.join(missing)}. Add that under OAuth & Permissions at "
+            "https://api.slack.com/apps, and reinstall the app in your workspace."
+        )
+        yield Finding("failed", "Slack scopes", advice)
+    elif missing is None:
+        advice = "Slack did not list them. Compare the app with deploy/slack-manifest.yaml."
+        yield Finding("warning", "Slack scopes", advice)
+    else:
+        yield Finding("ok", "Slack scopes", f"All {len(scopes.NEEDED)} are granted.")
+
+
+PLATFORM = Platform(
+    name="slack",
+    ids=IdFormat(r"[UW][A-Z0-9]+", "U1001", r"[CDGUW][A-Z0-9]+(/[\d.]+)?", "C123", str.upper),
+    tokens=(BOT_TOKEN, APP_TOKEN),
+    api_url=API_URL,
+    connect=slack.connect,
+    interview=_interview,
+    check=slack.check,
+    diagnose=_diagnose,
+    command_prefix="!",
+    help_note="In Slack, write !name or /sayso name.",
+    for_approvals=True,
+    cursors=(READ_UNTIL,),
+    rank=2,
+)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(*PLATFORM.settings, USER_TOKEN)
+    rt.shared(Registry).need("slack", partial(_lacking, rt, BOT_TOKEN))
+    rt.shared(Registry).need("slack_user", partial(_lacking, rt, USER_TOKEN))
+    tools = [*messages.TOOLS, *directory.TOOLS, *posting.TOOLS]
+    rt.shared(Registry).add("slack", "read, search and post in Slack", tools)
+
+
+def _lacking(rt: Runtime, token: Setting[str]) -> str | None:
+    return None if rt.settings[token] else f"{token.name} is not set. {WHERE_TO_GET[token]}"

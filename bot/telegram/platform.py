@@ -1,0 +1,52 @@
+"""Telegram's entry in the list of platforms."""
+
+from bot import telegram
+from bot.platform import Answers, Ask, Platform
+from core.chat.ids import IdFormat
+from core.health import Finding, Findings
+from core.runtime import Runtime
+
+
+def _interview(ask: Ask) -> Answers:
+    print("Send /newbot to @BotFather in Telegram, and paste the token that it gives you.")
+    return ask(telegram.TOKEN, "Token")
+
+
+async def _diagnose(rt: Runtime) -> Findings:
+    yield Finding("ok", "Telegram", await telegram.check(rt))
+    from bot.telegram.api import Api
+    from core.chat.channel import DeliveryError
+    from core.errors import UserError
+
+    api = Api(rt.settings[telegram.TOKEN], rt.settings[telegram.API_URL])
+    try:
+        me = await api.call("getMe")
+    except DeliveryError as error:
+        raise UserError(f"{error}. Try again in a minute.") from None
+    finally:
+        await api.close()
+    if me.get("can_read_all_group_messages"):
+        yield Finding("ok", "Telegram privacy mode", "Off, so mentions in groups arrive.")
+    else:
+        advice = (
+            "On, so plain mentions in groups do not arrive. Direct chats work. Make the bot an "
+            "admin there, or send /setprivacy to @BotFather, choose Disable, and add the bot again."
+        )
+        yield Finding("warning", "Telegram privacy mode", advice)
+
+
+PLATFORM = Platform(
+    name="telegram",
+    ids=IdFormat(r"[1-9]\d*", "1001", r"-?[1-9]\d*(/\d+)?", "1001"),
+    tokens=(telegram.TOKEN,),
+    api_url=telegram.API_URL,
+    connect=telegram.connect,
+    interview=_interview,
+    check=telegram.check,
+    diagnose=_diagnose,
+    rank=1,
+)
+
+
+def install(rt: Runtime) -> None:
+    rt.settings.declare(*PLATFORM.settings)

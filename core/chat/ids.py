@@ -1,0 +1,52 @@
+"""Reading the ids of people and chats, such as `telegram:1001`, as someone typed them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from core.chat.address import Address
+from core.errors import UserError
+from core.settings import parse_list
+
+
+@dataclass(frozen=True)
+class IdFormat:
+    """What a platform's ids look like after the colon: a regular expression and an example each.
+
+    A person's id is also the id of their direct chat, and no group's id may match `user`.
+    """
+
+    user: str
+    user_example: str
+    chat: str
+    chat_example: str
+    normalize: Callable[[str], str] = str
+
+
+# By platform. `bot.platforms` fills it in as it is imported, and it never changes after that.
+FORMATS: dict[str, IdFormat] = {}
+
+
+def parse_identity(text: str) -> str:
+    return _parse(text, "user", lambda ids: (ids.user, ids.user_example))
+
+
+def parse_chat(text: str) -> Address:
+    return Address.parse(_parse(text, "chat", lambda ids: (ids.chat, ids.chat_example)))
+
+
+def id_list(text: str) -> tuple[str, ...]:
+    """Split a list of ids, allowing spaces around their colons."""
+    return parse_list(":".join(part.strip() for part in text.split(":")))
+
+
+def _parse(text: str, kind: str, form: Callable[[IdFormat], tuple[str, str]]) -> str:
+    assert FORMATS, "Import bot.platforms before reading an id"
+    platform, _, rest = text.strip("\"'").partition(":")
+    ids = FORMATS.get(platform := platform.lower())
+    if not ids or not re.fullmatch(form(ids)[0], rest := ids.normalize(rest)):
+        like = " or ".join(f"{name}:{form(known)[1]}" for name, known in FORMATS.items())
+        raise UserError(
+            f"{text[:60]!r} is not a {kind} id like {like}. Names and @handles are not ids."
+        )
+    return f"{platform}:{rest}"
