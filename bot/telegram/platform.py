@@ -2,6 +2,7 @@
 
 from bot import telegram
 from bot.platform import Answers, Ask, Platform
+from bot.telegram import privacy
 from core.chat.ids import IdFormat
 from core.health import Finding, Findings
 from core.runtime import Runtime
@@ -14,18 +15,7 @@ def _interview(ask: Ask) -> Answers:
 
 async def _diagnose(rt: Runtime) -> Findings:
     yield Finding("ok", "Telegram", await telegram.check(rt))
-    from bot.telegram.api import Api
-    from core.chat.channel import DeliveryError
-    from core.errors import UserError
-
-    api = Api(rt.settings[telegram.TOKEN], rt.settings[telegram.API_URL])
-    try:
-        me = await api.call("getMe")
-    except DeliveryError as error:
-        raise UserError(f"{error}. Try again in a minute.") from None
-    finally:
-        await api.close()
-    if me.get("can_read_all_group_messages"):
+    if not await privacy.is_on(rt.settings):
         yield Finding("ok", "Telegram privacy mode", "Off, so mentions in groups arrive.")
     else:
         advice = (

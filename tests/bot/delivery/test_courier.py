@@ -114,7 +114,7 @@ async def until(condition):
 
 @pytest.fixture
 async def bench(tmp_path, monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr("core.times.FIRST_RETRY", 0.01)
     monkeypatch.setattr(previews, "FIRST_DELAY", 0.01)
     monkeypatch.setattr(previews, "UNLIMITED_INTERVAL", 0.01)
     rt = Runtime(Settings({"SAYSO_HOME": str(tmp_path), "SOME_TOKEN": "hush-hush-hush"}))
