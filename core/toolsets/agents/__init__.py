@@ -3,7 +3,6 @@
 from functools import partial
 
 from core.extensions.agents import Agents
-from core.runs import subagents as subagents
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.agents import peers, tools

@@ -1,8 +1,5 @@
 """Tools that act on the run's own chat: questions, checklists, files and pages."""
 
-from core.models import transcription as transcription
-from core.runs import questions as questions
-from core.runs.hooks import Hooks as Hooks
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.chat.asking import ask_user, request_connection

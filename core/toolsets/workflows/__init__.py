@@ -3,7 +3,6 @@
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.workflows import authoring, running
-from core.workflows import executor as executor
 
 
 def install(rt: Runtime) -> None:
