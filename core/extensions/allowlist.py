@@ -12,6 +12,7 @@ from core.tools.tool import Tool
 
 SCRIPTS = "scripts"
 MCP = "@mcp"
+SERVER_GROUP = "mcp:"  # The group of an MCP server's tools is this, then its name.
 CHOICES = ("auto", "none", "required")
 
 
@@ -52,7 +53,7 @@ def confirmed(registry: Registry, file: AgentFile) -> list[str]:
 def faults(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
     """A misspelt `confirm_tools` would let a call run unasked, so it stops the agent."""
     names = [*registry.by_name, *(f"@{group}" for group in registry.groups)]
-    unlisted = ", ".join(name for name in servers if f"mcp:{name}" not in registry.groups)
+    unlisted = ", ".join(name for name in servers if name not in _listed_servers(registry))
     wait = unlisted and f" If it is a tool of {unlisted}, this ends when that server connects."
     for index, pattern in enumerate(file.confirm_tools):
         found = scope.select(registry, [pattern]) or _mcp_tools(registry, pattern)
@@ -69,7 +70,7 @@ def gaps(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tu
     for index, pattern in enumerate(file.builtins or ()):
         if not any(scope.matches(pattern, tool) for tool in tools):
             yield _no_match(pattern, names), ("builtins", index)
-    listed = [group[4:] for group in registry.groups if group.startswith("mcp:")]
+    listed = _listed_servers(registry)
     for index, name in enumerate(file.mcp_servers or ()):
         if name not in ("*", *servers, *listed):
             why = f"No MCP server {name!r} is switched on in mcp.json.{did_you_mean(name, servers)}"
@@ -84,6 +85,11 @@ def _builtins(registry: Registry) -> list[Tool]:
     return [t for t in registry.by_name.values() if not scope.includes([MCP, f"@{SCRIPTS}"], t)]
 
 
+def _listed_servers(registry: Registry) -> list[str]:
+    """Name the MCP servers that have tools in the registry."""
+    return [g.removeprefix(SERVER_GROUP) for g in registry.groups if g.startswith(SERVER_GROUP)]
+
+
 def _server_pattern(name: str) -> str:
     return MCP if name == "*" else f"{MCP}:{name}"
 
@@ -92,16 +98,16 @@ def _mcp_tools(registry: Registry, pattern: str) -> list[Tool]:
     """By the full name, by `server__tool`, or by the tool's own name on any server."""
 
     def forms(tool: Tool) -> list[str]:
-        return [pattern, f"mcp__{pattern}", f"mcp__{tool.name.split('__')[1]}__{pattern}"]
+        server = tool.group.removeprefix(SERVER_GROUP)
+        return [pattern, f"mcp__{pattern}", f"mcp__{server}__{pattern}"]
 
-    tools = [tool for tool in scope.select(registry, [MCP]) if "__" in tool.name]
-    return [tool for tool in tools if scope.includes(forms(tool), tool)]
+    return [tool for tool in scope.select(registry, [MCP]) if scope.includes(forms(tool), tool)]
 
 
 def _awaits_server(registry: Registry, pattern: str) -> bool:
     """Whether it names a server that has listed no tools, such as one that is down."""
     if pattern.startswith("mcp__"):
-        return not scope.select(registry, [f"mcp__{pattern.split('__')[1]}__*"])
+        return pattern.split("__")[1] not in _listed_servers(registry)
     return pattern.startswith(MCP)
 
 

@@ -92,6 +92,18 @@ async def test_what_each_way_of_naming_tools_admits(world):
         assert " ".join(admitted) == expected, text
 
 
+async def test_confirm_tools_takes_short_mcp_names_and_waits_for_a_server_without_tools(world):
+    lister = world.rt.shared(Registry).by_name["list_files"]
+    world.rt.shared(Registry).add("mcp:a", "", [replace(lister, name="mcp__a__list__all")])
+    names = {"short": "list__all", "away": "mcp__b__x", "typo": "mcp__a__x"}
+    files = {f"agents/{agent}.yaml": f"confirm_tools: [{name}]" for agent, name in names.items()}
+    report = await reload(world, files)
+    assert "1 problem" in report and "typo.yaml:1: No tool matches 'mcp__a__x'" in report
+    await world.call("mcp__a__list__all")
+    await world.ask("/agent short")
+    await world.call("mcp__a__list__all", approve=True)
+
+
 async def test_acting_on_the_host_takes_both_the_setting_and_the_file(start):
     world = await start(SAYSO_HOST_TOOLS="true")
     await reload(
