@@ -123,6 +123,9 @@ async def create_skill(args: NewSkill, ctx: Context) -> Result:
         await ctx.rt.store.run(untrusted.put, [ref], ctx.outside)
 
     def write() -> None:
+        # Not `save_privately`, which follows a link. A SKILL.md may link to a file that other
+        # programs share, and the card approves only a change to this skill, so the link itself is
+        # replaced. The draft is hidden, so that one left by a crash is not among the skill's files.
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".draft-{ctx.call_id}")
         draft.write_text(skill_text(**args.model_dump()), encoding="utf-8")

@@ -63,3 +63,15 @@ async def test_a_created_skill_asks_works_at_once_and_carries_the_mark_of_its_ma
     assert "Brewing" not in world.model.requests[-1].text
     used = await world.call("use_skill", name="brew")
     assert (used.content, used.outside) == ("Simmer.", "news")
+
+
+async def test_saving_a_linked_skill_leaves_the_file_that_it_links_to_alone(world, tmp_path):
+    original = "---\ndescription: Tea\n---\nWarm the pot."
+    (shared := tmp_path / "shared.md").write_text(original)
+    (world.home / "skills/tea").mkdir(parents=True)
+    (world.home / "skills/tea/SKILL.md").symlink_to(shared)
+    await world.call(
+        "create_skill", approve=True, name="tea", description="Tea", instructions="Use a bag."
+    )
+    assert (await world.call("use_skill", name="tea")).content == "Use a bag."
+    assert shared.read_text() == original
