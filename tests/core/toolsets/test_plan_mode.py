@@ -21,7 +21,7 @@ async def test_plan_mode_changes_nothing_until_the_plan_is_approved(world):
     ]
     world.script(changes, EDIT, submit, "What should change?")
     [card] = await world.say("Make a")
-    assert all("plan mode" in result for result in world.model.requests[1].tool_results)
+    assert ["plan mode" in result for result in world.model.requests[1].tool_results] == [True] * 3
     assert 'write_file with exactly {"path": "a.txt", "content": "x"}, 1 time' in card.text
     await world.press(card, "Reject")
     assert "mode is plan" in await world.ask("/mode")

@@ -167,6 +167,29 @@ async def test_a_workflow_is_drafted_checked_and_saved_in_chat(world):
     assert "Edited by hand" in await world.ask("Show it")
 
 
+async def test_ask_again_on_an_expired_card_saves_the_draft_of_its_own_conversation(world):
+    def draft(prompt):
+        nodes = [{"name": "a", "prompt": prompt}]
+        return ToolCall("draft_workflow", {"name": "solo", "set_nodes": nodes})
+
+    def save(request):
+        revision = re.findall(r"revision (\w+)", request.text)[-1]
+        return ToolCall("save_workflow", {"name": "solo", "revision": revision})
+
+    world.script(draft("The first draft"), save, "It expired")
+    [card] = await world.say("Make a workflow")
+    await world.skip(301)
+    await world.say("/new")
+    world.script(draft("A later draft"), "Drafted")
+    assert await world.ask("Make another") == "Drafted"
+
+    await world.press(card, "Ask again")
+    again = world.telegram.bot_messages()[-1]
+    assert "The first draft" in again.text
+    await world.press(again, "Approve")
+    assert library.load(world.rt, "solo").nodes["a"].prompt == "The first draft"
+
+
 async def test_broken_files_are_named_with_their_lines_and_the_shipped_ones_are_sound(world):
     keys = ["prompt: x", "needs: [b]", "tools: [reed_file]", "output: {type: 5}"]
     broken = "\n    ".join(["nodes:\n  a:", *keys])

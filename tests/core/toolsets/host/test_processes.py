@@ -70,7 +70,8 @@ async def test_kill_ends_the_process_on_the_card(host, child, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(processes, "END_SECONDS", 0.1)
         card = await host.card("kill_process", pid=process.pid)
-        assert "my-server" in card.text and not any("llow" in b.label for b in card.buttons)
+        assert "my-server" in card.text
+        assert [button.label for button in card.buttons] == ["Approve", "Reject"]
         await host.press(card, "Approve")
     assert "still running" in (await host.calls())[-1].result.content
     result = await host.call("kill_process", approve=True, pid=process.pid, force=True)

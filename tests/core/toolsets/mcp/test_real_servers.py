@@ -55,7 +55,7 @@ async def everything(request, tmp_path):
         yield {"url": f"http://127.0.0.1:{int(port[1])}/{path}"}
 
 
-async def test_m5_server_everything_works_and_leaves_no_process(everything, world):
+async def test_server_everything_works_and_leaves_no_process(everything, world):
     before = set(psutil.Process().children(recursive=True))
     allowed = {"trust_tool_annotations": True, "sampling": True, "elicitation": True}
     if "command" in everything:
@@ -68,7 +68,9 @@ async def test_m5_server_everything_works_and_leaves_no_process(everything, worl
     weather = await world.call("mcp__all__get-structured-content", location="Chicago")
     assert "temperature" in json.loads(weather.content)
     links = await world.call("mcp__all__get-resource-links", count=2)
-    for uri in re.findall(r"\[Resource (\S+):", links.content)[:2] or [None]:
+    uris = re.findall(r"\[Resource (\S+):", links.content)
+    assert len(uris) == 2
+    for uri in uris:
         assert "Resource " in (await world.call("mcp__all__read_resource", uri=uri)).content[12:]
     assert "{resourceId}" in (await world.call("mcp__all__read_resource")).content
 

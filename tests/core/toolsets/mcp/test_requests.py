@@ -75,9 +75,8 @@ async def test_sampling_asks_each_time_gets_no_tools_and_has_ceilings(world, tmp
     assert "rejected" in rejected
     assert [reply["content"]["text"] for reply in answered] == ["Hello"] * 4
     assert "262,144" in over
-    assert all(
-        not r.tool_names and r.text.strip() == "A haiku, please" for r in world.model.requests
-    )
+    sampled = [(list(r.tool_names), r.text.strip()) for r in world.model.requests]
+    assert sampled == [([], "A haiku, please")] * 4
 
     monkeypatch.setattr(requests, "MAX_REQUESTS", 1)
     await begin(world, SAMPLING, prompt(5), prompt(5))

@@ -23,7 +23,7 @@ def alive(pids):
     return list(filter(runs, pids))
 
 
-async def test_k3_k4_a_slow_server_with_100_tools_leaves_the_request_as_it_was(world, tmp_path):
+async def test_a_slow_server_with_100_tools_leaves_the_request_as_it_was(world, tmp_path):
     schema = {
         "type": "object",
         "properties": {"where": {"$ref": "#/$defs/Place"}, "scale": {"default": 1}},
@@ -62,7 +62,7 @@ async def test_k3_k4_a_slow_server_with_100_tools_leaves_the_request_as_it_was(w
     assert len(server.logged("start")) == 1
 
 
-async def test_m3_bad_tools_and_servers_are_named_once_and_the_rest_works(world, tmp_path):
+async def test_bad_tools_and_servers_are_named_once_and_the_rest_works(world, tmp_path):
     names = ["a.b", "a_b", "a/b", "x" * 100 + "1", "x" * 100 + "2", "größe"]
     bad = tool("stringy", inputSchema={"type": "string"})
     server = Scripted(tmp_path / "s", bad, *map(tool, names), tool("a_b"))
@@ -162,7 +162,7 @@ async def test_a_call_that_is_cut_off_is_uncertain_and_the_server_comes_back(sta
     assert "timed out" in result.content
 
 
-async def test_m5_one_process_tree_at_most_and_none_after_a_stop_or_a_kill(start, tmp_path):
+async def test_one_process_tree_at_most_and_none_after_a_stop_or_a_kill(start, tmp_path):
     server, helpers = Scripted(tmp_path / "s", tool("do", **READS)), tmp_path / "helpers"
     helpers.touch()
     program = shlex.join([server.entry["command"], *server.entry["args"]])
@@ -196,7 +196,7 @@ async def test_m5_one_process_tree_at_most_and_none_after_a_stop_or_a_kill(start
     await until(lambda: not left())
 
 
-async def test_m2_calls_fail_with_the_cause_while_a_server_is_away(start):
+async def test_calls_fail_with_the_cause_while_a_server_is_away(start):
     world = await start(CRM="header-value-1234")
     async with RemoteMcp() as remote:
         remote.access.add("header-value-1234")

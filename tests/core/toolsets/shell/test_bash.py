@@ -4,13 +4,22 @@ import secrets
 import socket
 
 import psutil
+import pytest
 
 from core.gate import grants
 from core.runs import untrusted
+from core.store.tables.agent import calls as call_rows
 from core.types.policy import Target
 from core.types.rules import Rule
 from tests.standins.model import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE, results_or
+
+# A sandboxed command's policy as the first release stored it, which has no `network` key.
+FIRST_RELEASE_POLICY = json.loads("""{
+    "writes": true, "asks": true, "private": true, "personal": false, "outward": false,
+    "lasting": false, "widens": false, "outside": false, "plumbing": false, "unordered": false,
+    "facet": "", "needs": []
+}""")
 
 
 def labels(card):
@@ -46,7 +55,7 @@ async def test_reads_are_free_and_changes_ask(world):
     assert len(json.dumps(offered[0]["function"], separators=(",", ":"))) < 600
 
 
-async def test_a5_a6_a_chain_passes_only_if_every_part_is_allowed(world):
+async def test_a_chain_passes_only_if_every_part_is_allowed(world):
     card = await world.card("bash", command="mkdir a && touch a/b | tee a/c")
     await world.press(card, "Always allow")
     await world.call("bash", command="mkdir d && touch d/e && echo e | tee d/f")
@@ -66,7 +75,7 @@ async def test_a5_a6_a_chain_passes_only_if_every_part_is_allowed(world):
     assert (world.workspace / "a/b").exists()
 
 
-async def test_a5_a_granted_shell_does_not_cover_what_it_is_given(world):
+async def test_a_granted_shell_does_not_cover_what_it_is_given(world):
     rule = Rule(tool="bash", targets=(Target(kind="command", value="bash"),))
     await world.rt.store.run(grants.add, rule, (grants.OWNERS, ""), f"telegram:{OWNER}")
     card = await world.card("bash", command="bash -c 'touch x'")
@@ -152,6 +161,45 @@ async def test_a_timeout_or_stop_ends_the_whole_tree(world):
         while sleepers(seconds):
             await asyncio.sleep(0.02)
     assert (await world.calls())[-1].result.code == "stopped"
+
+
+@pytest.fixture
+def connect():
+    """A command that says whether it reaches a server of the test's own."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"/dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+        yield f"(: > {address}) 2>/dev/null && echo online || echo offline"
+
+
+async def store_policy(world, policy):
+    """Replace the policy that is stored with the latest call."""
+    call = (await world.calls())[-1]
+    assessment = call.assessment.model_dump(mode="json") | {"policy": policy}
+    await world.rt.store.run(lambda tx: tx.update(call_rows, call.id, assessment=assessment))
+
+
+@pytest.mark.parametrize(("network", "expected"), [(True, "online"), (False, "offline")])
+async def test_the_sandbox_takes_its_network_from_the_policy_alone(
+    world, connect, network, expected
+):
+    """Both the argument and `outward` say the opposite of the policy's `network`."""
+    card = await world.card("bash", command=connect, network=not network)
+    policy = (await world.calls())[-1].assessment.policy
+    assert policy.network == policy.outward == (not network)
+    await store_policy(world, policy.but(network=network).model_dump(mode="json"))
+    await world.press(card, "Approve")
+    assert (await world.calls())[-1].result.content == expected
+
+
+@pytest.mark.parametrize(("network", "expected"), [(True, "online"), (False, "offline")])
+async def test_a_card_from_before_an_upgrade_gets_the_network_that_it_showed(
+    world, connect, network, expected
+):
+    card = await world.card("bash", command=connect, network=network)
+    await store_policy(world, FIRST_RELEASE_POLICY | {"outward": network, "outside": network})
+    await world.restart()
+    await world.press(card, "Approve")
+    assert (await world.calls())[-1].result.content == expected
 
 
 async def test_what_a_networked_command_writes_is_marked(world):
