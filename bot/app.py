@@ -35,7 +35,10 @@ HEALTH = "health"
 
 
 class App:
-    """Building it touches neither the disk nor the network. Bad settings raise UserError."""
+    """The whole of Sayso, with every feature installed.
+
+    Building it touches neither the disk nor the network. Bad settings raise UserError.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.rt = rt = Runtime(settings)
@@ -55,6 +58,7 @@ class App:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Runtime]:
+        """Open the home and its database for the length of the block."""
         home = self.rt.home
         # Python's default is 5 threads on one core. A step's reads could fill those while they
         # wait for a parser, and every chat's name look-ups and file reads would queue behind them.
@@ -86,12 +90,12 @@ class App:
                 raise UserError("\n".join(refusals))
 
     async def _drive(self) -> None:
-        """A terminal chat may have been standing in. It lets go when it sees the bot."""
+        """Run the engine, once a terminal chat that was running it has let go."""
         async with lease.as_the_engine(self.rt):
             await Engine(self.rt).run()
 
     async def _store_health(self) -> None:
-        """For `sayso status`, which is another process."""
+        """Keep the services' state in the database, where `sayso status` reads it."""
         stored = None
         while True:
             if (services := self.rt.health.services) != stored:
@@ -106,7 +110,10 @@ class App:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _listen(self, channel: Channel[Any]) -> str:
-        """Returns only if the platform refuses the tokens. The other platform carries on."""
+        """Listen to a platform, and return the reason if it refuses the tokens.
+
+        The other platforms carry on.
+        """
         while True:
             try:
                 await channel.listen(self.desk)
@@ -118,13 +125,14 @@ class App:
             await asyncio.sleep(RESTART_SECONDS)
 
     async def _poll(self) -> None:
-        """The heartbeat on which deadlines, and what other processes wrote, are noticed."""
+        """Signal once a second, so that deadlines and other processes' changes are noticed."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             self.rt.store.announce([("poll", None)])
 
 
 def make_home(home: Path) -> None:
+    """Create the home folder, or raise UserError with the reason why it cannot be used."""
     fix = f"Give it to this user, or choose another folder, as in {HOME.name}=~/sayso"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -156,7 +164,7 @@ def explained(home: Path) -> Iterator[None]:
 
 
 def unwrap_group(error: Exception) -> Exception:
-    """Task groups wrap even a single error, which hides it from whoever would explain it."""
+    """Take a lone error out of the exception groups that task groups wrap around it."""
     while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     return error

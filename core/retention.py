@@ -73,7 +73,10 @@ async def sweep(rt: Runtime) -> None:
 
 
 async def make_room(rt: Runtime) -> None:
-    """For when writes fail. It only reads the database."""
+    """Remove files early if the disk is nearly full.
+
+    It is for when writes fail, so it only reads the database.
+    """
     if (await asyncio.to_thread(shutil.disk_usage, rt.home)).free < uploads.KEEP_FREE:
         await _sweep_files(rt, KEEP_WHEN_FULL)
 
@@ -105,7 +108,7 @@ def _delete_some(tx: Tx, table: Table, expired: ColumnElement[bool]) -> int:
 
 
 def _in_use(tx: Tx) -> str:
-    """All that unfinished work has written down. A file that is named in it stays."""
+    """Gather the text of all unfinished work, so that any file which it names can be kept."""
     sources = {
         waits.c.data: waits.c.state == "open",
         outbox.c.post: outbox.c.state == "pending",
@@ -157,7 +160,10 @@ def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> None:
 def _older(
     top: Path, cutoff: float, named: re.Pattern[str] | None = None
 ) -> Iterator[tuple[Path, int]]:
-    """Each old file, with its folder's descriptor. No link is followed, since tools make links."""
+    """Yield each old file with its folder's descriptor.
+
+    No link is followed, since tools can make links.
+    """
     if not top.is_dir():
         return
     everything = (

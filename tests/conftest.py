@@ -14,6 +14,7 @@ pytest_plugins = ["tests.accounts"]
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run every World on PostgreSQL.")
+    parser.addoption("--upgrade-from", help="A checkout of a release, with which the story begins.")
 
 
 def pytest_collection_finish():
@@ -75,11 +76,11 @@ async def world(start):
 
 @pytest.fixture(autouse=True)
 def errors():
-    """What Sayso logged as an error. Any that is left fails the test."""
+    """What Sayso or the event loop logged as an error. Any that is left fails the test."""
     records = []
     handler = logging.Handler(logging.ERROR)
     handler.emit = lambda record: records.append(handler.format(record))
-    loggers = [logging.getLogger(name) for name in ("bot", "core", "jobs")]
+    loggers = [logging.getLogger(name) for name in ("bot", "core", "jobs", "sayso", "asyncio")]
     for logger in loggers:
         logger.addHandler(handler)
     yield records

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def prose(page):
@@ -36,8 +36,10 @@ def test_every_link_resolves():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {file for file, _ in links(README)}
+def test_the_readme_and_the_index_list_every_page():
+    for listing in (README, ROOT / "docs/index.md"):
+        others = {page.resolve() for page in PAGES if page not in (README, listing)}
+        assert others - {file for file, _ in links(listing)} == set()
 
 
 def test_every_source_file_that_is_named_exists():

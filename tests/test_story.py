@@ -1,4 +1,7 @@
-"""The main story, against `sayso run` from a built wheel, outside the checkout."""
+"""The main story, against `sayso run` from a built wheel, outside the checkout.
+
+With `--upgrade-from CHECKOUT`, that release makes the home and raises the first cards.
+"""
 
 import subprocess
 import sys
@@ -34,12 +37,15 @@ def results(request):
     return "Results: " + "\n".join(request.tool_results)
 
 
-async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, installed, database):
+async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(
+    start, installed, database, request
+):
+    earlier = request.config.getoption("--upgrade-from") or installed
     world = await start(
         process=True,
         with_slack=True,
         SAYSO_APPROVAL_CHATS="slack:C123",
-        PYTHONPATH=installed,
+        PYTHONPATH=earlier,
         DATABASE_URL=database,
     )
     telegram, slack, note = world.telegram, world.slack, world.workspace / "note.txt"
@@ -55,6 +61,7 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
 
     await world.delivered()
     await world.kill()
+    world.env["PYTHONPATH"] = installed
     await world.start()
     assert not note.exists()
     approve = cards[1].button("Approve")
@@ -89,10 +96,8 @@ async def test_chat_in_telegram_approve_in_slack_run_on_a_schedule(start, instal
     report = await telegram.bot_says(OWNER, "bash is outside this run's scope", PATIENCE)
     assert "Buy milk" in report.text
     first_request = world.model.requests[-2]
-    assert (
-        "Mon 2031-01-06 09:00 Asia/Shanghai" in first_request.text
-        or "01:00 UTC" in first_request.text
-    )
+    # The schedule has its own time zone. The model is told the time in the chat's.
+    assert "[User 1001, Mon 2031-01-06 01:00 UTC]" in first_request.text
     assert "need milk" not in first_request.text and "bash" not in first_request.tool_names
     card = await slack.bot_asks("C123", "Approve", PATIENCE)
     assert "brief.txt" in card.text and "“brief”" in card.text

@@ -30,6 +30,8 @@ SOURCE = "an attachment"
 
 @dataclass(frozen=True)
 class Reading:
+    """What came of reading one attachment: its text or picture, or the problem."""
+
     attachment: Attachment
     name: str
     path: str = ""  # In the workspace, or an artifact.
@@ -112,7 +114,10 @@ async def _read(
 
 
 async def _keep(rt: Runtime, spec: RunSpec, file: Path, name: str) -> str:
-    """The workspace is the owners', so what a member sends in private stays out of it."""
+    """Save an attachment, and return its path or ref.
+
+    The workspace is the owners', so what a member sends in private becomes an artifact instead.
+    """
     sender = await rt.store.run_light(people.find, rt.settings, spec.person)
     if sender.is_alone_in(spec.address) and not (sender.is_owner or sender.widened):
         copy = await asyncio.to_thread(lambda: shutil.copyfile(file, rt.artifacts.new()))
@@ -138,6 +143,7 @@ def _parse(rt: Runtime, reading: Reading, file: Path) -> Reading:
 
 
 def _store(tx: Tx, rt: Runtime, conversation_id: int, item_id: int, read: list[Reading]) -> None:
+    """Put what was read into the queued message, and tell the sender what could not be read."""
     # Read afresh: meanwhile it may have been stopped, or joined by the rest of its album.
     row = tx.get(queue, item_id)
     entry = Entry.model_validate(row.entry) if row else None
@@ -175,7 +181,7 @@ def _apology(reading: Reading) -> str:
 def _shown(
     tx: Tx, rt: Runtime, conversation_id: int, spec: RunSpec, reading: Reading, room: int
 ) -> str:
-    """What the model is told of one attachment."""
+    """Write what the model is told of one attachment."""
     kind, text = reading.attachment.kind, reading.text
     if reading.is_own_words:
         return "[A voice note, transcribed]"

@@ -51,8 +51,11 @@ class History:
         return [message for place, message in self.messages.items() if place < cut]
 
     def cut(self, keep: float, *, answering: bool) -> int:
-        """Where the newest `keep` tokens begin. It never parts a call from its result, and when
-        `answering`, what is to be answered stays whatever its size."""
+        """Find the id of the message at which the newest `keep` tokens begin.
+
+        A call is never parted from its result. With `answering`, the last message stays whatever
+        its size.
+        """
         cut, kept = self.end, 0
         for place, message in reversed(self.messages.items()):
             kept += sizes.of_message(message)
@@ -95,7 +98,7 @@ async def summarise(
 
 
 def shorten(tx: Tx, past: History, cut: int, summary: str, request_tokens: int = 0) -> None:
-    """Send `summary` in place of everything before `cut`, unless someone else was quicker."""
+    """Store `summary` in place of all before `cut`, unless another summary got there first."""
     conversation, c = past.conversation, messages.c
     if conversations.get(tx, conversation.id).start_id != conversation.start_id:
         return
@@ -109,7 +112,10 @@ def shorten(tx: Tx, past: History, cut: int, summary: str, request_tokens: int =
 
 
 def excerpt(summary: str, old: Sequence[Message], tokens: int) -> str:
-    """Messages as text of about this size. The longest lose their middle, then the oldest go."""
+    """Write messages as text of about this size.
+
+    The longest lose their middle first, and then the oldest are left out.
+    """
     room = _bytes(tokens)
     lines = [line for message in old for line in _lines(message)]
     kept = lines[-max(room // MIN_SHARE_BYTES - 1, 1) :]

@@ -18,7 +18,7 @@ from core.types.results import Result, failure
 
 
 def ready(unsettled: Sequence[Call]) -> list[Call]:
-    """The calls to start now: reads side by side, or one change whose turn has come."""
+    """Pick the calls to start now: reads side by side, or one change whose turn has come."""
     reads: list[Call] = []
     undecided: list[Call] = []
     for call in unsettled:
@@ -32,6 +32,7 @@ def ready(unsettled: Sequence[Call]) -> list[Call]:
 
 
 def _follows(call: Call, earlier: Call) -> bool:
+    """Tell whether a change must wait for the decision on an earlier call of its step."""
     unordered = call.tool == earlier.tool and call.assessment and call.assessment.policy.unordered
     return call.step == earlier.step and not unordered
 
@@ -55,6 +56,8 @@ def start(tx: Tx, rt: Runtime, call: Call) -> Invocation | None:
 
 
 async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) -> None:
+    """Run started calls side by side, and store what each gives back."""
+
     async def run(invocation: Invocation) -> None:
         show = partial(progress.tool, invocation.ctx.run, invocation.call)
         show("running")
@@ -69,7 +72,10 @@ async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) 
 
 
 def recover(tx: Tx, rt: Runtime, call: Call) -> None:
-    """For a call that was started and is no longer running. Only a read is safe to repeat."""
+    """Deal with a started call that a crash or `/stop` cut off.
+
+    A read runs again. A change may have happened, so it becomes uncertain.
+    """
     stopped = runs.get(tx, call.run_id).state == "stopped"
     if call.writes:
         cause = "It was stopped midway." if stopped else "Sayso was cut off while it ran."

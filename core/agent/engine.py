@@ -34,7 +34,11 @@ _DUE = (
 
 
 class Engine:
-    """One process runs it for a home. What other processes change, it finds at the next poll."""
+    """Advances every conversation that has work.
+
+    Only one process runs an engine for a home. It finds what other processes have changed at the
+    next poll.
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
@@ -63,6 +67,7 @@ class Engine:
             await asyncio.gather(*workers, self._wind_down(), return_exceptions=True)
 
     async def _watch(self) -> None:
+        """At each poll, expire waits and start the conversations that are due."""
         while True:
             self._poll.clear()
             began = time.time()
@@ -117,14 +122,14 @@ class Engine:
             if errors.subgroup(lambda e: isinstance(e, Unavailable | Replaced) or is_disk_full(e)):
                 log.warning("Conversation %s waits: %s", conversation_id, errors.exceptions[0])
                 await asyncio.sleep(STORE_RETRY_SECONDS)
-                await self._forgive([conversation_id])
+                await self._reset_strikes([conversation_id])
             else:
                 log.exception("Conversation %s failed", conversation_id)
                 cause = f"it ran into a fault in Sayso ({type(errors.exceptions[0]).__name__})"
                 await self._set_aside(conversation_id, cause)
 
-    async def _forgive(self, ids: list[int]) -> None:
-        """These steps were cut short, and did not crash."""
+    async def _reset_strikes(self, ids: list[int]) -> None:
+        """Reset the crash count of steps that an outage or a shutdown cut short."""
         with suppress(Unavailable, Replaced):
             await self._rt.store.run(
                 Tx.update, conversations, conversations.c.id.in_(ids), strikes=0
@@ -154,4 +159,4 @@ class Engine:
             for task in tasks.values():
                 task.cancel()
             await asyncio.wait(tasks.values())
-        await self._forgive(list(tasks))
+        await self._reset_strikes(list(tasks))

@@ -1,4 +1,4 @@
-"""Getting a request through to the model: by a summary, by cutting, or without its images."""
+"""Making a request fit the model: by summarising it, cutting it or leaving out its images."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +23,10 @@ OLLAMA_ADVICE = " Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, such as 3276
 
 
 class Fitting:
-    """One model step. Each remedy makes the request smaller, so they run out."""
+    """Sends one request, and makes it smaller each time that the model refuses it.
+
+    Every remedy removes something, so the retries come to an end.
+    """
 
     def __init__(self, rt: Runtime, run: Run, model: str | None, request: Request) -> None:
         self._rt, self._run, self._request = rt, run, request
@@ -36,7 +39,7 @@ class Fitting:
         self._advice = OLLAMA_ADVICE if self._model.provider.name == "ollama" else ""
 
     async def ask(self, on_text: Callable[[str], None]) -> Reply:
-        """Raises ModelError."""
+        """Get the model's reply. Raises ModelError."""
         size = sizes.of_request(self._request)
         room = await windows.room(self._rt, self._model, size)
         if size > room.soft:
@@ -61,7 +64,7 @@ class Fitting:
                 return reply
 
     async def _summarise(self, room: int, urgent: bool) -> bool:
-        """At most once, and only if enough would go."""
+        """Summarise the older messages, once at most and only if that saves enough."""
         past = await self._rt.store.run_light(compaction.history, self._run.conversation_id)
         cut = past.cut((room - sizes.of_preamble(self._request)) / 4, answering=True)
         old = sum(map(sizes.of_message, past.before(cut)))
@@ -74,6 +77,7 @@ class Fitting:
         return True
 
     async def _shrink(self) -> None:
+        """Make an over-long request smaller: by a summary if that helps, and otherwise by a cut."""
         size, own = (
             sizes.of_request(self._request),
             sum(map(sizes.of_message, self._request.messages)),
@@ -94,7 +98,7 @@ class Fitting:
         self._notices["overflow"] = CUT_DOWN + self._advice
 
     def _cut(self, tx: Tx) -> None:
-        """Everything becomes one excerpt, made without the model, or in the end nothing."""
+        """Replace all messages with one excerpt, made without the model, or with nothing."""
         now = compaction.history(tx, self._run.conversation_id)
         past = self._cut_from = self._cut_from or now
         text = compaction.excerpt(past.conversation.summary, past.before(past.end), self._cut_to)
@@ -106,7 +110,7 @@ class Fitting:
         self._rebuild(tx)
 
     async def _drop_images(self, error: ModelError) -> bool:
-        """First all but the newest message's images, then those too."""
+        """Leave out all but the newest message's images, and at a second try those too."""
         if not any(map(images_in, self._request.messages)):
             return False
         past = await self._rt.store.run_light(compaction.history, self._run.conversation_id)
@@ -130,7 +134,10 @@ class Fitting:
         self._request = replace(request, tool_choice=self._request.tool_choice)
 
     def _keep(self, tx: Tx) -> None:
-        """Images stay out only once that has proved to help."""
+        """Store the remedies that worked, and tell the person.
+
+        Images stay out of later requests only once leaving them out has helped.
+        """
         run = self._run
         if self._images_from:
             conversations.change(tx, run.conversation_id, images_from=self._images_from)

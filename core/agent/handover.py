@@ -20,7 +20,10 @@ MOVED = "moved"  # The cause with which the group's run ends, and a key in its s
 
 
 def to_direct_chat(tx: Tx, rt: Runtime, run: Run) -> None:
-    """The group's transcript is read in everyone's turns, so private results never enter it."""
+    """End a group's run, and ask the same thing again in the asker's direct chat.
+
+    Everyone's turns read the group's transcript, so private results must never enter it.
+    """
     for call in calls.unreported(tx, run.conversation_id):
         moved = failure(MOVED, "This is private, so it goes on in the person's direct chat.")
         outcomes.finish(tx, rt, call.id, moved)
@@ -44,7 +47,7 @@ def to_direct_chat(tx: Tx, rt: Runtime, run: Run) -> None:
 
 
 def stop(tx: Tx, rt: Runtime, group_id: int, by: Person) -> bool:
-    """End what has moved out of a group's conversation, if it is theirs to end."""
+    """Stop the requests that moved out of a group's conversation, if this person may."""
 
     def is_from_here(spec: RunSpec | None) -> bool:
         return spec is not None and spec.data.get(MOVED) == group_id

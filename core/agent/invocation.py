@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Invocation:
+    """A call that is ready to be assessed, previewed or run."""
+
     call: Call
     tool: Tool
     args: BaseModel
@@ -57,6 +59,7 @@ class Invocation:
     async def _enter(
         self, function: Callable[[Any, Context], Awaitable[T]], changes: bool = False
     ) -> T | Result:
+        """Call into the tool's code under its timeout, and turn any failure into a result."""
         limit = asyncio.timeout(self.tool.timeout)
         try:
             async with limit:

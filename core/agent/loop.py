@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from core import tracing
-from core.agent import attachments, dispatch, turns
-from core.agent import model_step as thinking
+from core.agent import attachments, dispatch, model_step, turns
 from core.agent.invocation import bind
 from core.agent.progress import Progress
 from core.agent.review import review
@@ -30,8 +29,8 @@ class Step:
     run_id: int | None = None
 
 
-class _StruckOut(Exception):
-    """Undoes the beginning of a step that has had its last try."""
+class _CrashedTooOften(Exception):
+    """Rolls back the start of a step that has crashed too often to be tried again."""
 
 
 async def advance(rt: Runtime, conversation_id: int) -> float | None:
@@ -52,6 +51,7 @@ async def advance(rt: Runtime, conversation_id: int) -> float | None:
 
 
 def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) -> Step | None:
+    """Choose a conversation's next step from its rows, or None if it has to wait."""
     # Calls first. Each round either gives a step or moves a call on, so this ends.
     while unsettled := calls.unsettled(tx, conversation_id):
         if cut_off := [call for call in unsettled if call.state == "started"]:
@@ -76,15 +76,16 @@ def _next_step(tx: Tx, rt: Runtime, conversation_id: int, progress: Progress) ->
     if packed := next((item for item in arrived if item.entry.attachments), None):
         return Step(f"unpack {packed.id}", partial(attachments.unpack, rt, conversation_id, packed))
     if run := turns.next_turn(tx, rt, conversation_id, arrived):
-        work = partial(_think, rt, thinking.prepare(tx, rt, run), progress)
+        work = partial(_ask_model, rt, model_step.prepare(tx, rt, run), progress)
         return Step(f"think {run.id}.{run.steps}", work, run.id)
     return None
 
 
-async def _think(rt: Runtime, thought: thinking.Thought, progress: Progress) -> None:
-    if await recall.by_meaning(rt, thought.run):
-        thought = await rt.store.run(thinking.prepare, rt, thought.run)
-    await thinking.think(rt, thought, progress)
+async def _ask_model(rt: Runtime, prepared: model_step.Prepared, progress: Progress) -> None:
+    """Ask the model, after adding any facts that a search by meaning recalls."""
+    if await recall.by_meaning(rt, prepared.run):
+        prepared = await rt.store.run(model_step.prepare, rt, prepared.run)
+    await model_step.take(rt, prepared, progress)
 
 
 def _begin_step(
@@ -121,16 +122,19 @@ def _begin_step(
 def _resume(
     tx: Tx, rt: Runtime, conversation_id: int, progress: Progress
 ) -> tuple[Step | None, int]:
-    """The next step after a crash, and its strikes. Those of a step that did end don't count."""
+    """Find the step to resume after a crash, and how often it has crashed already.
+
+    Earlier crashes count only if they happened in this same step.
+    """
     before = conversations.get(tx, conversation_id)
     try:
         with tx.attempt():
             step = _next_step(tx, rt, conversation_id, progress)
             strikes = before.strikes if step and step.name == before.step else 0
             if strikes >= MAX_STRIKES:
-                raise _StruckOut
+                raise _CrashedTooOften
             return step, strikes
-    except _StruckOut:
+    except _CrashedTooOften:
         cause = f"Sayso went down {before.strikes} times while working on it"
         set_aside(tx, rt, conversation_id, cause)
         return _next_step(tx, rt, conversation_id, progress), 0
@@ -139,7 +143,7 @@ def _resume(
 def set_aside(tx: Tx, rt: Runtime, conversation_id: int, cause: str) -> None:
     """Give up on the request that the present step is for, and tell whoever sent it."""
     conversations.change(tx, conversation_id, strikes=0)
-    if not (run := _culprit(tx, conversation_id)):
+    if not (run := _run_of_step(tx, conversation_id)):
         return
     why = f"I set this request aside: {cause}. The log has the details."
     lifecycle.end(tx, rt, run.id, "stopped", why, "crash")
@@ -150,8 +154,11 @@ def set_aside(tx: Tx, rt: Runtime, conversation_id: int, cause: str) -> None:
             outcomes.finish(tx, rt, call.id, result(f"{cause}."))
 
 
-def _culprit(tx: Tx, conversation_id: int) -> Run | None:
-    """In the order of `_next_step`. A message that is to blame leaves the queue."""
+def _run_of_step(tx: Tx, conversation_id: int) -> Run | None:
+    """Find the run that the present step is for, looking in the same order as `_next_step`.
+
+    If the step is for a queued message, that message is taken off the queue.
+    """
     unsettled = calls.unsettled(tx, conversation_id)
     under_way = [call for call in unsettled if call.state in ("proposed", "started")]
     if busy := under_way or dispatch.ready(unsettled):

@@ -22,40 +22,47 @@ MAX_ARGUMENT_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Thought:
+class Prepared:
+    """A request that is ready for the model. `is_last` says that the run is out of steps."""
+
     run: Run
     request: Request
     model: str | None
     is_last: bool
 
 
-def prepare(tx: Tx, rt: Runtime, run: Run) -> Thought:
+def prepare(tx: Tx, rt: Runtime, run: Run) -> Prepared:
+    """Build the request for a run's next step."""
     is_last = run.steps + 1 >= _step_limit(rt, run)
     if is_last:
         transcript.note(tx, run, "This is the last step. Call no tools: say what you have so far.")
     conversation = conversations.get(tx, run.conversation_id)
     request = prompt.build(tx, rt, run, conversation)
-    request = replace(request, tool_choice="none") if is_last else _chosen(request, run)
-    return Thought(run, request, run.spec.model or conversation.model, is_last)
+    request = replace(request, tool_choice="none") if is_last else _with_tool_choice(request, run)
+    return Prepared(run, request, run.spec.model or conversation.model, is_last)
 
 
-async def think(rt: Runtime, thought: Thought, progress: Progress) -> None:
-    run, show = thought.run, partial(progress.text, thought.run)
+async def take(rt: Runtime, prepared: Prepared, progress: Progress) -> None:
+    """Ask the model, then store its reply or end the run with the failure."""
+    run, show = prepared.run, partial(progress.text, prepared.run)
     show("")
     tracing.note(run.id, "Step %s: asking the model", run.steps + 1)
     try:
-        reply = await Fitting(rt, run, thought.model, thought.request).ask(show)
+        reply = await Fitting(rt, run, prepared.model, prepared.request).ask(show)
     except ModelError as error:
         await rt.store.run(_fail, rt, run, error)
     else:
-        await rt.store.run(_record, rt, thought, reply)
-        if reply.message.calls and not thought.is_last:
+        await rt.store.run(_record, rt, prepared, reply)
+        if reply.message.calls and not prepared.is_last:
             return
     progress.clear()
 
 
-def _chosen(request: Request, run: Run) -> Request:
-    """A call is forced only at the first step, or the run could never answer."""
+def _with_tool_choice(request: Request, run: Run) -> Request:
+    """Apply the agent's `tool_choice`.
+
+    A call is forced only at the first step, or the run could never answer.
+    """
     choice = run.spec.tool_choice
     if choice == "auto" or (run.steps and choice != "none"):
         return request
@@ -72,8 +79,8 @@ def _fail(tx: Tx, rt: Runtime, run: Run, error: ModelError) -> None:
         lifecycle.end(tx, rt, run.id, "failed", str(error), error.kind)
 
 
-def _record(tx: Tx, rt: Runtime, thought: Thought, reply: Reply) -> None:
-    run, message = thought.run, reply.message
+def _record(tx: Tx, rt: Runtime, prepared: Prepared, reply: Reply) -> None:
+    run, message = prepared.run, reply.message
     if runs.get(tx, run.id).state != "active":
         return
     runs.change(tx, run.id, steps=run.steps + 1)
@@ -84,10 +91,10 @@ def _record(tx: Tx, rt: Runtime, thought: Thought, reply: Reply) -> None:
         call_id = calls.propose(tx, run, call.name, stored, step, call.id)
         if isinstance(args, Result):
             outcomes.finish(tx, rt, call_id, args)
-        elif thought.is_last or position >= MAX_CALLS_PER_STEP:
-            limit = "the run is out of steps" if thought.is_last else "too many calls in one step"
+        elif prepared.is_last or position >= MAX_CALLS_PER_STEP:
+            limit = "the run is out of steps" if prepared.is_last else "too many calls in one step"
             outcomes.finish(tx, rt, call_id, failure("limit", f"Not run: {limit}."))
-    if thought.is_last:
+    if prepared.is_last:
         lifecycle.end(tx, rt, run.id, "done", _at_the_limit(tx, rt, run, reply), "steps")
     elif not message.calls:
         lifecycle.conclude(tx, rt, run, _answer(run, reply))
@@ -106,7 +113,7 @@ def _arguments(call: ToolCall) -> dict[str, object] | Result:
 
 
 def _answer(run: Run, reply: Reply) -> str:
-    """An empty answer is never silence for a person who is waiting."""
+    """Word a run's answer, and say if the model was cut off, refused or said nothing."""
     text = reply.message.text.strip()
     if not text and run.spec.unattended:
         return ""

@@ -10,6 +10,8 @@ MAX_TOOLS_SHOWN = 4
 
 
 class Progress:
+    """Shows a run's partial answer and its latest calls in its chat."""
+
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._run: Run | None = None

@@ -1,4 +1,7 @@
-"""What the model is sent. Within a conversation its start never changes, so that caches hold."""
+"""Building the request for the model.
+
+Its start stays the same within a conversation, so that the provider's cache keeps working.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -38,7 +41,7 @@ IMAGE_LEFT_OUT = "[Sayso] An image was left out here, because the model did not 
 
 
 def usable(tx: Tx, rt: Runtime, run: Run) -> list[Tool]:
-    """Every tool that this run could call, loaded or not."""
+    """List every tool that this run could call, loaded or not."""
     rights = cases.rights(tx, run, cases.asker(tx, rt, run))
     return [
         tool
@@ -68,6 +71,7 @@ def refresh(tx: Tx, rt: Runtime, run: Run) -> None:
 
 
 def build(tx: Tx, rt: Runtime, run: Run, conversation: Conversation) -> Request:
+    """Assemble the system prompt, the messages and the tools for one request."""
     tools = usable(tx, rt, run)
     if is_offered_whole(run, tools):
         always, rest = [tool for tool in tools if tool.name != LOAD_TOOLS], {}
@@ -85,6 +89,7 @@ def build(tx: Tx, rt: Runtime, run: Run, conversation: Conversation) -> Request:
 
 
 def is_offered_whole(run: Run, tools: Sequence[Tool]) -> bool:
+    """Tell whether a run's scope is small enough to offer without `load_tools`."""
     return bool(run.spec.scopes) and len(tools) <= MAX_OFFERED_AT_ONCE
 
 

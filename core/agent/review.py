@@ -20,7 +20,10 @@ Asking = tuple[Invocation, list[Rule]]
 
 
 async def review(rt: Runtime, batch: Sequence[Invocation]) -> None:
-    """Nothing here has an effect until it is stored, so after a crash it simply happens again."""
+    """Decide a step's proposed calls: allow each, refuse it, or raise a card for it.
+
+    Nothing here has an effect until it is stored, so after a crash it simply happens again.
+    """
     assessed = [(invocation, await invocation.assess()) for invocation in batch]
     asking = await rt.store.run_light(_judge, rt, assessed)
     if asking:
@@ -31,6 +34,7 @@ async def review(rt: Runtime, batch: Sequence[Invocation]) -> None:
 def _judge(
     tx: Tx, rt: Runtime, assessed: Sequence[tuple[Invocation, Assessment | Result]]
 ) -> list[Asking]:
+    """Put each assessed call to the gate, and return those that need a card."""
     asking: list[Asking] = []
     for invocation, assessment in assessed:
         call, tool, run = invocation.call, invocation.tool, invocation.ctx.run
@@ -68,6 +72,7 @@ def _judge(
 def _raise_cards(
     tx: Tx, rt: Runtime, asking: Sequence[Asking], previews: Sequence[Preview | Result]
 ) -> None:
+    """Raise a card for each call, unless an identical call already waits for one."""
     asks: dict[str, Ask] = {}
     repeats: list[Call] = []
     run = asking[0][0].ctx.run
@@ -90,7 +95,7 @@ def _raise_cards(
 
 
 def _open_card(tx: Tx, run: Run, call: Call) -> str | None:
-    """The id of the approval that an identical call of this chat or automation waits for."""
+    """Find the approval that an identical call of this chat or automation waits for."""
     for twin in calls.waiting_twins(tx, call):
         if twin.approval_id and runs.get(tx, twin.run_id).family == run.family:
             return waits.get(tx, twin.approval_id).code
@@ -98,6 +103,7 @@ def _open_card(tx: Tx, run: Run, call: Call) -> str | None:
 
 
 def _done_before_retry(tx: Tx, run: Run, call: Call) -> Result | None:
+    """Give the earlier result of a change that had finished before `/retry`, if there is one."""
     for old in calls.of_run(tx, run.id) if run.retried_at else []:
         same = old.fingerprint == call.fingerprint and old.created_at < (run.retried_at or 0)
         if same and old.writes and old.settled and old.result and not old.result.code:

@@ -1,4 +1,4 @@
-"""Whose turn it is: moving results and new messages into the transcript."""
+"""Choosing the run that goes next, and moving results and new messages into its transcript."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ MAX_REPEATS = 3
 
 
 def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]) -> Run | None:
-    """The run that should ask the model now, with its transcript brought up to date."""
+    """Find the run that should ask the model now, and bring its transcript up to date."""
     run, step = runs.active(tx, conversation_id), calls.unreported(tx, conversation_id)
     first = next((item.entry for item in queue if not item.entry.is_note), None)
     if run and not run.spec.thinks:
@@ -48,19 +48,25 @@ def next_turn(tx: Tx, rt: Runtime, conversation_id: int, queue: Sequence[Queued]
         return None
     prompt.refresh(tx, rt, run)
     for item in news:
-        _take(tx, rt, run, item.entry)
+        _append(tx, rt, run, item.entry)
     inbox.remove(tx, news)
     return run
 
 
 def is_parked(run: Run, step: Sequence[Call]) -> bool:
-    """A run that nobody watches waits for other runs, but not for people."""
+    """Tell whether a run must wait for its last calls before it asks the model again.
+
+    An unattended run waits for other runs, but not for people.
+    """
     patient = run.spec.awaits_cards or not run.spec.unattended
     return any(call.result is None and (patient or call.state == "suspended") for call in step)
 
 
 def _steers(tx: Tx, rt: Runtime, entry: Entry, run: Run, parked: bool = False) -> bool:
-    """The requester steers a run, and so does an owner while it works. Others wait their turn."""
+    """Tell whether a queued message joins this run, or waits for a run of its own.
+
+    The asker's messages join it, and so do an owner's unless it is parked.
+    """
     if not entry.spec:
         return entry.run_id == run.id
     if parked and _is_planning(tx, run.conversation_id, entry.spec) != (run.spec.mode == "plan"):
@@ -79,6 +85,7 @@ def _is_planning(tx: Tx, conversation_id: int, spec: RunSpec) -> bool:
 
 
 def _open(tx: Tx, conversation_id: int, entry: Entry) -> Run:
+    """Start a run for a queued message, or reopen the run that the message is addressed to."""
     if entry.spec:
         planning = _is_planning(tx, conversation_id, entry.spec)
         return runs.create(
@@ -151,7 +158,8 @@ def _end_with(tx: Tx, rt: Runtime, run: Run, result: Result) -> None:
     lifecycle.end(tx, rt, run.id, "failed" if result.code else "done", result.content, result.code)
 
 
-def _take(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
+def _append(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
+    """Append a queued message to the transcript, headed by its sender and the time."""
     if entry.outside:
         conversations.mark(tx, run.conversation_id, entry.outside)
     speaker = "Sayso"

@@ -39,7 +39,10 @@ TIMEOUT = Setting(
 
 
 def useful_rules(case: Case) -> list[Rule]:
-    """The rules to offer: only those that would spare this card next time, and fit on it."""
+    """Propose the rules for a card's Allow buttons.
+
+    There are none unless they would spare this card next time, and fit on it.
+    """
     proposed = rules.propose(case.tool, case.args, case.assessment)
     if len(cards.rule_words(proposed)) > cards.MAX_RULE_WORDS:
         return []
@@ -64,6 +67,7 @@ def ask(tx: Tx, rt: Runtime, run: Run, asks: Sequence[Ask]) -> None:
 
 
 def find(tx: Tx, rt: Runtime, code: str) -> Wait:
+    """Look up an approval by the id on its card. Raises UserError if there is none."""
     waits.catch_up(tx, rt)
     wait = waits.by_code(tx, code)
     if not wait or wait.kind != KIND:
@@ -72,7 +76,7 @@ def find(tx: Tx, rt: Runtime, code: str) -> Wait:
 
 
 def grant(tx: Tx, rt: Runtime, wait: Wait, by: Person, extent: Literal["task", "always"]) -> None:
-    """Save the rules that the card showed."""
+    """Save the rules that the card showed as grants."""
     if not wait.data["rules"]:
         raise UserError(f"No rule can cover {wait.code}. Approve it once: /approve {wait.code}")
     run = runs.get(tx, wait.run_id)
@@ -82,7 +86,10 @@ def grant(tx: Tx, rt: Runtime, wait: Wait, by: Person, extent: Literal["task", "
 
 
 def audience(tx: Tx, rt: Runtime, run: Run, private: bool) -> list[Address]:
-    """The chat that asked and the approval chats, so that at least one owner is among them."""
+    """List the chats that get a run's card.
+
+    They are the chat that asked and the approval chats, and an owner is always among them.
+    """
     asker, origin = cases.asker(tx, rt, run), run.spec.address
     if private and cases.in_public(tx, run, asker):
         origin = asker.privately(origin)
@@ -100,6 +107,7 @@ def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:
 
 
 def _settled(tx: Tx, rt: Runtime, wait: Wait) -> None:
+    """Release an approved call, or end it with the reason why it will not run."""
     call = calls.of_approval(tx, wait.id)
     if wait.state == "approved":
         if not call.settled:

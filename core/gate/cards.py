@@ -1,4 +1,4 @@
-"""How approvals look."""
+"""Drawing approval cards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Ask:
+    """A call that needs a card."""
+
     call: Call
     rules: Sequence[Rule]  # What "Allow" would grant.
 
@@ -48,14 +50,14 @@ def pack(asks: Sequence[Ask]) -> list[list[Ask]]:
 
 
 def room(asks: Sequence[Ask]) -> int:
-    """How much of each preview a card of these calls can show."""
+    """Work out how much of each preview a card of these calls can show."""
     texts = [block.text for ask in asks for block in _head(ask.call, "")]
     taken = sum(map(utf16_length, [*texts, *(rule_words(ask.rules) for ask in asks)]))
     return (MAX_SINGLE_MESSAGE - _FOOT - taken) // len(asks) - _EACH
 
 
 def overflow(call: Call, room: int) -> str | None:
-    """The whole preview, if the card cannot show it."""
+    """Give the whole preview if the card cannot show it, so that it can be attached as a file."""
     heading, body = visible(_preview(call).title), visible(_preview(call).body)
     fits = utf16_length(body) <= room and len(heading) <= MAX_TITLE
     return None if fits else f"{heading}\n\n{body}"
@@ -66,6 +68,7 @@ def rule_words(rules: Sequence[Rule]) -> str:
 
 
 def draw(tx: Tx, rt: Runtime, card: str) -> Post:
+    """Draw a card as it stands now, with each call's decision or buttons."""
     shown = waits.on_card(tx, card)
     blocks: list[Block] = []
     buttons: list[tuple[Button, ...]] = []
@@ -95,6 +98,7 @@ def heading(call: Call) -> str:
 
 
 def decision(tx: Tx, rt: Runtime, wait: Wait) -> str:
+    """Say in a line how an approval ended, and who ended it."""
     line = _ENDINGS[wait.state]
     if wait.settled_by:
         line += f" by {people.find(tx, rt.settings, wait.settled_by).name}"

@@ -22,18 +22,19 @@ def rights(tx: Tx, run: Run, person: Person) -> Rights:
 
 
 def in_public(tx: Tx, run: Run, person: Person) -> bool:
-    """Whether the run answers in a group where no owner has allowed private tools."""
+    """Tell whether a run answers in a group where no owner has allowed private tools."""
     address = run.spec.address
     return not person.is_alone_in(address) and not chats.get(tx, address).allows_private
 
 
 def mode(tx: Tx, run: Run) -> conversations.Mode:
-    """A mode holds for everything started from its conversation."""
+    """Find the mode that holds for a run. A conversation's mode holds for all that it starts."""
     line = conversations.lineage(tx, conversations.get(tx, run.conversation_id))
     return next((m for m in [*(c.mode for c in line), run.spec.mode] if m != "normal"), "normal")
 
 
 def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: Assessment) -> Case:
+    """Collect all that the gate needs to decide on one call."""
     person = asker(tx, rt, run)
     made = calls.of_task(tx, run.task_id) if run.spec.preapproved else []
     spent = [v for c in made if (v := c.verdict) and (c.started_at or v.rule == "rehearsal")]

@@ -28,12 +28,12 @@ class Rights:
     host: bool = True
 
     def override(self, tool: Tool) -> Override | None:
-        """Of several patterns that match, the strictest counts."""
+        """Find the owners' override for a tool. If several match, the strictest counts."""
         found = {value for pattern, value in self.overrides.items() if scope.matches(pattern, tool)}
         return min(found, key=STRICTEST_FIRST.index) if found else None
 
     def bar(self, tool: Tool) -> Verdict | None:
-        """The refusal of a tool that is hidden from this run."""
+        """Refuse a tool that is hidden from this run, or give None."""
         if self.role is None:
             return _deny("role", "the person who asked no longer has access")
         if not tool.policy.plumbing and not all(scope.includes(s, tool) for s in self.scopes):
@@ -49,6 +49,8 @@ class Rights:
 
 @dataclass(frozen=True)
 class Case:
+    """One call, with everything that bears on whether it may run."""
+
     tool: Tool
     args: Json
     assessment: Assessment
@@ -63,6 +65,7 @@ class Case:
 
 
 def decide(case: Case) -> Verdict:
+    """Allow a call, deny it, or ask for a card. The first rule that applies decides."""
     policy = case.assessment.policy
     if barred := case.rights.bar(case.tool):
         return barred
@@ -82,7 +85,7 @@ def decide(case: Case) -> Verdict:
 
 
 def _consent(case: Case) -> Verdict:
-    """For a call that may run at all: does it need a person's say-so?"""
+    """Decide whether a call that may run at all needs a person's approval."""
     tool, policy = case.tool, case.assessment.policy
     override = case.rights.override(tool)
     members_change = case.rights.role != "owner" and policy.writes and not policy.personal

@@ -10,7 +10,7 @@ from core.types.rules import Rule
 
 
 def covering(rules: Sequence[Rule], tool: Tool, args: Json, assessment: Assessment) -> list[Rule]:
-    """The rules that together cover a call, or none if any part of it is not covered."""
+    """Find the rules that together cover a call, or none if any part of it is not covered."""
     own = [rule for rule in rules if (rule.tool, rule.version) == (tool.name, tool.version)]
     if exact := [rule for rule in own if rule.args == args]:
         return exact[:1]
@@ -27,7 +27,7 @@ def covering(rules: Sequence[Rule], tool: Tool, args: Json, assessment: Assessme
 
 
 def propose(tool: Tool, args: Json, assessment: Assessment) -> list[Rule]:
-    """The narrowest rules that would cover this call and others like it."""
+    """Make the narrowest rules that would cover this call and others like it."""
     rule = Rule(tool=tool.name, version=tool.version)
     if assessment.grantable != "targets":
         return [rule.but(args=args)] if assessment.grantable == "exact" else []

@@ -1,4 +1,8 @@
-"""Tool calls as rows. They are the run's state and the audit trail at once."""
+"""Tool calls as rows, which are both a run's state and the audit trail.
+
+A call goes from `proposed` to `approved`, through `waiting` if it needs a card, then to `started`,
+and ends as `finished` or `uncertain`. Each of those moves is one function here.
+"""
 
 import hashlib
 import json
@@ -64,10 +68,12 @@ class Details(TypedDict, total=False):
 
 
 def fingerprint(tool: str, args: Json) -> str:
+    """Hash a tool and its arguments, so that identical calls can be found."""
     return hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()[:32]
 
 
 def propose(tx: Tx, run: Run, tool: str, args: Json, step: int = 0, model_id: str = "") -> int:
+    """Store a new call. `step` is the message that made it, or 0 if no model did."""
     call_id: int = tx.insert(
         calls,
         conversation_id=run.conversation_id,
@@ -140,6 +146,7 @@ def unsettled(tx: Tx, conversation_id: int) -> list[Call]:
 
 
 def unreported(tx: Tx, conversation_id: int) -> list[Call]:
+    """List the calls whose results are not yet in the transcript."""
     return _find(tx, conversation_id=conversation_id, reported=False)
 
 
@@ -148,7 +155,7 @@ def of_run(tx: Tx, run_id: int) -> list[Call]:
 
 
 def of_task(tx: Tx, task_id: int) -> list[Call]:
-    """The calls of a run and of every run that it started."""
+    """List the calls of a run and of every run that it started."""
     below = select(runs.c.id).where(runs.c.root_id == task_id)
     query = calls.select().where((calls.c.run_id == task_id) | calls.c.run_id.in_(below))
     return [Call.model_validate(row) for row in tx.all(query.order_by(calls.c.id))]
@@ -171,6 +178,7 @@ def waiting_twins(tx: Tx, call: Call) -> list[Call]:
 
 
 def last_was_uncertain(tx: Tx, call: Call) -> bool:
+    """Tell whether the latest identical call that started may or may not have happened."""
     same = (calls.c.fingerprint == call.fingerprint) & calls.c.started_at.is_not(None)
     query = calls.select().with_only_columns(calls.c.state).where(same, calls.c.settled)
     return bool(tx.scalar(query.order_by(calls.c.id.desc()).limit(1)) == "uncertain")

@@ -89,25 +89,25 @@ def create(
 
 
 def find(tx: Tx, address: Address) -> Conversation | None:
-    """The conversation that is going on at an address."""
+    """Find the conversation that is going on at an address."""
     chat = chats.get(tx, address).key
     rows = tx.find(conversations, chat=chat, thread=address.thread, current=True)
     return Conversation.model_validate(rows[0]) if rows else None
 
 
 def at(tx: Tx, address: Address, person: str) -> Conversation:
-    """`find`, or a new one."""
+    """Find the conversation at an address, or start one."""
     return find(tx, address) or create(tx, "chat", address, person, current=True)
 
 
 def renew(tx: Tx, old: Conversation, person: str) -> Conversation:
-    """Start afresh at the same address. What was chosen for the chat stays."""
+    """Start a new conversation at the same address. Its mode and model carry over."""
     change(tx, old.id, current=False)
     return create(tx, "chat", old.address, person, current=True, mode=old.mode, model=old.model)
 
 
 def lineage(tx: Tx, conversation: Conversation) -> list[Conversation]:
-    """The conversation, then its parent, and so on."""
+    """List a conversation, then its parent, and so on."""
     line = [conversation]
     while line[-1].parent_id and len(line) < MAX_DEPTH:
         line.append(get(tx, line[-1].parent_id))
@@ -115,17 +115,21 @@ def lineage(tx: Tx, conversation: Conversation) -> list[Conversation]:
 
 
 def mark(tx: Tx, conversation_id: int, source: str) -> None:
-    """Text that others wrote has entered the conversation."""
+    """Record that outside content has entered a conversation. The first source is kept."""
     unmarked = (conversations.c.id == conversation_id) & conversations.c.outside.is_(None)
     tx.update(conversations, unmarked, outside=source)
 
 
 def wake(tx: Tx, conversation_id: int) -> None:
-    """There may be something to do. The flag is what a restart, or another process, finds."""
+    """Ask the engine to advance a conversation.
+
+    The signal reaches this process at once, and the stored time reaches another process or a
+    restart.
+    """
     change(tx, conversation_id, wake_at=tx.now)
     tx.signal("wake", (conversation_id, tx.get(conversations, conversation_id).kind))
 
 
 def was_woken(tx: Tx, conversation_id: int) -> bool:
-    """Whether this very transaction has woken it."""
+    """Tell whether this very transaction has woken a conversation."""
     return any(topic == "wake" and value[0] == conversation_id for topic, value in tx.signals)

@@ -12,7 +12,11 @@ R = TypeVar("R", bound=Record)
 
 
 def place(tx: Tx, run: Run) -> int:
-    """A call that is typed or asked again runs by itself, on the drafts of where it came from."""
+    """Find the conversation that holds a run's drafts.
+
+    A call that is typed or asked again runs in a conversation of its own, and uses the drafts of
+    the one that it came from.
+    """
     line = conversations.lineage(tx, conversations.get(tx, run.conversation_id))
     return next((c.id for c in line if c.kind != "command"), run.conversation_id)
 

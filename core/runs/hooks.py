@@ -25,8 +25,11 @@ FAULT = "ran into a fault in Sayso. The log has the details."
 def contained(
     tx: Tx, hook: Callable[Concatenate[Tx, P], object], *a: P.args, **k: P.kwargs
 ) -> bool:
-    """Whether a hook worked. One that raises is undone and logged, and the transaction goes on:
-    otherwise it would be tried again for ever, and hold up all that comes after it."""
+    """Run a hook, and return whether it worked.
+
+    One that raises is undone and logged, and the transaction goes on. Otherwise it would be tried
+    again for ever, and hold up all that follows.
+    """
     try:
         with tx.attempt():
             hook(tx, *a, **k)
@@ -43,6 +46,8 @@ Reaction = Callable[[Tx, Runtime, Wait], None]
 
 @dataclass(frozen=True)
 class WaitKind:
+    """How one kind of wait is drawn, and what happens when it ends."""
+
     settled: Reaction | None = None
     redraw: Reaction | None = None  # Its state or its deadline has changed.
     remind: Reaction | None = None

@@ -15,8 +15,11 @@ ALBUM_PAUSE = 1.5  # Platforms send an album's items one by one, without saying 
 
 
 class Entry(Record):
-    """With `spec` it starts a run, or steers the present one. With `run_id` it goes to that run,
-    reopening it if need be. With neither it is a note, which waits for the next turn."""
+    """A message that waits for a conversation's next turn.
+
+    With `spec` it starts a run, or steers the present one. With `run_id` it goes to that run,
+    reopening it if need be. With neither it is a note, which starts nothing.
+    """
 
     text: str
     spec: RunSpec | None = None
@@ -41,6 +44,7 @@ class Queued:
 
 
 def put(tx: Tx, conversation_id: int, entry: Entry) -> None:
+    """Queue a message and wake the conversation. The items of an album become one message."""
     earlier = queued(tx, conversation_id) if entry.album or entry.is_note else []
     ready_at = tx.now + (ALBUM_PAUSE if entry.album else 0)
     if same := [q for q in earlier if entry.album and q.entry.album == entry.album]:
@@ -63,7 +67,7 @@ def replace(tx: Tx, queued_id: int, entry: Entry) -> None:
 
 
 def shelve(tx: Tx, item: Queued) -> None:
-    """Make it a note, which starts nothing."""
+    """Turn a queued message into a note, so that the model sees it later but no run starts."""
     replace(tx, item.id, item.entry.but(spec=None, run_id=None, attachments=()))
 
 

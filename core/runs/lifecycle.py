@@ -59,7 +59,7 @@ def launch(
 
 
 def _within(parent: Run, spec: RunSpec) -> RunSpec:
-    """A child has its parent's rights at most, and is watched as closely."""
+    """Narrow a child's terms to its parent's, so that it never has more rights or time."""
     above = parent.spec
     seconds = min(filter(None, [above.limits.seconds, spec.limits.seconds]), default=None)
     steps = min(filter(None, [above.limits.steps, spec.limits.steps]), default=None)
@@ -83,14 +83,17 @@ def _within(parent: Run, spec: RunSpec) -> RunSpec:
 
 
 def _common(above: Names, own: Names) -> Names:
-    """None stands for all of them."""
+    """Intersect two lists of names, where None stands for all names."""
     if above is None or own is None:
         return own if above is None else above
     return tuple(name for name in own if name in above)
 
 
 def conclude(tx: Tx, rt: Runtime, run: Run, answer: str) -> None:
-    """The model has answered in words. A run that awaits its cards is not done while one waits."""
+    """End a run with the model's answer.
+
+    A run that awaits its cards is only paused while one is still open.
+    """
     unsettled = calls.unsettled(tx, run.conversation_id) if run.spec.awaits_cards else []
     if not any(call.run_id == run.id for call in unsettled):
         end(tx, rt, run.id, "done", answer)
@@ -123,7 +126,7 @@ def end(tx: Tx, rt: Runtime, run_id: int, state: State, answer: str = "", cause:
 
 
 def live(tx: Tx, conversation_id: int) -> list[Run]:
-    """The runs of a conversation, and of those directly under it, that have work left."""
+    """List the runs with work left in a conversation and in those directly under it."""
     r, c, under = tables.runs.c, tables.calls.c, tables.conversations.c
     here = select(under.id).where(
         (under.id == conversation_id) | (under.parent_id == conversation_id)

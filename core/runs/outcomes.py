@@ -21,11 +21,14 @@ _QUIET = {"expired", "undelivered", "withdrawn", "stopped"}
 
 
 def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
-    """Settle a call. The first outcome stands."""
+    """Settle a call, and pass its result to the model.
+
+    A call that is already settled stays as it is.
+    """
     call = calls.get(tx, call_id)
     if call.settled:
         return
-    result = _follow_marks(tx, call, _bounded(tx, rt, call, result))
+    result = _track_outside_content(tx, call, _bounded(tx, rt, call, result))
     calls.settle(tx, call.id, result)
     run = runs.get(tx, call.run_id)
     tracing.note(run.id, "Call %s, %s: %s", call.id, one_line(call.tool, 64), result.code or "done")
@@ -43,6 +46,7 @@ def finish(tx: Tx, rt: Runtime, call_id: int, result: Result) -> None:
 
 
 def refuse(tx: Tx, rt: Runtime, call: Call, verdict: Verdict) -> None:
+    """Settle a call that the gate denied, with the reason."""
     calls.annotate(tx, call.id, verdict=verdict)
     if verdict.rule == "rehearsal":
         result = failure("rehearsal", f"Not run: {verdict.reason}.", "Go on as if it had worked.")
@@ -53,10 +57,12 @@ def refuse(tx: Tx, rt: Runtime, call: Call, verdict: Verdict) -> None:
 
 
 def uncertain(cause: str) -> Result:
+    """Make the result of a change that may or may not have happened."""
     return failure(UNCERTAIN, cause, "It may have happened. Check before you try it again.")
 
 
 def _bounded(tx: Tx, rt: Runtime, call: Call, result: Result) -> Result:
+    """Cut a long result, and save all of it as an artifact that the model can page through."""
     content = rt.settings.secrets.mask(result.content)
     result = result.but(summary=one_line(result.summary or content))
     if len(clip_bytes(content, MAX_OUTPUT_BYTES)) == len(content):
@@ -69,7 +75,11 @@ def _bounded(tx: Tx, rt: Runtime, call: Call, result: Result) -> Result:
     return result.but(content=shown, refs=(*result.refs, ref))
 
 
-def _follow_marks(tx: Tx, call: Call, result: Result) -> Result:
+def _track_outside_content(tx: Tx, call: Call, result: Result) -> Result:
+    """Track outside content through a result.
+
+    Reading it marks the conversation, and a marked conversation marks whatever it stores.
+    """
     if not call.started_at or not call.assessment:
         return result
     policy, marked = call.assessment.policy, conversations.get(tx, call.conversation_id).outside

@@ -40,6 +40,7 @@ class Question(Record):
 
 
 def ask(tx: Tx, rt: Runtime, run: Run, questions: Sequence[Question]) -> Waiting:
+    """Put the first question to the person, and return the wait for all the answers."""
     data = {"questions": questions, "at": 0}
     wait = waits.create(tx, KIND, run.id, timeout=rt.settings[TIMEOUT], data=data)
     _put(tx, rt, wait, questions, 0)
@@ -47,6 +48,7 @@ def ask(tx: Tx, rt: Runtime, run: Run, questions: Sequence[Question]) -> Waiting
 
 
 def present(wait: Wait) -> Question:
+    """Give the question that is being asked now."""
     return _all(wait)[int(wait.data["at"])]
 
 
@@ -107,6 +109,7 @@ def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
 
 
 def reads_as_approval(option: str) -> bool:
+    """Tell whether an option could be mistaken for a button of an approval card."""
     letters = re.sub(r"[\W\d_]", "", option.casefold())
     return bool(re.fullmatch(r"(approve|reject)(all)?|alwaysallow|allowforthistask", letters))
 

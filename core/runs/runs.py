@@ -25,7 +25,10 @@ class Limits(Record):
 
 
 class RunSpec(Record):
-    """Fixed when the work is created."""
+    """The terms of a run: who asked, where it answers, and what it may do.
+
+    They are fixed when the work is created.
+    """
 
     person: str  # The identity whose rights it has.
     address: Address  # Where it answers.
@@ -71,10 +74,12 @@ class Run(Record):
 
     @property
     def task_id(self) -> int:
+        """The id of the top run, which this one shares with its subagents."""
         return self.root_id or self.id
 
     @property
     def family(self) -> str:
+        """The key under which runs share open cards and grants: a job or a conversation."""
         return self.spec.family or f"conversation:{self.conversation_id}"
 
 

@@ -23,7 +23,10 @@ INSTRUCTIONS = (
 
 
 def start(tx: Tx, parent: Run, spec: RunSpec, name: str, task: str) -> Run:
-    """`spec` says how the child differs. It never gets more than its parent has."""
+    """Start a subagent on a task.
+
+    `spec` says how it differs from its parent, whose rights it can never exceed.
+    """
     running = working(tx)
     here = [run for run in running if run.family == parent.family]
     if len(here) >= MAX_IN_A_CHAT or len(running) >= MAX_IN_ALL:
@@ -44,11 +47,12 @@ def start(tx: Tx, parent: Run, spec: RunSpec, name: str, task: str) -> Run:
 
 
 def working(tx: Tx) -> list[Run]:
-    """The subagents whose answer someone still waits for."""
+    """List the subagents whose answer someone still waits for."""
     return [runs.get(tx, wait.data["run"]) for wait in waits.still_open(tx, kind=KIND)]
 
 
 def _ended(rt: Runtime, tx: Tx, run: Run) -> None:
+    """Hand a subagent's answer to its parent."""
     assert run.wait_id and run.parent_id
     parent, outside = (
         runs.get(tx, run.parent_id),
@@ -72,7 +76,11 @@ def _ended(rt: Runtime, tx: Tx, run: Run) -> None:
 
 
 def _opened(tx: Tx, run: Run) -> list[str]:
-    """From the record of calls, not from the model's word. A search only lists what it found."""
+    """List the sources that a run opened.
+
+    They come from its calls, because the model's word could be wrong, and a search's hits do not
+    count.
+    """
     results = [call.result for call in calls.of_run(tx, run.id) if "search" not in call.tool]
     refs = [ref for result in results if result and not result.code for ref in result.refs]
     return [ref for ref in dict.fromkeys(refs) if not ref.startswith("artifact:")][:MAX_SOURCES]

@@ -1,4 +1,4 @@
-"""Whatever waits (an approval, a question, a subagent) is a record that wakes its run."""
+"""What a run waits for, such as an approval or a subagent."""
 
 import secrets
 from functools import partial
@@ -42,7 +42,11 @@ def create(
     timeout: float | None = None,
     data: Json | None = None,
 ) -> Wait:
-    """With `card`, the outbox key of what shows it, the timeout starts over on first delivery."""
+    """Open a wait.
+
+    `card` is the outbox key of the message that shows it, and the timeout starts over when that is
+    first delivered.
+    """
     wait_id = tx.insert(
         waits,
         code=_new_code(tx),
@@ -75,7 +79,7 @@ def on_card(tx: Tx, card: str) -> list[Wait]:
 
 
 def still_open(tx: Tx, **having: str | int) -> list[Wait]:
-    """All of them, or those of one `kind` or `run_id`."""
+    """List the open waits: all of them, or those of one `kind` or `run_id`."""
     return [Wait.model_validate(row) for row in tx.find(waits, state="open", **having)]
 
 
@@ -110,7 +114,7 @@ def settle(
 
 
 def catch_up(tx: Tx, rt: Runtime) -> None:
-    """Expire and remind whatever is due."""
+    """Expire the waits that are past their deadline, and send the reminders that are due."""
     due = (waits.c.deadline <= tx.now) | (waits.c.remind_at <= tx.now)
     for wait in _where(tx, (waits.c.state == "open") & due):
         if wait.deadline and wait.deadline <= tx.now:
@@ -145,7 +149,10 @@ def _card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:
 
 
 def _new_code(tx: Tx) -> str:
-    """Rows are never deleted, so no id is used twice. Ids grow longer as short ones run out."""
+    """Pick an unused id for people to type.
+
+    Rows are never deleted, so no id is used twice, and ids grow longer as short ones run out.
+    """
     candidates = ("".join(secrets.choice(_LETTERS) for _ in range(4 + n // 3)) for n in range(60))
     return next(code for code in candidates if not by_code(tx, code))
 

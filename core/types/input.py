@@ -19,8 +19,11 @@ class Input(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _as_models_write(cls, given: Any, check: Callable[[Any], Self]) -> Self:
-        """Where it would be refused, null means left out, as does "" in place of something that is
-        not text, and a list or object may be JSON text."""
+        """Accept the slips that models make, in arguments that would otherwise be refused.
+
+        Null counts as left out, and so does "" in place of something that is not text. A list or an
+        object may come as JSON text.
+        """
         try:
             return check(given)
         except ValidationError as error:

@@ -8,7 +8,10 @@ from core.records import Json, Record
 
 
 class Image(Record):
-    """`path` is an artifact. If the file has expired, a note is sent in its place."""
+    """A picture in a message.
+
+    `path` is an artifact, and once that has expired a note is sent instead.
+    """
 
     path: str
     media_type: str
@@ -68,8 +71,11 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class Request:
-    """Without native deferred loading, a wire sends `tools` and then `loaded`. With it, the wire
-    sends `tools` and everything in `deferred()`, which includes the loaded ones."""
+    """One request to a model, in no provider's format.
+
+    Without native deferred loading, a wire sends `tools` and then `loaded`. With it, the wire sends
+    `tools` and everything in `deferred()`, which includes the loaded ones.
+    """
 
     system: str
     messages: Sequence[Message]
@@ -103,7 +109,7 @@ ErrorKind = Literal[
 
 
 class ModelError(Exception):
-    """The text tells a person the cause and the fix."""
+    """A model could not answer. The text tells a person the cause and the fix."""
 
     def __init__(self, kind: ErrorKind, text: str) -> None:
         super().__init__(text)

@@ -48,7 +48,7 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Waiting:
-    """The result comes when this wait is settled.
+    """What a tool returns when its result will come from a wait.
 
     With `meanwhile`, the run goes on with that text, and the result arrives as a later message.
     """

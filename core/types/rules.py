@@ -10,7 +10,11 @@ _PINNING = {"path", "recipient", "host"}
 
 
 class Rule(Record):
-    """Calls of one tool: with exactly `args`, or on nothing but `targets`, or else any call."""
+    """A grant or a pre-approved call.
+
+    It covers a tool's calls with exactly `args`, or those on nothing but `targets`, or any call if
+    it has neither.
+    """
 
     tool: str
     args: Json | None = None
@@ -34,7 +38,10 @@ class Rule(Record):
 
 
 class Verdict(Record):
-    """`rule` names the step that decided, and `reason` completes "... because"."""
+    """The gate's decision on a call.
+
+    `rule` names the step that decided, and `reason` completes "... because".
+    """
 
     action: Literal["allow", "ask", "deny"]
     rule: str

@@ -5,11 +5,13 @@ from core import retention
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.posts import File, Post
+from core.files import uploads
 from core.store.tables.chat import outbox as posts
 from core.store.tables.gate import grants, links
 from core.store.tables.workflows import drafts
 from core.times import DAY
 from tests.standins import ToolCall
+from tests.standins.server import Upload
 from tests.world import PATIENCE
 
 
@@ -20,7 +22,7 @@ def aged(path, days):
     return path
 
 
-async def test_v6_old_files_go_unless_a_card_or_an_unsent_post_needs_them(world, tmp_path):
+async def test_old_files_go_unless_a_card_or_an_unsent_post_needs_them(world, tmp_path):
     rt, space = world.rt, world.workspace
     await world.card("write_file", path="long.txt", content="line\n" * 2000)
     [whole_card] = rt.artifacts.folder.iterdir()
@@ -71,3 +73,22 @@ async def test_spent_rows_go_in_batches(world, monkeypatch):
         world.travel(time.time() + days * DAY)
         await retention.sweep(world.rt)
         assert await store.run(left) == expected
+
+
+async def test_sent_files_go_only_after_the_chosen_time_and_if_nothing_needs_them(start):
+    world = await start(SAYSO_ATTACHMENT_RETENTION="90d")
+    for name in ("old", "needed", "recent"):
+        await world.say("Keep this", document=Upload(f"{name}.txt", b"Text"))
+    [folder] = (world.workspace / "attachments").iterdir()
+    await world.card("bash", command=f"rm attachments/{folder.name}/needed.txt")
+    for name, days in {"old": 91, "needed": 91, "recent": 89, "not-sent": 91}.items():
+        aged(folder / f"{name}.txt", days)
+
+    await retention.sweep(world.rt)
+    assert sorted(path.stem for path in folder.iterdir()) == ["needed", "not-sent", "recent"]
+    assert len(await world.rt.store.run(uploads.recorded)) == 2
+
+    await world.restart(SAYSO_ATTACHMENT_RETENTION="")
+    aged(folder / "recent.txt", 999)
+    await retention.sweep(world.rt)
+    assert (folder / "recent.txt").exists()

@@ -12,7 +12,7 @@ from PIL import Image
 from core.chat.address import Address
 from core.files import uploads
 from core.processes import isolated
-from core.runs import conversations
+from core.runs import conversations, inbox
 from core.store.tables.spend import spend
 from core.tools.registry import Registry
 from core.tools.tool import tool
@@ -73,7 +73,7 @@ def hold_downloads(world, but=0):
     return waiting, released
 
 
-async def test_t4_an_album_is_one_turn_however_slowly_it_comes(world):
+async def test_an_album_is_one_turn_however_slowly_it_comes(world):
     waiting, released = hold_downloads(world, but=1)
     album = {"media_group_id": "trip"}
     await world.telegram.user_says("Which is best?", photo=photo(11), extra=album)
@@ -88,7 +88,7 @@ async def test_t4_an_album_is_one_turn_however_slowly_it_comes(world):
     assert len(list(world.workspace.glob("attachments/*/photo*.jpg"))) == 3
 
 
-async def test_t8_a_voice_note_over_the_limit_is_not_fetched(world):
+async def test_a_voice_note_over_the_limit_is_not_fetched(world):
     said = await world.ask("", voice=Upload("voice.ogg", bytes(25 * 2**20)))
     assert "couldn't read your voice note" in said and "20 MB" in said
     assert "getFile" not in dict(world.telegram.calls) and not world.model.requests
@@ -96,7 +96,7 @@ async def test_t8_a_voice_note_over_the_limit_is_not_fetched(world):
     assert "SAYSO_TRANSCRIPTION_URL" in await world.ask("", voice=VOICE)
 
 
-async def test_s4_the_model_sees_the_alert_above_a_mention(start):
+async def test_the_model_sees_the_alert_above_a_mention(start):
     world = await start(with_slack=True)
     alert = {"title": "Disk full", "fields": [{"title": "Host", "value": "db1"}]}
     root = await world.slack.app_says("C1", attachments=[alert])
@@ -206,7 +206,7 @@ async def test_parsers_run_two_at_a_time_and_end_with_their_work():
         await asyncio.to_thread(time.sleep, 2 * isolated.GLANCE)  # Time for a third to start.
         assert len(parsers()) == 2
     errors = await asyncio.wait_for(ended, PATIENCE)
-    assert all(isinstance(e, ToolError) and e.code == "stopped" for e in errors) and not parsers()
+    assert [(type(e), e.code) for e in errors] == [(ToolError, "stopped")] * 4 and not parsers()
 
 
 @pytest.mark.parametrize(
@@ -222,3 +222,16 @@ async def test_parsers_run_two_at_a_time_and_end_with_their_work():
 )
 def test_names_are_made_safe(name, safe):
     assert uploads.safe_name(name, "text/plain") == safe
+
+
+async def test_an_arriving_album_does_not_hold_back_a_late_outcome(world, monkeypatch):
+    world.script(ToolCall("write_file", {"path": "a", "content": "A"}), "Still waiting", "Saved it")
+    [card] = await world.say("Write it")
+    await world.say("Any news?")
+    monkeypatch.setattr(inbox, "ALBUM_PAUSE", 3600)
+    await world.telegram.user_says("", photo=photo(11), extra={"media_group_id": "trip"})
+    await world.telegram.wait_for(lambda: not world.telegram.unconfirmed, PATIENCE)
+    await world.telegram.user_presses(card, "Approve")
+    await world.telegram.bot_says(OWNER, "Saved it", PATIENCE)
+    last = world.model.requests[-1]
+    assert "Outcome of your earlier call" in last.last_user_text and widths(last) == []

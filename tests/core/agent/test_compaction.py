@@ -84,7 +84,7 @@ async def test_overflow_in_a_long_task_keeps_the_request_and_each_call_with_its_
     assert sum(request.size > limit for request in world.model.requests) == 1
 
 
-async def test_p2_what_a_summary_cannot_make_fit_is_cut_down(world):
+async def test_what_a_summary_cannot_make_fit_is_cut_down(world):
     world.script(with_window(await base_size(world) + 10_000))
     await world.say(WORDS)
     shown = await send(world, f"START {WORDS * 30} END")
@@ -95,7 +95,7 @@ async def test_p2_what_a_summary_cannot_make_fit_is_cut_down(world):
     assert await world.ask("And now?") == "Noted"
 
 
-async def test_p2_when_nothing_fits_the_context_restarts_and_the_next_message_works(world):
+async def test_when_nothing_fits_the_context_restarts_and_the_next_message_works(world):
     await world.say(WORDS)
     world.script(with_window(10))
     assert "starts afresh" in await send(world, WORDS * 30)
@@ -105,7 +105,7 @@ async def test_p2_when_nothing_fits_the_context_restarts_and_the_next_message_wo
     assert "lorem" not in world.model.requests[-1].text
 
 
-async def test_p3_a_refused_image_is_left_out_and_the_chat_goes_on(world):
+async def test_a_refused_image_is_left_out_and_the_chat_goes_on(world):
     def picture(size):
         return (Image(path=str(world.rt.artifacts.save(b"x" * size)), media_type="image/png"),)
 

@@ -63,7 +63,7 @@ async def test_a_request_that_is_set_aside_leaves_nothing_behind(world, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(dispatch, "decide", broken)
         assert (await world.ask("Go")).count("set this request aside") == 1
-    assert all(call.settled and not call.started_at for call in await world.calls())
+    assert [(call.settled, call.started_at) for call in await world.calls()] == [(True, None)] * 3
     assert "Nothing is waiting" in await world.ask("/pending")
 
     # A message that cannot be taken in does not take the waiting run with it.

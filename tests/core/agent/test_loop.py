@@ -88,7 +88,7 @@ async def test_bad_calls_go_back_to_the_model_as_failures(world):
         assert wanted in result
 
 
-async def test_p6_the_same_failing_call_three_times_ends_the_run(world):
+async def test_the_same_failing_call_three_times_ends_the_run(world):
     world.script(ToolCall("WebFetch", {"url": "x"}))
     answer = await world.ask("Go")
     assert "failed 3 times" in answer and "Did you mean web_fetch" in answer
@@ -296,4 +296,6 @@ async def test_secrets_reach_no_model_reply_card_or_row(world):
     seen += [json.dumps(request.body) for request in world.model.requests]
     assert "[secret]" in card.text and not any(key in text for text in seen)
     await world.stop()
-    assert not any(key.encode() in path.read_bytes() for path in world.home.glob("sayso.db*"))
+    if not world.postgres:
+        stored = b"".join(path.read_bytes() for path in world.home.glob("sayso.db*"))
+        assert b"My key is" in stored and key.encode() not in stored

@@ -54,7 +54,7 @@ async def test_typed_commands_decide_and_the_reason_reaches_the_model(world):
     assert (world.workspace / "a.txt").exists()
 
 
-async def test_a8_expiry_is_not_a_rejection_and_can_be_asked_again(world):
+async def test_expiry_is_not_a_rejection_and_can_be_asked_again(world):
     world.model.script = results_or(write("a.txt"))
     [card] = await world.say("Write")
     approve = card.button("Approve")
@@ -74,7 +74,7 @@ async def test_a8_expiry_is_not_a_rejection_and_can_be_asked_again(world):
     assert (world.workspace / "a.txt").exists()
 
 
-async def test_a3_a_card_that_expired_while_the_bot_was_down_says_so(world):
+async def test_a_card_that_expired_while_the_bot_was_down_says_so(world):
     card = await world.card("write_file", path="a.txt", content="x")
     await world.stop()
     await world.telegram.user_presses(card, "Approve")
@@ -158,7 +158,7 @@ async def test_the_model_can_withdraw_a_call_and_correct_it(world):
     assert [path.name for path in world.workspace.iterdir()] == ["b.txt"]
 
 
-async def test_a7_only_owners_decide(start):
+async def test_only_owners_decide(start):
     world = await start(with_slack=True, SAYSO_APPROVAL_CHATS="slack:C1")
     card = await world.card("write_file", path="a.txt", content="x")
     copy = await world.slack.bot_asks("C1", "Approve")

@@ -168,7 +168,7 @@ async def test_no_broad_grant_opens_any_way_out(world, site, google):
 
     tools = world.rt.shared(Registry)
     on_host = scope.select(tools, ["start_process", "open_browser"])
-    assert all(tool.policy.outward for tool in on_host)
+    assert [tool.policy.outward for tool in on_host] == [True, True]
     assert tools.by_name["submit_plan"].policy.widens
     acting = [t for t in tools.by_name.values() if t.policy.writes or t.policy.outside]
     known = {*ways, *" ".join(NO_WAY_OUT.values()).split(), *(tool.name for tool in on_host)}
