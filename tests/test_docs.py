@@ -47,3 +47,10 @@ def test_every_source_file_that_is_named_exists():
     paths = {path for page in PAGES for path in re.findall(named, prose(page))}
     missing = {path for path in paths if not (ROOT / path).exists()}
     assert missing == {"core/store/migrations/vN.py"}
+
+
+async def test_the_tool_that_contributing_shows_works(world):
+    [code] = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "CONTRIBUTING.md").read_text())
+    exec(code, module := {"__name__": __name__})
+    module["install"](world.rt)
+    assert (await world.call("count_words", text="one two")).content == "2 words"
