@@ -1,13 +1,20 @@
 """Finding a person's calendars from the address of a CalDAV server."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 from xml.etree import ElementTree
 
-import httpx
-
 from core.accounts.logins import CaldavAccount, is_loopback
 from core.errors import UserError
+from core.records import Json
 from core.runtime import Runtime
+from core.tools import http
+from core.types.results import ToolError
+
+if TYPE_CHECKING:
+    import httpx
 
 MAX_STEPS = 10
 _DAV, _CALDAV = "{DAV:}", "{urn:ietf:params:xml:ns:caldav}"
@@ -50,17 +57,17 @@ async def _ask(rt: Runtime, account: CaldavAccount, url: str, depth: int) -> htt
     if host != given and not host.endswith(f".{parent}"):
         raise UserError(f"The server points to {url}. If you trust that host, give it as --url.")
     headers = {"Depth": str(depth), "Content-Type": "application/xml"}
+    options: Json = {
+        "content": _QUESTION,
+        "headers": headers,
+        "auth": (account.user, account.password),
+    }
     try:
-        response = await rt.http.request(
-            "PROPFIND",
-            url,
-            content=_QUESTION,
-            headers=headers,
-            auth=(account.user, account.password),
+        response = await http.request(
+            rt, url, "PROPFIND", url, writes=False, quote_cause=True, **options
         )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        cause = str(error) or type(error).__name__
-        raise UserError(f"{url} cannot be reached: {cause}. Check the address.") from None
+    except ToolError as error:
+        raise UserError(f"{error.message} Check the address.") from None
     if response.status_code == 401:
         raise UserError(f"{host} refused the login. Many providers want an app password.")
     return response

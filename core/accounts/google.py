@@ -21,11 +21,11 @@ from urllib.parse import quote, urlsplit
 
 from core.accounts.connected import Accounts
 from core.accounts.logins import GoogleAccount
-from core.accounts.wire import exchange, lost
 from core.records import Json
 from core.runtime import Runtime
 from core.settings import Setting, parse_url
 from core.text import one_line
+from core.tools import http
 from core.types.results import ToolError
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ EXPIRED = (
     "Google says that the login has expired or was revoked. While your OAuth app is in testing "
     "mode, every login ends after seven days; publish the app to lift that limit"
 )
-_CODES = {403: "forbidden", 404: "not_found", 409: "conflict", 410: "not_found", 412: "conflict"}
 
 
 def segment(value: str) -> str:
@@ -71,7 +70,8 @@ class Google:
         try:
             answer: Json = response.json() if response.content else {}
         except ValueError:
-            raise lost(method, "Google's answer was not JSON") from None
+            cause = "Google's answer was not JSON"
+            raise http.no_answer(cause, writes=http.is_write(method)) from None
         return answer
 
     async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
@@ -87,48 +87,49 @@ class Google:
         return await self._authorised(method, url, options)
 
     async def _authorised(self, method: str, url: str, options: Json) -> httpx.Response:
-        tokens, token = self._rt.shared(_Tokens), None
+        tokens, token, writes = self._rt.shared(_Tokens), None, http.is_write(method)
         for _ in range(2):
             token = await tokens.get(self.account, stale=token)
             headers = options.get("headers", {}) | {"Authorization": f"Bearer {token}"}
             signed = options | {"headers": headers}
-            response = await exchange(self._rt, "Google", MAX_BYTES, method, url, **signed)
+            response = await http.request(
+                self._rt, "Google", method, url, writes=writes, limit=MAX_BYTES, **signed
+            )
             if response.is_success:
                 return response
             if response.status_code != 401:
-                raise self._failure(method, response)
+                raise self._failure(response, writes)
         raise await self._rt.shared(Accounts).refused(self.account, "Google refuses its token")
 
-    def _failure(self, method: str, response: httpx.Response) -> ToolError:
-        status, details = response.status_code, response.text.lower()
-        said = f"Google answered {status}: {_reason(response)}"
-        if status >= 500:
-            return lost(method, said.rstrip("."))
-        if status == 429 or (status == 403 and "ratelimitexceeded" in details):
-            return ToolError("rate_limited", said, "Try again in a minute.")
-        if status == 403 and (
-            "scope_insufficient" in details or "authentication scopes" in details
-        ):
+    def _failure(self, response: httpx.Response, writes: bool) -> ToolError:
+        """Make the error for a status. Google's 403 has several causes, told apart by its text."""
+        status, code, advice = response.status_code, "", ""
+        details = response.text.lower() if status == 403 else ""
+        if status in (409, 412):
+            code = "conflict"
+        elif "ratelimitexceeded" in details:
+            code = "rate_limited"
+        elif "scope_insufficient" in details or "authentication scopes" in details:
             advice = f"An owner can run `{self.account.mend}` and tick every box."
             return ToolError("missing_scope", f"{self.account.label} may not do this.", advice)
-        if status == 403 and ("accessnotconfigured" in details or "service_disabled" in details):
-            return ToolError("api_disabled", said, "An owner must enable it in Google Cloud.")
-        return ToolError(_CODES.get(status, "rejected"), said)
+        elif "accessnotconfigured" in details or "service_disabled" in details:
+            code, advice = "api_disabled", "An owner must enable it in Google Cloud."
+        return http.status_error(
+            "Google", status, writes=writes, reason=_reason(response), code=code, advice=advice
+        )
 
 
 async def grant(rt: Runtime, account: GoogleAccount, **form: str) -> Json:
     """Ask for tokens. A refusal is returned, with OAuth's code under `error`."""
     form |= {"client_id": account.client_id, "client_secret": account.client_secret}
-    try:
-        response = await exchange(rt, "Google", MAX_BYTES, "POST", account.token_url, data=form)
-    except ToolError as error:  # The change that needs this token has not been sent.
-        raise lost("GET", error.message.rstrip(".")) from None
+    # This is no write, even if the token is for one: that change has not been sent yet.
+    response = await http.request(rt, "Google", "POST", account.token_url, writes=False, data=form)
     try:
         answer: Json = response.json()
     except ValueError:
         answer = {}
     if ("error" if response.status_code in (400, 401, 403) else "access_token") not in answer:
-        raise lost("GET", f"Google's sign-in answered {response.status_code}")
+        raise http.no_answer(f"Google's sign-in answered {response.status_code}", writes=False)
     return answer
 
 
@@ -164,7 +165,7 @@ def _reason(response: httpx.Response) -> str:
     try:
         return one_line(response.json()["error"]["message"], 500)
     except (ValueError, KeyError, TypeError):
-        return one_line(response.text, 200) or response.reason_phrase
+        return one_line(response.text, 200)
 
 
 def install(rt: Runtime) -> None:

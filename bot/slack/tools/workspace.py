@@ -17,10 +17,10 @@ from bot.slack.settings import BOT_TOKEN, USER_TOKEN, WHERE_TO_GET
 from bot.slack.tools import refs
 from core.chat.channel import Refused, TryLater
 from core.records import Json
-from core.runs.calls import UNCERTAIN
 from core.runtime import Runtime
 from core.settings import Setting
 from core.text import clip, did_you_mean
+from core.tools import http
 from core.types.results import ToolError
 
 Token = Setting[str]
@@ -194,8 +194,7 @@ def _explained(token: Token, sends: bool = False) -> Iterator[None]:
         raise ToolError("login_expired", str(error), "Tell the person.") from None
     except TryLater as error:
         never_left = isinstance(error.__cause__, aiohttp.ClientConnectorError)
-        code = UNCERTAIN if sends and not never_left else "unreachable"
-        raise ToolError(code, f"{error}.", "Try again later.") from None
+        raise http.no_answer(str(error), writes=sends and not never_left) from None
     except Rejected as error:
         if error.code != "missing_scope":
             raise ToolError(error.code, f"{error}. {error.detail}".strip()) from None

@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 from core.accounts.connected import Accounts
 from core.accounts.google import segment
 from core.accounts.logins import CaldavAccount
-from core.accounts.wire import exchange, lost
 from core.runtime import Runtime
+from core.tools import http
 from core.toolsets.calendar.events import (
     Calendar,
     Event,
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
     from core.toolsets.calendar.ical import Files
 
-MAX_BYTES = 20 * 2**20
 _SPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _SPACES.items())
 _CALENDARS = f"""<d:propfind {_XMLNS}><d:prop><d:resourcetype/><d:displayname/>
@@ -138,16 +137,16 @@ class CaldavCalendars:
         # Compressing proxies alter ETags, which then match nothing.
         options |= {"headers": {"Accept-Encoding": "identity"}} if method == "GET" else {}
         options["auth"] = self.account.user, self.account.password
-        response = await exchange(self._rt, host, MAX_BYTES, method, url, **options)
+        writes = http.is_write(method)
+        response = await http.request(self._rt, host, method, url, writes=writes, **options)
         if response.is_success:
             return response
         if (status := response.status_code) == 401:
             raise await accounts.refused(self.account, "the server refused the password")
-        said = f"{host} answered {status} {response.reason_phrase}"
-        if status >= 500:
-            raise lost(method, said)
-        other = ToolError("forbidden" if status == 403 else "rejected", f"{said}.")
-        raise {404: gone(), 410: gone(), 412: changed_meanwhile()}.get(status, other)
+        if status == 412:
+            raise changed_meanwhile()
+        error = http.status_error(host, status, writes=writes)
+        raise gone() if error.code == "not_found" else error
 
 
 def _unchanged(old: Event) -> dict[str, str]:

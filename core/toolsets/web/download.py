@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from core import tls
 from core.errors import UserError
 from core.runtime import Runtime
-from core.text import one_line
+from core.tools import http
 from core.toolsets.web import ssrf
 from core.types.results import ToolError
 
@@ -26,7 +25,7 @@ USER_AGENT = "Mozilla/5.0 (compatible; Sayso/0.1; self-hosted assistant)"
 _HEADERS = {
     "User-Agent": USER_AGENT,
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
-    "Accept-Encoding": "gzip",
+    **http.ACCEPT_ENCODING,
 }
 
 
@@ -42,14 +41,13 @@ async def download(rt: Runtime, url: httpx.URL, *, same_site: bool) -> Download:
     """With `same_site`, a redirect to another host is refused."""
     import httpx
 
-    try:
-        async with asyncio.timeout(SECONDS):
-            return await _follow(rt, url, same_site)
-    except (TimeoutError, httpx.TimeoutException):
-        raise ToolError("timeout", f"{url.host} took too long.", "Try another source.") from None
-    except (httpx.HTTPError, zlib.error) as error:
-        cause = one_line(str(error)) or type(error).__name__
-        raise ToolError("unreachable", f"Could not read from {url.host}: {cause}") from None
+    with http.transport_errors(url.host, writes=False, quote_cause=True):
+        try:
+            async with asyncio.timeout(SECONDS):
+                return await _follow(rt, url, same_site)
+        except (TimeoutError, httpx.TimeoutException):
+            message = f"{url.host} took too long."
+            raise ToolError("timeout", message, "Try another source.") from None
 
 
 async def _follow(rt: Runtime, url: httpx.URL, same_site: bool) -> Download:
@@ -59,9 +57,7 @@ async def _follow(rt: Runtime, url: httpx.URL, same_site: bool) -> Download:
         response = await _get(rt, url, await ssrf.checked_addresses(url, allowed))
         try:
             if not response.has_redirect_location:
-                _check_status(url, response)
-                media_type = response.headers.get("content-type", "").split(";")[0].strip().lower()
-                return Download(url, media_type, response.charset_encoding, await _body(response))
+                return await _read(url, response)
             url = _redirected(url, response.headers["location"], same_site)
         finally:
             await response.aclose()
@@ -118,29 +114,10 @@ def _transport(rt: Runtime) -> httpx.AsyncHTTPTransport:
     return transport
 
 
-def _check_status(url: httpx.URL, response: httpx.Response) -> None:
-    from httpx import codes
-
+async def _read(url: httpx.URL, response: httpx.Response) -> Download:
     if not response.is_success:
-        status = f"{response.status_code} {codes.get_reason_phrase(response.status_code)}".strip()
-        raise ToolError("http_error", f"{url.host} answered {status}.", "Try another source.")
-
-
-async def _body(response: httpx.Response) -> bytes:
-    """httpx would inflate each piece whole, and a piece can grow a thousandfold."""
-    too_large = ToolError("too_large", f"It is over the limit of {MAX_BYTES // 10**6} MB.")
-    length = response.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > MAX_BYTES:
-        raise too_large
-    encoding = response.headers.get("content-encoding", "").lower()
-    if encoding in ("br", "zstd") or "," in encoding:
-        raise ToolError("unsupported", "It is compressed in a way that was not asked for.")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # Takes a gzip or a zlib header.
-    packed = encoding in ("gzip", "x-gzip", "deflate")
-    body, received = bytearray(), 0
-    async for piece in response.aiter_raw():
-        received += len(piece)
-        body += inflater.decompress(piece, MAX_BYTES + 1 - len(body)) if packed else piece
-        if max(received, len(body)) > MAX_BYTES:
-            raise too_large
-    return bytes(body)
+        status, advice = response.status_code, "Try another source."
+        raise http.status_error(url.host, status, writes=False, code="http_error", advice=advice)
+    media_type = response.headers.get("content-type", "").split(";")[0].strip().lower()
+    body = await http.read_body(response, url.host, MAX_BYTES)
+    return Download(url, media_type, response.charset_encoding, body)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from core.runtime import Runtime
+from core.tools import http
 from core.toolsets.web.download import USER_AGENT
 from core.types.results import ToolError
 
@@ -21,27 +22,32 @@ async def ask(
     headers: dict[str, str] | None = None,
     if_refused: str = "",
 ) -> Any:
-    """GET, or POST if there is a body. No failure repeats the request or the service's words."""
-    import httpx
+    """Fetch JSON with a GET, or with a POST that changes nothing if there is a body.
 
-    try:
-        response = await rt.http.request(
-            "POST" if body else "GET",
-            url,
-            params=params,
-            json=body,
-            headers={"User-Agent": USER_AGENT, "Accept": "application/json", **(headers or {})},
-            timeout=SECONDS,
-        )
-    except httpx.HTTPError as error:
-        raise ToolError("unreachable", f"{name} is unreachable ({type(error).__name__}).") from None
+    `if_refused` is the fix for a refused key. No failure quotes the request or the service.
+    """
+    response = await http.request(
+        rt,
+        name,
+        "POST" if body else "GET",
+        url,
+        writes=False,
+        params=params,
+        json=body,
+        headers={"User-Agent": USER_AGENT, "Accept": "application/json", **(headers or {})},
+        timeout=SECONDS,
+    )
     status = response.status_code
     if status in (402, 429):
-        raise ToolError("rate_limited", f"{name}'s rate limit or credit is used up.", "Try later.")
+        reason = "its rate limit or credit is used up"
+        raise http.status_error(
+            name, status, writes=False, reason=reason, code="rate_limited", advice="Try later."
+        )
     if not response.is_success:
-        # Brave answers a wrong key with 422.
-        advice = f" {if_refused}" if if_refused and status in (401, 403, 422) else ""
-        raise ToolError("http_error", f"{name} answered with status {status}.{advice}")
+        # Brave answers a wrong key with 422. The fix goes in the message, which is all that
+        # web_search shows of each provider's failure.
+        fix = if_refused if status in (401, 403, 422) else ""
+        raise http.status_error(name, status, writes=False, reason=fix, code="http_error")
     with understood(name):
         return response.json()
 

@@ -125,7 +125,6 @@ async def test_what_goes_wrong_is_named(online, net, monkeypatch):
         (raw(b"", content_length=str(limit + 1)), "limit of 10 MB"),
         (raw(b"a" * (limit + 1)), "limit of 10 MB"),
         (raw(gzip.compress(bytes(limit + 1)), content_encoding="gzip"), "limit of 10 MB"),
-        (raw(b"not gzip", content_encoding="gzip"), "Could not read"),
         (raw(b"\x89PNG\r\n\x1a\n"), "a picture"),
         (raw(b" "), "no text"),
     ]

@@ -78,7 +78,7 @@ async def test_providers_are_fused_and_one_may_fail(online, net):
     searx.mock(side_effect=httpx.ConnectError)
     result = await world.call("web_search", query="silt")
     assert result.code
-    for words in ("unexpected form", "Check BRAVE_API_KEY", "SearXNG is unreachable"):
+    for words in ("unexpected form", "Check BRAVE_API_KEY", "SearXNG cannot be reached"):
         assert words in result.content
 
 
