@@ -1,4 +1,4 @@
-"""The Markdown that every platform reads, and what its parser would silently drop."""
+"""Parsing Markdown for every platform, and detecting what the parser would silently drop."""
 
 from __future__ import annotations
 
@@ -11,25 +11,28 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MAX_NESTING = 20  # The time that a run of brackets takes to parse grows with this.
-_CELL_WALL = re.compile(r"(?<!\\)\|")
+_CELL_SEPARATOR = re.compile(r"(?<!\\)\|")
 
 
 def tokenize(source: str) -> list[Token] | None:
-    """None if something is nested too deeply to be kept."""
+    """Parse Markdown into tokens.
+
+    Returns None if it is nested so deeply that text would be lost.
+    """
     tokens = _parser().parse(source)
     levels = (inner.level for token in tokens for inner in (token, *(token.children or ())))
     return tokens if max(levels, default=0) < MAX_NESTING - 1 else None
 
 
 def lines_of(source: str) -> list[str]:
-    """As a token's `map` counts them."""
+    """Split the source into lines, as a token's `map` counts them."""
     return re.split(r"\r\n?|\n", source)
 
 
 def is_ragged(table: list[str], columns: int) -> bool:
     """Whether a line of a table has cells with no heading, which the parser drops."""
     rows = (line.lstrip(" \t>").rstrip().removeprefix("|").removesuffix("|") for line in table)
-    return any(len(_CELL_WALL.split(row)) > columns for row in rows)
+    return any(len(_CELL_SEPARATOR.split(row)) > columns for row in rows)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What is wrong, said for a person."""
+"""Errors whose text is written for a person to read."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Problem:
 
 
 class BadFile(UserError):
-    """Every problem that was found, one to a line."""
+    """A file cannot be used. The text lists every problem that was found, one to a line."""
 
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))

@@ -11,12 +11,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Condition:
+    """A service's problem, or None if it is up, and since when it has been up or down."""
+
     problem: str | None
     since: float
 
 
 class Health:
-    """Each change is logged once."""
+    """Tracks which services are up or down, and logs each change once."""
 
     def __init__(self) -> None:
         self.services: dict[str, Condition] = {}

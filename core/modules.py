@@ -1,4 +1,4 @@
-"""Finding the modules of a package, so that adding a feature means adding one file."""
+"""Import helpers: loading a whole package, and hiding an optional module from a library."""
 
 import importlib
 import pkgutil
@@ -16,8 +16,10 @@ def modules_in(package: str) -> list[ModuleType]:
 
 @contextmanager
 def without(name: str) -> Iterator[None]:
-    """A library imported in this block finds one of its optional modules missing, and so does not
-    load it. Others can import that module afterwards."""
+    """Hide a module during the block, so that a library imported there does not load it.
+
+    The library takes it for an optional module that is missing. It can be imported afterwards.
+    """
     hidden = name not in sys.modules
     if hidden:
         sys.modules[name] = None  # type: ignore[assignment]

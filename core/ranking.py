@@ -11,7 +11,7 @@ _DAMPING = 60
 
 
 def fuse(rankings: Iterable[Iterable[T]]) -> list[T]:
-    """Best first. A tie goes to the earlier ranking."""
+    """Merge rankings by reciprocal rank fusion, best first. A tie goes to the earlier ranking."""
     scores: dict[T, float] = defaultdict(float)
     for ranking in rankings:
         for rank, item in enumerate(dict.fromkeys(ranking), 1):

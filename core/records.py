@@ -8,7 +8,10 @@ Json = dict[str, Any]
 
 
 class Record(BaseModel):
-    """Immutable. A field added later needs a default, so that stored records still open."""
+    """An immutable value.
+
+    A field added later needs a default, so that stored records still open.
+    """
 
     # Validators are built on first use, which keeps the start fast.
     model_config = ConfigDict(frozen=True, defer_build=True, from_attributes=True)

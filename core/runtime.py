@@ -42,14 +42,14 @@ class Runtime:
         self.artifacts = Artifacts(self.home / "artifacts", settings.secrets)
         self.health = Health()
         self.channels: dict[str, Channel[Any]] = {}
-        # By channel name: who draws progress there. None as the progress clears it.
+        # By channel name: the function that draws a run's progress, or clears it if given None.
         self.screens: dict[str, Callable[[Address, Live | None], None]] = {}
         self.cleanup = AsyncExitStack()
         self._shared: dict[object, Any] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def shared(self, make: Callable[[Runtime], T]) -> T:
-        """The one `make(rt)` of this process, made on first use."""
+        """Return this process's one `make(rt)`, making it on first use."""
         if make not in self._shared:
             self._shared[make] = make(self)
         value: T = self._shared[make]
@@ -61,6 +61,7 @@ class Runtime:
         return self.shared(_http_client)
 
     def show_live(self, address: Address, live: Live | None) -> None:
+        """Show a run's progress in its chat, or clear it if `live` is None."""
         if screen := self.screens.get(address.channel):
             screen(address, live)
 

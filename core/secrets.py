@@ -28,7 +28,7 @@ class Secrets:
             self._values = tuple(sorted(forms, key=len, reverse=True))
 
     def discard(self, value: str) -> None:
-        """For a short-lived token that has been replaced."""
+        """Stop masking a value, such as a short-lived token that has been replaced."""
         self._values = tuple(v for v in self._values if v not in (value, quote(value, safe="")))
 
     def mask(self, text: str) -> str:

@@ -16,7 +16,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Setting(Generic[T]):
-    """`parse` also gets the default, and raises UserError or ValueError with the reason."""
+    """One setting's name, parser and documentation.
+
+    `parse` is given the default too, and raises UserError or ValueError with the reason.
+    """
 
     name: str
     parse: Callable[[str], T]
@@ -41,7 +44,7 @@ class Settings:
         if setting not in self._parsed:
             try:
                 value = setting.parse(self.values.get(setting.name, setting.default))
-            except (UserError, ValueError, RuntimeError) as error:  # The last: `~nobody/path`.
+            except (UserError, ValueError, RuntimeError) as error:  # `~nobody/path` gives the last.
                 reason = self.secrets.mask(str(error)).rstrip(".")
                 end = "" if reason.endswith("?") else "."
                 raise UserError(
@@ -57,7 +60,7 @@ class Settings:
         self.declared |= {setting.name: setting for setting in settings}
 
     def problems(self) -> list[str]:
-        """What is wrong with the declared settings."""
+        """List what is wrong with the declared settings."""
         found = []
         for setting in self.declared.values():
             try:
@@ -67,6 +70,7 @@ class Settings:
         return found
 
     def warnings(self) -> list[str]:
+        """List the `SAYSO_` variables that are not settings, each with a suggestion."""
         return [
             f"{name} is not a setting and is ignored.{did_you_mean(name, self.declared)}"
             for name in sorted(self.values)
@@ -83,12 +87,12 @@ def parse_bool(text: str) -> bool:
 
 
 def parse_list(text: str) -> tuple[str, ...]:
-    """Words separated by commas, semicolons or spaces."""
+    """Split words that are separated by commas, semicolons or spaces."""
     return tuple(text.replace(",", " ").replace(";", " ").split())
 
 
 def parse_amount(text: str) -> float:
-    """A number that is not negative."""
+    """Parse a finite number that is not negative."""
     try:
         amount = float(text)
     except ValueError:
@@ -105,7 +109,7 @@ def parse_count(text: str) -> int:
 
 
 def parse_url(text: str) -> str:
-    """An HTTP address without its closing slash, or nothing."""
+    """Check an HTTP address, and remove its closing slash. Empty stays empty."""
     scheme, _, rest = text.partition("://")
     if text and (scheme.lower() not in ("http", "https") or not rest or " " in rest):
         raise UserError("it must be an address that starts with http:// or https://")

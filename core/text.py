@@ -25,7 +25,7 @@ def visible(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` characters, ending in an ellipsis if any were cut."""
+    """Cut text to at most `limit` characters, ending in an ellipsis if any were cut."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -34,7 +34,7 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def clip_bytes(text: str, limit: int) -> str:
-    """The longest start of `text` that takes at most `limit` bytes of UTF-8."""
+    """Cut text to at most `limit` bytes of UTF-8, without splitting a character."""
     return text[:limit].encode(errors="replace")[:limit].decode(errors="ignore")
 
 
@@ -47,7 +47,7 @@ def count(number: int, noun: str) -> str:
 
 
 def did_you_mean(wrong: str, names: Iterable[str]) -> str:
-    """A sentence with the nearest names and a space before it, or nothing if none is near."""
+    """Suggest the nearest names in a sentence with a leading space. Empty if none is near."""
     by_key = {_comparable(name): name for name in names}
     near = difflib.get_close_matches(_comparable(wrong[:100]), by_key, n=3, cutoff=0.6)
     return f" Did you mean {' or '.join(by_key[key] for key in near)}?" if near else ""

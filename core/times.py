@@ -28,7 +28,7 @@ _PART = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) *([a-z]+) *")
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90s`, `5m`, `1h30m` or `2 days`."""
+    """Parse a duration such as `90s`, `5m`, `1h30m` or `2 days` into seconds."""
     lowered = text.strip().lower()
     parts = _PART.findall(lowered) if len(lowered) < 100 else []
     if not parts or _PART.sub("", lowered) or any(unit not in _UNITS for _, unit in parts):
@@ -40,7 +40,7 @@ def parse_duration(text: str) -> float:
 
 
 def show_duration(seconds: float) -> str:
-    """Such as `1h 30m`. `parse_duration` reads it back."""
+    """Format a duration like `1h 30m`, which `parse_duration` reads back."""
     rest, parts = round(seconds), []
     for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
         amount, rest = divmod(rest, size)
@@ -50,7 +50,7 @@ def show_duration(seconds: float) -> str:
 
 
 def parse_zone(text: str) -> ZoneInfo:
-    """An IANA zone in any letter case."""
+    """Parse an IANA time zone's name in any letter case."""
     name = text.strip()[:100].replace(" ", "_")  # The library recurses once for each slash.
     try:
         return ZoneInfo(name)
@@ -65,17 +65,17 @@ def parse_zone(text: str) -> ZoneInfo:
 
 
 def day_start(day: date, zone: ZoneInfo) -> float:
-    """For a search. A day far in the past or the future is brought into every provider's range."""
+    """Return when a day starts, for a search. Far-off days are clamped to what providers accept."""
     day = min(max(day, date(1971, 1, 1)), date(9000, 1, 1))
     return datetime.combine(day, time(), zone).timestamp()
 
 
 def show_time(moment: float, zone: ZoneInfo) -> str:
-    """Such as `Fri 25 Dec 09:00 CET`."""
+    """Format a moment like `Fri 25 Dec 09:00 CET`."""
     local = datetime.fromtimestamp(moment, zone)
     return f"{local:%a} {local.day} {local:%b %H:%M %Z}"
 
 
 def backoff(failures: int) -> float:
-    """Seconds to wait after this many failures in a row."""
+    """Return the seconds to wait after this many failures in a row."""
     return min(FIRST_RETRY * 2.0 ** min(failures - 1, 20), LONGEST_RETRY)

@@ -1,4 +1,4 @@
-"""The authorities that HTTPS trusts."""
+"""The certificate authorities that HTTPS trusts."""
 
 import ssl
 from functools import cache
@@ -6,7 +6,10 @@ from functools import cache
 
 @cache
 def context() -> ssl.SSLContext:
-    """Every client shares it, since each copy takes 50 ms to load and a megabyte to keep."""
+    """Return the TLS context that all clients share.
+
+    A copy takes 50 ms to load and 1 MB to keep.
+    """
     import httpx
 
     return httpx.create_ssl_context()

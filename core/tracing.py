@@ -13,7 +13,7 @@ _HELD = ContextVar[list[Callable[[], None]] | None]("held", default=None)
 
 
 def note(run_id: int, message: str, *values: object) -> None:
-    """A step of a run. Never what was said, and never a call's arguments or result."""
+    """Log a step of a run. Never pass what was said, or a call's arguments or result."""
     write = partial(log.info, message, *values, extra={"run": run_id})
     if (held := _HELD.get()) is None:
         write()
@@ -22,8 +22,8 @@ def note(run_id: int, message: str, *values: object) -> None:
 
 
 @contextmanager
-def only_if_it_works() -> Iterator[None]:
-    """Hold the block's notes until its end. A transaction that fails took no step."""
+def logged_on_success() -> Iterator[None]:
+    """Log the block's notes only if it ends without an error. A failed transaction took no step."""
     token = _HELD.set(held := list[Callable[[], None]]())
     try:
         yield
@@ -35,7 +35,7 @@ def only_if_it_works() -> Iterator[None]:
 
 @contextmanager
 def within(run_id: int | None) -> Iterator[None]:
-    """Whatever is logged in the block, also by a library, belongs to this run."""
+    """Tag whatever is logged in the block with this run, even what a library logs."""
     token = _RUN.set(run_id)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Makes a channel's chats look the way the outbox says: each in order, all side by side."""
+"""Delivering the outbox to one platform: in order within a chat, and all chats concurrently."""
 
 import asyncio
 import contextlib
@@ -43,7 +43,10 @@ _NEXT_TWO = (
 
 
 class Courier:
-    """`only_chat` is for a process that serves one chat of a channel, as a terminal does."""
+    """Sends, edits and deletes one channel's messages, with a Lane for each chat that has work.
+
+    `only_chat` is for a process that serves one chat of a channel, as a terminal does.
+    """
 
     def __init__(self, rt: Runtime, channel: Channel[Any], only_chat: str | None = None) -> None:
         self.rt = rt
@@ -63,7 +66,7 @@ class Courier:
             self.rt.screens[self.channel.name] = self._show
             try:
                 with (
-                    store.listening("outbox", self._on_mail),
+                    store.listening("outbox", self._on_pending),
                     store.listening("poll", lambda _: poll.set()),
                 ):
                     await self.record(self._recover)
@@ -71,7 +74,7 @@ class Courier:
                     while True:
                         poll.clear()
                         for chat in await self.record(self._waiting_chats):
-                            self._on_mail(Address(channel=self.channel.name, chat=chat))
+                            self._on_pending(Address(channel=self.channel.name, chat=chat))
                         self.pacer.forget_idle()
                         await poll.wait()
             finally:
@@ -79,7 +82,7 @@ class Courier:
                 self.rt.screens.pop(self.channel.name, None)
 
     async def record(self, work: Callable[..., T], *arguments: object) -> T:
-        """Insist on a transaction: to give up on a receipt would send its message again."""
+        """Retry a transaction until it succeeds, since a lost receipt would repeat its message."""
         failures = 0
         while True:
             try:
@@ -91,6 +94,7 @@ class Courier:
                 await asyncio.sleep(backoff(failures))
 
     def _recover(self, tx: Tx) -> None:
+        """Restore the saved waits, and queue the removal of previews that a killed process left."""
         self.pacer.restore(tx)
         left = (rows.c.state == "live") & (rows.c.channel == self.channel.name)
         if self._only_chat:
@@ -100,9 +104,9 @@ class Courier:
     def _waiting_chats(self, tx: Tx) -> Sequence[str]:
         return tx.connection.scalars(_WAITING_CHATS, {"channel": self.channel.name}).all()
 
-    def _on_mail(self, address: Address) -> None:
+    def _on_pending(self, address: Address) -> None:
         if lane := self._lane(address):
-            lane.has_mail = True
+            lane.has_pending = True
             lane.wake.set()
 
     def _show(self, address: Address, live: Live | None) -> None:
@@ -126,10 +130,10 @@ class Courier:
 
 
 class Lane:
-    """One chat. It makes one call at a time, and lives for as long as it has work."""
+    """Delivers to one chat. It makes one call at a time, and lives for as long as it has work."""
 
     def __init__(self, courier: Courier, chat: str) -> None:
-        self.has_mail = False
+        self.has_pending = False
         self.wake = asyncio.Event()
         self._chat = chat
         self._channel, self._pacer, self._record = courier.channel, courier.pacer, courier.record
@@ -146,7 +150,7 @@ class Lane:
         self.wake.set()
 
     async def run(self) -> None:
-        while self.has_mail or self._previews or self._ended:
+        while self.has_pending or self._previews or self._ended:
             self.wake.clear()
             if delay := await self._step():
                 with contextlib.suppress(TimeoutError):
@@ -158,8 +162,8 @@ class Lane:
         if self._ended:
             if row_id := self._ended.pop().row_id:
                 await self._record(lambda tx: tx.update(rows, row_id, state="pending"))
-                self.has_mail = True
-        elif self.has_mail:
+                self.has_pending = True
+        elif self.has_pending:
             if delay := self._pacer.delay(self._chat):
                 return delay
             await self._deliver_next()
@@ -172,19 +176,19 @@ class Lane:
         return 0
 
     async def _deliver_next(self) -> None:
-        self.has_mail = False
+        self.has_pending = False
         lane = {"channel": self._channel.name, "chat": self._chat}
         waiting = await self._record(lambda tx: tx.connection.execute(_NEXT_TWO, lane).all())
-        self.has_mail |= len(waiting) > 1
+        self.has_pending |= len(waiting) > 1
         if not waiting:
             return
-        if await self._settle(waiting[0]):
+        if await self._try_delivery(waiting[0]):
             self._failures = self._crashes = 0
         else:
-            self.has_mail = True
+            self.has_pending = True
 
-    async def _settle(self, row: Any) -> bool:
-        """False if it has to be tried again."""
+    async def _try_delivery(self, row: Any) -> bool:
+        """Deliver a row and record the outcome. Returns False if it has to be tried again."""
         try:
             await self._deliver(row)
         except (TryLater, TimeoutError) as error:
@@ -201,7 +205,7 @@ class Lane:
                 self._pacer.hold(self._chat, backoff(self._crashes))
                 return False
             cause = f"a fault in Sayso ({type(error).__name__}); the log has the details"
-            await self._record(receipts.broke, self._hooks, row, cause)
+            await self._record(receipts.crashed, self._hooks, row, cause)
         return True
 
     async def _deliver(self, row: Any) -> None:
@@ -217,7 +221,7 @@ class Lane:
             for sent, part in enumerate(parts[row.parts_sent : -1], row.parts_sent + 1):
                 await self._call(self._channel.send, address, part)
                 if not await self._record(receipts.part_sent, row, sent):
-                    self.has_mail = True
+                    self.has_pending = True
                     return
             ref = await self._call(self._channel.send, address, parts[-1])
         await self._record(receipts.done, self._hooks, row, ref)
@@ -233,6 +237,7 @@ class Lane:
             return await method(*arguments)
 
     async def _hold(self, error: Exception) -> None:
+        """Pause this chat for as long as the platform asked, or else with a growing back-off."""
         self._failures += 1
         named = error.wait if isinstance(error, TryLater) else None
         self._pacer.hold(self._chat, named or backoff(self._failures))
@@ -252,7 +257,7 @@ class Lane:
             async with asyncio.timeout(PREVIEW_TIMEOUT):
                 ref = await self._call(self._channel.show_live, preview.address, masked, before)
         except (TryLater, TimeoutError) as error:
-            preview.rest(self._channel.chat_rate(self._chat))
+            preview.postpone(self._channel.chat_rate(self._chat))
             if isinstance(error, TryLater) and error.wait:
                 await self._hold(error)
         except Moved as error:
@@ -265,7 +270,7 @@ class Lane:
             preview.give_up()
             log.exception("Showing progress in %s failed", preview.address)
         else:
-            preview.rest(self._channel.chat_rate(self._chat))
+            preview.postpone(self._channel.chat_rate(self._chat))
             preview.shown(live, ref)
             if preview.ref != before:
-                preview.row_id = await self._record(previews.remember, preview)
+                preview.row_id = await self._record(previews.save, preview)

@@ -11,14 +11,14 @@ from core.store.db import Tx
 
 
 class Window:
-    """At most `burst` calls in any `burst / per_second` seconds, as platforms count them."""
+    """A sliding window of at most `burst` calls in `burst / per_second` s, as platforms count."""
 
     def __init__(self, rate: Rate | None) -> None:
         self._calls: deque[float] = deque(maxlen=rate.burst if rate else 0)
         self._length = rate.burst / rate.per_second if rate else 0.0
 
     def delay(self, share: float = 1) -> float:
-        """Seconds until one more call fits into this share of the limit."""
+        """Return the seconds until one more call fits into this share of the limit."""
         allowed = max(1, int((self._calls.maxlen or 0) * share))
         if len(self._calls) < allowed:
             return 0
@@ -33,7 +33,7 @@ class Window:
 
 
 class Pacer:
-    """The limits of one channel."""
+    """Tracks one channel's rate limits, for each chat and overall."""
 
     def __init__(self, channel: Channel[Any]) -> None:
         self._channel = channel
@@ -57,7 +57,7 @@ class Pacer:
         self._held[chat] = time.time() + seconds
 
     def save(self, tx: Tx, chat: str, seconds: float) -> None:
-        """Keep a wait that the platform named, because a restart does not end it."""
+        """Store a wait that the platform asked for, because a restart does not end it."""
         waits = state.get(tx, self._state_key, {}) | {chat: tx.now + seconds}
         state.put(tx, self._state_key, {c: end for c, end in waits.items() if end > tx.now})
 

@@ -1,4 +1,4 @@
-"""What a run is doing now, shown in its chat. Only the ref of a preview is ever stored."""
+"""Live previews of what a run is doing. Only a preview's message ref is stored, never its text."""
 
 import math
 import time
@@ -15,7 +15,7 @@ FIRST_DELAY = 0.7
 REFRESH = 4.5
 # Previews stop at this share of a rate limit, so that a real message always has room.
 SHARE = 0.75
-# Of the limit for all chats together they get less: in a crowd, each one delays an answer.
+# They get less of the limit for all chats together, since under load each one delays an answer.
 OVERALL_SHARE = 0.3
 UNLIMITED_INTERVAL = 0.1
 
@@ -36,8 +36,8 @@ class Preview:
         due = self.earliest if self.live != self.drawn else max(self.earliest, self.expires)
         return max(0, due - time.monotonic())
 
-    def rest(self, rate: Rate | None) -> None:
-        """Space the drawings evenly, a little slower than their share allows."""
+    def postpone(self, rate: Rate | None) -> None:
+        """Put off the next drawing, so that they come evenly and just under their rate limit."""
         interval = 1.1 / (rate.per_second * SHARE) if rate else UNLIMITED_INTERVAL
         self.earliest = time.monotonic() + interval
 
@@ -49,8 +49,8 @@ class Preview:
         self.earliest = math.inf
 
 
-def remember(tx: Tx, preview: Preview) -> int:
-    """Store its removal ahead of time, so that a kill leaves nothing behind for good."""
+def save(tx: Tx, preview: Preview) -> int:
+    """Store the preview's removal ahead of time, so that it is still removed after a kill."""
     if preview.row_id:
         tx.update(outbox, preview.row_id, ref=preview.ref)
         return preview.row_id

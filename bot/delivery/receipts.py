@@ -15,20 +15,21 @@ log = logging.getLogger(__name__)
 
 
 def part_sent(tx: Tx, row: Any, parts_sent: int) -> bool:
-    """False if the message was changed meanwhile."""
+    """Record how many parts have been sent. Returns False if the message was changed meanwhile."""
     tx.update(rows, row.id, parts_sent=parts_sent)
     return bool(tx.get(rows, row.id).version == row.version)
 
 
 def done(tx: Tx, hooks: Hooks, row: Any, ref: str | None) -> None:
-    """The chat shows this version. The row stays pending if there is a newer one."""
+    """Record that the chat shows this version. The row stays pending if there is a newer one."""
     sent = {"state": "sent"} if tx.find(rows, id=row.id, version=row.version) else {}
     tx.update(rows, row.id, ref=ref, parts_sent=0, **sent)
     if row.post is not None and row.ref is None:
-        _tell(tx, hooks, row, None)
+        _run_hooks(tx, hooks, row, None)
 
 
 def moved(tx: Tx, hooks: Hooks, row: Any, new_chat: str) -> None:
+    """Record a group's new id. An unsent message follows it, and one that was sent fails."""
     chats.move(tx, Address.model_validate(row), new_chat)
     if row.ref is None and new_chat != row.chat:
         tx.update(rows, row.id, chat=new_chat)
@@ -37,6 +38,7 @@ def moved(tx: Tx, hooks: Hooks, row: Any, new_chat: str) -> None:
 
 
 def refused(tx: Tx, hooks: Hooks, row: Any, cause: str) -> None:
+    """Record that a message failed. If it was never shown, send it to its fallback chat, if any."""
     row, cause = tx.get(rows, row.id), one_line(cause, 300).rstrip(".")
     address = Address.model_validate(row)
     tx.update(rows, row.id, state="failed", error=cause)
@@ -52,17 +54,17 @@ def refused(tx: Tx, hooks: Hooks, row: Any, cause: str) -> None:
         why = note(f"This was meant for {where}, but could not be delivered there: {cause}.")
         post = Post.model_validate(row.post)
         outbox.put(tx, private, post.but(blocks=(why, *post.blocks)), key=row.key)
-    _tell(tx, hooks, row, cause)
+    _run_hooks(tx, hooks, row, cause)
 
 
-def broke(tx: Tx, hooks: Hooks, row: Any, cause: str) -> None:
-    """The fault is ours and the chat is fine, so whoever waits there can be told."""
+def crashed(tx: Tx, hooks: Hooks, row: Any, cause: str) -> None:
+    """Record that a fault in Sayso stopped a message, and say so in its chat, which still works."""
     refused(tx, hooks, row, cause)
-    # The notice has no asker, so its own failure is the end of it.
+    # The notice has no fallback, so if it fails too, no further notice follows.
     if row.fallback and row.ref is None:
         outbox.put(tx, Address.model_validate(row), f"A message could not be shown: {cause}.")
 
 
-def _tell(tx: Tx, hooks: Hooks, row: Any, cause: str | None) -> None:
+def _run_hooks(tx: Tx, hooks: Hooks, row: Any, cause: str | None) -> None:
     for hook in hooks.delivered if row.key else ():
         contained(tx, hook, row.key, cause)

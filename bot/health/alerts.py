@@ -33,12 +33,13 @@ OUTAGES = "outages"
 
 
 async def watch(rt: Runtime) -> None:
+    """Tell the owners of lasting outages and of recoveries, checking at each poll."""
     tick, handled = asyncio.Event(), None
     with rt.store.listening("poll", lambda _: tick.set()):
         while True:
             await tick.wait()
             tick.clear()
-            if (news := _news(rt)) == handled:
+            if (news := _current_state(rt)) == handled:
                 continue
             try:
                 await rt.store.run_light(_tell, rt, *news)
@@ -48,8 +49,8 @@ async def watch(rt: Runtime) -> None:
                 await asyncio.sleep(RETRY_SECONDS)
 
 
-def _news(rt: Runtime) -> tuple[dict[str, Condition], list[str]]:
-    """The services that are up or have been down for long, and the platforms to say it on."""
+def _current_state(rt: Runtime) -> tuple[dict[str, Condition], list[str]]:
+    """Return the services that are up or have long been down, and the platforms that are up."""
     watched = [MODEL, *(name.title() for name in rt.channels)]
     # An idle bot asks no model, so only a later failure shows that the first was more than a blip.
     known_until = {MODEL: rt.health.failed_at.get(MODEL, 0)}
@@ -63,6 +64,7 @@ def _news(rt: Runtime) -> tuple[dict[str, Condition], list[str]]:
 
 
 def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[str]) -> None:
+    """Send each owner the news of outages and recoveries that they have not had yet."""
     outages: Json = state.get(tx, OUTAGES, {})
     reachable = [o for o in people.owners(tx, rt.settings) if Address.parse(o).channel in platforms]
     for name, condition in services.items():
@@ -72,10 +74,10 @@ def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[s
                 outage.setdefault("spared", _told_by_a_job(tx, outage["since"]))
             to = [o for o in reachable if o not in (*outage["told"], *outage.get("spared", ()))]
             outage["told"] += to
-            text = _down(rt, name, outage["since"], condition.problem)
+            text = _down_text(rt, name, outage["since"], condition.problem)
         elif outage := outages.pop(name, None):
             to = outage["told"] or [o for o in reachable if o not in outage.get("spared", ())]
-            text = _back(name, condition.since - outage["since"])
+            text = _back_text(name, condition.since - outage["since"])
         else:
             continue
         for owner in to:
@@ -84,7 +86,10 @@ def _tell(tx: Tx, rt: Runtime, services: dict[str, Condition], platforms: list[s
 
 
 def _told_by_a_job(tx: Tx, since: float) -> list[str]:
-    """A job that fails gives its maker the cause, and later the all-clear."""
+    """List the people whose jobs have failed since then.
+
+    They need no alert: a job that fails gives its maker the cause, and later the all-clear.
+    """
     failed = select(runs.c.conversation_id).where(
         runs.c.state == "failed", runs.c.ended_at >= since
     )
@@ -92,7 +97,7 @@ def _told_by_a_job(tx: Tx, since: float) -> list[str]:
     return list(tx.scalars(select(conversations.c.person).where(of_jobs).distinct()))
 
 
-def _down(rt: Runtime, name: str, since: float, problem: str) -> str:
+def _down_text(rt: Runtime, name: str, since: float, problem: str) -> str:
     when, cause = show_time(since, rt.settings[TIMEZONE]), one_line(problem, 400).rstrip(".")
     if name == MODEL:
         return (
@@ -105,7 +110,7 @@ def _down(rt: Runtime, name: str, since: float, problem: str) -> str:
     )
 
 
-def _back(name: str, seconds: float) -> str:
+def _back_text(name: str, seconds: float) -> str:
     length = show_duration(round(seconds / MINUTE) * MINUTE)
     return f"✅ {'The model' if name == MODEL else name} is back, after {length}."
 

@@ -21,46 +21,53 @@ from core.runtime import Runtime
 from core.store.db import Tx
 
 RETRY_SECONDS = 0.05
-# Others hold `run.lock` for an instant when they look whether a bot is running.
-TRIES_PAST_A_LOOK = 10
-# A bot that has lost the database holds it until it has wound down.
-TRIES_PAST_AN_EXIT = 200
+# Others hold `run.lock` for an instant when they check whether a bot is running.
+TRIES_DURING_CHECK = 10
+# A bot that has lost the database still holds `run.lock` until it has shut down.
+TRIES_DURING_SHUTDOWN = 200
 
 
 @asynccontextmanager
 async def as_the_bot(rt: Runtime) -> AsyncIterator[None]:
-    """If there is one already: waits to take over on PostgreSQL, and raises UserError on SQLite."""
+    """Hold the bot's lock for the block.
+
+    If another bot has it, this waits to take over on PostgreSQL, and raises UserError on SQLite.
+    """
     async with rt.store.holding("bot"):
         with _opened(rt.home / "run.lock") as file:
-            if not await _took(file, TRIES_PAST_A_LOOK if rt.store.file else TRIES_PAST_AN_EXIT):
+            if not await _lock_with_retries(
+                file, TRIES_DURING_CHECK if rt.store.file else TRIES_DURING_SHUTDOWN
+            ):
                 raise UserError(
                     f"Sayso is already running on {rt.home} (process {file.read().strip()}). "
                     "Stop that one first, or give this one another SAYSO_HOME."
                 )
-            _sign(file)
+            _write_pid(file)
             yield
 
 
 @asynccontextmanager
 async def alone(rt: Runtime) -> AsyncIterator[None]:
-    """Keeps every bot and terminal chat out. Raises UserError if one is running."""
+    """Keep every bot and terminal chat out during the block. Raises UserError if one is running."""
     with ExitStack() as stack:
         for name in ("run.lock", "engine.lock"):
-            if not await _took(stack.enter_context(_opened(rt.home / name)), TRIES_PAST_A_LOOK):
+            if not await _lock_with_retries(
+                stack.enter_context(_opened(rt.home / name)), TRIES_DURING_CHECK
+            ):
                 raise UserError(f"Sayso is running on {rt.home}. Stop it first.")
         async with rt.store.holding("bot", wait=False), rt.store.holding("engine", wait=False):
             yield
 
 
 def bot_is_running(tx: Tx, rt: Runtime) -> bool:
-    """On this machine or another."""
+    """Whether a bot is running, on this machine or another."""
     return bool(bot_process(rt.home)) or rt.store.is_taken(tx, "bot")
 
 
 def bot_process(home: Path) -> int | None:
-    """The process id of the running bot, if there is one."""
+    """Return the process id of the bot on this machine, if one is running."""
     with _opened(home / "run.lock") as file:
-        if _take(file, fcntl.LOCK_SH):
+        if _try_lock(file, fcntl.LOCK_SH):
             return None
         written = file.read().strip()
         return int(written) if written.isdecimal() else None  # It is only just starting.
@@ -68,9 +75,9 @@ def bot_process(home: Path) -> int | None:
 
 @asynccontextmanager
 async def as_the_engine(rt: Runtime) -> AsyncIterator[None]:
-    """Waits until whoever drives the Engine now has let go."""
+    """Hold the Engine's lock for the block, after waiting for its present holder to let go."""
     with _opened(rt.home / "engine.lock") as file:
-        while not _take(file):  # noqa: ASYNC110
+        while not _try_lock(file):  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
         async with rt.store.holding("engine"):
             yield
@@ -78,9 +85,9 @@ async def as_the_engine(rt: Runtime) -> AsyncIterator[None]:
 
 @contextmanager
 def as_the_chat(home: Path, wanted: bool) -> Iterator[bool]:
-    """Whether this process is the one that shows the lasting terminal chat."""
+    """Try for the lock on the lasting terminal chat, if `wanted`. Yields whether it was taken."""
     with _opened(home / "chat.lock") as file:
-        yield wanted and _take(file)
+        yield wanted and _try_lock(file)
 
 
 @contextmanager
@@ -90,8 +97,8 @@ def _opened(path: Path) -> Iterator[IO[str]]:
         yield file
 
 
-def _sign(file: IO[str]) -> None:
-    """In place, which needs no room on a full disk."""
+def _write_pid(file: IO[str]) -> None:
+    """Write this process's id into the lock file, in place, which needs no room on a full disk."""
     try:
         with open(file.name, "r+b", buffering=0) as same:  # noqa: PTH123
             same.write(f"{os.getpid():<10}\n".encode())
@@ -99,15 +106,15 @@ def _sign(file: IO[str]) -> None:
         raise OSError(error.errno, error.strerror, file.name) from None
 
 
-async def _took(file: IO[str], tries: int) -> bool:
+async def _lock_with_retries(file: IO[str], tries: int) -> bool:
     for _ in range(tries):
-        if _take(file):
+        if _try_lock(file):
             return True
         await asyncio.sleep(RETRY_SECONDS)
     return False
 
 
-def _take(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
+def _try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -41,7 +41,10 @@ class Masking(logging.Formatter):
 
 
 def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) -> None:
-    """Libraries log only warnings: below that, they print whole requests."""
+    """Set up logging.
+
+    Libraries log only from warnings up: below that, they print whole requests.
+    """
     handler = handler or logging.StreamHandler()
     handler.setFormatter(Masking(secrets))
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
@@ -54,7 +57,10 @@ def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) 
 
 
 def to_file(settings: Settings) -> None:
-    """For commands that have the terminal to themselves. The home must exist by the first line."""
+    """Log to a file in the home, for commands that use the terminal themselves.
+
+    The home must exist by the time that the first line is logged.
+    """
     from logging.handlers import RotatingFileHandler
 
     file = RotatingFileHandler(

@@ -37,7 +37,10 @@ PORT = Setting(
 
 
 async def serve(rt: Runtime) -> None:
-    """A port that is taken is reported and tried again. It does not stop the bot."""
+    """Serve both endpoints until cancelled, if a port is set.
+
+    A port that is taken is reported and tried again. It does not stop the bot.
+    """
     if not (port := rt.settings[PORT]):
         return
     from aiohttp import web
@@ -91,7 +94,7 @@ class Metrics:
             *_metric("sayso_service_up", up, "service"),
             *_metric("sayso_runs_total", dict(self._runs), "state"),
         ]
-        with suppress(TimeoutError):  # What the process knows is of most use when this hangs.
+        with suppress(TimeoutError):  # If the database hangs, still serve the other metrics.
             async with asyncio.timeout(watchdog.STORE_SECONDS):
                 lines += await self._rt.store.run_light(self._stored)
         return "\n".join([*lines, ""])
@@ -114,6 +117,7 @@ class Metrics:
 
 
 def rows(tx: Tx, condition: ColumnElement[bool]) -> int:
+    """Count the rows that meet a condition."""
     return int(tx.scalar(select(func.count()).where(condition)))
 
 

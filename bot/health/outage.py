@@ -17,7 +17,7 @@ from core.times import HOUR, MINUTE
 log = logging.getLogger(__name__)
 
 SERVICE = "Database"
-LOOK_SECONDS = 1.0
+POLL_SECONDS = 1.0
 WARN_AFTER = 5.0  # A restart of the server is not worth a message.
 SEND_SECONDS = 20
 BACK = "✅ I can store things again, and am catching up."
@@ -30,36 +30,43 @@ class Outages:
         self._warned: dict[str, float] = {}
 
     async def run(self) -> None:
-        """It is cancelled with everything else, so that stopping waits for no disk."""
-        with self._rt.store.patiently():
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._know_owners())
-                while True:
-                    await asyncio.sleep(LOOK_SECONDS)
-                    if self._rt.store.outage:
-                        await self._sit_out()
+        """Make transactions wait out outages, and handle each outage, until cancelled.
 
-    async def _know_owners(self) -> None:
-        """Beforehand, since those who were paired are in the database."""
+        Transactions stop waiting when this is cancelled, so a full disk cannot hold up a shutdown.
+        """
+        with self._rt.store.waiting_out_outages():
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._cache_owners())
+                while True:
+                    await asyncio.sleep(POLL_SECONDS)
+                    if self._rt.store.outage:
+                        await self._handle_outage()
+
+    async def _cache_owners(self) -> None:
+        """Keep the list of owners at hand, since paired ones cannot be read during an outage."""
         while True:
             self._owners = await self._rt.store.run_light(people.owners, self._rt.settings)
             await asyncio.sleep(MINUTE)
 
-    async def _sit_out(self) -> None:
+    async def _handle_outage(self) -> None:
+        """Free space and warn the owners until the outage ends, then tell them that it has."""
         rt, began, warned = self._rt, time.monotonic(), False
         pruning = rt.spawn(retention.make_room(rt), "Making room")
         while cause := rt.store.outage:
             rt.health.down(SERVICE, cause)
             if time.monotonic() - began >= WARN_AFTER:
                 warned |= await self._warn(cause)
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
         pruning.cancel()
         rt.health.up(SERVICE)
         if warned:
             rt.spawn(rt.store.run(people.tell_owners, rt.settings, BACK), "Telling the owners")
 
     async def _warn(self, cause: str) -> bool:
-        """Straight to the platform, since the outbox is in the database. Once an hour at most."""
+        """Warn each owner, at most once an hour. Returns whether a warning was sent.
+
+        It goes straight to the platform, since the outbox is in the database.
+        """
         post = say(
             f"⚠️ I cannot store anything: {cause}. Your messages wait, and I carry on by myself "
             "once that is mended."

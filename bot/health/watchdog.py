@@ -1,4 +1,4 @@
-"""Signs of life for those who would notice their absence: systemd, and a ping URL."""
+"""Heartbeats for outside monitors: systemd's watchdog and a ping URL."""
 
 import asyncio
 import logging
@@ -21,11 +21,11 @@ PING_URL = Setting(
 )
 PING_SECONDS = MINUTE
 STORE_SECONDS = 5
-LOOK_AGAIN_SECONDS = 1
+RECHECK_SECONDS = 1
 
 
 def platforms_up(rt: Runtime) -> list[str]:
-    """The names of the channels that are connected."""
+    """List the names of the channels that are connected."""
     services = rt.health.services
     return [n for n in rt.channels if (known := services.get(n.title())) and not known.problem]
 
@@ -38,8 +38,10 @@ async def is_working(rt: Runtime) -> bool:
 
 
 async def feed_systemd(rt: Runtime) -> None:
-    """systemd restarts Sayso if the event loop or the database's thread hangs. An outage or a full
-    disk is not a hang, and a restart would not mend it."""
+    """Send heartbeats to systemd, which restarts Sayso if the loop or the database's thread hangs.
+
+    They go on during an outage or with a full disk, which a restart would not mend.
+    """
     if not (address := rt.settings.values.get("NOTIFY_SOCKET")):
         return
     _notify(address, b"READY=1")
@@ -61,11 +63,11 @@ async def ping(rt: Runtime) -> None:
             rt.health.down("Ping URL", problem)
         elif working:
             rt.health.up("Ping URL")
-        await asyncio.sleep(PING_SECONDS if working else LOOK_AGAIN_SECONDS)
+        await asyncio.sleep(PING_SECONDS if working else RECHECK_SECONDS)
 
 
 async def _fetch(rt: Runtime, url: str) -> str | None:
-    """What went wrong, if anything."""
+    """Fetch the ping URL. Returns what went wrong, if anything."""
     import httpx
 
     try:

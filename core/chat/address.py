@@ -6,7 +6,10 @@ from core.records import Record
 
 
 class Address(Record):
-    """A person's direct chat has their user id as `chat`, so an identity is an address too."""
+    """A chat on a platform, and perhaps a thread in it.
+
+    A person's direct chat has their user id as `chat`, so an identity is an address too.
+    """
 
     channel: str
     chat: str
@@ -14,7 +17,7 @@ class Address(Record):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From `telegram:1001` or `slack:C123/1700000000.000100`."""
+        """Parse text such as `telegram:1001` or `slack:C123/1700000000.000100`."""
         channel, _, rest = text.partition(":")
         chat, _, thread = rest.partition("/")
         return cls(channel=channel, chat=chat, thread=thread)

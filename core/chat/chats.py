@@ -35,7 +35,7 @@ class Changes(TypedDict, total=False):
 
 
 def get(tx: Tx, address: Address) -> Chat:
-    """The chat, under its new id if it has moved."""
+    """Load a chat, under its new id if it has moved. An unknown chat has the defaults."""
     row = tx.get(chats, address.chat_key)
     if row and row.moved_to:
         row = tx.get(chats, row.moved_to)
@@ -47,7 +47,7 @@ def change(tx: Tx, address: Address, **values: Unpack[Changes]) -> None:
 
 
 def resolve(tx: Tx, address: Address) -> Address:
-    """Where an address that was stored or configured earlier leads today."""
+    """Update a stored or configured address to its chat's present id."""
     return address.but(chat=Address.parse(get(tx, address).key).chat)
 
 
@@ -57,7 +57,7 @@ def zone(tx: Tx, settings: Settings, address: Address) -> ZoneInfo:
 
 
 def move(tx: Tx, old: Address, new_chat: str) -> None:
-    """A group has a new id: its settings, history and queued messages follow."""
+    """Move a group's settings, history and queued messages to its new id."""
     chat, new = get(tx, old), old.but(chat=new_chat, thread="")
     if chat.key == new.chat_key:
         return

@@ -1,4 +1,4 @@
-"""How fast one member may write."""
+"""The limit on how many messages one member may send in a minute."""
 
 from core.chat import outbox
 from core.chat.address import Address
@@ -15,9 +15,10 @@ PER_MINUTE = Setting(
 
 
 def admits(tx: Tx, settings: Settings, message: Incoming, address: Address) -> bool:
-    """Counts by when a message was written, so a backlog that arrives at once is no flood.
+    """Count a message, and return whether it is within its sender's limit.
 
-    An album counts once. The sender is told once a minute, or the refusals would be a flood too.
+    It counts in the minute when it was written, so a backlog that arrives at once is no flood. An
+    album counts once. The sender is told once a minute, or the refusals would be a flood too.
     """
     key, minute = f"rate:{message.sender}", (message.sent_at or tx.now) // MINUTE
     last_minute, sent, album = state.get(tx, key, (0, 0, ""))

@@ -55,7 +55,7 @@ class Person:
         return address.chat_key in self.ids or address.channel == TERMINAL
 
     def privately(self, address: Address) -> Address:
-        """`address` if it is their direct chat, and otherwise their direct chat."""
+        """Return `address` if it is their direct chat, and otherwise their direct chat."""
         return address if self.is_alone_in(address) else Address.parse(self.id)
 
 
@@ -75,7 +75,10 @@ def is_anonymous(identity: str) -> bool:
 
 
 def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None) -> Person:
-    """Everyone in an admitted group is a member `where` that group is."""
+    """Look up a person and their role.
+
+    If `where` is an admitted group, anyone there is a member.
+    """
     row = tx.get(people, identity)
     linked = tx.find(people, person=row.person) if row else []
     ids = frozenset({identity, *(other.identity for other in linked)})
@@ -99,7 +102,7 @@ def change(tx: Tx, identity: str, **values: Unpack[Changes]) -> None:
 
 
 def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | None) -> Person:
-    """`find`, keeping the name up to date."""
+    """Look up a sender as `find` does, and store their present name if they have a role."""
     person, name = find(tx, settings, identity, where), one_line(visible(name), 40)
     if not person.role or not name or name == person.name:
         return person
@@ -108,7 +111,7 @@ def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | 
 
 
 def owners(tx: Tx, settings: Settings) -> list[str]:
-    """Every identity of every owner on a chat platform."""
+    """List every identity that an owner has on a chat platform."""
     named = people.c.identity.in_(settings[OWNERS]) | (people.c.role == "owner")
     persons = people.select().with_only_columns(people.c.person).where(named)
     linked = tx.all(people.select().where(people.c.person.in_(persons)))
@@ -117,5 +120,6 @@ def owners(tx: Tx, settings: Settings) -> list[str]:
 
 
 def tell_owners(tx: Tx, settings: Settings, post: Post | str, key: str | None = None) -> None:
+    """Send a post to every owner's direct chat, or to the terminal if there is no owner."""
     for identity in owners(tx, settings) or [LOCAL]:
         outbox.put(tx, Address.parse(identity), post, key=key)

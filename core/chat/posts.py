@@ -10,7 +10,10 @@ MAX_SINGLE_MESSAGE = 3500
 
 
 class Block(Record):
-    """Only `markdown` is parsed. A `title` is bold and a `note` is quiet; both are literal."""
+    """A part of a post's text.
+
+    Only `markdown` is parsed. A `title` is bold and a `note` is quiet.
+    """
 
     kind: Literal["markdown", "text", "title", "note", "code"]
     text: str
@@ -18,9 +21,9 @@ class Block(Record):
 
 
 class Button(Record):
-    """Pressing it runs a chat command as the presser, such as `approve kqzt`.
+    """A button that runs a chat command, such as `approve kqzt`, as whoever presses it.
 
-    Platforms never see the command. `data` is filled in by the outbox, and is what comes back.
+    Platforms never see the command. The outbox fills in `data`, and that is what comes back.
     """
 
     label: str
@@ -30,7 +33,7 @@ class Button(Record):
 
 
 class File(Record):
-    """`path` is a file that stays as it is until sent, usually an artifact."""
+    """A file to send. `path`, usually an artifact, must stay as it is until then."""
 
     name: str
     path: str
@@ -38,7 +41,10 @@ class File(Record):
 
 
 class Post(Record):
-    """Files are sent first, then the blocks, with the buttons under the last message."""
+    """An outgoing message.
+
+    Files go first, then the blocks, with the buttons under the last part.
+    """
 
     blocks: tuple[Block, ...] = ()
     buttons: tuple[tuple[Button, ...], ...] = ()
@@ -77,5 +83,5 @@ def code(literal: str, language: str = "") -> Block:
 
 
 def say(*blocks: Block | str) -> Post:
-    """A post of these blocks. A string is literal text."""
+    """Make a post of these blocks. A string is literal text."""
     return Post(blocks=tuple(text(b) if isinstance(b, str) else b for b in blocks))

@@ -45,7 +45,7 @@ EMBEDDINGS = Setting(
 
 
 async def embed(rt: Runtime, texts: Sequence[str]) -> Any:
-    """A matrix with a row for each text. Raises ModelError."""
+    """Return a matrix with one vector for each text. Raises ModelError."""
     name = rt.settings[EMBEDDINGS]
     if name.startswith(LOCAL):
         return await rt.shared(_LocalModel).embed(texts)
@@ -56,12 +56,14 @@ async def embed(rt: Runtime, texts: Sequence[str]) -> Any:
     estimate = Usage(input=sum(len(text.encode(errors="replace")) // 4 + 1 for text in texts))
     async with spend.metered(rt, spend.Payer("embedding"), name, model.url, estimate) as meter:
         meter.used = Usage()
-        matrix, tokens = await _ask(rt, model, texts)
+        matrix, tokens = await _request_embeddings(rt, model, texts)
         meter.used, meter.estimated = Usage(input=tokens or estimate.input), not tokens
     return matrix
 
 
-async def _ask(rt: Runtime, model: providers.Model, texts: Sequence[str]) -> tuple[Any, int]:
+async def _request_embeddings(
+    rt: Runtime, model: providers.Model, texts: Sequence[str]
+) -> tuple[Any, int]:
     import httpx
 
     path = "/v1beta/openai" if model.provider.name == "gemini" else ""
@@ -75,12 +77,12 @@ async def _ask(rt: Runtime, model: providers.Model, texts: Sequence[str]) -> tup
     if not reply.is_success:
         raise failures.classify(model, reply.status_code, reply.text, images=False)
     try:
-        return await asyncio.to_thread(_read, reply, len(texts))
+        return await asyncio.to_thread(_parse_reply, reply, len(texts))
     except (LookupError, TypeError, ValueError, AttributeError):
         raise ModelError("refused", f"{model} did not answer with embeddings.") from None
 
 
-def _read(reply: Any, expected: int) -> tuple[Any, int]:
+def _parse_reply(reply: Any, expected: int) -> tuple[Any, int]:
     import numpy as np
 
     answer = reply.json()
@@ -105,7 +107,7 @@ class _LocalModel:
         try:
             # A search that gives up waiting must not start the download over.
             tokenizer, session = await asyncio.shield(self._loading)
-            return await asyncio.to_thread(_pooled, tokenizer, session, texts)
+            return await asyncio.to_thread(_mean_pool, tokenizer, session, texts)
         except Exception as error:  # These libraries have no common error class.
             self._loading = None
             cause = f"The local model {self._name} cannot be used: {one_line(str(error), 200)}"
@@ -127,14 +129,14 @@ class _LocalModel:
             return str(Path(self._name).expanduser() / name)
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        kept = try_to_load_from_cache(self._name, name, cache_dir=self._cache)
-        if isinstance(kept, str):
-            return kept
+        cached = try_to_load_from_cache(self._name, name, cache_dir=self._cache)
+        if isinstance(cached, str):
+            return cached
         return str(hf_hub_download(self._name, name, cache_dir=self._cache))
 
 
-def _pooled(tokenizer: Any, session: Any, texts: Sequence[str]) -> Any:
-    """One text at a time, which needs no padding and keeps memory flat."""
+def _mean_pool(tokenizer: Any, session: Any, texts: Sequence[str]) -> Any:
+    """Embed texts by mean pooling, one at a time, which needs no padding and keeps memory flat."""
     import numpy as np
 
     rows = []

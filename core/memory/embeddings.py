@@ -23,23 +23,26 @@ from core.types.messages import ModelError
 INDEXED = "indexed"  # The signal that there are new passages.
 SERVICE = "Embeddings"
 BATCH = 32
-MAX_SCANNED = 50_000  # Of each kind, the newest passages. Older ones are found by full text.
+MAX_SCANNED = 50_000  # The newest passages of each kind. Only full text finds older ones.
 SCAN_STEP = 2000
-LEAST_SIMILAR = 0.2
-QUERY_SECONDS = 5  # An answer waits for it.
-GATHER_SECONDS = 0.5  # A message and its answer then share a request.
-SHARE_OF_CAP = 0.5  # Indexing waits for the next day rather than starve the chats.
+MIN_SIMILARITY = 0.2
+QUERY_SECONDS = 5  # Short, because an answer waits for the query's embedding.
+GATHER_SECONDS = 0.5  # This pause lets a message and its answer share one request.
+SHARE_OF_CAP = 0.5  # Past this share of a daily cap, indexing leaves the rest to the chats.
 
 
 def install(rt: Runtime) -> None:
     rt.settings.declare(EMBEDDINGS)
-    rt.shared(Hooks).workers.append(partial(_keep_up, rt))
+    rt.shared(Hooks).workers.append(partial(_embed_in_background, rt))
 
 
 async def nearest(
     rt: Runtime, kind: Kind, text: str, where: ColumnElement[bool], limit: int
 ) -> list[int]:
-    """The ids of the closest passages. None while the model fails, so that full text goes on."""
+    """Return the ids of the passages closest in meaning to `text`, best first.
+
+    The list is empty while the embedding model fails, so that full-text search still answers.
+    """
     model = rt.settings[EMBEDDINGS]
     query = select(vectors.c.passage_id, vectors.c.vector)
     query = query.join(passages, passages.c.id == vectors.c.passage_id + 0)
@@ -57,14 +60,14 @@ async def nearest(
     rt.health.up(SERVICE)
     best: list[tuple[float, int]] = []
     for _ in range(MAX_SCANNED // SCAN_STEP):
-        best = heapq.nlargest(limit, best + await asyncio.to_thread(_similar, wanted, rows))
+        best = heapq.nlargest(limit, best + await asyncio.to_thread(_similarities, wanted, rows))
         if len(rows) < SCAN_STEP:
             break
         rows = await rt.store.run_light(Tx.all, query.where(vectors.c.passage_id < rows[-1][0]))
     return [passage_id for _, passage_id in best]
 
 
-def _similar(wanted: Any, rows: Sequence[Any]) -> list[tuple[float, int]]:
+def _similarities(wanted: Any, rows: Sequence[Any]) -> list[tuple[float, int]]:
     import numpy as np
 
     rows = [row for row in rows if len(row[1]) == len(wanted)]
@@ -72,7 +75,7 @@ def _similar(wanted: Any, rows: Sequence[Any]) -> list[tuple[float, int]]:
     matrix = flat.reshape(len(rows), len(wanted)).astype(np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) * np.linalg.norm(wanted)
     cosines = np.einsum("ij,j->i", matrix, wanted) / (lengths + 1e-9)
-    return [(float(cosines[at]), rows[at][0]) for at in np.flatnonzero(cosines >= LEAST_SIMILAR)]
+    return [(float(cosines[at]), rows[at][0]) for at in np.flatnonzero(cosines >= MIN_SIMILARITY)]
 
 
 async def catch_up(rt: Runtime) -> None:
@@ -80,12 +83,15 @@ async def catch_up(rt: Runtime) -> None:
     model = rt.settings[EMBEDDINGS]
     while rows := await rt.store.run_light(_next_batch, rt, model):
         matrix = await embed(rt, [f"{row.title}\n{row.text}".strip() for row in rows])
-        await rt.store.run_light(_keep, model, rows, matrix)
+        await rt.store.run_light(_store_vectors, model, rows, matrix)
         rt.health.up(SERVICE)
 
 
 def _next_batch(tx: Tx, rt: Runtime, model: str) -> Sequence[Any]:
-    """Each kind is worked through in order, so its newest vector shows how far that has come."""
+    """Return the next passages to embed, or none while indexing waits for the daily cap.
+
+    Each kind is embedded in order of id, so its newest vector shows how far that has come.
+    """
     day, c = spend.today(tx, rt.settings), passages.c
     spent = (getattr(day, u) > SHARE_OF_CAP * spend.cap(day, rt.settings, u) for u in spend.CAPS)
     if any(spent) and not model.startswith(LOCAL):
@@ -104,15 +110,16 @@ def _next_batch(tx: Tx, rt: Runtime, model: str) -> Sequence[Any]:
     return []
 
 
-def _keep(tx: Tx, model: str, rows: Sequence[Any], matrix: Any) -> None:
-    """One byte for each dimension: only the direction matters."""
+def _store_vectors(tx: Tx, model: str, rows: Sequence[Any], matrix: Any) -> None:
+    """Store the vectors with one byte for each dimension, since only their direction matters."""
     for row, vector in zip(rows, matrix, strict=True):
         if tx.get(passages, row.id):  # It may have been erased meanwhile.
             packed = (vector * 127 / (abs(vector).max() or 1)).round().astype("int8").tobytes()
             tx.upsert(vectors, row.id, kind=row.kind, model=model, vector=packed)
 
 
-async def _keep_up(rt: Runtime) -> None:
+async def _embed_in_background(rt: Runtime) -> None:
+    """Embed new passages as they are added, backing off while the model fails."""
     if not rt.settings[EMBEDDINGS]:
         return
     added, failures = asyncio.Event(), 0
@@ -133,7 +140,10 @@ async def _keep_up(rt: Runtime) -> None:
 
 
 async def _report(rt: Runtime, error: ModelError, failures: int) -> None:
-    """Owners hear once: at once of what needs them, and of an outage when it lasts."""
+    """Mark embeddings as down, and tell the owners once.
+
+    They hear at the first failure if they have to act, and at the fifth if it may pass by itself.
+    """
     rt.health.down(SERVICE, str(error))
     if failures == (5 if error.kind in ("outage", "rate_limit", "cap") else 1):
         notice = (

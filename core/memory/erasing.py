@@ -1,7 +1,8 @@
-"""Forgetting for good: taking a fact's words out of everything that Sayso has stored them in.
+"""Erasing facts for good: removing their words from everywhere that Sayso has stored them.
 
-Only the chats that could see the fact are touched, so that saving a phrase and erasing it is no
-way to edit anyone else's history. The arguments of other tools stay as they ran.
+Only the chats that could see the fact are touched. Otherwise someone could edit another person's
+history by saving a phrase and erasing it. Only the fact tools' calls lose their arguments' words:
+other calls keep the arguments that they ran with.
 """
 
 import json
@@ -33,12 +34,17 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n")
 
 
 class Eraser:
+    """Replaces a set of phrases with `[erased]` in text, JSON, files and rows."""
+
     def __init__(self, phrases: Collection[str]) -> None:
         plain = {" ".join(phrase.lower().split()).rstrip(".!。 ") for phrase in phrases}
         self._phrases = sorted(plain, key=len, reverse=True)
 
     def may_be_in(self, *columns: ColumnElement[Any]) -> ColumnElement[bool]:
-        """A quick first test for the database, on a word that no escaping changes."""
+        """Build a cheap SQL filter for rows that may hold a phrase.
+
+        It looks for each phrase's longest ASCII word, which JSON escaping leaves unchanged.
+        """
         clues = {max(re.findall("[a-z0-9]*", phrase), key=len) for phrase in self._phrases}
         tests = (func.lower(cast(c, Text)).contains(clue) for c in columns for clue in clues)
         return or_(false(), *tests) if len(clues) < 50 else true()
@@ -93,64 +99,71 @@ class Eraser:
 
 
 def whole_lines(tx: Tx, chosen: Sequence[Fact]) -> list[Fact]:
-    """These facts with all that they superseded or were superseded by."""
+    """Return these facts and every fact that they superseded or were superseded by."""
     return facts.where(tx, fact_rows.c.line.in_({fact.line for fact in chosen}))
 
 
 def erase(tx: Tx, chosen: Sequence[Fact], who: Audiences, artifacts: Artifacts) -> None:
-    """`chosen` comes from `whole_lines`."""
+    """Delete facts with their history, and erase their words wherever they were stored.
+
+    `chosen` must come from `whole_lines`.
+    """
     ids = [fact.id for fact in chosen]
     events = tx.all(fact_events.select().where(fact_events.c.fact_id.in_(ids)))
     everywhere = any(fact.audience == SHARED for fact in chosen)
-    places = None if everywhere else [audience for audience in who.visible if audience != SHARED]
-    summarised = _among(conversations.c.chat, places) & (conversations.c.summary != "")
-    retold = _sentences(tx.scalars(select(conversations.c.summary).where(summarised)))
-    eraser = Eraser({phrase for event in events for phrase in _phrases(tx, event, retold)})
+    chat_keys = None if everywhere else [audience for audience in who.visible if audience != SHARED]
+    summarised = _among(conversations.c.chat, chat_keys) & (conversations.c.summary != "")
+    sentences = _sentences(tx.scalars(select(conversations.c.summary).where(summarised)))
+    eraser = Eraser({phrase for event in events for phrase in _phrases(tx, event, sentences)})
     for fact in chosen:
         search.remove(tx, "fact", fact.key)
     tx.delete(fact_events, fact_events.c.fact_id.in_(ids))
     tx.delete(fact_rows, fact_rows.c.id.in_(ids))
-    _erase_plans(tx, eraser, places)
-    _erase_conversations(tx, eraser, places)
-    _erase_long_texts(tx, eraser, places, artifacts)
-    _erase_indexed_messages(tx, eraser, places)
+    _erase_plans(tx, eraser, chat_keys)
+    _erase_conversations(tx, eraser, chat_keys)
+    _erase_long_texts(tx, eraser, chat_keys, artifacts)
+    _erase_indexed_messages(tx, eraser, chat_keys)
     fulltext.compact(tx.connection, "fact")
     tx.shreds = True
 
 
 def _sentences(texts: Sequence[str]) -> dict[str, set[str]]:
-    """Each with its stems."""
+    """Split texts into sentences, and map each sentence to its stems."""
     return {
         part.strip(): tokenizer.stems(part) for text in texts for part in _SENTENCE_END.split(text)
     }
 
 
-def _phrases(tx: Tx, event: Any, retold: dict[str, set[str]]) -> list[str]:
-    """A wording, and what says much the same in a summary or in the exchange that saved it."""
+def _phrases(tx: Tx, event: Any, sentences: dict[str, set[str]]) -> list[str]:
+    """List the phrases to erase for one event of a fact.
+
+    They are its text, and the sentences that say much the same in a summary or in the exchange that
+    saved it.
+    """
     if event.action not in ("create", "amend"):
         return [event.text]
     if run := tx.get(runs, event.origin["run_id"] or 0):
         exchange = (messages.c.conversation_id == run.conversation_id, messages.c.run_id == run.id)
-        retold = retold | _sentences(tx.scalars(select(messages.c.text).where(*exchange)))
+        sentences = sentences | _sentences(tx.scalars(select(messages.c.text).where(*exchange)))
     stems = tokenizer.stems(event.text)
     needed = max(2, len(stems) / 2)
-    alike = (part for part, its in retold.items() if len(stems & its) >= needed)
+    alike = (part for part, its in sentences.items() if len(stems & its) >= needed)
     return [event.text, visible(event.text), *alike]
 
 
-def _among(column: ColumnElement[Any], places: Sequence[str] | None) -> ColumnElement[bool]:
-    return true() if places is None else column.in_(places)
+def _among(column: ColumnElement[Any], chat_keys: Sequence[str] | None) -> ColumnElement[bool]:
+    return true() if chat_keys is None else column.in_(chat_keys)
 
 
-def _erase_plans(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -> None:
-    suspects = _among(fact_plans.c.audience, places) & eraser.may_be_in(fact_plans.c.steps)
+def _erase_plans(tx: Tx, eraser: Eraser, chat_keys: Sequence[str] | None) -> None:
+    suspects = _among(fact_plans.c.audience, chat_keys) & eraser.may_be_in(fact_plans.c.steps)
     for plan in tx.all(fact_plans.select().where(suspects)):
         if eraser.value(plan.steps, "") != plan.steps:
             tx.delete(fact_plans, plan.id)
 
 
-def _erase_conversations(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -> None:
-    here = select(conversations.c.id).where(_among(conversations.c.chat, places))
+def _erase_conversations(tx: Tx, eraser: Eraser, chat_keys: Sequence[str] | None) -> None:
+    here = select(conversations.c.id).where(_among(conversations.c.chat, chat_keys))
     eraser.rows(tx, conversations, conversations.c.id.in_(here), "summary", "title")
     eraser.rows(tx, messages, messages.c.conversation_id.in_(here), "body", "text")
     eraser.rows(tx, inbox, inbox.c.conversation_id.in_(here), "entry")
@@ -160,26 +173,32 @@ def _erase_conversations(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -
     eraser.rows(tx, calls, on_facts, "args", "preview")
     approvals = waits.c.id.in_(select(calls.c.approval_id).where(on_facts))
     cards = outbox.c.key.in_(select(waits.c.card).where(approvals))
-    eraser.rows(tx, outbox, cards | _among(outbox.c.channel + ":" + outbox.c.chat, places), "post")
+    eraser.rows(
+        tx, outbox, cards | _among(outbox.c.channel + ":" + outbox.c.chat, chat_keys), "post"
+    )
     for wait in tx.all(waits.select().where(approvals)):
         if wait.data["file"]:
             eraser.file(Path(wait.data["file"]))
 
 
 def _erase_long_texts(
-    tx: Tx, eraser: Eraser, places: Sequence[str] | None, artifacts: Artifacts
+    tx: Tx, eraser: Eraser, chat_keys: Sequence[str] | None, artifacts: Artifacts
 ) -> None:
-    """Tool results and attachments' texts that were too long for a message."""
+    """Erase from the files that hold tool results and attachments too long for a message."""
     c = attachments.c
-    here = select(conversations.c.id).where(_among(conversations.c.chat, places))
+    here = select(conversations.c.id).where(_among(conversations.c.chat, chat_keys))
     for name in tx.scalars(select(c.artifact).where(c.conversation_id.in_(here))):
         if path := artifacts.find(name):
             eraser.file(path)
 
 
-def _erase_indexed_messages(tx: Tx, eraser: Eraser, places: Sequence[str] | None) -> None:
+def _erase_indexed_messages(tx: Tx, eraser: Eraser, chat_keys: Sequence[str] | None) -> None:
     c, changed = passages.c, False
-    suspects = (c.kind == "message", _among(c.audience, places), eraser.may_be_in(c.text, c.title))
+    suspects = (
+        c.kind == "message",
+        _among(c.audience, chat_keys),
+        eraser.may_be_in(c.text, c.title),
+    )
     for key in tx.scalars(select(c.key).where(*suspects).distinct()):
         parts = tx.all(passages.select().where(c.kind == "message", c.key == key).order_by(c.id))
         old = ["\n".join(part.text for part in parts), parts[0].title]

@@ -18,7 +18,7 @@ from core.types.results import ToolError
 
 MAX_TEXT = 500
 KEEP = 30 * DAY
-ALIKE = 0.5
+ALIKE = 0.5  # Two texts are near duplicates if they share this part of their stems.
 _WITH_TEXT = ("create", "amend", "supersede")
 
 
@@ -40,6 +40,8 @@ class Change(Input):
 
 
 class Step(Record):
+    """One change in a plan, after it has been checked."""
+
     action: Action
     text: str
     temporary: bool | None
@@ -48,7 +50,7 @@ class Step(Record):
 
     @property
     def publishes(self) -> bool:
-        """Whether it puts words where everyone can read them."""
+        """Whether the step puts words where everyone can read them."""
         shared = self.before is not None and self.before.audience == SHARED
         return self.action == "share" or (shared and bool(self.text))
 
@@ -63,6 +65,8 @@ class Step(Record):
 
 
 class Plan(Record):
+    """A stored set of changes. `outcome` is set once they have been applied."""
+
     id: int
     audience: str
     area: str
@@ -76,6 +80,7 @@ class Plan(Record):
 
 
 def check(tx: Tx, changes: Sequence[Change], quoted: Sequence[bool], who: Audiences) -> list[Step]:
+    """Turn requested changes into steps. Raises UserError for one that cannot be made."""
     steps: list[Step] = []
     for change, is_quoted in zip(changes, quoted, strict=True):
         before = facts.get(tx, change.id, who) if change.id else None
@@ -90,7 +95,10 @@ def check(tx: Tx, changes: Sequence[Change], quoted: Sequence[bool], who: Audien
 
 
 def near_duplicates(tx: Tx, steps: Sequence[Step], who: Audiences) -> tuple[list[str], list[Fact]]:
-    """Remarks on new texts that are much like another, and the stored facts that they quote."""
+    """Find new texts that are much like a stored fact or an earlier step.
+
+    Returns a remark on each, and the stored facts that those remarks quote.
+    """
     remarks, quoted = [], []
     changed = {step.before.id for step in steps if step.before}
     for number, step in enumerate(steps, 1):
@@ -120,7 +128,7 @@ def save(tx: Tx, steps: Sequence[Step], who: Audiences, origin: Origin, area: st
 
 
 def get(tx: Tx, plan_id: str, who: Audiences, identities: frozenset[str]) -> Plan:
-    """A plan is for the person and the audience that it was made for."""
+    """Load a plan. Only the person and the audience that it was made for can find it."""
     number = plan_id.strip().lower().removeprefix("p")
     row: Any = tx.get(fact_plans, int(number)) if number.isdecimal() else None
     if not row or row.audience != who.own or row.origin["person"] not in identities:
@@ -131,6 +139,7 @@ def get(tx: Tx, plan_id: str, who: Audiences, identities: frozenset[str]) -> Pla
 
 
 def require_fresh(tx: Tx, plan: Plan, who: Audiences) -> None:
+    """Raise ToolError if a fact has changed since the plan was made."""
     for before in (step.before for step in plan.steps if step.before):
         if facts.get(tx, before.name, who).version != before.version:
             message = f"{before.name} has changed since this plan was made. Nothing was applied."
@@ -138,7 +147,7 @@ def require_fresh(tx: Tx, plan: Plan, who: Audiences) -> None:
 
 
 def apply(tx: Tx, plan: Plan) -> tuple[str, list[Fact]]:
-    """What happened, and the fact that each step left."""
+    """Apply a plan. Returns a summary, and the fact that each step resulted in."""
     left = [
         facts.change(tx, step.before, step.action, plan.origin, step.text, step.temporary)
         if step.before

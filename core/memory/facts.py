@@ -48,6 +48,8 @@ class Origin(Record):
 
 
 class Fact(Record):
+    """A fact as it stands now. Facts that supersede one another share a `line`."""
+
     id: int
     line: int
     text: str
@@ -87,12 +89,15 @@ class Fact(Record):
 
 
 def ref_of(fact_id: int, wording: int) -> str:
-    """One for each wording, since the mark of outside content belongs to the words."""
+    """Build a fact's ref. Each wording has its own, since it is the words that may be untrusted."""
     return f"fact:f{fact_id}/{wording}"
 
 
 def get(tx: Tx, name: str, who: Audiences) -> Fact:
-    """Someone else's fact looks exactly like one that does not exist."""
+    """Load a fact by a name such as `f12`, or raise UserError.
+
+    Someone else's fact gives the same error as one that does not exist.
+    """
     number = re.fullmatch(r"(?:fact:)?f?([0-9]{1,15})(?:/\d+)?", name.strip("[]#:.,`'\" ").lower())
     row = tx.get(facts, int(number[1])) if number else None
     if not row or row.audience not in who.visible:
@@ -103,12 +108,13 @@ def get(tx: Tx, name: str, who: Audiences) -> Fact:
 
 
 def where(tx: Tx, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Fact]:
-    """Newest first."""
+    """List the facts that meet the conditions, newest first."""
     rows = tx.all(facts.select().where(*conditions).order_by(facts.c.id.desc()).limit(limit))
     return [Fact.model_validate(row) for row in rows]
 
 
 def current(who: Audiences) -> ColumnElement[bool]:
+    """Build the condition for active facts that these audiences may see."""
     return facts.c.audience.in_(who.visible) & (facts.c.state == "active")
 
 
@@ -117,6 +123,7 @@ def total(tx: Tx, *conditions: ColumnElement[bool]) -> int:
 
 
 def of_hits(tx: Tx, hits: Sequence[search.Hit], who: Audiences) -> list[Fact]:
+    """Load the active, visible facts behind search hits, in the hits' order."""
     ids = [int(hit.key.rpartition("/")[2]) for hit in hits]
     found = where(tx, facts.c.id.in_(ids)) if ids else []
     usable = (fact for fact in found if fact.state == "active" and fact.audience in who.visible)
@@ -149,7 +156,7 @@ def change(
     text: str = "",
     temporary: bool | None = None,
 ) -> Fact:
-    """Returns the fact as it is afterwards, or its successor."""
+    """Apply an action to a fact. Returns the changed fact, or its successor if superseded."""
     temporary = fact.review_at is not None if temporary is None else temporary
     if action == "share":
         return _record(tx, fact, action, origin, audience=SHARED)
@@ -180,6 +187,7 @@ class Changes(TypedDict, total=False):
 def _record(
     tx: Tx, before: Fact, action: Action, origin: Origin, **values: Unpack[Changes]
 ) -> Fact:
+    """Store a fact's new values, add the event to the ledger, and update the search index."""
     fact = before.but(version=before.version + 1, changed_at=tx.now, **values)
     tx.update(facts, fact.id, version=fact.version, changed_at=fact.changed_at, **values)
     event = fact.model_dump(include={"text", "wording", "audience"})
@@ -196,7 +204,10 @@ def _record(
 def history(
     tx: Tx, settings: Settings, fact: Fact, who: Audiences, zone: ZoneInfo, limit: int
 ) -> list[tuple[str, str]]:
-    """A ref and a description for each of the latest events in the fact's line, oldest first."""
+    """List the latest events of a fact, its predecessors and its successors, oldest first.
+
+    Each is a ref and a description.
+    """
     events, line = fact_events.c, select(facts.c.id).where(facts.c.line == fact.line)
     query = fact_events.select().where(events.fact_id.in_(line), events.audience.in_(who.visible))
     entries = []
@@ -210,7 +221,10 @@ def history(
 
 
 def _source(tx: Tx, settings: Settings, origin: Origin, who: Audiences) -> str:
-    """The details of a shared fact's origin stay in the chat where it was said."""
+    """Describe who made a change and where.
+
+    Outside the chat where it was made, give only a name.
+    """
     name, address = people.find(tx, settings, origin.person).name, Address.parse(origin.chat)
     if origin.chat not in who.visible:
         return name

@@ -1,4 +1,4 @@
-"""Taking in a folder of files, and keeping count of what became of them."""
+"""Walking a folder that is being imported, and counting what became of its files."""
 
 import os
 from collections import Counter
@@ -24,7 +24,10 @@ class Report:
 
 
 def files_in(folder: Path, report: Report) -> Iterator[Path]:
-    """In order, without hidden files, Office's lock files and links. Blocks."""
+    """Yield a folder's files in order, except hidden ones, Office's lock files and links.
+
+    Blocks.
+    """
 
     def unreadable(error: OSError) -> None:
         report.fail(f"{error.filename}: {error.strerror}.")

@@ -58,7 +58,10 @@ class Place:
 
 
 def audiences_at(tx: Tx, person: Person, address: Address) -> list[str]:
-    """As for facts, and the owners' documents wherever their private tools work."""
+    """List the audiences whose documents a person may read at an address.
+
+    They are the same as for facts, plus OWNERS wherever an owner's private tools work.
+    """
     in_private = person.is_alone_in(address) or chats.get(tx, address).allows_private
     owners = [OWNERS] if person.is_owner and in_private else []
     return [*privacy.audiences_at(tx, person, address).visible, *owners]
@@ -69,7 +72,10 @@ def normalised(collection: str) -> str:
 
 
 def checked(collection: str) -> str:
-    """A name for a collection that may be new. A number alone would be a document's."""
+    """Normalise a collection's name, or raise UserError if it is not a valid one.
+
+    A bare number is refused, because it would be read as a document's id.
+    """
     name = normalised(collection)
     if not re.fullmatch(r"\w[\w.-]{0,59}", name) or name.isdecimal():
         advice = "Use a word, or up to 60 letters, digits and dashes."
@@ -78,7 +84,7 @@ def checked(collection: str) -> str:
 
 
 def digest_of(source: BinaryIO | str) -> str:
-    """Blocks, for a file."""
+    """Return the SHA-256 of a text or a file. Reading a file blocks."""
     if isinstance(source, str):
         return hashlib.sha256(source.encode(errors="replace")).hexdigest()
     if source.seek(0, 2) > documents.MAX_BYTES:
@@ -91,7 +97,10 @@ def digest_of(source: BinaryIO | str) -> str:
 
 
 def text_of(file: BinaryIO, name: str) -> str:
-    """All of it, since a search in half a document would mislead. Blocks."""
+    """Extract a file's whole text, or raise ToolError. Blocks.
+
+    A text that is too long is refused and not cut, since a search in half of it would mislead.
+    """
     text = documents.to_text(file, name)
     if len(text) > documents.MAX_CHARACTERS:
         limit = f"{documents.MAX_CHARACTERS:,} characters"
@@ -111,7 +120,7 @@ def at(tx: Tx, place: Place) -> Document | None:
 
 
 def named(tx: Tx, what: str, audiences: Sequence[str]) -> list[Document]:
-    """The document with this id or ref, or all of this collection."""
+    """Find the document with this id or ref, or every document in the collection of this name."""
     name = normalised(what)
     number = re.fullmatch(r"(?:kb:.*/)?([0-9]{1,18})", name)
     chosen = rows.c.id == int(number[1]) if number else rows.c.collection == name
@@ -122,6 +131,7 @@ def named(tx: Tx, what: str, audiences: Sequence[str]) -> list[Document]:
 
 
 def put(tx: Tx, place: Place, source: str, text: str, digest: str, by: str) -> Document:
+    """Add or replace the document at `place`, and index its text."""
     values = {"source": source, "digest": digest, "characters": len(text), "added_by": by}
     if old := at(tx, place):
         tx.update(rows, old.id, added_at=tx.now, **values)
@@ -132,7 +142,7 @@ def put(tx: Tx, place: Place, source: str, text: str, digest: str, by: str) -> D
 
 
 def remove(tx: Tx, chosen: Sequence[Document]) -> None:
-    """For good, with their words in the index."""
+    """Delete documents for good, along with their words in the search index."""
     for document in chosen:
         search.remove(tx, "knowledge", document.key)
         tx.delete(rows, document.id)
@@ -141,7 +151,7 @@ def remove(tx: Tx, chosen: Sequence[Document]) -> None:
 
 
 def collections(tx: Tx, audiences: Sequence[str]) -> dict[str, int]:
-    """How many documents these audiences have in each."""
+    """Count the documents that these audiences have in each collection."""
     counting = select(rows.c.collection, func.count()).where(rows.c.audience.in_(audiences))
     found: Any = tx.all(counting.group_by(rows.c.collection).order_by(rows.c.collection))
     return dict(found)
@@ -150,6 +160,7 @@ def collections(tx: Tx, audiences: Sequence[str]) -> dict[str, int]:
 async def passages(
     rt: Runtime, query: str, audiences: Sequence[str], among: Sequence[str], limit: int
 ) -> list[tuple[Document, str]]:
+    """Search the collections in `among`, and return the best passages with their documents."""
     prefixes = [f"{name}/" for name in among]
     wanted = search.Query("knowledge", query, audiences, limit, prefixes, every_passage=True)
     hits = await search.find(rt, wanted)

@@ -23,7 +23,7 @@ ENDINGS = frozenset(_ENDINGS.split())
 
 
 def survey(given: Sequence[Path], report: Report) -> dict[Path, str]:
-    """Each file by its real path, with the name that results give it. Blocks."""
+    """Find the files to add, and map each real path to its name in search results. Blocks."""
     found: dict[Path, str] = {}
     for path in given:
         if not path.exists():
@@ -55,14 +55,17 @@ async def add(
         advance(1)
 
 
-def _earlier(tx: Tx, place: Place) -> Document | None:
-    """Adding again with or without --shared changes who reads it, and makes no second copy."""
+def _find_existing(tx: Tx, place: Place) -> Document | None:
+    """Find the document that an earlier `kb add` made of this file, whether shared or not.
+
+    Adding it again with or without --shared then changes who reads it, and makes no second copy.
+    """
     found = (knowledge.at(tx, replace(place, audience=audience)) for audience in (OWNERS, SHARED))
     return next(filter(None, found), None)
 
 
 async def _add_one(rt: Runtime, path: Path, source: str, place: Place) -> str:
-    old = await rt.store.run_light(_earlier, place)
+    old = await rt.store.run_light(_find_existing, place)
     with await asyncio.to_thread(paths.open_file, path) as file:
         digest = await asyncio.to_thread(knowledge.digest_of, file)
         if old and (old.digest, old.audience) == (digest, place.audience):

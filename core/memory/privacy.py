@@ -1,7 +1,7 @@
 """Who may see what is remembered. This is the only place that decides it.
 
-An audience is an identity (what was said in that person's direct chat), a group's chat key, or
-SHARED. Being an owner opens nobody else's.
+An audience is an identity (for what was said in that person's direct chat), a group's chat key, or
+SHARED. Being an owner gives no access to anyone else's audience.
 """
 
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ class Audiences:
 
 
 def audiences(tx: Tx, rt: Runtime, run: Run) -> Audiences:
-    """By where the run answers, which for an automation is where it reports."""
+    """Return a run's audiences, by the chat where it answers or, as an automation, reports."""
     return audiences_at(tx, people.find(tx, rt.settings, run.spec.person), run.spec.address)
 
 
 def audiences_at(tx: Tx, person: Person, address: Address) -> Audiences:
-    """For a person at an address, as with a typed command."""
+    """Return the audiences of a person at an address, such as for a typed command."""
     if person.is_alone_in(address):
         return Audiences(person.id, (*sorted(person.ids), SHARED))
     if is_person(address.chat_key):
@@ -43,12 +43,17 @@ def audiences_at(tx: Tx, person: Person, address: Address) -> Audiences:
 
 
 def is_anothers(person: Person, chat_key: str) -> bool:
-    """Whether it is someone else's direct chat. Whoever is at the terminal has the database."""
+    """Whether `chat_key` is someone else's direct chat.
+
+    It never is for a person at the terminal, who can read the database anyway, or for the
+    terminal's own chat.
+    """
     at_terminal = people.LOCAL in (person.id, chat_key)
     return is_person(chat_key) and chat_key not in person.ids and not at_terminal
 
 
 def is_person(audience: str) -> bool:
+    """Whether an audience or a chat key is a person's identity."""
     try:
         return audience == people.LOCAL or bool(parse_identity(audience))
     except UserError:

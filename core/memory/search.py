@@ -65,6 +65,7 @@ class Hit:
 
 
 def add(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
+    """Index a document under a new key."""
     document = {"kind": kind, "key": key, "audience": audience, "title": title}
     document["title_terms"] = " ".join(tokenizer.terms(tx.mask(title)))
     rows = [
@@ -77,6 +78,7 @@ def add(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = 
 
 
 def put(tx: Tx, kind: Kind, key: str, text: str, *, audience: str, title: str = "") -> None:
+    """Index a document, replacing the one that had this key."""
     remove(tx, kind, key)
     add(tx, kind, key, text, audience=audience, title=title)
 
@@ -88,13 +90,13 @@ def remove(tx: Tx, kind: Kind, key: str) -> None:
 
 
 async def find(rt: Runtime, query: Query) -> list[Hit]:
-    """By full text, fused with embeddings where they are configured."""
+    """Search by full text and, if embeddings are configured, by meaning, and merge the rankings."""
     near = await embeddings.nearest(rt, query.kind, query.text, query.condition, query.candidates)
     return await rt.store.run_light(lambda tx: _hits(tx, query, fuse([_by_text(tx, query), near])))
 
 
 def find_text(tx: Tx, query: Query) -> list[Hit]:
-    """By full text alone, for use inside a transaction."""
+    """Search by full text alone, which can be done inside a transaction."""
     return _hits(tx, query, _by_text(tx, query))
 
 

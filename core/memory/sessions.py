@@ -24,10 +24,10 @@ MAX_TITLE = 80
 
 
 def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
-    """The sessions that may be shown to a person at an address.
+    """Build the condition for the sessions that a person may be shown at an address.
 
-    A direct chat is its person's alone. A group gets only what was said in it: its automations'
-    runs may hold private results that were never posted.
+    A direct chat is shown only to its person. A group is shown only what was said in it, because
+    its automations' runs may hold private results that were never posted.
     """
     c, m = rows.c, messages.c
     spoke = exists().where(m.conversation_id == c.id, m.person.in_(person.ids)).correlate(rows)
@@ -41,14 +41,15 @@ def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
     if person.is_owner:
         groups = list(filter(is_group, keys))
         theirs |= (c.kind == AUTOMATION) | (c.chat.in_(groups) & (c.kind == CHAT))
-    # A report can open someone else's chat in the name of the automation's maker.
+    # An automation's report can start a conversation in someone else's direct chat, under the name
+    # of the automation's maker. That must not let the maker read it.
     others = [key for key in keys if privacy.is_anothers(person, key)]
     closed = c.chat.in_(others) & ((c.kind == CHAT) | c.person.not_in(person.ids))
     return theirs & ~closed & (c.kind != "command")
 
 
 def _chat_keys(tx: Tx) -> Iterator[str]:
-    """One step in the index for each chat, where DISTINCT would read every conversation."""
+    """Yield each chat's key with one index lookup, where DISTINCT would read every conversation."""
     key = ""
     while key := tx.scalar(select(func.min(rows.c.chat)).where(rows.c.chat > key)):
         yield key
@@ -59,7 +60,7 @@ def is_group(chat: str) -> bool:
 
 
 def get(tx: Tx, person: Person, where: Address, session: int) -> Conversation:
-    """One that is missing and one that is someone else's look the same."""
+    """Load a session, or raise UserError. Someone else's gives the same error as a missing one."""
     if not tx.one(select(rows.c.id).where(rows.c.id == session, readable(tx, person, where))):
         raise UserError(f"There is no session {session} that can be read here.")
     return conversations.get(tx, session)
@@ -72,7 +73,7 @@ def recent(tx: Tx, condition: ColumnElement[bool], limit: int, skip: int = 0) ->
 
 
 def name(tx: Tx, session: Conversation) -> str:
-    """Its title, or else its first words."""
+    """Return a session's title, or its first words if it has none."""
     m = messages.c
     first = select(m.text).where(m.conversation_id == session.id, m.text != "").order_by(m.id)
     return one_line(session.title or tx.scalar(first.limit(1)) or "(empty)", MAX_TITLE)

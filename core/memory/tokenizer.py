@@ -17,15 +17,15 @@ _UNSPACED = (
 )
 # The vowel signs of Indian scripts are not letters to `\w`.
 _WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
-_FILLERS = """a about an and any are as at be been but by can could d did do does for from had has
-have he her his how i if in is it its ll m me my of on or our please re s she should so t that the
-their them there they this to us ve was we were what when where which who why will with would you
-your"""
-FILLERS = frozenset(_FILLERS.split())
+_STOP_WORDS = """a about an and any are as at be been but by can could d did do does for from had
+has have he her his how i if in is it its ll m me my of on or our please re s she should so t that
+the their them there they this to us ve was we were what when where which who why will with would
+you your"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def fold(text: str) -> str:
-    """Without case, accents and width."""
+    """Normalise text for matching, by removing differences of case, accents and width."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
@@ -33,7 +33,7 @@ def fold(text: str) -> str:
 
 
 def terms(text: str, singles: bool = True) -> Iterator[str]:
-    """Words, and for scripts without spaces each pair of characters and each single one."""
+    """Yield a text's words. For a script without spaces, yield character pairs and single ones."""
     for unspaced, word in _WORD.findall(fold(text)):
         if word:
             yield word[:MAX_TERM]
@@ -42,21 +42,24 @@ def terms(text: str, singles: bool = True) -> Iterator[str]:
         yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
 
 
-def query_terms(query: str, or_fillers: bool = True) -> list[str]:
-    """What to look for. Words such as "the" count only if there is nothing else."""
+def query_terms(query: str, or_stop_words: bool = True) -> list[str]:
+    """Pick the terms to search for.
+
+    Stop words such as "the" are used only if there is nothing else and `or_stop_words` is set.
+    """
     found = list(dict.fromkeys(terms(query[:2000], singles=False)))
-    telling = [term for term in found if term not in FILLERS]
-    return (telling or (found if or_fillers else []))[:MAX_QUERY_TERMS]
+    keywords = [term for term in found if term not in STOP_WORDS]
+    return (keywords or (found if or_stop_words else []))[:MAX_QUERY_TERMS]
 
 
 def stems(text: str) -> set[str]:
-    """A rough form of a short text's telling words, for comparing it with another."""
-    found = (term for term in terms(text, singles=False) if term not in FILLERS)
+    """Roughly stem a short text's words, except stop words, to compare it with another text."""
+    found = (term for term in terms(text, singles=False) if term not in STOP_WORDS)
     return {term.removesuffix("s")[:6] if term.isalpha() else term for term in found}
 
 
 def split(text: str) -> Iterator[str]:
-    """Passages, which end with a paragraph, a line, a sentence or a word where they can."""
+    """Split text into passages, at a paragraph, a line, a sentence or a word where possible."""
     start = 0
     while len(text) - start > PASSAGE:
         window = text[start : start + PASSAGE]
@@ -68,7 +71,7 @@ def split(text: str) -> Iterator[str]:
 
 
 def snippet(text: str, query: str, size: int = 240) -> str:
-    """One line from the part of `text` that has the most of the query's terms."""
+    """Return one line from the part of `text` that has the most of the query's terms."""
     line = " ".join(text.split())
     if len(line) <= size:
         return line

@@ -11,9 +11,10 @@ from core.store.db import Tx
 from core.store.tables.agent import messages
 from core.types.messages import AssistantMessage, Message, ResultsMessage, UserMessage
 
-INDEXED_OF_RESULT = 2000
+MAX_INDEXED_RESULT = 2000
 _NOTE = "[Sayso] "
-_ECHOES = {"search_transcripts", "read_session", "list_recent_sessions", "load_tools"}
+# These tools' results repeat what is stored elsewhere, so they are not indexed or shown again.
+_UNINDEXED_TOOLS = {"search_transcripts", "read_session", "list_recent_sessions", "load_tools"}
 _ROLES: dict[str, type[Message]] = {
     "user": UserMessage,
     "assistant": AssistantMessage,
@@ -22,7 +23,11 @@ _ROLES: dict[str, type[Message]] = {
 
 
 def append(tx: Tx, run: Run, message: Message, said: str = "", person: str | None = None) -> int:
-    """`said` is the words alone. `person` is set if they wrote those themselves."""
+    """Store a message, index it for search, and return its id.
+
+    `said` is its words without any notes to the model. `person` is set if a person wrote those
+    words themselves.
+    """
     message_id: int = tx.insert(
         messages,
         conversation_id=run.conversation_id,
@@ -33,26 +38,30 @@ def append(tx: Tx, run: Run, message: Message, said: str = "", person: str | Non
         person=person,
         created_at=tx.now,
     )
-    if words := _words(message, run.spec.kind, INDEXED_OF_RESULT):
+    if words := _words(message, run.spec.kind, MAX_INDEXED_RESULT):
         key = f"{run.conversation_id}:{message_id}"
         search.add(tx, "message", key, words, audience=audience(run.spec.address))
     return message_id
 
 
 def audience(address: Address) -> str:
+    """Return the audience under which the messages at this address are indexed."""
     return people.LOCAL if address.channel == people.TERMINAL else address.chat_key
 
 
 def words_of(row: Any, kind: str) -> str:
-    """What another session may be shown of a stored message, in a conversation of this kind."""
+    """Return the text of a stored message that another session may be shown.
+
+    `kind` is the kind of the message's conversation.
+    """
     return _words(_ROLES[row.role].model_validate(row.body), kind, None)
 
 
-def _words(message: Message, kind: str, of_result: int | None) -> str:
+def _words(message: Message, kind: str, result_limit: int | None) -> str:
     if isinstance(message, ResultsMessage):
         # An owner may read a member's automation, but not what its tools read for that member.
-        shown = [r for r in message.results if kind == "chat" and r.name not in _ECHOES]
-        return "\n".join(f"{result.name}: {result.text[:of_result]}" for result in shown)
+        shown = [r for r in message.results if kind == "chat" and r.name not in _UNINDEXED_TOOLS]
+        return "\n".join(f"{result.name}: {result.text[:result_limit]}" for result in shown)
     if isinstance(message, AssistantMessage):
         return message.text
     # The first line is the sender and the time.
@@ -65,7 +74,7 @@ def note(tx: Tx, run: Run, text: str) -> None:
 
 
 def load(tx: Tx, conversation: Conversation) -> dict[int, Message]:
-    """The messages that the model is sent, by id."""
+    """Load the messages that the model is sent, keyed by id."""
     c = messages.c
     query = messages.select().with_only_columns(c.id, c.role, c.body).order_by(c.id)
     rows = tx.all(query.where(c.conversation_id == conversation.id, c.id >= conversation.start_id))
@@ -73,7 +82,7 @@ def load(tx: Tx, conversation: Conversation) -> dict[int, Message]:
 
 
 def own_words(tx: Tx, run: Run) -> list[str]:
-    """What people wrote to this run themselves."""
+    """List the latest 50 messages that people wrote to this run themselves, oldest first."""
     c = messages.c
     here = (c.conversation_id == run.conversation_id) & (c.run_id == run.id) & c.person.is_not(None)
     query = messages.select().with_only_columns(c.text).where(here, c.created_at >= run.created_at)

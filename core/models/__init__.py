@@ -1,1 +1,1 @@
-"""The model layer: one neutral transcript, and a wire for each provider's format."""
+"""Calling models: one neutral transcript, and a module (a wire) for each provider's format."""

@@ -19,31 +19,31 @@ from core.types.messages import (
 MAX_TOKENS = 16_000
 # The versions from which Claude loads tools late, thinks adaptively, and checks that nothing
 # before a thinking block has changed.
-DEFERS, THINKS, BINDS = (4, 5), (4, 6), (5, 1)
+DEFERS_TOOLS_FROM, THINKS_FROM, BINDS_THINKING_FROM = (4, 5), (4, 6), (5, 1)
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
 def headers(model: Model) -> dict[str, str]:
     beta = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
     usual = {"x-api-key": model.key, "anthropic-version": "2023-06-01"}
-    return usual | beta if _version(model) >= BINDS else usual
+    return usual | beta if _version(model) >= BINDS_THINKING_FROM else usual
 
 
 def write(model: Model, request: Request) -> tuple[str, Json]:
     version, choice = _version(model), request.tool_choice
-    first, later = wire.place_tools(request, version >= DEFERS)
+    first, later = wire.place_tools(request, version >= DEFERS_TOOLS_FROM)
     forced = bool(first) and choice not in ("auto", "none")
     turns = [_turn(model, message, later) for message in request.messages]
     body: Json = {"model": model.name, "max_tokens": request.max_tokens or MAX_TOKENS, **_CACHE}
     if request.system:
-        # A breakpoint of its own lets new conversations and automations share the cache.
+        # A cache breakpoint here lets new conversations and automations share the cache.
         body["system"] = [_text(request.system) | _CACHE]
     if first:
         body["tools"] = [_tool(tool) for tool in first]
-        if version >= DEFERS and request.tools:
+        if version >= DEFERS_TOOLS_FROM and request.tools:
             rest = {t.name: t for t in (*request.deferred(), *request.loaded) if t not in first}
             body["tools"] += [_tool(tool) | {"defer_loading": True} for tool in rest.values()]
-    if version >= BINDS:
+    if version >= BINDS_THINKING_FROM:
         # A summary changes what precedes the thinking. These models also refuse forced calls.
         binding = {"prefix_mismatch_behavior": "drop_block"}
         body["thinking"] = {"type": "adaptive", "block_binding": binding}
@@ -53,7 +53,7 @@ def write(model: Model, request: Request) -> tuple[str, Json]:
     elif forced:
         any_tool = choice == "required"
         body["tool_choice"] = {"type": "any"} if any_tool else {"type": "tool", "name": choice}
-    elif version >= THINKS:
+    elif version >= THINKS_FROM:
         body["thinking"] = {"type": "adaptive"}
     if first and choice == "none":
         body["tool_choice"] = {"type": "none"}
@@ -63,7 +63,7 @@ def write(model: Model, request: Request) -> tuple[str, Json]:
 def read(draft: Draft, event: Json) -> None:
     match event.get("type"):
         case "message_start":
-            _count(draft, event["message"].get("usage") or {})
+            _read_usage(draft, event["message"].get("usage") or {})
         case "content_block_start":
             block = event["content_block"]
             if block["type"] == "tool_use":
@@ -81,7 +81,7 @@ def read(draft: Draft, event: Json) -> None:
             for name in delta.keys() & {"text", "thinking", "signature"}:
                 block[name] = block.get(name, "") + delta[name]
         case "message_delta":
-            _count(draft, event.get("usage") or {})
+            _read_usage(draft, event.get("usage") or {})
             match event["delta"].get("stop_reason"):
                 case "max_tokens":
                     draft.stop = "length"
@@ -157,8 +157,11 @@ def _assistant(model: Model, message: AssistantMessage) -> list[Json]:
     return blocks if said else [*blocks, _text(wire.NO_TEXT)]
 
 
-def _count(draft: Draft, usage: Json) -> None:
-    """Later figures replace earlier ones, and the input leaves out what was cached."""
+def _read_usage(draft: Draft, usage: Json) -> None:
+    """Update the draft's usage. Later figures replace earlier ones.
+
+    Anthropic's `input_tokens` leaves out cached tokens, so they are added to it.
+    """
     before = draft.usage or Usage()
     fresh = usage.get("input_tokens") or before.input - before.cache_read - before.cache_write
     read = usage.get("cache_read_input_tokens") or before.cache_read

@@ -31,7 +31,7 @@ NO_MODEL = (
     "No model is connected yet. Run `sayso setup`, or set SAYSO_MODEL and its key, such as "
     f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso."
 )
-_IN_SHORT = {
+_SHORT_CAUSES = {
     "auth": "refused the key",
     "credit": "has no credit left",
     "rate_limit": "is over its rate limit",
@@ -57,12 +57,15 @@ async def ask(
     on_text: Callable[[str], None] | None = None,
     purpose: str = "",
 ) -> Reply:
-    """`on_text` gets the whole answer so far. `purpose` is for /usage. Raises ModelError."""
+    """Ask a model, with retries, and then each fallback in turn. Raises ModelError.
+
+    `on_text` is called with the whole answer so far. `purpose` labels the cost in /usage.
+    """
     first, payer = choose(rt, model), spend.Payer(purpose or run.spec.kind, run=run)
     fallbacks = [choose(rt, name) for name in rt.settings[FALLBACK_MODELS]]
     chain = list(dict.fromkeys([first, *fallbacks]))
-    # A task stays with the fallback that took it on, and does not wait out the failure each step.
-    chain.sort(key=lambda candidate: str(candidate) != _at_work(request))
+    # A task stays with the fallback that took it on, or every step would wait for the same failure.
+    chain.sort(key=lambda candidate: str(candidate) != _model_in_use(request))
     failures: dict[Model, Failure] = {}
     for candidate in chain:
         max_wait = MAX_WAIT if candidate == chain[-1] else MAX_WAIT_BEFORE_FALLBACK
@@ -78,7 +81,7 @@ async def ask(
         if candidate == first:
             rt.health.up("Model")
             return reply
-        cause = _IN_SHORT.get(failures[first].kind, "failed") if first in failures else "failed"
+        cause = _SHORT_CAUSES.get(failures[first].kind, "failed") if first in failures else "failed"
         return replace(
             reply, notice=f"{FALLBACK_NOTICE}{candidate} answered, because {first} {cause}."
         )
@@ -96,7 +99,7 @@ async def check(rt: Runtime, model: str) -> None:
 
 
 def choose(rt: Runtime, name: str | None) -> Model:
-    """The named model, or the default one."""
+    """Resolve the named model, or the default one. Raises ModelError if it is not set up."""
     if not (name := name or rt.settings[MODEL]):
         raise ModelError("unconfigured", NO_MODEL)
     try:
@@ -105,8 +108,8 @@ def choose(rt: Runtime, name: str | None) -> Model:
         raise ModelError("unconfigured", str(error)) from None
 
 
-def _at_work(request: Request) -> str:
-    """The model whose calls the request brings results for, if any."""
+def _model_in_use(request: Request) -> str:
+    """Name the model whose tool calls this request brings the results of, if there is one."""
     for message in request.messages[-2:-1]:
         if isinstance(message, AssistantMessage) and message.calls:
             return message.model
@@ -158,11 +161,11 @@ async def _attempt(
             return await stream(rt.http, model, request, draft, rt.settings[MODEL_TIMEOUT], on_text)
         finally:
             meter.estimated = not (draft.stop and draft.usage and draft.usage.tokens)
-            meter.used = _guess(draft, estimate) if meter.estimated else draft.usage
+            meter.used = _estimate_usage(draft, estimate) if meter.estimated else draft.usage
 
 
-def _guess(draft: Draft, estimate: Usage) -> Usage:
-    """What an attempt took, when it was cut off or the provider does not say."""
+def _estimate_usage(draft: Draft, estimate: Usage) -> Usage:
+    """Estimate an attempt's usage, when it was cut off or the provider reported none."""
     if not draft.accepted:
         return Usage()
     known = draft.usage if draft.usage and draft.usage.input else estimate

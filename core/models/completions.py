@@ -66,7 +66,7 @@ def _function(function: Json) -> Json:
 
 
 def _messages(model: Model, messages: Sequence[Message]) -> list[Json]:
-    """Many chat templates refuse two user messages in a row, so those are joined."""
+    """Convert a transcript, joining user messages in a row, which many chat templates refuse."""
     sent: list[Json] = []
     for message in (part for m in messages for part in _message(model, m)):
         if message["role"] == "user" and sent and sent[-1]["role"] == "user":
@@ -127,7 +127,7 @@ def _text(content: str | list[Json] | None) -> str:
 
 
 def _read_thinking(native: Json, delta: Json) -> None:
-    """Servers want their thinking back under the name that they gave it."""
+    """Collect streamed thinking under the server's own field name, which it expects back."""
     for name in ("reasoning_content", "reasoning"):
         if isinstance(delta.get(name), str):
             native[name] = native.get(name, "") + delta[name]
@@ -150,7 +150,10 @@ def _read_thinking(native: Json, delta: Json) -> None:
 
 
 def _read_call(draft: Draft, part: Json) -> None:
-    """Servers leave out `index`, repeat it, leave out `id` or repeat that."""
+    """Add a streamed fragment to its tool call, or start a new call.
+
+    Neither `index` nor `id` settles which: servers leave out or repeat both.
+    """
     function, index = part.get("function") or {}, part.get("index")
     name, arguments = function.get("name") or "", function.get("arguments") or ""
     if not isinstance(arguments, str):

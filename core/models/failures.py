@@ -25,7 +25,7 @@ _STATUSES = {"rate_limit": 429, "invalid_": 400, "permission": 403, "not_found":
 
 
 class Failure(ModelError):
-    """`retry` says that the same request may work later, and `wait` how much later."""
+    """A failed attempt. `retry` says that the same request may work later, and `wait` when."""
 
     def __init__(
         self, kind: ErrorKind, text: str, retry: bool = False, wait: float | None = None
@@ -42,7 +42,7 @@ class StaleThinking(Failure):
 def classify(
     model: Model, status: int | None, body: str, *, images: bool, retry_after: str = ""
 ) -> Failure:
-    """`images` says whether the request held any."""
+    """Turn a provider's error reply into a Failure. `images` says if the request held any."""
     error = _error_in(body)
     words = json.dumps(error).lower()
     status = status or _status_of(error)
@@ -52,7 +52,7 @@ def classify(
         text = f"{who} has no credit left for this key. Add credit or raise its limit there."
         return Failure("credit", text + said)
     if status == 401 or _AUTH.search(words):
-        # What it said often quotes a part of the key.
+        # The provider's own message is left out, because it often quotes a part of the key.
         return Failure("auth", f"{who} refused the API key. Check {key}, then restart Sayso.")
     if status == 429 and "request too large" not in words:
         text = f"{who} is over its rate limit. Try again in a minute."

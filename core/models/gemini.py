@@ -10,11 +10,11 @@ from core.models.wire import Draft, DraftCall, Usage
 from core.records import Json
 from core.types.messages import AssistantMessage, Image, Message, Request, UserMessage
 
-# Google's word for a call that another model made, and which so has no signature.
+# Google's placeholder signature, for a call that another model made.
 UNSIGNED = "skip_thought_signature_validator"
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
-# The model stumbled, and may not the next time.
-_STUMBLES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "OTHER")
+# These finish reasons leave the reply unfinished, so that the request is tried again.
+_RETRY_REASONS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "OTHER")
 
 
 def headers(model: Model) -> dict[str, str]:
@@ -55,14 +55,17 @@ def read(draft: Draft, event: Json) -> None:
         draft.stop = "refusal"
     for candidate in (event.get("candidates") or [])[:1]:
         for part in (candidate.get("content") or {}).get("parts") or []:
-            _keep(draft, part)
-        if (reason := candidate.get("finishReason")) and reason not in _STUMBLES:
+            _read_part(draft, part)
+        if (reason := candidate.get("finishReason")) and reason not in _RETRY_REASONS:
             cut = reason == "MAX_TOKENS"
             draft.stop = "end" if reason == "STOP" else "length" if cut else "refusal"
 
 
-def _keep(draft: Draft, part: Json) -> None:
-    """A signature goes back in the part that it came in."""
+def _read_part(draft: Draft, part: Json) -> None:
+    """Add a part of the reply to the draft.
+
+    A signature must be sent back in the part it came in.
+    """
     kept = draft.native.setdefault("parts", [])
     if call := part.get("functionCall"):
         arguments = json.dumps(call.get("args") or {}, ensure_ascii=False)

@@ -17,7 +17,7 @@ _CATALOGUE_IDS = {
     "gemini": "google",
     "openrouter": "openrouter",
 }
-_OWN_HOST = re.compile(r"[^.]*|[\d.]+|.*\.(local|lan|internal|test)")
+_LOCAL_HOST = re.compile(r"[^.]*|[\d.]+|.*\.(local|lan|internal|test)")
 
 
 def _parse_prices(text: str) -> dict[str, tuple[float, float]]:
@@ -40,6 +40,8 @@ MODEL_PRICES = Setting(
 
 @dataclass(frozen=True)
 class Listing:
+    """What is known of one model's price and context window."""
+
     own_price: tuple[float, float] | None = None
     entry: Any = None  # The provider and the model in genai-prices.
 
@@ -48,7 +50,7 @@ class Listing:
         return self.entry[1].context_window if self.entry else None
 
     def usd(self, usage: Usage) -> float | None:
-        """None if the price is unknown."""
+        """Price this usage in dollars. None if the price is unknown."""
         if usage.usd is not None:
             return usage.usd
         if self.own_price:
@@ -70,13 +72,15 @@ class Listing:
 
 
 async def listing(rt: Runtime, model: str, url: str) -> Listing:
-    """`model` is `provider:name`, and `url` is where it is served."""
+    """Look up a model, named as `provider:name` and served at `url`. The answer is cached."""
     known = rt.shared(_listings)
     if (model, url) not in known:
         provider, _, name = model.lower().partition(":")
         prices = rt.settings[MODEL_PRICES]
         # The catalogue takes 14 MB, and says nothing about a server of one's own.
-        listed = provider in _CATALOGUE_IDS or not _OWN_HOST.fullmatch(urlsplit(url).hostname or "")
+        listed = provider in _CATALOGUE_IDS or not _LOCAL_HOST.fullmatch(
+            urlsplit(url).hostname or ""
+        )
         entry = await asyncio.to_thread(_find, provider, name, url) if listed else None
         known[model, url] = Listing(prices.get(model.lower()) or prices.get(name), entry)
     return known[model, url]

@@ -106,7 +106,7 @@ PROVIDERS = {
 
 
 def parse_model(text: str) -> str:
-    """`provider:model` with the provider in lower case, or nothing."""
+    """Check a `provider:model` name, and put the provider in lower case. Empty stays empty."""
     if not text:
         return ""
     provider, _, name = (part.strip() for part in text.partition(":"))
@@ -131,12 +131,15 @@ FALLBACK_MODELS = Setting(
 
 
 def configured(settings: Settings) -> list[str]:
-    """The default model, then its fallbacks."""
+    """List the default model, then its fallbacks."""
     return list(dict.fromkeys(filter(None, (settings[MODEL], *settings[FALLBACK_MODELS]))))
 
 
 def resolve(settings: Settings, text: str) -> Model:
-    """Raises UserError if the name is wrong, or its key or address is missing."""
+    """Turn `provider:model` into a Model.
+
+    Raises UserError if the name is wrong, or its key or address is missing.
+    """
     kind, _, name = parse_model(text).partition(":")
     provider = PROVIDERS[kind]
     url, key = settings[provider.url], settings[provider.key]

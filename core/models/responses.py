@@ -8,13 +8,15 @@ from core.models.wire import Draft, DraftCall, Usage
 from core.records import Json
 from core.types.messages import AssistantMessage, Image, Message, Request, ToolSpec, UserMessage
 
-DEFERS = (5, 4)
+DEFERS_TOOLS_FROM = (5, 4)  # The version from which GPT takes tools in mid-conversation.
 headers = wire.bearer
 
 
 def write(model: Model, request: Request) -> tuple[str, Json]:
     version = wire.version_of(model, "gpt")
-    first, later = wire.place_tools(request, version >= DEFERS and model.url == OPENAI_URL)
+    first, later = wire.place_tools(
+        request, version >= DEFERS_TOOLS_FROM and model.url == OPENAI_URL
+    )
     body: Json = {
         "model": model.name,
         "input": [item for message in request.messages for item in _items(model, message, later)],
@@ -43,7 +45,7 @@ def read(draft: Draft, event: Json) -> None:
         case "response.output_text.delta" | "response.refusal.delta":
             draft.text += event["delta"]
         case "response.output_item.done":
-            _keep(draft, event["item"])
+            _read_item(draft, event["item"])
         case "response.completed" | "response.incomplete":
             response = event["response"]
             reason = (response.get("incomplete_details") or {}).get("reason")
@@ -54,7 +56,7 @@ def read(draft: Draft, event: Json) -> None:
                 draft.usage = Usage(usage["input_tokens"], usage["output_tokens"], *cache)
 
 
-def _keep(draft: Draft, item: Json) -> None:
+def _read_item(draft: Draft, item: Json) -> None:
     def only(*names: str) -> Json:
         return {name: item[name] for name in names if item.get(name) is not None}
 
@@ -66,7 +68,7 @@ def _keep(draft: Draft, item: Json) -> None:
         kept.append({"summary": []} | only("type", "id", "summary", "encrypted_content"))
     elif item["type"] == "message":
         text = "".join(part.get("text") or part.get("refusal") or "" for part in item["content"])
-        kept.append(_said(text) | only("phase"))
+        kept.append(_text_item(text) | only("phase"))
 
 
 def _tool(tool: ToolSpec) -> Json:
@@ -75,7 +77,7 @@ def _tool(tool: ToolSpec) -> Json:
     return {"type": "function", "parameters": wire.object_schema(tool), **described}
 
 
-def _said(text: str) -> Json:
+def _text_item(text: str) -> Json:
     return {"type": "message", "role": "assistant", "content": text or wire.NO_TEXT}
 
 
@@ -111,8 +113,10 @@ def _assistant(model: Model, message: AssistantMessage) -> list[Json]:
         }
         for call in message.calls
     ]
-    own = wire.native_for(model, message).get("items") or [_said(message.text)] * bool(message.text)
+    own = wire.native_for(model, message).get("items") or [_text_item(message.text)] * bool(
+        message.text
+    )
     items = wire.interleave(own, calls, lambda item: item["type"] == "function_call")
     while items and items[-1]["type"] == "reasoning":
         items.pop()  # Reasoning that led to nothing is refused.
-    return items or [_said(message.text)]
+    return items or [_text_item(message.text)]

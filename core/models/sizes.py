@@ -1,4 +1,4 @@
-"""Guessing a number of tokens before the provider has counted them."""
+"""Estimating a number of tokens before the provider has counted them."""
 
 import json
 
@@ -25,7 +25,7 @@ def of_message(message: Message) -> int:
 
 
 def of_preamble(request: Request) -> int:
-    """The system prompt and the tools, which no summary makes smaller."""
+    """Estimate the tokens of the system prompt and the tools, which no summary makes smaller."""
     tools = [(t.name, t.description, t.schema) for t in (*request.tools, *request.loaded)]
     return of_text(request.system) + of_text(json.dumps(tools, separators=(",", ":")))
 

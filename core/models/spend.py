@@ -49,7 +49,7 @@ _ADD = (
 
 
 def parse_tokens(text: str) -> float:
-    """`2000000`, `2,000,000`, `500k`, `2M` or `off`."""
+    """Parse a cap on tokens: `2000000`, `2,000,000`, `500k`, `2M` or `off`."""
     if text.lower() in _NO_CAP:
         return math.inf
     found = re.fullmatch(
@@ -97,7 +97,7 @@ class Payer:
 
 @dataclass
 class Meter:
-    """Set `used` to what the call took, or to `Usage()` if it was refused and cost nothing."""
+    """Takes a call's real usage. Set `used` to it, or to `Usage()` if the call cost nothing."""
 
     used: Usage | None = None
     estimated: bool = False
@@ -146,13 +146,13 @@ def day_of(moment: float, settings: Settings) -> str:
 
 
 def today(tx: Tx, settings: Settings) -> Any:
-    """The row of today's totals."""
+    """Return the row of today's totals, creating it if needed."""
     day = day_of(tx.now, settings)
     return tx.get(spend_days, day) or tx.get(spend_days, tx.insert(spend_days, day=day))
 
 
 def cap(day: Any, settings: Settings, unit: str) -> float:
-    """The cap on `tokens` or `usd` for this day's row. Infinite if there is none."""
+    """Return the cap on `tokens` or `usd` for this day's row. It is infinite if there is none."""
     return float(day.caps.get(unit, settings[CAPS[unit]]))
 
 
@@ -179,7 +179,10 @@ def _figures(listing: prices.Listing, usage: Usage) -> dict[str, object]:
 def _reserve(
     tx: Tx, settings: Settings, payer: Payer, model: str, listing: prices.Listing, estimate: Usage
 ) -> _Booking | ModelError:
-    """A refusal is returned and not raised, so that the notice to the owners is kept."""
+    """Book a call's estimate, or refuse it if it would pass a cap or a budget.
+
+    The refusal is returned, because raising it would roll back the notice to the owners.
+    """
     day, run = today(tx, settings), payer.run
     task = runs.get(tx, run.root_id) if run and run.root_id else run
     automated = bool(task and task.spec.family.startswith(AUTOMATION))
@@ -203,6 +206,7 @@ def _reserve(
 def _settle(
     tx: Tx, settings: Settings, booking: _Booking, listing: prices.Listing, meter: Meter
 ) -> None:
+    """Replace a booking's estimate with what was used, and warn the owners near a cap."""
     used = meter.used or Usage()
     if used == Usage():
         tx.delete(spend, booking.id)

@@ -31,10 +31,13 @@ async def stream(
     model: Model,
     request: Request,
     draft: Draft,
-    patience: float,
+    idle_timeout: float,
     on_text: Callable[[str], None] | None = None,
 ) -> Reply:
-    """Raises Failure, also after `patience` seconds without progress. `draft` keeps what came."""
+    """Send one request and stream its reply into `draft`, which keeps what came if this fails.
+
+    Raises Failure, also after `idle_timeout` seconds without progress.
+    """
     wire, who = wire_of(model), model.provider.title
     images = any(images_in(message) for message in request.messages)
     path, body = (
@@ -42,7 +45,7 @@ async def stream(
     )
     try:
         async with (
-            asyncio.timeout(patience) as deadline,
+            asyncio.timeout(idle_timeout) as deadline,
             http.stream(
                 "POST",
                 model.url + path,
@@ -57,7 +60,7 @@ async def stream(
                 raise classify(model, status, response.text, images=images, retry_after=wait)
             draft.accepted, shown = True, ""
             async for events in _events(response):
-                deadline.reschedule(asyncio.get_running_loop().time() + patience)
+                deadline.reschedule(asyncio.get_running_loop().time() + idle_timeout)
                 for event in events:
                     if error := _error_in(event):
                         raise classify(model, None, json.dumps(error), images=images)
@@ -74,7 +77,7 @@ async def stream(
         draft.accepted = True
         raise Failure(
             "outage",
-            f"{who} sent nothing for {show_duration(patience)}. Try again, or raise "
+            f"{who} sent nothing for {show_duration(idle_timeout)}. Try again, or raise "
             "SAYSO_MODEL_TIMEOUT if the model is just slow.",
         ) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -108,7 +111,7 @@ def _encode(model: Model, request: Request) -> tuple[str, bytes]:
 
 
 async def _events(response: httpx.Response) -> AsyncIterator[list[Json]]:
-    """The server-sent events of each piece that arrives. Keep-alives are not progress."""
+    """Yield the server-sent events of each chunk, except keep-alives, which are not progress."""
     plain = response.headers.get("content-type", "").startswith(("application/json", "text/html"))
     rest, data = bytearray(), list[bytes]()
     async for piece in response.aiter_bytes():
@@ -140,7 +143,7 @@ def _parse(lines: list[bytes]) -> list[Json]:
 
 
 def _error_in(event: Json) -> object:
-    """Each format has its own place for an error in mid-stream."""
+    """Find an error in a streamed event. Each format has its own place for one."""
     for holder in (event, event.get("response") or {}, *(event.get("choices") or [])):
         if holder.get("error"):
             return holder["error"]
@@ -157,7 +160,7 @@ def _unreachable(model: Model, draft: Draft, error: Exception) -> Failure:
 
 
 def _message(model: Model, request: Request, draft: Draft) -> AssistantMessage:
-    """Some servers give calls no id, or the same one every time."""
+    """Build the finished message. A call gets a new id if the server gave none or repeated one."""
     taken = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
     calls = []
     for call in draft.calls:

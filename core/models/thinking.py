@@ -13,7 +13,10 @@ _UNOPENED = re.compile(r"\A(?:(?!<think>|```).)*?(?<![` ])</think>\s*", re.DOTAL
 
 
 def without_thinking(text: str, *, finished: bool) -> str:
-    """Until the text is finished, an ending that may become a tag is held back too."""
+    """Remove thinking tags and what they hold.
+
+    Until the text is finished, an ending that may become such a tag is held back too.
+    """
     if "</think>" in text:
         text = _UNOPENED.sub("", text)
     if "<th" in text:

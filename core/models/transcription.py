@@ -36,7 +36,10 @@ _PROVIDER = Provider("openai-compatible", "The transcription server", "", KEY, U
 
 
 def chosen(settings: Settings) -> Model:
-    """Raises ModelError if there is none. OPENAI_API_KEY goes only to the server that it is for."""
+    """Resolve the transcription model, or raise ModelError if none is set up.
+
+    OPENAI_API_KEY is sent only to the server that it is for.
+    """
     url = settings[URL].removesuffix("/audio/transcriptions")
     keyed = settings[providers.OPENAI_BASE_URL] or providers.OPENAI_URL
     if not url and any(model.startswith("openai:") for model in providers.configured(settings)):
@@ -49,13 +52,16 @@ def chosen(settings: Settings) -> Model:
 
 
 async def transcribe(rt: Runtime, conversation_id: int, audio: Path, name: str) -> str:
-    """Raises ModelError. Servers tell the format from the end of `name`."""
+    """Turn an audio file into text. Raises ModelError.
+
+    Servers tell the audio format from the extension of `name`.
+    """
     model, size = chosen(rt.settings), (await asyncio.to_thread(audio.stat)).st_size
     if size > MAX_BYTES:
         raise ModelError("refused", f"It is over {MAX_BYTES >> 20} MB, the limit for speech.")
     payer, estimate = (
         spend.Payer("transcription", conversation_id),
-        _lasting(size / BYTES_PER_SECOND),
+        _audio_usage(size / BYTES_PER_SECOND),
     )
     async with spend.metered(rt, payer, str(model), model.url, estimate) as meter:
         reply = await _post(rt, model, name, await asyncio.to_thread(audio.read_bytes), meter)
@@ -99,11 +105,11 @@ def _usage(reply: Any) -> Usage | None:
         case {"usage": {"input_tokens": int(read), "output_tokens": int(written)}}:
             return Usage(input=read, output=written)
         case {"usage": {"seconds": int(n) | float(n)}} | {"duration": int(n) | float(n)}:
-            return _lasting(n)
+            return _audio_usage(n)
     return None
 
 
-def _lasting(seconds: float) -> Usage:
+def _audio_usage(seconds: float) -> Usage:
     return Usage(input=1 + round(seconds * TOKENS_PER_SECOND), seconds=seconds)
 
 

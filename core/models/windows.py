@@ -32,7 +32,7 @@ class Room:
 
 
 async def room(rt: Runtime, model: Model, size: int) -> Room:
-    """The room for a request of this size."""
+    """Work out a model's token limits for a request of this size."""
     window = (await prices.listing(rt, str(model), model.url)).window or math.inf
     if model.provider.name == "ollama" and size > FILL * OLLAMA_SMALLEST:
         window = await _ask_ollama(rt, model)
@@ -41,7 +41,7 @@ async def room(rt: Runtime, model: Model, size: int) -> Room:
 
 
 def learn(rt: Runtime, model: Model, size: int) -> None:
-    """A request of this size overflowed, so later ones are summarised before they reach it."""
+    """Remember that a request of this size overflowed, so that later ones are summarised sooner."""
     refused = rt.shared(_refused)
     refused[model] = min(size, refused.get(model, size))
 
@@ -51,7 +51,10 @@ def _refused(rt: Runtime) -> dict[Model, int]:
 
 
 async def _ask_ollama(rt: Runtime, model: Model) -> float:
-    """Ollama drops old messages without a word, and knows a window only for a loaded model."""
+    """Ask Ollama for a model's context window, which it knows only while the model is loaded.
+
+    Ollama reports no overflow: it silently drops the oldest messages.
+    """
     import httpx
 
     known = rt.shared(_ollama_windows)

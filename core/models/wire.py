@@ -1,4 +1,4 @@
-"""What a wire is, and what the wires share."""
+"""The interface of a wire, a module that speaks one provider's format, and helpers for wires."""
 
 import base64
 import hashlib
@@ -32,7 +32,7 @@ class Usage:
     usd: float | None = None  # If the provider says what it charged.
 
     def __post_init__(self) -> None:
-        """A figure that cannot be true counts as not given, or it could switch the caps off."""
+        """Reset any impossible figure to its default, since it could switch the caps off."""
         for figure in fields(self):
             value = getattr(self, figure.name)
             if not isinstance(value, int | float) or not 0 <= value <= MAX_FIGURE:
@@ -73,7 +73,7 @@ class Wire(Protocol):
     def headers(self, model: Model) -> dict[str, str]: ...
 
     def write(self, model: Model, request: Request) -> tuple[str, Json]:
-        """The path and the body of a streaming request. It reads the images, so it may block."""
+        """Build a streaming request's path and body. It reads the images, so it may block."""
 
     def read(self, draft: Draft, event: Json) -> None: ...
 
@@ -87,12 +87,15 @@ def bearer(model: Model) -> dict[str, str]:
 
 
 def native_for(model: Model, message: AssistantMessage) -> Json:
-    """Thinking and signatures mean something only to the model that wrote them."""
+    """Return a message's thinking and signatures if this model wrote it. No other can use them."""
     return message.native if message.model == str(model) else {}
 
 
 def with_images(text: str, images: Sequence[Image]) -> tuple[str, list[tuple[str, str]]]:
-    """Text that is never empty, and the media type and Base64 of each image that still exists."""
+    """Read a message's images. Returns its text, and each image's media type and Base64.
+
+    The text is never empty, and gains a note for each image that is no longer stored.
+    """
     found = []
     for image in images:
         try:
@@ -109,7 +112,10 @@ def data_url(media_type: str, data: str) -> str:
 
 
 def arguments_of(text: str) -> Json:
-    """Providers refuse a history with broken arguments, and the call's result says what broke."""
+    """Parse a call's arguments, or return `{}` if they are broken.
+
+    Providers refuse a history with broken arguments, and the call's result says what broke.
+    """
     try:
         value = json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
@@ -118,26 +124,32 @@ def arguments_of(text: str) -> Json:
 
 
 def portable_id(call_id: str) -> str:
-    """An id that every provider accepts, whichever one made it."""
+    """Turn any provider's call id into one that every provider accepts."""
     if re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id):
         return call_id
     return "call_" + hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:24]
 
 
 def portable_name(name: str) -> str:
-    """A model may have called a name that no provider accepts back."""
+    """Make a tool name that every provider accepts, since a model may call any name at all."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 
 def object_schema(tool: ToolSpec) -> Json:
-    """Providers want a plain object at the top. The tool still checks its whole schema."""
+    """Return a tool's schema as the plain object that providers want at the top level.
+
+    The tool still checks its arguments against the whole schema.
+    """
     plain = {k: v for k, v in tool.schema.items() if k not in ("anyOf", "oneOf", "allOf")}
     return _portable(plain | {"type": "object", "properties": plain.get("properties", {})})
 
 
 def _portable(schema: object) -> Json:
-    """One schema that a provider cannot digest fails the whole request, so the limits that some
-    refuse become words, and the older or looser forms that MCP servers use are tidied."""
+    """Rewrite a schema so that every provider accepts it, since one refusal fails the request.
+
+    Limits that some refuse move into the description, and the older or looser forms that MCP
+    servers use are tidied.
+    """
     node = dict(schema) if isinstance(schema, dict) else {}
     for name in ("$schema", "propertyNames"):
         node.pop(name, None)
@@ -159,8 +171,11 @@ def _portable(schema: object) -> Json:
 
 
 def place_tools(request: Request, native: bool) -> tuple[list[ToolSpec], dict[str, list[ToolSpec]]]:
-    """The tools that open the request, and by call id those that follow the result that loaded
-    them, which keeps the cached start of the request as it is."""
+    """Split a request's tools into those that open it and, by call id, those that come later.
+
+    If the provider allows it (`native`), a loaded tool follows the result that loaded it. That
+    leaves the cached start of the request unchanged.
+    """
     unplaced = {tool.name: tool for tool in request.loaded}
     later = {}
     for message in request.messages if native and request.tools else ():
@@ -172,13 +187,16 @@ def place_tools(request: Request, native: bool) -> tuple[list[ToolSpec], dict[st
 
 
 def version_of(model: Model, family: str) -> tuple[int, int]:
-    """(5, 4) for `gpt-5.4-mini`, given the pattern before the number. Otherwise (0, 0)."""
+    """Read a model's version, such as (5, 4) from `gpt-5.4-mini`, or (0, 0) if it has none.
+
+    `family` is the pattern for what comes before the number.
+    """
     found = re.match(rf"{family}-(\d+)(?:[.-](\d\d?)(?!\d))?", model.name)
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]:
-    """Messages with their parts under `key`, where neighbours with the same role are joined."""
+    """Build messages with their parts under `key`, joining neighbours that have the same role."""
     joined: list[Json] = []
     for role, parts in turns:
         if joined and joined[-1]["role"] == role:
@@ -189,7 +207,7 @@ def alternating(turns: Iterable[tuple[str, list[Json]]], key: str) -> list[Json]
 
 
 def interleave(own: list[Json], calls: list[Json], is_call: Callable[[Json], bool]) -> list[Json]:
-    """A model's own parts in their order, with the transcript's calls in their places."""
+    """Put the transcript's calls back in their places among a model's own parts."""
     parts, waiting = [], list(calls)
     for part in own:
         if not is_call(part):
@@ -200,5 +218,5 @@ def interleave(own: list[Json], calls: list[Json], is_call: Callable[[Json], boo
 
 
 def arguments_text(text: str) -> str:
-    """As the model wrote them if they are valid, so that its cache still matches."""
+    """Return valid arguments as the model wrote them, so that its cache matches, or else `{}`."""
     return text if arguments_of(text) else "{}"

@@ -29,7 +29,7 @@ from core.text import one_line, visible
 MANIFEST, DATABASE, FILES = "sayso-backup.json", "database.sqlite", "home"
 MAX_MANIFEST_BYTES = 100_000
 MAX_DEPTH = 100
-# At the top of the home: what is made or downloaded again, and what belongs to this machine.
+# Top-level names in the home that can be made or downloaded again, or belong to this machine.
 LEFT_OUT = (f"{FILE}*", "*.lock", "terminal.log*", ".sayso-*", BACKUPS, "scratch", "models")
 
 
@@ -41,12 +41,12 @@ class Manifest(Record):
 
 @dataclass
 class Written:
-    files: dict[str, int] = field(default_factory=dict)  # How many, by what holds them in the home.
+    files: dict[str, int] = field(default_factory=dict)  # Counts, by top-level name in the home.
     skipped: list[str] = field(default_factory=list)
 
 
 def write(target: Path, source: Connection, home: Path, with_files: bool = True) -> Written:
-    """`target` appears whole or not at all, and only this user can read it."""
+    """Write a backup. `target` appears whole or not at all, and only this user can read it."""
     written = Written()
     with scratch_in(target.parent) as scratch:
         with transfer.sqlite_file(scratch / DATABASE) as copy:
@@ -60,11 +60,11 @@ def write(target: Path, source: Connection, home: Path, with_files: bool = True)
                 archive.write(scratch / DATABASE, DATABASE)
                 if with_files:
                     live = Path(source.engine.url.database or "").resolve()
-                    spared = {
+                    excluded = {
                         target.resolve(),
                         *(Path(f"{live}{end}") for end in ("", "-wal", "-shm")),
                     }
-                    _add_files(archive, home, spared, written)
+                    _add_files(archive, home, excluded, written)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -81,10 +81,10 @@ def _is_left_out(top: str) -> bool:
     return any(Path(top.lower()).match(pattern) for pattern in LEFT_OUT)
 
 
-def _add_files(archive: ZipFile, home: Path, spared: Collection[Path], written: Written) -> None:
+def _add_files(archive: ZipFile, home: Path, excluded: Collection[Path], written: Written) -> None:
     for top in sorted(path for path in home.iterdir() if not _is_left_out(path.name)):
         for name, real, folder in _walk(top):
-            if real not in spared:
+            if real not in excluded:
                 if _add_file(archive, name, real, folder):
                     written.files[top.name] = written.files.get(top.name, 0) + 1
                 else:
@@ -92,7 +92,11 @@ def _add_files(archive: ZipFile, home: Path, spared: Collection[Path], written: 
 
 
 def _walk(top: Path) -> Iterator[tuple[str, Path, int | None]]:
-    """The owner's link at the top is followed. Tools can make the deeper ones, which are not."""
+    """Yield each file under `top`: its name in the home, its real path and its folder's descriptor.
+
+    A link at the top is the owner's, and is followed. Deeper links are not, since tools can make
+    them.
+    """
     real = top.resolve()
     if not real.is_dir():
         yield top.name, real, None
@@ -105,6 +109,7 @@ def _walk(top: Path) -> Iterator[tuple[str, Path, int | None]]:
 
 
 def _add_file(archive: ZipFile, name: str, path: Path, folder: int | None) -> bool:
+    """Add a regular file to the archive. Returns False if it had to be skipped."""
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     try:
         _parts(name.encode().decode())
@@ -115,7 +120,7 @@ def _add_file(archive: ZipFile, name: str, path: Path, folder: int | None) -> bo
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             return False
-        moment = time.localtime(min(max(status.st_mtime, 4e8), 4e9))  # The years that zip has.
+        moment = time.localtime(min(max(status.st_mtime, 4e8), 4e9))  # Within zip's range.
         entry = ZipInfo(f"{FILES}/{name}", moment[:6])
         entry.external_attr, entry.compress_type = status.st_mode << 16, ZIP_DEFLATED
         with archive.open(entry, "w", force_zip64=True) as copy:
@@ -139,7 +144,10 @@ def distrusted(source: Path) -> Iterator[None]:
 
 
 def unpack(source: Path, into: Path) -> Manifest:
-    """Into an empty folder, with its database in the latest format. Use within `distrusted`."""
+    """Unpack a backup into an empty folder, and upgrade its database.
+
+    Call it within `distrusted`.
+    """
     with ZipFile(source) as archive:
         entries = archive.infolist()
         if any(entry.compress_type not in (ZIP_DEFLATED, ZIP_STORED) for entry in entries):
@@ -169,6 +177,7 @@ def unpack(source: Path, into: Path) -> Manifest:
 
 
 def _parts(name: str) -> list[str]:
+    """Split a file's name in a backup, or raise ValueError if it is not safe to restore."""
     parts = name.split("/")
     too_long = len(parts) > MAX_DEPTH or any(len(part.encode()) > 255 for part in parts)
     if too_long or {"", ".", ".."} & set(parts) or _is_left_out(parts[0]):
@@ -177,7 +186,7 @@ def _parts(name: str) -> list[str]:
 
 
 def _extract(archive: ZipFile, entry: ZipInfo, into: Path) -> None:
-    """Always as a plain, private file, so nothing can lead out of the folder."""
+    """Extract an entry as a plain, private file, never a link that could lead out of the folder."""
     top, _, name = entry.filename.partition("/")
     if entry.filename != DATABASE and top != FILES:
         raise ValueError(f"it holds a file named {entry.filename!r}")

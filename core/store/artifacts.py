@@ -16,7 +16,7 @@ class Artifacts:
         self._secrets = known_secrets
 
     def new(self) -> Path:
-        """A path to write to. Its name is the ID in `artifact:ID`, and cannot be guessed."""
+        """Return a path to write to. Its name is the ID in `artifact:ID`, and cannot be guessed."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.folder / secrets.token_hex(8)
 
@@ -32,7 +32,7 @@ class Artifacts:
         return path
 
     def find(self, artifact_id: str) -> Path | None:
-        """The ID may be followed by a slash and a name, which is only for show."""
+        """Find an artifact's file. A slash and a name after the ID are ignored."""
         artifact_id = artifact_id.partition("/")[0]
         path = self.folder / artifact_id
         return path if re.fullmatch(r"[0-9a-f]{16}", artifact_id) and path.is_file() else None

@@ -12,7 +12,8 @@ from sqlalchemy.exc import ArgumentError
 from core.errors import UserError
 from core.settings import HOME, Setting, Settings
 
-# A snapshot only reads. It sees one moment, and holds nobody up.
+# A durable commit waits for the disk, and a light one does not. A snapshot only reads: it sees one
+# moment, and blocks no writer.
 Mode = Literal["durable", "light", "snapshot"]
 
 FILE = "sayso.db"
@@ -31,12 +32,14 @@ class Unavailable(UserError):
 
 
 class Replaced(UserError):
+    """Another process has taken this one's role in the database."""
+
     def __init__(self) -> None:
         super().__init__("Another Sayso has taken over this database, so this one stops.")
 
 
 class Backend(ABC):
-    """Used on the Store's thread only."""
+    """What differs between SQLite and PostgreSQL. It is used on the Store's thread only."""
 
     connect_args: dict[str, Any]
 
@@ -46,28 +49,29 @@ class Backend(ABC):
 
     @abstractmethod
     def begin(self, connection: Connection, mode: Mode) -> None:
-        """Unless it is a snapshot, wait until no other process is in a transaction."""
+        """Begin a transaction. Unless it is a snapshot, wait until no other process is in one."""
 
     @abstractmethod
     def outage(self, error: BaseException) -> str | None:
-        """The cause, if this error of the driver is one that passes."""
+        """Return the cause if this error of the driver is a temporary outage, or else None."""
 
     def is_lost(self, connection: Connection) -> bool:
         return connection.invalidated
 
     def receipt(self, connection: Connection) -> str | None:
-        """Just before a commit: something by which `was_committed` can tell if it went through."""
+        """Return an id for the transaction that is about to commit, for `was_committed`."""
         return None
 
     def was_committed(self, connection: Connection, receipt: str) -> bool:
+        """Whether a transaction committed, although its connection was lost meanwhile."""
         return False
 
     def shred(self, connection: Connection) -> None:
-        """After a commit: drop from the log what it removed, if that can be done."""
+        """Clear deleted data from the write-ahead log after a commit, if the database can."""
         return
 
     def take(self, connection: Connection, role: str) -> bool:
-        """Become the only process in this role. Where there is one machine, lock files do it."""
+        """Try to become the only process in this role. On SQLite, lock files do that instead."""
         return True
 
     def release(self, connection: Connection, role: str) -> None:
@@ -87,7 +91,7 @@ def is_damaged(error: Exception) -> bool:
 
 
 def _parse_url(text: str) -> URL | None:
-    """The reasons never quote the text, which may hold a password."""
+    """Parse DATABASE_URL. No error quotes the text, which may hold a password."""
     if not text:
         return None
     try:
@@ -114,7 +118,7 @@ DATABASE_URL = Setting(
 
 
 def locate(settings: Settings) -> URL:
-    """The database's address. From here on its password is masked like any other secret."""
+    """Return the database's address, and register its password as a secret to be masked."""
     settings.declare(DATABASE_URL)
     url = settings[DATABASE_URL] or URL.create("sqlite", database=str(settings[HOME] / FILE))
     text = settings.values.get(DATABASE_URL.name, "")

@@ -1,4 +1,4 @@
-"""A transaction. The Store runs them."""
+"""`Tx`, the handle through which a transaction reads and writes. The Store runs transactions."""
 
 import time
 from collections import defaultdict
@@ -22,20 +22,20 @@ class Tx:
 
     def __init__(self, connection: Connection, mask: Callable[[str], str] = str) -> None:
         self._connection = connection
-        self._found: defaultdict[Table, dict[object, Sequence[Any]]] = defaultdict(dict)
-        self.mask = mask  # For text that is cut up or folded before it is stored.
+        self._cache: defaultdict[Table, dict[object, Sequence[Any]]] = defaultdict(dict)
+        self.mask = mask  # Masks secrets. Use it on text before cutting it up or folding it.
         self.now = time.time()
         self.signals: list[tuple[str, Any]] = []
-        self.shreds = False  # What it removes must not linger in the database's log.
+        self.shreds = False  # Set it to clear what was deleted from the write-ahead log too.
 
     @property
     def connection(self) -> Connection:
-        """Whoever takes it may change any table, so what `find` remembers is dropped."""
-        self._found.clear()
+        """The raw connection. Taking it clears the cache of `find`, since any table may change."""
+        self._cache.clear()
         return self._connection
 
     def one(self, query: Executable) -> Any:
-        """The first row, or None."""
+        """Return the first row, or None."""
         return self.connection.execute(query).first()
 
     def all(self, query: Executable) -> Sequence[Any]:
@@ -71,16 +71,16 @@ class Tx:
         return self._write(table, table.delete().where(where), {}).rowcount
 
     def get(self, table: Table, key: int | str, /) -> Any:
-        """The row with this key, or None."""
+        """Return the row with this key, or None."""
         rows = self.find(table, **{table.primary_key.columns[0].name: key})
         return rows[0] if rows else None
 
     def find(self, table: Table, /, **values: str | int) -> Sequence[Any]:
-        """The rows that have these values, in the order of their keys.
+        """Return the rows that have these values, in the order of their keys.
 
-        Asking again costs nothing until the table changes, so the rows must not be altered.
+        They are cached until the table changes, so they must not be altered.
         """
-        found, wanted = self._found[table], tuple(values.items())
+        found, wanted = self._cache[table], tuple(values.items())
         if wanted not in found:
             statement = statements.select(table, tuple(values))
             found[wanted] = tuple(self._connection.execute(statement, values).all())
@@ -95,18 +95,18 @@ class Tx:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """If the block raises, undo what it did and keep the rest of the transaction."""
+        """Run the block in a savepoint: if it raises, undo only what it did."""
         before = len(self.signals)
         try:
             with self._connection.begin_nested():
                 yield
         except Exception:
             del self.signals[before:]
-            self._found.clear()
+            self._cache.clear()
             raise
 
     def _write(self, table: Table, change: Executable, values: dict[str, Any]) -> CursorResult[Any]:
-        self._found.pop(table, None)
+        self._cache.pop(table, None)
         return self._connection.execute(change, values)
 
 

@@ -16,11 +16,11 @@ from core.errors import UserError
 from core.store.backend import BUSY_TIMEOUT_SECONDS, Backend, Mode, Replaced, Unavailable
 
 MIN_VERSION = 13
-# Who took each role last. It is older than any format, since a role is taken before an upgrade.
+# The table of who took each role last. No format has it, since a role is taken before an upgrade.
 ROLES = "sayso_roles"
-_OURS = 0x53617973  # The first half of every advisory lock's key.
-# The server lets go of a machine that has vanished, and with it of its locks.
-_SESSION = {
+_LOCK_NAMESPACE = 0x53617973  # The first half of every advisory lock's key.
+# The keep-alives make the server drop a machine that has vanished, which frees its locks.
+_SESSION_SETTINGS = {
     "lock_timeout": f"{BUSY_TIMEOUT_SECONDS}s",
     "tcp_keepalives_idle": "3",
     "tcp_keepalives_interval": "1",
@@ -28,14 +28,14 @@ _SESSION = {
     "tcp_user_timeout": "7000",
     "jit": "off",
 }
-# And of a process that hangs. One that holds a role asks for due work every second.
-_IN_A_ROLE = {"idle_session_timeout": "8s", "idle_in_transaction_session_timeout": "60s"}
+# These make it drop a process that hangs. A healthy holder of a role polls every second.
+_ROLE_SETTINGS = {"idle_session_timeout": "8s", "idle_in_transaction_session_timeout": "60s"}
 # By SQLSTATE: the connection, resources, a shutdown, the lock's timeout, a failover, idleness.
 _OUTAGES = ("08", "53", "57P", "58030", "55P03", "25006", "25P03")
 
 
 class _Number(Loader):
-    """A sum of integers would otherwise be a Decimal, which mixes with no float."""
+    """Loads `numeric` as int or float, since a sum as a Decimal could not be added to a float."""
 
     def load(self, data: Buffer) -> int | float:
         text = bytes(data)
@@ -66,7 +66,7 @@ class Postgres(Backend):
                 f"DATABASE_URL must name a UTF8 database on PostgreSQL {MIN_VERSION} or later. "
                 "Make one with: createdb --encoding=UTF8 --template=template0 sayso"
             )
-        _configure(driver, _SESSION | (_IN_A_ROLE if self._roles else {}))
+        _configure(driver, _SESSION_SETTINGS | (_ROLE_SETTINGS if self._roles else {}))
         driver.commit()
         self._to_retake = set(self._roles)
 
@@ -86,7 +86,10 @@ class Postgres(Backend):
             self._retake(driver, role)
 
     def _retake(self, driver: Any, role: str) -> None:
-        """After a dropped connection. It is safe only if nobody had the role in between."""
+        """Take a role again after a dropped connection.
+
+        Raises Replaced if another process has had the role in between.
+        """
         last = _value(driver, f"SELECT token FROM {ROLES} WHERE role = %s", role)
         if last != self._token:
             raise Replaced
@@ -132,7 +135,7 @@ class Postgres(Backend):
         driver.execute(f"CREATE TABLE IF NOT EXISTS {ROLES} (role text PRIMARY KEY, token text)")
         driver.execute(f"DELETE FROM {ROLES} WHERE role = %s", [role])
         driver.execute(f"INSERT INTO {ROLES} VALUES (%s, %s)", [role, self._token])
-        _configure(driver, _IN_A_ROLE)
+        _configure(driver, _ROLE_SETTINGS)
         self._roles.add(role)
         return True
 
@@ -150,11 +153,11 @@ class Postgres(Backend):
 
 
 def _key(name: str) -> str:
-    return f"{_OURS}, {zlib.crc32(name.encode()) >> 1}"
+    return f"{_LOCK_NAMESPACE}, {zlib.crc32(name.encode()) >> 1}"
 
 
 def _configure(driver: Any, values: dict[str, str]) -> None:
-    """Those that this version of the server has."""
+    """Set session parameters, skipping those that this version of the server lacks."""
     driver.execute(
         "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) "
         "AS wanted(name, value) WHERE current_setting(name, true) IS NOT NULL",

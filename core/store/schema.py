@@ -18,7 +18,7 @@ def latest_version() -> int:
 
 
 def version_of(connection: Connection) -> int | None:
-    """None for an empty database."""
+    """Return the database's format version, or None if it is empty."""
     if not inspect(connection).has_table(_format.name):
         return None
     return int(connection.execute(select(_format.c.version)).scalar_one())

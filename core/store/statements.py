@@ -9,7 +9,7 @@ KEY = "_key"  # Not a column's name, which an update would take for a value to s
 
 @cache
 def select(table: Table, columns: tuple[str, ...]) -> Executable:
-    """The rows that have the given values in these columns, in the order of their keys."""
+    """Select the rows that have the given values in these columns, in the order of their keys."""
     equal = [table.c[name] == bindparam(name) for name in columns]
     return table.select().where(*equal).order_by(*table.primary_key)
 

@@ -65,8 +65,8 @@ class Store:
         self._failure: str | None = None  # The outage that the present attempt has run into.
         self._in_doubt: _Job | None = None  # The connection was lost during its commit.
         self._held_up: dict[_Job, str] = {}
-        self._tenures: list[asyncio.Timeout] = []
-        self._patient = self._closed = False
+        self._role_scopes: list[asyncio.Timeout] = []  # Expiring one cancels a `holding` block.
+        self._waits_out_outages = self._closed = False
 
     @property
     def outage(self) -> str | None:
@@ -78,7 +78,7 @@ class Store:
         await self.run(_upgrade, home)
 
     async def disconnect(self) -> None:
-        """The next transaction connects again."""
+        """Close the connection. The next transaction connects again."""
         await asyncio.get_running_loop().run_in_executor(self._worker, self._disconnect)
 
     async def close(self) -> None:
@@ -98,28 +98,29 @@ class Store:
         return await self._submit(lambda tx: work(tx, *a, **k), "light")
 
     async def snapshot(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
-        """For a long read. It sees one moment, while other processes go on writing."""
+        """Run a long read that sees one moment, while other processes go on writing."""
         return await self._submit(lambda tx: work(tx, *a, **k), "snapshot")
 
     @contextmanager
-    def patiently(self) -> Iterator[None]:
-        """Meanwhile every transaction waits for an outage to end, in place of raising Unavailable.
+    def waiting_out_outages(self) -> Iterator[None]:
+        """Within the block, make transactions wait out an outage instead of raising Unavailable.
 
-        So nothing is confirmed that was not stored, and nothing that was achieved is dropped.
+        So nothing is confirmed that was not stored, and no finished work is lost.
         """
-        self._patient = True
+        self._waits_out_outages = True
         try:
             yield
         finally:
-            self._patient = False
+            self._waits_out_outages = False
 
     @asynccontextmanager
     async def holding(self, role: str, wait: bool = True) -> AsyncIterator[None]:
-        """Be the only process on any machine in this role, once it is free.
+        """Hold a role for the block, as the only process on any machine that has it.
 
-        If the role is lost to another, the block is cancelled and Replaced is raised.
+        If it is taken, this waits for it, or raises UserError without `wait`. If the role is lost
+        to another process, the block is cancelled and Replaced is raised.
         """
-        if self.file:  # Its processes share a machine, and take lock files.
+        if self.file:  # SQLite's processes share a machine, and use lock files instead.
             yield
             return
         if not await self.run(self._take, role):
@@ -127,16 +128,16 @@ class Store:
                 raise UserError("Sayso is running on this database. Stop it first.")
             log.info("Another Sayso is using this database. Waiting to take over")
             await self._wait_for(role)
-        self._tenures.append(tenure := asyncio.timeout(None))
+        self._role_scopes.append(scope := asyncio.timeout(None))
         try:
-            async with tenure:
+            async with scope:
                 yield
         except TimeoutError:
-            if tenure.expired():
+            if scope.expired():
                 raise Replaced from None
             raise
         finally:
-            self._tenures.remove(tenure)
+            self._role_scopes.remove(scope)
             if not self._closed:
                 with suppress(Unavailable, Replaced):  # Then the lock has gone already.
                     await self.run(lambda tx: self._backend.release(tx.connection, role))
@@ -171,27 +172,28 @@ class Store:
                     result: T = await loop.run_in_executor(self._worker, self._transact, loop, job)
                     return result
                 except Unavailable as error:
-                    if not self._patient:
+                    if not self._waits_out_outages:
                         raise
                     self._held_up[job] = error.cause
                     await asyncio.sleep(RETRY_SECONDS)
         except Replaced:
-            for tenure in self._tenures:
-                if not tenure.expired():
-                    tenure.reschedule(0)
+            for scope in self._role_scopes:
+                if not scope.expired():
+                    scope.reschedule(0)
             await asyncio.sleep(RETRY_SECONDS)  # Most callers are cancelled meanwhile.
             raise
         finally:
             self._held_up.pop(job, None)
 
     def _transact(self, loop: asyncio.AbstractEventLoop, job: _Job) -> Any:
+        """Run a transaction on the worker thread, reconnecting once if the connection was lost."""
         was_connected = self._connection is not None
         self._failure = None
         try:
-            with tracing.only_if_it_works():
+            with tracing.logged_on_success():
                 connection = self._attempt(job)
         except Exception as error:
-            if not (cause := self._notice(error)):
+            if not (cause := self._record_outage(error)):
                 raise
             if self._connection and self._backend.is_lost(self._connection):
                 self._connection.invalidate()
@@ -201,7 +203,7 @@ class Store:
             raise Unavailable(self._secrets.mask(cause)) from None
         assert job.tx
         if job.tx.signals:
-            # From here and not from the caller, which may have been cancelled meanwhile.
+            # The worker announces them, because the caller may have been cancelled meanwhile.
             loop.call_soon_threadsafe(self.announce, job.tx.signals)
         if job.tx.shreds:
             try:
@@ -211,6 +213,7 @@ class Store:
         return job.result
 
     def _attempt(self, job: _Job) -> Connection:
+        """Try a transaction once, unless an earlier attempt turns out to have committed."""
         connection = self._connection or self._connect()
         with connection.begin():
             self._backend.begin(connection, job.mode)
@@ -220,22 +223,25 @@ class Store:
             if not job.committed:
                 job.tx = Tx(connection, self._secrets.mask)
                 job.result = job.work(job.tx)
-                self._go_on()
+                self._raise_if_failed()
                 job.receipt, self._in_doubt = self._backend.receipt(connection), job
         self._in_doubt = None
         return connection
 
     def _on_error(self, context: ExceptionContext) -> None:
-        self._notice(context.original_exception)
+        self._record_outage(context.original_exception)
 
-    def _notice(self, error: BaseException) -> str | None:
-        """Remember an outage, because the work may catch its error or raise another for it."""
+    def _record_outage(self, error: BaseException) -> str | None:
+        """Record and return the outage that this attempt has run into, if any.
+
+        It is recorded because the work may catch the error, or raise another in its place.
+        """
         cause = FULL if is_disk_full(error) else self._backend.outage(error)
         self._failure = self._failure or cause
         return self._failure
 
-    def _go_on(self) -> None:
-        """After an outage the database may have rolled back by itself, so nothing more may run."""
+    def _raise_if_failed(self) -> None:
+        """Raise if this attempt met an outage, since the database may have rolled it back."""
         if self._failure:
             raise OperationalError(None, None, Unavailable(self._failure))
 
@@ -255,6 +261,7 @@ class Store:
         self._connection = None
 
     def announce(self, signals: list[tuple[str, Any]]) -> None:
+        """Call the listeners of these signals. It must run on the event loop."""
         for topic, value in signals:
             for listener in self._listeners[topic]:
                 asyncio.get_running_loop().call_soon(partial(listener, value))
@@ -268,7 +275,7 @@ class Store:
     def _clean(
         self, _conn: object, _cursor: object, sql: str, values: Any, _context: object, many: bool
     ) -> tuple[str, Any]:
-        self._go_on()
+        self._raise_if_failed()
         many = many and isinstance(values, list)
         rows = [self._clean_row(row) for row in (values if many else [values])]
         return sql, rows if many else rows[0]
@@ -279,7 +286,7 @@ class Store:
         return tuple(self._clean_text(v) if isinstance(v, str) else v for v in row)
 
     def _clean_text(self, text: str) -> str:
-        """Databases refuse lone surrogates, and some refuse NUL."""
+        """Mask secrets, and replace the lone surrogates and NULs that databases refuse."""
         if not text.isascii():
             text = text.encode(errors="replace").decode()
         return self._secrets.mask(text.replace("\0", "\ufffd"))

@@ -20,7 +20,7 @@ _LAST_IDS = {
 
 @contextmanager
 def sqlite_file(path: Path) -> Iterator[Connection]:
-    """One transaction on a scratch file. Never the live one."""
+    """Open one transaction on a scratch SQLite file. Never use it on the live database."""
     url = sa.URL.create("sqlite", database=str(path))
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         connection.exec_driver_sql("PRAGMA trusted_schema=OFF")
@@ -37,10 +37,10 @@ def dump(source: Connection, target: Connection) -> dict[str, int]:
             for c in table.columns
         )
         indexes = (sa.Index(i.name, *i.columns.keys(), unique=i.unique) for i in table.indexes)
-        twin = Table(table.name, MetaData(), *columns, *indexes)
-        twin.create(target)
+        copy = Table(table.name, MetaData(), *columns, *indexes)
+        copy.create(target)
         for rows in _batches(source, table):
-            target.execute(twin.insert(), rows)
+            target.execute(copy.insert(), rows)
     return {row[0]: row[1] for row in source.execute(text(_LAST_IDS[source.dialect.name]))}
 
 
@@ -59,7 +59,7 @@ def load(
             target.execute(table.insert(), rows)
         if table.dialect_options["sqlite"]["autoincrement"]:
             highest = target.scalar(sa.select(sa.func.max(table.c.id))) or 0
-            _count_on(target, table.name, max(highest, last_ids.get(table.name, 0)))
+            _set_last_id(target, table.name, max(highest, last_ids.get(table.name, 0)))
 
 
 def _plain(kind: Any) -> Any:
@@ -67,7 +67,7 @@ def _plain(kind: Any) -> Any:
 
 
 def _batches(source: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:
-    """JSON comes as text."""
+    """Yield a table's rows in batches, with JSON columns as text."""
     columns = (sa.cast(c, sa.Text) if isinstance(c.type, sa.JSON) else c for c in table.columns)
     query = sa.select(*columns).execution_options(yield_per=BATCH)
     with source.execute(query) as result:
@@ -76,7 +76,7 @@ def _batches(source: Connection, table: Table) -> Iterator[list[dict[str, Any]]]
 
 
 def _drop_all(target: Connection) -> None:
-    """A PostgreSQL database may hold the tables of other programs, so there only ours go."""
+    """Drop the tables. On PostgreSQL only ours go, since other programs may share the database."""
     fulltext.drop(target)
     ours = {table.name for table in schema.tables()}
     for name in sa.inspect(target).get_table_names():
@@ -84,8 +84,8 @@ def _drop_all(target: Connection) -> None:
             Table(name, MetaData()).drop(target)
 
 
-def _count_on(target: Connection, name: str, last: int) -> None:
-    """So that no id is used a second time."""
+def _set_last_id(target: Connection, name: str, last: int) -> None:
+    """Make a table's ids continue after `last`, so that none is used a second time."""
     values = {"name": name, "last": last}
     if target.dialect.name == "sqlite":
         target.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)

@@ -27,17 +27,20 @@ class Change:
 
 
 def create(tx: Tx, path: str, text: str, author: str) -> list[Change]:
-    """The new page, then any whose links it would have taken from a namesake."""
+    """Create a page. Returns that change, then those to pages whose links were rewritten.
+
+    A link to another page of the same name is rewritten if it would now lead to the new one.
+    """
     path = pages.spelled(tx, paths.clean(path))
     paths.require_linkable(path)
     _require_free(tx, path)
-    leads = linking.at_stake(tx, [path])
+    targets = linking.affected_links(tx, [path])
     page = pages.save(tx, None, path, text, False, "created", author)
-    return [Change(None, page, "created"), *mend(tx, leads, author)]
+    return [Change(None, page, "created"), *repair_links(tx, targets, author)]
 
 
 def edit(tx: Tx, page: Page, text: str, author: str, action: str = "edited") -> list[Change]:
-    """Empty if the text is as it was."""
+    """Replace a page's text. Returns no change if the text is the same."""
     if page.archived:
         raise ToolError("archived", f"{page.path} is archived.", "Restore it first.")
     return (
@@ -56,7 +59,10 @@ def set_archived(tx: Tx, page: Page, archived: bool, author: str) -> list[Change
 
 
 def destinations(tx: Tx, source: str, to: str) -> dict[int, str]:
-    """Where each page goes. A final slash names a folder: the one to move, or to move into."""
+    """Work out a move: the new path of each page, by id.
+
+    A final slash names a folder: on `source` the one to move, and on `to` the one to move into.
+    """
     is_folder, into = (path.rstrip().endswith("/") for path in (source, to))
     source, to = paths.clean(source), paths.clean(to, root=into)
     inside = pages.entries(tx, pages.under(source), limit=MAX_MOVED + 1)
@@ -75,29 +81,29 @@ def destinations(tx: Tx, source: str, to: str) -> dict[int, str]:
 
 
 def move(tx: Tx, moves: Mapping[int, str], author: str) -> list[Change]:
-    """The moved pages, then those whose links were rewritten."""
+    """Move pages. Returns those changes, then those to pages whose links were rewritten."""
     moving = [page for page in map(partial(pages.by_id, tx), moves) if page.path != moves[page.id]]
     # In a folder that moves into itself or up, a page may take the place that another leaves.
     deeper = any(moves[page.id].count("/") > page.path.count("/") for page in moving)
     moving.sort(key=lambda page: page.path.count("/"), reverse=deeper)
     touched = [*moves.values(), *(page.path for page in moving)]
-    leads, done = linking.at_stake(tx, touched, list(moves)), []
+    targets, done = linking.affected_links(tx, touched, list(moves)), []
     for page in moving:
         _require_free(tx, moves[page.id], page.id)
         done.append(_save(tx, page, page.but(path=moves[page.id]), "moved", author))
         if source := untrusted.source_of(tx, [page.ref]):
             untrusted.put(tx, [done[-1].after.ref], source)
-    return done + mend(tx, leads, author)
+    return done + repair_links(tx, targets, author)
 
 
-def mend(tx: Tx, leads: linking.Leads, author: str) -> list[Change]:
+def repair_links(tx: Tx, targets: linking.LinkTargets, author: str) -> list[Change]:
     """Rewrite the links that no longer lead where they did."""
     resolver, done = linking.Resolver(tx), []
-    for page_id, wanted in leads.items():
+    for page_id, wanted in targets.items():
         page = pages.by_id(tx, page_id)
         new: dict[Link, str] = {}
         for link, target_id in wanted.items():
-            if not resolver.holds(page.path, link, target_id):
+            if not resolver.leads_to(page.path, link, target_id):
                 target = pages.entries(tx, tables.pages.c.id == target_id)[0]
                 if not (spelling := resolver.spelling(page.path, link, target)):
                     raise UserError(
@@ -105,7 +111,7 @@ def mend(tx: Tx, leads: linking.Leads, author: str) -> list[Change]:
                     )
                 new[link] = spelling
         if new:
-            text = sections.resealed(page.text, partial(markup.with_links, retarget=new.get))
+            text = sections.rewrite(page.text, partial(markup.with_links, retarget=new.get))
             done.append(_save(tx, page, page.but(text=text), RELINKED, author))
     return done
 

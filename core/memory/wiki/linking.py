@@ -1,4 +1,4 @@
-"""Where links lead. An archived page keeps its place, so no link falls to a namesake."""
+"""Resolving links. An archived page keeps its path, so its links never lead to another page."""
 
 import posixpath
 from collections.abc import Collection, Iterable
@@ -11,20 +11,21 @@ from core.memory.wiki.pages import Entry, Page
 from core.store.db import Tx
 from core.store.tables import wiki as tables
 
-Leads = dict[int, dict[Link, int]]  # By page: the page that each of its links leads to.
+LinkTargets = dict[int, dict[Link, int]]  # By page id: the page id that each link leads to.
 
 
 class Resolver:
-    """For the wiki as it is now. Make a new one after a change."""
+    """Resolves links against the wiki as it is now. It caches, so make a new one after a change."""
 
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
         self._named: dict[str, dict[str, Entry]] = {}
 
     def target(self, source: str, link: Link) -> Entry | None:
-        """By the full path, then beside the page, then the shortest path that ends that way.
+        """Find the page that a link in the page at `source` leads to.
 
-        A Markdown link looks beside the page first.
+        It tries the full path, then the source's folder, then the shortest path with that ending. A
+        Markdown link tries the source's folder first.
         """
         if link.name not in self._named:
             found = pages.entries(self._tx, tables.pages.c.name == link.name)
@@ -41,57 +42,66 @@ class Resolver:
         endings = (entry for key, entry in named.items() if key.endswith(f"/{wanted}"))
         return named.get(wanted) or beside or next(endings, None)
 
-    def holds(self, source: str, link: Link, page_id: int) -> bool:
-        """Whether it leads there. A Markdown link must do so in any viewer, not only by name."""
+    def leads_to(self, source: str, link: Link, page_id: int) -> bool:
+        """Whether a link leads to this page.
+
+        A Markdown link must do so as a path, as any viewer reads it, and not only by name.
+        """
         if link.markdown and not link.target.startswith("/"):
             link = Link(f"./{link.target}")
         found = self.target(source, link)
         return found is not None and found.id == page_id
 
     def spelling(self, source: str, old: Link, page: Entry) -> str | None:
-        """How a link in the style of `old` names `page`, if any can."""
+        """Write a target for `page` in the style of the link `old`. None if no link can name it."""
         parts = page.path.split("/")
         ways = ["/".join(parts[at:]) for at in range(len(parts))]
         if old.markdown:
-            # With its ending, or a page would be taken for the folder of the same name.
+            # `.md` is added for relpath, which would take the page for a folder of the same name.
             ways = [paths.bare(posixpath.relpath(f"/{page.path}.md", f"/{paths.folder(source)}"))]
         elif "/" not in old.target:
             ways.insert(0, parts[-1])
         for way in ways:
             readable = old.markdown or markup.links(f"[[{way}]]") == [Link(way)]
-            if readable and self.holds(source, Link(way, old.markdown), page.id):
+            if readable and self.leads_to(source, Link(way, old.markdown), page.id):
                 return way
         return None
 
 
 def outgoing(tx: Tx, page: Page) -> list[tuple[Link, Entry | None]]:
+    """List a page's links, each with the page that it leads to, if any."""
     resolver = Resolver(tx)
     return [(link, resolver.target(page.path, link)) for link in markup.links(page.text)]
 
 
 def incoming(tx: Tx, page: Entry) -> list[Entry]:
-    found = _leads(tx, tables.links.c.name == paths.key(paths.name(page.path)))
-    sources = [source for source, leads in found.items() if page.id in leads.values()]
+    """List the pages that link to this one, except archived ones."""
+    found = _resolve_links(tx, tables.links.c.name == paths.key(paths.name(page.path)))
+    sources = [source for source, links in found.items() if page.id in links.values()]
     return pages.entries(tx, tables.pages.c.id.in_(sources), ~tables.pages.c.archived)
 
 
-def at_stake(
-    tx: Tx, touched: Iterable[str], moving: Collection[int] = (), but_in: Collection[str] = ()
-) -> Leads:
-    """The links that could go astray when pages arrive at or leave these paths.
+def affected_links(
+    tx: Tx, touched: Iterable[str], moving: Collection[int] = (), except_in: Collection[str] = ()
+) -> LinkTargets:
+    """Resolve the links that could change their target when pages arrive at or leave these paths.
 
-    `but_in` has the keys of pages whose links are to be left alone.
+    `except_in` has the keys of pages whose links are to be left alone.
     """
     names = {paths.key(paths.name(path)) for path in touched}
-    return _leads(tx, tables.links.c.name.in_(names) | tables.links.c.page_id.in_(moving), but_in)
+    return _resolve_links(
+        tx, tables.links.c.name.in_(names) | tables.links.c.page_id.in_(moving), except_in
+    )
 
 
-def _leads(tx: Tx, where: ColumnElement[bool], but_in: Collection[str] = ()) -> Leads:
+def _resolve_links(
+    tx: Tx, where: ColumnElement[bool], except_in: Collection[str] = ()
+) -> LinkTargets:
     query = select(tables.links, tables.pages.c.key).where(where)
     resolver = Resolver(tx)
-    leads: Leads = {}
+    targets: LinkTargets = {}
     for row in tx.all(query.where(tables.pages.c.id == tables.links.c.page_id)):
         link = Link(row.target, row.markdown)
-        if row.key not in but_in and (target := resolver.target(row.key, link)):
-            leads.setdefault(row.page_id, {})[link] = target.id
-    return leads
+        if row.key not in except_in and (target := resolver.target(row.key, link)):
+            targets.setdefault(row.page_id, {})[link] = target.id
+    return targets

@@ -20,7 +20,10 @@ class Item:
 def of(
     tx: Tx, folder: str, deep: bool = False, tag: str = "", archived: bool = False
 ) -> list[Item]:
-    """Its folders and then its pages. The whole tree if `deep`, or for a tag or the archive."""
+    """List a folder's subfolders and then its pages.
+
+    With `deep`, a tag or `archived`, list the matching pages of its whole tree instead.
+    """
     where = [
         pages.under(folder),
         rows.c.archived == archived,

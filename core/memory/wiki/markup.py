@@ -83,13 +83,13 @@ def split_tags(text: str) -> list[str]:
 
 
 def with_body(text: str, body: str) -> str:
-    """Keeps the front matter, unless `body` brings its own."""
+    """Replace a page's body. Its front matter stays, unless `body` brings its own."""
     front = parse(text).front
     return body if parse(body).metadata or not front else front.removesuffix("\n") + "\n" + body
 
 
 def with_metadata(text: str, changes: Mapping[str, object]) -> str:
-    """Set these keys, or remove those that are None. Other lines stay as they were typed."""
+    """Set keys in the front matter, or remove those that are None. Other lines stay as typed."""
     text = yamlfile.tidy(text)
     document, body = yamlfile.front_matter(text, "front matter")
     lines = text.removesuffix(body).rstrip("\n").split("\n") if text != body else ["---", "---"]
@@ -154,7 +154,7 @@ def _links(text: str) -> Iterator[tuple[Link, re.Match[str]]]:
 
 
 def _without_code(text: str) -> str:
-    """The text with its code blanked out, and everything else in its place."""
+    """Blank out code blocks and inline code, keeping every other character at its offset."""
     if "`" not in text and "~~~" not in text:
         return text
     lines, fence = [], ""

@@ -47,7 +47,7 @@ _ENTRIES = select(*(pages.c[name] for name in Entry.model_fields))
 
 
 def find(tx: Tx, path: str) -> Page | None:
-    """Archived or not."""
+    """Find the page at a path, even if it is archived."""
     row = tx.one(pages.select().where(pages.c.key == paths.key(paths.clean(path))))
     return Page.model_validate(row) if row else None
 
@@ -57,6 +57,7 @@ def by_id(tx: Tx, page_id: int) -> Page:
 
 
 def require(tx: Tx, path: str) -> Page:
+    """Find the page at a path, or raise a ToolError that suggests similar paths."""
     if page := find(tx, path):
         return page
     path = paths.clean(path)
@@ -80,13 +81,13 @@ def under(folder: str) -> ColumnElement[bool]:
 
 
 def tagged(tag: str) -> ColumnElement[bool]:
-    """With this tag or one nested in it."""
+    """Build the condition for pages that have this tag or one nested in it."""
     tags, start = cast(pages.c.tags, Text), '"' + paths.key(tag.strip().lstrip("#"))
     return tags.contains(start + '"', autoescape=True) | tags.contains(start + "/", autoescape=True)
 
 
 def spelled(tx: Tx, path: str, ignoring: Iterable[int] = ()) -> str:
-    """A new path with its folders in the letter case that they already have."""
+    """Respell a new path's folders in the letter case that they already have in the wiki."""
     folder, others = paths.folder(path), pages.c.id.not_in(list(ignoring))
     while folder:
         # The range lets the index find it.
@@ -100,7 +101,7 @@ def spelled(tx: Tx, path: str, ignoring: Iterable[int] = ()) -> str:
 
 
 def history(tx: Tx, page: Entry, up_to: int, limit: int) -> Sequence[Any]:
-    """Rows of `revisions`, newest first."""
+    """Return a page's rows of `revisions` up to a revision, newest first."""
     own = revisions.select().where(revisions.c.page_id == page.id, revisions.c.revision <= up_to)
     return tx.all(own.order_by(revisions.c.revision.desc()).limit(limit))
 
@@ -112,7 +113,7 @@ def text_at(tx: Tx, page: Entry, revision: int) -> str:
 
 
 async def matching(rt: Runtime, query: str, folder: str, limit: int) -> list[tuple[Entry, str]]:
-    """The best pages, each with a snippet."""
+    """Search the wiki, and return the best pages, each with a snippet."""
     prefixes = [f"{paths.key(folder)}/"] if folder else None
     hits = await search.find(rt, search.Query("wiki", query, [SHARED], limit, prefixes))
     found = await rt.store.run_light(entries, pages.c.key.in_([hit.key for hit in hits]))
@@ -123,7 +124,7 @@ async def matching(rt: Runtime, query: str, folder: str, limit: int) -> list[tup
 def save(
     tx: Tx, old: Page | None, path: str, text: str, archived: bool, action: str, author: str
 ) -> Page:
-    """Store a page's next revision, with its links and its place in the search."""
+    """Store a page's next revision, and index its links and its text."""
     text = tx.mask(yamlfile.tidy(text))
     if len(text.encode(errors="replace")) > MAX_BYTES:
         message = f"{path} would be over {MAX_BYTES // 1000} KB."

@@ -1,4 +1,4 @@
-"""Where a page is: folders and a name, with no `.md`. Letter case never tells two pages apart."""
+"""Page paths: folders and a name, with no `.md`. Letter case never tells two pages apart."""
 
 import re
 import unicodedata
@@ -11,7 +11,10 @@ _UNLINKABLE = re.compile(r"[\[\]#|^`]")
 
 
 def clean(typed: str, root: bool = False) -> str:
-    """A path that is safe to export. It may be typed as a ref, a link or a file name."""
+    """Turn a typed path, ref, link or file name into a path that is safe to export.
+
+    Raises UserError if there is none. An empty path is allowed only with `root`.
+    """
     path = unicodedata.normalize("NFC", typed.strip()).removeprefix("wiki:")
     if path.startswith("[[") and path.endswith("]]"):
         path = path[2:-2]
@@ -35,10 +38,12 @@ def require_linkable(path: str) -> None:
 
 
 def bare(path: str) -> str:
+    """Remove a final `.md`."""
     return path[:-3] if path.lower().endswith(".md") else path
 
 
 def key(path: str) -> str:
+    """Fold a path into the form in which paths are compared."""
     return unicodedata.normalize("NFC", path.casefold())
 
 

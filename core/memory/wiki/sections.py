@@ -1,7 +1,7 @@
-"""The part of a page that one automation generates.
+"""Generated sections: the part of a page that one automation writes.
 
-Its first line holds a digest of what was published, so a person's edit inside it shows, also after
-an export and an import.
+A section's first line holds a digest of what was published. That reveals a person's edit inside it,
+even after an export and an import.
 """
 
 import hashlib
@@ -10,15 +10,18 @@ from collections.abc import Callable
 
 from core.types.results import ToolError
 
-_MARK = "<!-- sayso:"
-_OWNER = re.compile(rf"{_MARK}(?:generated|end) (\S+) ")
+_MARKER = "<!-- sayso:"
+_OWNER = re.compile(rf"{_MARKER}(?:generated|end) (\S+) ")
 
 
 def publish(text: str, owner: str, content: str) -> str:
-    """`text` with the owner's section replaced, or added at the end."""
-    if _MARK in content:
-        raise ToolError("invalid_arguments", f"The content must not have a {_MARK} marker in it.")
-    section = _sealed(owner, content.strip())
+    """Replace the owner's section in `text`, or add it at the end.
+
+    Raises ToolError if a person has edited inside the section.
+    """
+    if _MARKER in content:
+        raise ToolError("invalid_arguments", f"The content must not have a {_MARKER} marker in it.")
+    section = _with_markers(owner, content.strip())
     if owner not in _OWNER.findall(text):
         return f"{text.rstrip()}\n\n{section}\n".lstrip("\n")
     if not (found := _intact(text, owner)):
@@ -31,19 +34,25 @@ def publish(text: str, owner: str, content: str) -> str:
     return text[: found.start()] + section + text[found.end() :]
 
 
-def resealed(text: str, change: Callable[[str], str]) -> str:
-    """Make a change that is not a person's edit, such as mending links."""
+def rewrite(text: str, change: Callable[[str], str]) -> str:
+    """Apply a change of Sayso's own, such as repairing links, and renew the sections' digests.
+
+    The change then does not count as a person's edit. A section that was already edited keeps its
+    old digest.
+    """
     owners = [owner for owner in set(_OWNER.findall(text)) if _intact(text, owner)]
     text = change(text)
     for owner in owners:
         if found := _find(text, owner):
-            text = text[: found.start()] + _sealed(owner, found[2].strip()) + text[found.end() :]
+            text = (
+                text[: found.start()] + _with_markers(owner, found[2].strip()) + text[found.end() :]
+            )
     return text
 
 
 def handwritten(text: str) -> str:
-    """`text` without its generated sections."""
-    whole = rf"{_MARK}generated (\S+) \w+ -->.*?{_MARK}end \1 -->"
+    """Return `text` without its generated sections."""
+    whole = rf"{_MARKER}generated (\S+) \w+ -->.*?{_MARKER}end \1 -->"
     return re.sub(whole, "", text, flags=re.S).strip()
 
 
@@ -51,7 +60,7 @@ def _find(text: str, owner: str) -> re.Match[str] | None:
     if _OWNER.findall(text).count(owner) != 2:
         return None
     name = re.escape(owner)
-    return re.search(rf"{_MARK}generated {name} (\w+) -->(.*){_MARK}end {name} -->", text, re.S)
+    return re.search(rf"{_MARKER}generated {name} (\w+) -->(.*){_MARKER}end {name} -->", text, re.S)
 
 
 def _intact(text: str, owner: str) -> re.Match[str] | None:
@@ -59,10 +68,10 @@ def _intact(text: str, owner: str) -> re.Match[str] | None:
     return found if found and found[1] == _digest(found[2]) else None
 
 
-def _sealed(owner: str, content: str) -> str:
-    return f"{_MARK}generated {owner} {_digest(content)} -->\n{content}\n{_MARK}end {owner} -->"
+def _with_markers(owner: str, content: str) -> str:
+    return f"{_MARKER}generated {owner} {_digest(content)} -->\n{content}\n{_MARKER}end {owner} -->"
 
 
 def _digest(content: str) -> str:
-    """Editors add and remove white space unasked."""
+    """Hash a section's content, ignoring the white space that editors add and remove."""
     return hashlib.sha256(" ".join(content.split()).encode(errors="replace")).hexdigest()[:12]

@@ -20,12 +20,12 @@ from core.store.tables import wiki as tables
 from core.types.results import ToolError
 
 AUTHOR = "sayso wiki import"
-FILES = "wiki-files"  # In the home.
+FILES = "wiki-files"  # The folder in the home for a vault's other files.
 BATCH = 50  # Pages in one transaction, which holds up a running bot.
 
 
 def survey(folder: Path, report: Report) -> tuple[dict[str, Path], dict[str, Path]]:
-    """The Markdown files by the paths of their pages, and the others by their names. Blocks."""
+    """Find the files to import: Markdown files by page path, and the others by name. Blocks."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the folder that holds the .md files.")
     found: dict[str, tuple[str, Path]] = {}
@@ -46,7 +46,7 @@ def survey(folder: Path, report: Report) -> tuple[dict[str, Path], dict[str, Pat
 
 
 def keep(rt: Runtime, others: dict[str, Path], report: Report) -> None:
-    """Pictures, PDFs and the like are only kept for an export. Blocks."""
+    """Copy pictures, PDFs and other such files into the home, only for a later export. Blocks."""
     for name, file in others.items():
         _copy(file, rt.home / FILES / name, True, report)
 
@@ -71,6 +71,8 @@ def _copy(source: Path, target: Path, overwrite: bool, report: Report) -> None:
 async def load(
     rt: Runtime, files: dict[str, Path], report: Report, advance: Callable[[int], None]
 ) -> None:
+    """Import Markdown files as pages, a batch in each transaction."""
+
     def read(batch: list[str]) -> dict[str, str]:
         texts = {}
         for path in batch:
@@ -90,14 +92,14 @@ async def load(
 def _store(tx: Tx, texts: dict[str, str], vault: Collection[str], report: Report) -> None:
     known = {path: pages.find(tx, path) for path in texts}
     new = [path for path, page in known.items() if not page]
-    # The vault's own links mean what they mean in the whole vault, so only others are mended.
-    leads = linking.at_stake(tx, new, but_in=vault)
+    # The vault's own links were written for the whole vault, so only other pages' are repaired.
+    targets = linking.affected_links(tx, new, except_in=vault)
     for path, text in texts.items():
         try:
             report.counts[_store_one(tx, known[path], path, text, report)] += 1
         except ToolError as error:
             report.fail(f"{path}.md: {error.message} {error.recovery_action}".strip())
-    changes.mend(tx, leads, AUTHOR)
+    changes.repair_links(tx, targets, AUTHOR)
 
 
 def _store_one(tx: Tx, page: pages.Page | None, path: str, text: str, report: Report) -> str:
@@ -117,7 +119,7 @@ def _store_one(tx: Tx, page: pages.Page | None, path: str, text: str, report: Re
 
 
 async def export(rt: Runtime, folder: Path, overwrite: bool) -> Report:
-    """Archived pages stay behind, and no file is removed."""
+    """Write the wiki to a folder. Archived pages are left out, and no file is removed."""
     report, last = Report(), 0
     await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
     live = tables.pages.select().where(~tables.pages.c.archived).order_by("id").limit(BATCH)
@@ -126,11 +128,11 @@ async def export(rt: Runtime, folder: Path, overwrite: bool) -> Report:
             await asyncio.to_thread(_write, folder / f"{row.path}.md", row.text, overwrite, report)
         last = rows[-1].id
 
-    def give_back(kept: Path) -> None:
+    def copy_other_files(kept: Path) -> None:
         for file in files_in(kept, report) if kept.is_dir() else ():
             _copy(file, folder / file.relative_to(kept), overwrite, report)
 
-    await asyncio.to_thread(give_back, rt.home / FILES)
+    await asyncio.to_thread(copy_other_files, rt.home / FILES)
     return report
 
 

@@ -1,5 +1,7 @@
-"""Full-text search over `passages`, whose terms are already split. Both databases stem with
-Porter's rules and rank by BM25, and triggers keep their indexes in step."""
+"""Full-text search over `passages`, whose terms are already split.
+
+Both databases stem with Porter's rules and rank by BM25, and triggers keep their indexes in step.
+"""
 
 from collections.abc import Sequence
 from types import ModuleType
@@ -13,16 +15,16 @@ from core.store.fulltext.shared import KINDS, PREFIX, Kind
 __all__ = ["KINDS", "PREFIX", "Kind", "compact", "create", "drop", "ranked"]
 
 
-def _twin(connection: Connection) -> ModuleType:
+def _backend(connection: Connection) -> ModuleType:
     return sqlite if connection.dialect.name == "sqlite" else postgres
 
 
 def create(_passages: Table, connection: Connection, **_: Any) -> None:
-    _twin(connection).create(connection)
+    _backend(connection).create(connection)
 
 
 def drop(connection: Connection) -> None:
-    _twin(connection).drop(connection)
+    _backend(connection).drop(connection)
 
 
 def ranked(
@@ -33,9 +35,9 @@ def ranked(
     where: ColumnElement[bool],
     limit: int,
 ) -> list[int]:
-    """The ids of the passages that have any of the terms and meet `where`, best first."""
+    """Return the ids of the passages that have any of the terms and meet `where`, best first."""
     found: list[int] = []
-    for ids in _twin(connection).searches(connection, passages, kind, terms, where, limit):
+    for ids in _backend(connection).searches(connection, passages, kind, terms, where, limit):
         found = list(dict.fromkeys([*found, *ids]))
         if len(found) >= limit:
             break
@@ -47,5 +49,5 @@ def compact(connection: Connection, kind: Kind) -> None:
 
     PostgreSQL does that when it vacuums.
     """
-    if _twin(connection) is sqlite:
+    if _backend(connection) is sqlite:
         sqlite.compact(connection, kind)

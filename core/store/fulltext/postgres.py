@@ -1,4 +1,4 @@
-"""Arrays of stems under a GIN index.
+"""Full-text search on PostgreSQL: arrays of stems under a GIN index.
 
 A tsvector would split the terms again by the server's locale, and `ts_rank` does not know which
 words are rare. Each stem starts with its kind's initial, which keeps the kinds apart.
@@ -66,6 +66,7 @@ def searches(
     where: ColumnElement[bool],
     limit: int,
 ) -> Iterator[Sequence[int]]:
+    """Yield the best passages' ids for each of the `attempts` in turn."""
     # With a limit, the planner would rather read the whole table than ask the index.
     connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
     asked = {"kind": kind, "terms": " ".join(terms), "most": MAX_SCORED + 1}
@@ -81,6 +82,7 @@ def searches(
 
 
 def _score(row: Any, stem: str, count: int, total: int) -> Any:
+    """Build one stem's BM25 score as an SQL expression."""
     in_all, in_title = (
         func.cardinality(func.array_positions(stems, stem)) for stems in (row.stems, row.title)
     )

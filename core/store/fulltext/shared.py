@@ -13,9 +13,10 @@ TITLE_WEIGHT = 4.0
 
 
 def attempts(counts: Mapping[str, int]) -> list[list[list[str]]]:
-    """What to try in turn, given how many passages have each term: one term from every group.
+    """Plan the searches to try in turn, given how many passages have each term.
 
-    Where too much matches, rare terms pick the candidates, so common ones cannot bury them.
+    A search is a list of groups, and a passage must have a term from every group. Where too much
+    matches, rare terms pick the candidates first, so that common ones cannot bury them.
     """
     terms = sorted(filter(counts.get, counts), key=counts.__getitem__)
     sizes = [counts[term] for term in terms]

@@ -1,5 +1,8 @@
-"""Each kind has an FTS5 index of its own, so a million messages neither slow down nor skew a
-search for facts."""
+"""Full-text search on SQLite, with FTS5.
+
+Each kind has an index of its own, so a million messages neither slow down nor skew a search for
+facts.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -39,13 +42,14 @@ def searches(
     where: ColumnElement[bool],
     limit: int,
 ) -> Iterator[Sequence[int]]:
+    """Yield the best passages' ids for each of the `attempts` in turn."""
     name = f"search_{kind}"
     index = table(name, column("rowid"), column(name))
 
     def best(expression: str) -> list[int]:
         score = func.bm25(literal_column(name), TITLE_WEIGHT, 1.0).label("score")
         found = select(passages.c.id, score).select_from(index)
-        # The sum keeps the planner from starting with `passages`.
+        # The `+ 0` keeps the planner from starting with `passages`.
         found = found.join(passages, passages.c.id == index.c.rowid + 0)
         found = found.where(index.c[name].match(expression), where)
         newest = found.order_by(index.c.rowid.desc()).limit(MAX_SCORED).subquery()

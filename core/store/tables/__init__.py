@@ -18,17 +18,17 @@ _TYPES: dict[type, Any] = {
 
 
 def column(name: str, kind: type, **options: Any) -> Column[Any]:
-    """Not null unless `nullable=True`. `dict` and `list` are JSON, and take Records too."""
+    """Define a column, not null by default. `dict` and `list` are JSON, and take Records too."""
     options.setdefault("nullable", False)
     return Column(name, _TYPES[kind], **options)
 
 
 def table(name: str, *parts: Any) -> Table:
-    """A table with an `id` that is never reused."""
+    """Define a table with an `id` that is never reused."""
     key = Column("id", _INTEGER, primary_key=True)
     return Table(name, metadata, key, *parts, sqlite_autoincrement=True)
 
 
 def keyed_table(name: str, *parts: Any) -> Table:
-    """A table that names its own primary key."""
+    """Define a table that names its own primary key."""
     return Table(name, metadata, *parts)

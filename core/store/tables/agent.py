@@ -26,7 +26,7 @@ conversations = table(
     column("wake_at", float, nullable=True, index=True),
     column("interrupt", bool, default=False),
     column("step", str, nullable=True),  # The name of the last step that was begun.
-    column("strikes", int, default=0),  # Times that it was begun.
+    column("strikes", int, default=0),  # How often that step was begun.
     column("created_at", float),
     column("active_at", float),
     Index("ix_conversations_address", "chat", "thread", "current"),
@@ -43,7 +43,7 @@ runs = table(
     "runs",
     column("conversation_id", int),
     column("parent_id", int, nullable=True, index=True),
-    column("root_id", int, nullable=True, index=True),  # It shares that budget and those grants.
+    column("root_id", int, nullable=True, index=True),  # Whose budget and grants it shares.
     column("spec", dict),
     column("state", str, default="active"),
     column("cause", str, default=""),
@@ -102,7 +102,7 @@ waits = table(
     column("code", str, unique=True),
     column("kind", str),
     column("run_id", int, index=True),
-    column("card", str, nullable=True, index=True),  # The outbox key of what shows it.
+    column("card", str, nullable=True, index=True),  # The outbox key of its card.
     column("state", str, default="open", index=True),
     column("data", dict, default={}),
     column("timeout", float, nullable=True),

@@ -9,9 +9,9 @@ areas = table(
     column("page_id", int),
     column("items", list, default=[]),
     column("report", str, default=""),  # The latest that had news, with its date.
-    column("outside", str, nullable=True),  # For the report, the items and the asks.
+    column("outside", str, nullable=True),  # Where outside content in its texts came from.
     column("checked_at", float, default=0),
-    column("gap", float, default=0),  # What the custodian last chose.
+    column("gap", float, default=0),  # The seconds between runs that its custodian last chose.
 )
 
 asks = table(

@@ -2,7 +2,7 @@
 
 from core.store.tables import column, keyed_table, table
 
-# Those, and tool results, whose text was too long to show the model at once.
+# The files and tool results whose text was too long to show the model at once.
 attachments = table(
     "attachments",
     column("conversation_id", int),

@@ -1,4 +1,4 @@
-"""What the gate consults."""
+"""What the gate consults: overrides, grants, and where content and links came from."""
 
 from sqlalchemy import Index
 
@@ -21,6 +21,7 @@ grants = table(
     column("created_at", float),
 )
 
+# The refs of stored things that hold untrusted content, with where it came from.
 marks = keyed_table(
     "marks",
     column("ref", str, primary_key=True),

@@ -34,8 +34,8 @@ facts = table(
     "facts",
     column("line", int, index=True, default=0),  # The first of the facts that supersede each other.
     column("text", str),
-    column("wording", int),  # Counts its texts.
-    column("version", int),  # Counts its events.
+    column("wording", int),  # Goes up when its text changes.
+    column("version", int),  # Goes up with every event.
     column("state", str),
     column("audience", str),
     column("area", str),
@@ -66,13 +66,13 @@ fact_plans = table(
     column("created_at", float, index=True),
 )
 
-# What has ridden along in a conversation, so that it is sent once and corrected if it changes.
+# The facts recalled in each conversation, so that each is sent once and withdrawn if it changes.
 fact_notes = table(
     "fact_notes",
     column("conversation_id", int, index=True),
     column("fact_id", int),
     column("wording", int),
-    column("start_id", int),  # The conversation's at the time. A summary moves it on.
+    column("start_id", int),  # The conversation's `start_id` then. A summary changes that.
 )
 
 directives = keyed_table(

@@ -29,7 +29,7 @@ revisions = table(
     Index("ix_wiki_revisions_page", "page_id", "revision", unique=True),
 )
 
-# As written. Where a link leads depends on which pages there are, so that is not stored.
+# Links as they were written. Where one leads depends on which pages exist, so that is not stored.
 links = table(
     "wiki_links",
     column("page_id", int, index=True),

@@ -111,7 +111,7 @@ class Monitor(Server):
 
 
 async def test_health_metrics_and_pings_follow_the_bot(start, monkeypatch):
-    for pause in ("watchdog.PING_SECONDS", "watchdog.LOOK_AGAIN_SECONDS", "metrics.RETRY_SECONDS"):
+    for pause in ("watchdog.PING_SECONDS", "watchdog.RECHECK_SECONDS", "metrics.RETRY_SECONDS"):
         monkeypatch.setattr(f"bot.health.{pause}", 0.02)
     taken = socket.create_server(("127.0.0.1", 0))
     port = taken.getsockname()[1]

@@ -13,7 +13,7 @@ from tests.world import OWNER, PATIENCE, results_or
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("bot.health.outage.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("bot.health.outage.POLL_SECONDS", 0.02)
     monkeypatch.setattr("bot.health.outage.WARN_AFTER", 0)
     monkeypatch.setattr("core.store.store.RETRY_SECONDS", 0.02)
 
@@ -25,7 +25,7 @@ def fill_the_disk(tx):
     tx.one(text("PRAGMA max_page_count=1"))
 
 
-async def test_v6_a_full_disk_confirms_nothing_warns_and_loses_nothing(start, caplog):
+async def test_a_full_disk_confirms_nothing_warns_and_loses_nothing(start, caplog):
     caplog.set_level("INFO", "core.tracing")
     world = await start(SAYSO_HOST_TOOLS="true")
     chat, store = world.telegram, world.rt.store
