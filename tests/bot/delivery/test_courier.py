@@ -17,7 +17,7 @@ from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store.tables.chat import outbox as rows
-from core.times import DAY
+from core.times import DAY, backoff
 
 A, B = Address(channel="paper", chat="a"), Address(channel="paper", chat="b")
 
@@ -247,7 +247,7 @@ def test_the_overall_rate_is_shared_and_previews_leave_room():
     assert pacer.delay("d", overall_share=previews.OVERALL_SHARE) > 0
     asyncio.run(pacer.take("d"))
     assert pacer.delay("e") > 300
-    assert [pacing.backoff(n) for n in (1, 2, 9, 10**6)] == [0.25, 0.5, 30, 30]
+    assert [backoff(n) for n in (1, 2, 9, 10**6)] == [0.25, 0.5, 30, 30]
 
 
 async def test_a_poll_finds_rows_of_another_process_but_only_for_the_chat_served(bench):

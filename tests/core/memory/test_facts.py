@@ -39,7 +39,7 @@ async def is_marked(world):
     return bool((await world.rt.store.run(conversations.find, here)).outside)
 
 
-async def test_y1_a_private_fact_reaches_no_group_and_no_other_person(world):
+async def test_a_private_fact_reaches_no_group_and_no_other_person(world):
     await remember(world, "my door code is 4711")
     await remember(world, "the office door is green", chat=GROUP)
     assert "f1: my door code is 4711" in await recalled(world, "What is my door code?")
@@ -62,10 +62,10 @@ async def test_y1_a_private_fact_reaches_no_group_and_no_other_person(world):
         assert ["There is no" in result for result in results] == [0, 0, 1, 1, 0, 1, 1]
         for typed in ("", "door", "f1", "forget f1", "erase f1", "share f1"):
             assert "4711" not in await world.ask(f"/memory {typed}", user, chat)
-    assert not [request for request in world.model.requests[start:] if "4711" in request.text]
+    assert ["4711" in request.text for request in world.model.requests[start:]] == [False] * 6
 
 
-async def test_y3_only_the_correction_is_recalled_and_then_nothing(world):
+async def test_only_the_correction_is_recalled_and_then_nothing(world):
     await remember(world, "I live in Lyon")
     await recalled(world, "Where do I live?")
     moved = {"action": "supersede", "id": "f1", "text": "I live in Porto"}

@@ -14,7 +14,7 @@ async def found(world, query, user=OWNER, chat=None):
     return await world.ask(mention("Look it up", chat), user, chat)
 
 
-async def test_y1_a_document_stays_in_its_chat_unless_it_is_shared(world):
+async def test_a_document_stays_in_its_chat_unless_it_is_shared(world):
     note = {"collection": "My Notes", "title": "Safe", "text": "The safe code is 7391"}
     card = await world.card("kb_write", **note)
     assert "Add “Safe” to the collection my-notes, for this chat only" in card.text

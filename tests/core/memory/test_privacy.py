@@ -10,7 +10,7 @@ from tests.standins.telegram import Upload
 from tests.world import MEMBER, OWNER, results_or
 
 
-async def test_y1_an_owner_is_shown_nothing_of_a_members_direct_chat(world):
+async def test_an_owner_is_shown_nothing_of_a_members_direct_chat(world):
     # An owner's automation that reports there first opens the conversation in the owner's name.
     theirs = Address.parse(f"telegram:{MEMBER}")
     await world.rt.store.run(conversations.at, theirs, f"telegram:{OWNER}")
@@ -37,6 +37,7 @@ async def test_y1_an_owner_is_shown_nothing_of_a_members_direct_chat(world):
     ]
     assert not [result for result in results if result.code]
     seen = [r.content for r in results] + [m.text for m in world.telegram.bot_messages(OWNER)]
+    assert any("pets" in text for text in seen)
     assert [text for text in seen if re.search("quokka", text)] == []
     assert "quokka" in await world.ask("/jobs", MEMBER)
     assert "quokka" in (await world.call("get_automation_result", MEMBER, name="pets")).content

@@ -103,7 +103,9 @@ def test_passages_lose_nothing_and_terms_hold_no_query_syntax(text, times):
     parts = list(tokenizer.split(text * times))
     assert max(map(len, parts)) <= tokenizer.PASSAGE
     assert "".join("".join(parts).split()) == "".join((text * times).split())
-    assert all(char.isalnum() or not char.isascii() for char in "".join(tokenizer.terms(text)))
+    *terms, last = tokenizer.terms(f'{text} "Rome*"')
+    assert last == "rome"
+    assert all(char.isalnum() or not char.isascii() for char in "".join([*terms, last]))
 
 
 async def test_a_group_keeps_its_memory_when_it_gets_a_new_id(opened):

@@ -101,7 +101,7 @@ async def test_each_generation_gets_the_thinking_that_it_accepts(name, thinks, b
     assert ("calling clock" in str(forced["messages"])) == binds
 
 
-async def test_k3_loading_a_tool_leaves_the_tool_list_as_it_was():
+async def test_loading_a_tool_leaves_the_tool_list_as_it_was():
     request = loading()
     before = await exchange(MODEL, replace(request, messages=HELLO.messages, loaded=()), PLAIN)
     body = (await exchange(MODEL, request, PLAIN)).body

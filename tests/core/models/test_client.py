@@ -72,7 +72,7 @@ async def test_only_what_may_pass_is_retried_and_the_person_hears_the_cause(worl
     assert "unreachable at 127.0.0.1" in await world.ask("Hi")
 
 
-async def test_p1_a_rate_limit_in_mid_task_leaves_a_transcript_that_works(world):
+async def test_a_rate_limit_in_mid_task_leaves_a_transcript_that_works(world):
     def then_fail(request):
         world.model.fail_next(429, times=4, retry_after=0)
         return TIME
@@ -161,7 +161,7 @@ async def test_model_shows_and_changes_this_chats_model(start):
     assert "sayso setup" in await world.ask("/model")
 
 
-async def test_k1_an_idle_day_asks_the_model_nothing(world):
+async def test_an_idle_day_asks_the_model_nothing(world):
     await world.say("Hi")
     for _ in range(6):
         await world.skip(4 * 3600)
@@ -174,7 +174,7 @@ def add_tools(world, count):
     world.rt.shared(Registry).add("late", "A server that was slow to connect", tools)
 
 
-async def test_k3_k4_a_request_starts_small_and_only_a_load_changes_its_start(world):
+async def test_a_request_starts_small_and_only_a_load_changes_its_start(world):
     await world.say("Hello")
     add_tools(world, 50)
     world.script("Hi", ToolCall("load_tools", {"names": ["late_7"]}), "Loaded")

@@ -79,7 +79,7 @@ async def test_reasoning_is_hidden_and_goes_back_encrypted():
     assert "include" not in (await exchange("openai:gpt-4.1", HELLO, PLAIN)).body
 
 
-async def test_k3_a_loaded_tool_follows_its_result_where_the_model_allows():
+async def test_a_loaded_tool_follows_its_result_where_the_model_allows():
     body = (await exchange(MODEL, loading(), PLAIN)).body
     assert fits(body, Params)
     assert body["tools"] == (await exchange(MODEL, HELLO, PLAIN)).body["tools"]

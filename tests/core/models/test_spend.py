@@ -95,7 +95,7 @@ async def test_the_cap_warns_once_keeps_a_share_stops_and_can_be_raised_for_the_
     await world.skip(61)
     assert world.telegram.bot_messages(OWNER)[-1].text.startswith("⏰ stretch")
     assert len(world.model.requests) == asked
-    assert sum(row.input + row.output for row in await booked(world)) <= 100_000
+    assert 0 < sum(row.input + row.output for row in await booked(world)) <= 100_000
 
     assert "Only an owner" in await world.ask("/budget 1M", MEMBER)
     assert "Say which cap" in await world.ask("/budget 500")

@@ -91,15 +91,17 @@ async def test_moves_rewrite_links_and_archives_come_back(world):
     assert await content(world, "wiki_links", **oslo) == "Linked from Home"
 
 
-async def test_y1_the_wiki_is_the_owners_and_rights_are_granted_apart(world):
+async def test_the_wiki_is_the_owners_and_rights_are_granted_apart(world):
     await given(world, Safe="The code is 7391")
     world.script(results_or(ToolCall("search_wiki", {"query": "safe code"})))
     assert "for owners" in await world.ask("The code?", MEMBER)
     assert "Only an owner" in await world.ask("/wiki Safe", MEMBER)
-    assert "7391" not in "".join(request.text for request in world.model.requests)
+    sent = "".join(request.text for request in world.model.requests)
+    assert "The code?" in sent and "7391" not in sent
     await world.say(mention("The code?", GROUP), OWNER, GROUP)
     await world.say("/wiki Safe", OWNER, GROUP)
-    assert "7391" not in "".join(message.text for message in world.telegram.bot_messages(GROUP))
+    shown = [message.text for message in world.telegram.bot_messages(GROUP)]
+    assert len(shown) == 2 and "7391" not in "".join(shown)
 
     parts = [f"@wiki:{part}" for part in ("read", "write", "organize", "delete")]
     named = [

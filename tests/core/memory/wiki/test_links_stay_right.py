@@ -120,7 +120,7 @@ class Wiki(RuleBasedStateMachine):
     @invariant()
     def links_lead_where_they_were_meant_to(self):
         stored = [pages.Page.model_validate(row) for row in self.tx.all(wiki.pages.select())]
-        assert {page.path.lower(): page.id for page in stored} == self.ids
+        assert stored and {page.path.lower(): page.id for page in stored} == self.ids
         for page in stored:
             written = [(m[1] or unquote(m[4]), bool(m[4])) for m in LINK.finditer(page.text)]
             assert [follow(page.path, *link, self.ids) for link in written] == self.meant[page.id]
