@@ -1,127 +1,155 @@
-"""Noticing what is due, and claiming it. The claim and the start commit together."""
+"""Starting jobs when they are due.
+
+The jobs table is the truth. Jobs that are due soon are loaded into APScheduler, which fires them.
+A firing only asks the database to claim the occurrence, so one that is stale or repeated starts
+nothing. The claim and the start of the run commit together.
+"""
 
 import asyncio
 import importlib
 import itertools
 import logging
-import time
-from datetime import UTC, datetime
-from typing import Any
+import math
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import OperationalError
 
 from core.chat import people
 from core.runs import conversations
 from core.runtime import Runtime
+from core.store.backend import Unavailable
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
 from core.text import count
 from core.times import DAY
 from jobs import delivery, history, runner, stored
 from jobs.events import triggers
+from jobs.schedule import Schedule
 from jobs.stored import Job
+
+if TYPE_CHECKING:
+    from jobs.timers import Timers
 
 log = logging.getLogger(__name__)
 
-BATCH = 20  # In one transaction, so that messages are not kept waiting.
+SOON = 30  # Seconds before its time at which a job is loaded.
+MAX_LOADED = 100  # The earliest ones. The rest are loaded as these are claimed.
+BATCH = 20  # Claims in one transaction, so that messages are not kept waiting.
 CATCH_UP = DAY
-SOON = 30
 MAX_COUNTED = 1000
 BUSY_RETRY = 5
-_EARLIEST = select(func.min(jobs.c.next_at))
+_ROUNDING = 1e-5  # APScheduler keeps times to the microsecond.
+_DUE_BY = (
+    select(jobs.c.id, jobs.c.next_at)
+    .where(jobs.c.next_at <= bindparam("moment"))
+    .order_by(jobs.c.next_at, jobs.c.id)
+    .limit(MAX_LOADED)
+)
 
 
 class Scheduler:
-    """The heartbeat finds what other processes and clock steps have changed. APScheduler holds
-    only the next due time, to be exact between beats."""
+    """Keeps APScheduler in step with the jobs table, and claims the jobs that it fires.
+
+    It reloads after a change in this process, and on every poll, which is how it notices another
+    process's change or a jump of the clock.
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
-        self._look = asyncio.Event()
-        self._timer: Any = None
-        self._set_for: float | None = None
+        self._woken = asyncio.Event()
+        self._timers: Timers | None = None
+        self._fired: dict[int, None] = {}  # The ids of jobs to claim, in the order of their firing.
 
     async def run(self) -> None:
         store = self._rt.store
         with store.listening("poll", self._wake), store.listening(stored.CHANGED, self._wake):
             try:
                 while True:
-                    self._look.clear()
-                    await self._tick()
-                    await self._look.wait()
+                    self._woken.clear()
+                    await self._step()
+                    await self._woken.wait()
             finally:
-                if self._timer:
-                    self._timer.shutdown(wait=False)
+                if self._timers:
+                    self._timers.close()
 
     def _wake(self, _: object = None) -> None:
-        self._look.set()
+        self._woken.set()
 
-    async def _ring(self) -> None:
-        self._set_for = None
+    async def _fire(self, job_id: int) -> None:
+        """Queue a claim. It is a coroutine so that APScheduler calls it on the event loop."""
+        self._fired[job_id] = None
         self._wake()
 
-    async def _tick(self) -> None:
+    async def _step(self) -> None:
+        """Claim, then reload. A job whose claim fails stays due, so a later poll loads it again."""
+        fired, self._fired = list(self._fired), {}
         try:
-            earliest = await self._rt.store.run(start_due, self._rt)
-            if earliest and earliest != self._set_for and 0 < earliest - time.time() < SOON:
-                await self._set_timer(earliest)
-            elif earliest and earliest <= time.time():
-                self._wake()
+            for start in range(0, len(fired), BATCH):
+                await self._rt.store.run(claim, self._rt, fired[start : start + BATCH])
+            await self._reload()
         except OperationalError as error:
             self._rt.health.down("Database", str(error.orig))
+        except Unavailable as error:
+            self._rt.health.down("Database", error.cause)
         except Exception:
-            log.exception("Looking for due jobs failed")
+            log.exception("Starting due jobs failed")
 
-    async def _set_timer(self, moment: float) -> None:
-        if not self._timer:
-            module = await asyncio.to_thread(_load_timer)
-            self._timer = module.AsyncIOScheduler(timezone=UTC)
-            self._timer.start()
-        self._set_for = moment
-        self._timer.add_job(
-            self._ring,
-            importlib.import_module("apscheduler.triggers.date").DateTrigger(
-                datetime.fromtimestamp(moment, UTC), UTC
-            ),
-            id="next",
-            replace_existing=True,
-            misfire_grace_time=None,
-        )
+    async def _reload(self) -> None:
+        loaded = self._timers.next_times() if self._timers else {}
+        soon, changed = await self._rt.store.run_light(_due_soon, self._rt, loaded)
+        if not (soon or loaded):
+            return
+        if not self._timers:
+            module = await asyncio.to_thread(importlib.import_module, "jobs.timers")
+            self._timers = module.Timers(self._fire)
+        self._timers.update(soon, changed)
 
 
-def _load_timer() -> Any:
-    logging.getLogger("apscheduler").setLevel(logging.WARNING)
-    return importlib.import_module("apscheduler.schedulers.asyncio")
+def _due_soon(
+    tx: Tx, rt: Runtime, loaded: Mapping[int, float]
+) -> tuple[set[int], dict[int, tuple[float, Schedule]]]:
+    """Find the jobs that are due soon, and the time and schedule of those that `loaded` lacks.
+
+    A job that APScheduler has already moved on to its stored time is left as it is.
+    """
+    rows, changed = tx.connection.execute(_DUE_BY, {"moment": tx.now + SOON}).all(), {}
+    for job_id, next_at in rows:
+        if abs(loaded.get(job_id, math.inf) - next_at) > _ROUNDING:
+            with _pausing_on_fault(tx, rt, job_id):
+                schedule = Schedule.model_validate(tx.get(jobs, job_id).plan["schedule"])
+                schedule.after(tx.now)  # If this raised inside APScheduler, no job would fire.
+                changed[job_id] = (next_at, schedule)
+    return {row.id for row in rows}, changed
 
 
-def start_due(tx: Tx, rt: Runtime) -> float | None:
-    """Start a batch of what is due, and return the next due time."""
-    earliest = _earliest(tx)
-    if earliest is None or earliest > tx.now:
-        return earliest
-    due = jobs.select().where(jobs.c.next_at <= tx.now).order_by(jobs.c.next_at).limit(BATCH)
-    for row in tx.all(due):
-        try:
-            with tx.attempt():
-                _claim(tx, rt, Job.model_validate(row))
-        except OperationalError:
-            raise
-        except Exception as error:
-            log.exception("Job %s could not be started", row.id)
-            why = f"after a fault in Sayso ({type(error).__name__})"
-            tx.update(jobs, row.id, state="paused", why=why, next_at=None)
-            words = f"⏸ The job “{row.key}” is paused {why}. The log has the details."
-            people.tell_owners(tx, rt.settings, words)
-    return _earliest(tx)
+def claim(tx: Tx, rt: Runtime, job_ids: Collection[int]) -> None:
+    """Start those of these jobs that the table says are due, and store their next due times."""
+    due = jobs.select().where(jobs.c.id.in_(job_ids), jobs.c.next_at <= tx.now)
+    for row in tx.all(due.order_by(jobs.c.next_at, jobs.c.id)):
+        with _pausing_on_fault(tx, rt, row.id), tx.attempt():
+            _claim_one(tx, rt, Job.model_validate(row))
 
 
-def _earliest(tx: Tx) -> float | None:
-    earliest: float | None = tx.scalar(_EARLIEST)
-    return earliest
+@contextmanager
+def _pausing_on_fault(tx: Tx, rt: Runtime, job_id: int) -> Iterator[None]:
+    """Pause the job and tell the owners if the block raises, so that the other jobs go on."""
+    try:
+        yield
+    except OperationalError:
+        raise
+    except Exception as error:
+        log.exception("Job %s could not be started", job_id)
+        why = f"after a fault in Sayso ({type(error).__name__})"
+        tx.update(jobs, job_id, state="paused", why=why, next_at=None)
+        name = tx.scalar(select(jobs.c.key).where(jobs.c.id == job_id))
+        words = f"⏸ The job “{name}” is paused {why}. The log has the details."
+        people.tell_owners(tx, rt.settings, words)
 
 
-def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
+def _claim_one(tx: Tx, rt: Runtime, job: Job) -> None:
     plan, chat = job.plan, job.plan.conversation_id
     if not people.find(tx, rt.settings, plan.spec.person, plan.spec.address).role:
         stored.pause(tx, job, f"because {plan.spec.person} no longer has access")
@@ -135,10 +163,11 @@ def _claim(tx: Tx, rt: Runtime, job: Job) -> None:
     elif plan.definition.trigger:
         triggers.fire(tx, rt, job)
     else:
-        _on_the_clock(tx, rt, job, busy)
+        _start_scheduled(tx, rt, job, busy)
 
 
-def _on_the_clock(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
+def _start_scheduled(tx: Tx, rt: Runtime, job: Job, busy: bool) -> None:
+    """Run the latest time that is due, if it is recent enough, and record the rest as missed."""
     schedule, first = job.plan.schedule, job.next_at or tx.now
     latest = schedule.latest(first, tx.now)
     always = job.plan.kind in ("reminder", "notice") and not schedule.repeats

@@ -21,6 +21,7 @@ from core.store import schema
 from core.store.tables.agent import calls as call_rows
 from core.store.tables.agent import conversations
 from core.store.tables.chat import outbox
+from core.store.tables.jobs import jobs
 from tests.standins import Model, Slack, Telegram, slack, telegram
 from tests.standins.postgres import Postgres
 from tests.standins.process import Bot
@@ -31,6 +32,7 @@ SLACK_OWNER, SLACK_MEMBER = "U1001", "U1002"
 PATIENCE = 30
 _UNFINISHED = select(
     conversations.select().where(conversations.c.wake_at.is_not(None)).exists()
+    | jobs.select().where(jobs.c.next_at <= bindparam("now")).exists()
     | outbox.select()
     .where(outbox.c.state == "pending", outbox.c.channel.in_(bindparam("channels")))
     .exists()
@@ -189,10 +191,11 @@ class World:
         return [calls.Call.model_validate(row) for row in rows]
 
     async def settled(self):
-        """Wait until everything that was sent is taken in, worked through and delivered."""
+        """Wait until all that was sent or is due is taken in, worked through and delivered."""
 
         def is_quiet(tx):
-            return not tx.connection.scalar(_UNFINISHED, {"channels": list(self.rt.channels)})
+            values = {"channels": list(self.rt.channels), "now": tx.now}
+            return not tx.connection.scalar(_UNFINISHED, values)
 
         async with asyncio.timeout(PATIENCE):
             for tries in itertools.count():

@@ -26,12 +26,7 @@ MODULES = (
     "core.models.completions",
     "core.models.stream",
 )
-LIBRARIES = (
-    "apscheduler.schedulers.asyncio",
-    "apscheduler.triggers.date",
-    "httpcore",
-    "anyio._backends._asyncio",
-)
+LIBRARIES = ("httpcore", "anyio._backends._asyncio")
 
 
 class ForkedBot:

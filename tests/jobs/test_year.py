@@ -1,20 +1,25 @@
-"""A simulated year of the real scheduler and database, checked against croniter."""
+"""A simulated year of the real scheduler, APScheduler and database, checked against croniter."""
 
+import asyncio
 import random
+import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 import time_machine
 from croniter import croniter
+from sqlalchemy import func, select
 
 from core.chat.address import Address
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store.tables.chat import outbox
+from core.store.tables.jobs import jobs
 from jobs import reminders, scheduler
 from jobs.reminders import Reminder
 from jobs.schedule import Schedule
+from tests.world import PATIENCE
 
 # Each with a time that its clocks skip or repeat. Lord Howe shifts by half an hour.
 ZONES = {
@@ -57,15 +62,24 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
             reminder = Reminder(text=zone, cron=cron)
             reminders.add(tx, reminder, OWNER, Address.parse(OWNER), ZoneInfo(zone))
 
+    def claim_all(tx, rt):
+        scheduler.claim(tx, rt, tx.scalars(select(jobs.c.id)))
+
     def crash(tx, rt):
-        scheduler.start_due(tx, rt)
+        claim_all(tx, rt)
         raise ConnectionAbortedError
 
-    def tick(tx, rt):
-        next_at = scheduler.start_due(tx, rt)
+    def collect(tx):
         for row in tx.all(outbox.select()):
             fired[row.post["blocks"][0]["text"].removeprefix("⏰ ")].append(tx.now)
         tx.delete(outbox, outbox.c.id > 0)
+        return tx.scalar(select(func.min(jobs.c.next_at)))
+
+    async def tick(rt):
+        rt.store.announce([("poll", None)])
+        async with asyncio.timeout(PATIENCE):
+            while (next_at := await rt.store.run_light(collect)) <= time.time():
+                await asyncio.sleep(0.001)
         return next_at
 
     now, outages, restarts = START, [], 0
@@ -76,6 +90,8 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
             if not restarts:
                 await rt.store.run(set_up)
             restarts += 1
+            clock.move_to(now)
+            rt.spawn(scheduler.Scheduler(rt).run(), "The scheduler")
             for _ in range(chance.randint(5, 30)):
                 if now > END:
                     break
@@ -83,10 +99,11 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
                 if chance.random() < 0.1:
                     with pytest.raises(ConnectionAbortedError):
                         await rt.store.run_light(crash, rt)
-                due = await rt.store.run_light(tick, rt)
+                due = await tick(rt)
                 if chance.random() < 0.1:
                     clock.move_to(now - chance.randint(1, 7200))
-                    await rt.store.run_light(tick, rt)
+                    await rt.store.run_light(claim_all, rt)  # As after a stale firing.
+                    await tick(rt)
                 now = due
             await rt.close()
             outages.append((now, now := now + chance.randint(1, 20 * 3600)))
@@ -97,4 +114,4 @@ async def test_a_year_of_restarts_crashes_and_clock_steps_fires_each_time_once(t
     assert restarts > 10
     for zone, cron in ZONES.items():
         times = dict.fromkeys(map(on_return, expected(cron, zone)))
-        assert fired[zone] == [time for time in times if time <= END], zone
+        assert fired[zone] == [moment for moment in times if moment <= END], zone
