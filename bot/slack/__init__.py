@@ -9,7 +9,7 @@ from core.runtime import Runtime
 
 
 def connect(rt: Runtime) -> Channel[Any] | None:
-    """The channel, or None if Slack is not set up. Nothing is sent yet."""
+    """Make the channel, or return None if Slack is not set up. Nothing is sent yet."""
     if not tokens(rt.settings):
         return None
     from bot.slack.channel import Slack

@@ -35,7 +35,7 @@ BAD_TOKEN = {
     "token_expired",
     "token_revoked",
 }
-PASSING = {"fatal_error", "internal_error", "request_timeout", "service_unavailable"}
+TRANSIENT = {"fatal_error", "internal_error", "request_timeout", "service_unavailable"}
 RATE_LIMITED = {"rate_limited", "ratelimited"}
 CAUSES = {
     "channel_not_found": "Slack knows no such chat, or it is private and the bot is not in it",
@@ -53,11 +53,11 @@ class Rejected(Refused):
 
 
 class RateLimited(TryLater):
-    """Slack did not act on the call."""
+    """Slack's rate limit was reached, so it did not act on the call."""
 
 
 class BadToken(TryLater):
-    """Messages wait, so that they go out once the token has been replaced."""
+    """Slack rejected a token. Messages wait, and go out once it has been replaced."""
 
     def __init__(self, setting: Setting[str], code: str) -> None:
         super().__init__(f"Slack rejected {setting.name} ({code}). {WHERE_TO_GET[setting]}")
@@ -72,7 +72,7 @@ class Me:
 
 
 class Api:
-    """Calls raise DeliveryError."""
+    """A client for the Web API, with a cache of names. Its calls raise DeliveryError."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -95,14 +95,14 @@ class Api:
             await self.session.close()
 
     async def call(self, method: str, token: Setting[str] = BOT_TOKEN, **params: Any) -> Json:
-        """Parameters that are None are left out."""
+        """Call a Web API method. Parameters that are None are left out."""
         params = {name: value for name, value in params.items() if value is not None}
         # Methods that read take only forms, and structures travel as JSON.
         structured = any(isinstance(value, list | dict) for value in params.values())
         body: Json = {"json" if structured else "data": params}
         headers = {"Authorization": f"Bearer {self.settings[token]}"}
         try:
-            with reaching_slack():
+            with network_errors():
                 response = await self.client.api_call(method, headers=headers, **body)
         except SlackApiError as error:
             raise _failure(error.response, token) from None
@@ -111,7 +111,7 @@ class Api:
         return response.data
 
     async def messages(self, method: str, **params: Any) -> AsyncIterator[Json]:
-        """The messages of a listing, page after page."""
+        """Yield the messages of a listing, page after page."""
         cursor = None
         for _ in range(MAX_PAGES):
             page = await self.call(method, limit=PAGE_SIZE, cursor=cursor, **params)
@@ -128,7 +128,7 @@ class Api:
         return self._me
 
     async def sign_in(self) -> Me:
-        """Like `me`, but a token that will never work raises UserError."""
+        """Identify the bot as `me` does, but raise UserError for a token that will never work."""
         with _token_check(BOT_TOKEN):
             return await self.me()
 
@@ -137,7 +137,7 @@ class Api:
             return str((await self.call("apps.connections.open", APP_TOKEN))["url"])
 
     async def channel_id(self, chat: str) -> str:
-        """Slack's id for a chat. Ours for a direct chat is the person's."""
+        """Find Slack's id for a chat. Sayso knows a direct chat by the person's id instead."""
         if not chat.startswith(("U", "W")):
             return chat
         if known := self._remembered.get(("direct", chat)):
@@ -146,7 +146,7 @@ class Api:
         return self.remember("direct", chat, opened["channel"]["id"])
 
     async def name(self, slack_id: str) -> str:
-        """What a person or a channel is called. The id stands in if Slack does not say in time."""
+        """Look up a person's or a channel's name. Return the id if Slack does not say in time."""
         if known := self._remembered.get(("name", slack_id)):
             return known
         try:
@@ -172,14 +172,15 @@ class Api:
 
 
 def shared_api(rt: Runtime) -> Api:
-    """For `rt.shared`: the adapter and the tools have one session and one cache of names."""
+    """Make the Api for `rt.shared`, so the adapter and the tools share a session and a cache."""
     api = Api(rt.settings)
     rt.cleanup.push_async_callback(api.close)
     return api
 
 
 @contextmanager
-def reaching_slack() -> Iterator[None]:
+def network_errors() -> Iterator[None]:
+    """Turn a failure to reach Slack into TryLater."""
     try:
         yield
     except (aiohttp.ClientError, ConnectionError, TimeoutError) as error:
@@ -209,7 +210,7 @@ def _failure(response: Any, token: Setting[str]) -> DeliveryError:
         return RateLimited("Slack's rate limit was reached", float(wait) if named else None)
     if code in BAD_TOKEN:
         return BadToken(token, code)
-    if status >= 500 or code in PASSING or not code:
+    if status >= 500 or code in TRANSIENT or not code:
         return TryLater(f"Slack is not answering properly ({code or f'HTTP {status}'})")
     notes = data.get("errors") or (data.get("response_metadata") or {}).get("messages") or []
     return Rejected(code, data.get("needed") or " ".join(map(str, notes)))

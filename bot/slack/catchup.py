@@ -1,4 +1,4 @@
-"""Messages whose events never came. Slack stops offering an event after a few minutes."""
+"""Reading messages whose events never came. Slack stops offering an event after a few minutes."""
 
 import asyncio
 import logging
@@ -23,8 +23,8 @@ from core.times import DAY
 
 log = logging.getLogger(__name__)
 
-OVERLAP_SECONDS = 60  # Slack's clock is not ours. The desk drops what it has had before.
-MAX_GAP_SECONDS = 14 * DAY  # Well within the time for which the desk remembers that.
+OVERLAP_SECONDS = 60  # Slack's clock is not ours. The desk drops duplicates.
+MAX_GAP_SECONDS = 14 * DAY  # Well within the time for which the desk recognises duplicates.
 MAX_CONVERSATIONS = 100
 MAX_ATTEMPTS = 6
 
@@ -57,7 +57,7 @@ class CatchUp:
         await self._rt.store.run_light(state.put, READ_UNTIL, started)
 
     def _known(self, tx: Tx) -> dict[str, set[str]]:
-        """The chats to read, each with the threads that the bot is in."""
+        """List the chats to read, each with the threads that the bot is in."""
         latest = tx.all(
             select(conversations.c.chat, conversations.c.thread)
             .where(conversations.c.chat.startswith("slack:"), conversations.c.kind == "chat")
@@ -67,15 +67,15 @@ class CatchUp:
         )
         settings = self._rt.settings
         paired = tx.scalars(select(people.c.identity).where(people.c.role.is_not(None)))
-        places = [
+        addresses = [
             *map(Address.parse, [*settings[OWNERS], *settings[MEMBERS], *paired]),
             *settings[approvals.CHATS],
             *(Address.parse(chat).but(thread=thread) for chat, thread in latest),
         ]
         known: dict[str, set[str]] = {}
-        for place in places:
-            if place.channel == "slack":
-                known.setdefault(place.chat, set()).update(filter(None, [place.thread]))
+        for address in addresses:
+            if address.channel == "slack":
+                known.setdefault(address.chat, set()).update(filter(None, [address.thread]))
         return known
 
     async def _read_chat(self, chat: str, threads: set[str], since: float) -> None:

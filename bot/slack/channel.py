@@ -80,7 +80,7 @@ class Slack(Channel[Part]):
                 raise
 
     async def show_live(self, address: Address, live: Live, ref: str | None) -> str | None:
-        # Updates and not Slack's streams: those need a thread, and expire during a long tool call.
+        # This edits a message. Slack's streams need a thread, and expire during a long tool call.
         answer = posts.markdown(clip(live.text, MAX_LIVE_TEXT))
         status = posts.note(one_line(live.status, 300))
         blocks = await asyncio.to_thread(draw, [answer, status], tables=False)

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 
 import aiohttp
 
-from bot.slack.api import Api, reaching_slack
+from bot.slack.api import Api, network_errors
 from core.chat.channel import TryLater
 from core.health import Health
 from core.records import Json
@@ -40,7 +40,7 @@ async def stay_connected(
         started, asked = time.monotonic(), None
         try:
             await api.sign_in()
-            with reaching_slack():
+            with network_errors():
                 await _serve(api, health, handle, on_connect)
         except TryLater as error:
             health.down("Slack", str(error))
@@ -56,10 +56,10 @@ async def _serve(
     handle: Callable[[Json], Awaitable[bool]],
     on_connect: Callable[[], None],
 ) -> None:
-    """Returns when Slack asks for a fresh connection, as it does every few hours."""
-    patience = aiohttp.ClientWSTimeout(ws_close=1)
+    """Read one connection until Slack asks for a fresh one, as it does every few hours."""
+    timeout = aiohttp.ClientWSTimeout(ws_close=1)
     url = await api.socket_url()
-    async with api.session.ws_connect(url, heartbeat=PING_SECONDS, timeout=patience) as socket:
+    async with api.session.ws_connect(url, heartbeat=PING_SECONDS, timeout=timeout) as socket:
         async for frame in socket:
             if frame.type is not aiohttp.WSMsgType.TEXT or not frame.data.startswith("{"):
                 continue

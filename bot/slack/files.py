@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from bot.slack.api import Api, reaching_slack
+from bot.slack.api import Api, network_errors
 from bot.slack.settings import API_URL, BOT_TOKEN
 from core.chat.channel import Attachment, Refused, TryLater
 from core.records import Json
@@ -50,7 +50,7 @@ async def fetch(api: Api, file: Json, target: Path, token: Setting[str]) -> None
     if not _is_slack(url, api.settings[API_URL]):
         raise Refused("the file is not stored at Slack; upload the file itself")
     headers = {"Authorization": f"Bearer {api.settings[token]}"}
-    with reaching_slack():
+    with network_errors():
         # aiohttp drops the token if it is redirected to another host.
         async with api.session.get(url, headers=headers, timeout=TRANSFER) as response:
             _check_status(response)
@@ -64,7 +64,7 @@ async def _size(path: Path) -> int:
 
 
 async def _put(api: Api, url: str, data: object) -> None:
-    with reaching_slack():
+    with network_errors():
         async with api.session.post(url, data=data, timeout=TRANSFER) as response:
             _check_status(response)
 
@@ -86,6 +86,6 @@ def _check_status(response: aiohttp.ClientResponse) -> None:
 
 
 def _is_slack(url: str, api_url: str) -> bool:
-    """Files shared from other services name those services' hosts, which get no token."""
+    """Tell whether a file is on Slack's own hosts. Other services' hosts must not get the token."""
     file, api = urlsplit(url), urlsplit(api_url)
     return file.scheme == api.scheme and f".{file.netloc}".endswith(f".{api.netloc}")

@@ -1,4 +1,4 @@
-"""Slack's messages as ours."""
+"""Turning Slack's events and slash commands into incoming messages."""
 
 import asyncio
 import re
@@ -13,8 +13,8 @@ from core.records import Json
 from core.runs import conversations
 from core.store.store import Store
 
-# The others are deletions, joins and the like.
-SAID = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+# The subtypes in which someone says something. The others are deletions, joins and the like.
+MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 PICTURES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
 MENTION = re.compile(r"<@([UW]\w+)>")
 MAX_NAMED_MENTIONS = 5
@@ -32,12 +32,17 @@ class Reader:
         self._desk = desk
 
     async def message(self, channel: str, event: Json) -> Incoming | None:
-        """The same for a `message` event, an `app_mention` and an entry in the history."""
+        """Convert a `message` event, an `app_mention` or a history entry, all in the same way."""
         if event.get("subtype") == "message_changed":
             return await self._edit(channel, event)
         me, user, bot = await self._api.me(), event.get("user"), event.get("bot_id")
         ours = user == me.user or bot == me.bot
-        if ours or event.get("subtype") not in SAID or not (user or bot) or user == SLACKBOT:
+        if (
+            ours
+            or event.get("subtype") not in MESSAGE_SUBTYPES
+            or not (user or bot)
+            or user == SLACKBOT
+        ):
             return None
         ts, direct = event["ts"], channel[0] == "D"
         thread = "" if event.get("thread_ts", ts) == ts else event["thread_ts"]
@@ -78,7 +83,7 @@ class Reader:
         return message
 
     async def slash_command(self, body: Json) -> Incoming:
-        """`/sayso name ...`, under whichever name the app has, or a command's own `/name ...`."""
+        """Convert `/sayso name ...`, under whichever name the app has, or a direct `/name ...`."""
         name, text = body["command"][1:], reading.unescape(body.get("text", "")).strip()
         if self._desk.is_command(name):
             text = f"{name} {text}".strip()
@@ -93,14 +98,20 @@ class Reader:
         )
 
     async def _edit(self, channel: str, event: Json) -> Incoming | None:
-        """Link previews change messages too. In a channel, an edit may arrive as a mention."""
+        """Convert a person's edit in a direct chat, and ignore every other change.
+
+        Link previews change messages too. In a channel, an edit may arrive as a mention.
+        """
         new, old = event.get("message", {}), event.get("previous_message", {})
         if channel[0] != "D" or "edited" not in new or new.get("text") == old.get("text"):
             return None
         return (message := await self.message(channel, new)) and replace(message, edited=True)
 
     async def _typed(self, text: str) -> str:
-        """Without a mention of the bot at either end, and with names in the other mentions."""
+        """Return what a person typed, without a mention of the bot at either end.
+
+        The other mentions get names in place of ids.
+        """
         us = rf"<@{(await self._api.me()).user}(\|[^<>]*)?>"
         text = re.sub(rf"^{us}[:,]?|{us}$", "", text.strip()).strip()
         users = list(dict.fromkeys(MENTION.findall(text)))[:MAX_NAMED_MENTIONS]
@@ -109,7 +120,7 @@ class Reader:
         return reading.unescape(text)
 
     def _command(self, text: str) -> str | None:
-        """Slack keeps slash commands out of threads, so `!name` does the same."""
+        """Recognise a command in a message. `!name` counts, as threads allow no slash commands."""
         found = re.match(r"(?:!|/sayso\s+|/)(\w+)(?=\s|$)", text)
         if found and self._desk.is_command(name := found[1].lower()):
             return f"/{name}{text[found.end() :]}"
@@ -117,7 +128,7 @@ class Reader:
 
 
 def _shared(event: Json) -> Json:
-    """Messages that were forwarded or linked to are someone else's words."""
+    """Extract forwarded and linked messages as quoted text, since they are someone else's words."""
     shared = [
         a for a in event.get("attachments") or [] if a.get("is_share") or a.get("is_msg_unfurl")
     ]

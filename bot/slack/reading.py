@@ -21,7 +21,7 @@ def unescape(text: str) -> str:
 
 
 def content(message: Json) -> str:
-    """All that a message shows. Alerts often have everything in blocks or attachments."""
+    """Extract all the text that a message shows. Alerts often have it in blocks or attachments."""
     text = unescape(message.get("text") or "")
     # What a person typed is in both the text and the blocks. An app's text only sums them up.
     if message.get("bot_id") and (shown := "\n".join(_texts(message.get("blocks")))):
@@ -47,7 +47,7 @@ async def author(api: Api, message: Json) -> str:
 
 
 async def thread_text(api: Api, channel: str, thread: str, before: str) -> str:
-    """A thread up to one of its messages: the first, and the latest of the others."""
+    """Read a thread up to one of its messages. A long one keeps its first and latest messages."""
     replies = api.messages("conversations.replies", channel=channel, ts=thread, latest=before)
     found = {m["ts"]: m async for m in replies if float(m["ts"]) < float(before)}
     messages = [found[ts] for ts in sorted(found)]
@@ -78,7 +78,7 @@ def _shown(target: str, label: str | None) -> str:
 
 
 def _texts(node: Any) -> Iterator[str]:
-    """The lines inside blocks of any kind."""
+    """Yield the lines of text inside blocks of any kind."""
     if isinstance(node, list):
         for child in node:
             yield from _texts(child)

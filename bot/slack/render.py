@@ -32,11 +32,11 @@ class Message:
         return html.escape(one_line(words(self.blocks), 300), quote=False) or "…"
 
     def unlinked(self) -> "Message":
-        """For edits, which have no way to turn link previews off. Addresses become text."""
+        """Turn links into text. An edit needs this, since it cannot turn link previews off."""
         return Message(_unlink(self.blocks))
 
     def plain(self) -> "Message":
-        """The same words and buttons in Slack's oldest kind of block."""
+        """Redraw the same words and buttons in plain sections, Slack's oldest kind of block."""
         actions = [block for block in self.blocks if block["type"] == "actions"]
         text = words([block for block in self.blocks if block["type"] != "actions"], urls=True)
         pieces = [piece for piece in _cut(text, MAX_TEXT) if piece.strip()]
@@ -108,7 +108,7 @@ def buttons(rows: Iterable[Iterable[Button]]) -> list[Json]:
 
 
 def words(node: Json | list[Json], urls: bool = False) -> str:
-    """The text of blocks that were drawn here."""
+    """Extract the text of blocks that this module drew."""
     if isinstance(node, list):
         return "\n".join(words(block, urls) for block in node)
     if "rows" in node:
@@ -144,7 +144,7 @@ def _button(index: int, button: Button) -> Json:
 
 
 def _rich(items: Iterable[Paragraph | Table]) -> list[Json]:
-    """Neighbouring paragraphs share a block while it has room."""
+    """Turn paragraphs and tables into blocks. Neighbouring paragraphs share one that has room."""
     blocks: list[Json] = []
     room = 0
     for item in items:
@@ -183,7 +183,7 @@ def _cell(spans: list[Json]) -> Json:
 
 
 def _divide(paragraph: Paragraph) -> Iterator[Paragraph]:
-    """Pieces that each fit a block, and keep their styles."""
+    """Split a paragraph into pieces that each fit a block and keep their styles."""
     shape, room = paragraph.shape, MAX_TEXT
     spans: list[Json] = []
     for whole in paragraph.spans:
@@ -205,7 +205,7 @@ def _size(piece: Json) -> int:
 
 
 def _cut(text: str, limit: int) -> Iterator[str]:
-    """Pieces of at most `limit` UTF-16 units, ending at a line or a word where one is near."""
+    """Cut text into pieces of at most `limit` UTF-16 units, at a line or a word if one is near."""
     while text:
         end = min(limit, len(text))
         while (excess := utf16_length(text[:end]) - limit) > 0:
@@ -218,7 +218,7 @@ def _cut(text: str, limit: int) -> Iterator[str]:
 
 
 def _pack(blocks: list[Json]) -> list[Message]:
-    """Slack allows one table in a message."""
+    """Group blocks into messages, within Slack's limits: size, blocks and one table each."""
     messages: list[Message] = []
     room = 0
     for block in blocks:

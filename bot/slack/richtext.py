@@ -49,7 +49,7 @@ def span(text: str, *styles: str, url: str = "") -> Json:
 
 
 def linked(text: str, *styles: str) -> list[Json]:
-    """Literal text in which web addresses can be tapped."""
+    """Make spans of literal text in which web addresses can be tapped."""
     return [
         span(piece, *styles, url=piece if index % 2 and len(piece) <= MAX_URL else "")
         for index, piece in enumerate(WEB_ADDRESS.split(text))
@@ -67,7 +67,7 @@ def preformatted(text: str, language: str = "") -> Paragraph:
 
 
 def parse(source: str, tables: bool = True) -> list[Paragraph | Table]:
-    """Without `tables`, a table is drawn as code."""
+    """Parse Markdown into paragraphs and tables. Without `tables`, a table is drawn as code."""
     if (tokens := tokenize(source)) is None:
         return [section(linked(source))]
     return list(_Reader(lines_of(source), tables).read(iter(tokens)))
@@ -125,7 +125,7 @@ class _Reader:
     def _code(self, token: Token) -> Iterator[Paragraph]:
         language = token.info.strip()
         if not re.fullmatch(r"\S{0,20}", language) or not token.content.strip():
-            yield section(linked(language))  # More than a language's name is worth reading.
+            yield section(linked(language))  # It may be more than a language's name.
         yield preformatted(token.content.removesuffix("\n"), language.lower())
 
     def _table(self, opening: Token, tokens: Iterator[Token]) -> Paragraph | Table:
@@ -170,7 +170,7 @@ def _spans(inline: Token, *styles: str) -> list[Json]:
 
 
 def _target(token: Token, attribute: str) -> tuple[str, str]:
-    """Where a link leads if Slack can open that, and the text that has to follow it."""
+    """Return a link's URL if Slack can open it, and the text to show after the link."""
     url, title = str(token.attrs[attribute]), str(token.attrs.get("title", ""))
     opens = len(url) <= MAX_URL and LINKABLE.fullmatch(url)
     rest = "".join(f" ({text})" for text in ("" if opens else url, title) if text)

@@ -2,7 +2,7 @@
 
 from slack_sdk.errors import SlackApiError
 
-from bot.slack.api import Api, reaching_slack
+from bot.slack.api import Api, network_errors
 from bot.slack.settings import BOT_TOKEN
 from core.chat.channel import TryLater
 from core.errors import UserError
@@ -15,10 +15,10 @@ NEEDED = parse_list("""
 
 
 async def missing(settings: Settings) -> list[str] | None:
-    """None if Slack does not say which the token has."""
+    """List the scopes that the bot token lacks, or return None if Slack does not say."""
     api = Api(settings)
     try:
-        with reaching_slack():
+        with network_errors():
             response = await api.client.auth_test(token=settings[BOT_TOKEN])
     except (SlackApiError, TryLater):
         raise UserError("Slack did not list the token's scopes. Try again in a minute.") from None

@@ -31,7 +31,7 @@ WHERE_TO_GET = {
 
 
 def tokens(settings: Settings) -> bool:
-    """Whether there are tokens. Raises UserError for a pair that cannot work."""
+    """Tell whether Slack's tokens are set. Raise UserError for a pair that cannot work."""
     bot, app = settings[BOT_TOKEN], settings[APP_TOKEN]
     if not bot and not app:
         return False

@@ -37,7 +37,7 @@ HOW_TO_CONNECT: dict[Service, str] = {
 
 
 class Accounts:
-    """Get it with `rt.shared`. Every use sees the file as it is now."""
+    """The connected accounts, read again whenever their file changes. Get it with `rt.shared`."""
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
@@ -46,11 +46,12 @@ class Accounts:
         self._problem = ""
 
     def offering(self, service: Service) -> list[Account]:
+        """List the accounts that are connected for a service."""
         self._refresh()
         return [account for account in self._all if service in account.services]
 
     def pick(self, service: Service, name: str = "", *, to_change: bool = False) -> Account:
-        """The account with this name or address. No name will do where there is only one."""
+        """Find the account with this name or address. A sole account needs no name."""
         if lacking := self.lacking(service):
             raise ToolError("unavailable", lacking, "Tell the person what is needed.")
         known, wanted = self.offering(service), name.strip().lower()
@@ -65,32 +66,33 @@ class Accounts:
             raise ToolError("read_only", f"{found[0].label} is connected for reading only.", advice)
         return found[0]
 
-    async def require_login(self, account: Account, door: str = "") -> None:
-        """A refused login is tried at most once an hour, since servers lock out repeats.
+    async def require_login(self, account: Account, server: str = "") -> None:
+        """Raise `signed_out` for an hour after a refused login, since servers lock out repeats.
 
-        `door` tells an account's servers apart, so that one that refuses does not bar the other.
+        `server` tells an account's servers apart, so that one that refuses does not bar the other.
         """
 
         def recent(tx: Tx) -> str | None:
-            last = state.get(tx, _refusal(account, door))
+            last = state.get(tx, _refusal_key(account, server))
             return last["why"] if last and tx.now - last["at"] < HOUR else None
 
         if why := await self._rt.store.run_light(recent):
             raise _signed_out(account, why)
 
-    async def refused(self, account: Account, why: str, door: str = "") -> ToolError:
-        """Tell the owners, once for each login, and give the error to raise."""
+    async def refused(self, account: Account, why: str, server: str = "") -> ToolError:
+        """Record a refused login and return the error to raise. Owners are told once per login."""
         error = _signed_out(account, why)
 
         def tell(tx: Tx) -> None:
-            if not state.get(tx, _refusal(account, door)):
+            if not state.get(tx, _refusal_key(account, server)):
                 people.tell_owners(tx, self._rt.settings, f"🔑 {error.message}")
-            state.put(tx, _refusal(account, door), {"at": tx.now, "why": why})
+            state.put(tx, _refusal_key(account, server), {"at": tx.now, "why": why})
 
         await self._rt.store.run(tell)
         return error
 
     def lacking(self, service: Service) -> str | None:
+        """Say why no account offers a service, or return None if one does."""
         if self.offering(service):
             return None
         how = f"On the server, run {HOW_TO_CONNECT[service]}."
@@ -118,8 +120,8 @@ class Accounts:
         self._all, self._stamp = found, stamp
 
 
-def _refusal(account: Account, door: str) -> str:
-    return f"login refused {account.name} {account.connected_at} {door}"
+def _refusal_key(account: Account, server: str) -> str:
+    return f"login refused {account.name} {account.connected_at} {server}"
 
 
 def _signed_out(account: Account, why: str) -> ToolError:

@@ -19,22 +19,22 @@ if TYPE_CHECKING:
 MAX_STEPS = 10
 _DAV, _CALDAV = "{DAV:}", "{urn:ietf:params:xml:ns:caldav}"
 _IS_CALENDAR = f".//{_DAV}resourcetype/{_CALDAV}calendar"
-_QUESTION = (
+_PROPFIND = (
     '<propfind xmlns="DAV:" xmlns:c="urn:ietf:params:xml:ns:caldav"><prop><resourcetype/>'
     "<current-user-principal/><c:calendar-home-set/></prop></propfind>"
 )
 
 
 async def discover(rt: Runtime, account: CaldavAccount) -> tuple[CaldavAccount, int]:
-    """The account with the address of its calendars, and how many there are."""
+    """Find an account's calendars. Return the account with their address, and their number."""
     url, well_known = account.url, urljoin(account.url, "/.well-known/caldav")
     for _ in range(MAX_STEPS):
-        response = await _ask(rt, account, url, depth=0)
+        response = await _propfind(rt, account, url, depth=0)
         answer = _parsed(response)
         if answer.find(_IS_CALENDAR) is not None:
             return account.but(url=url), 1
         if home := _link(answer, url, f"{_CALDAV}calendar-home-set"):
-            inside = _parsed(await _ask(rt, account, home, depth=1))
+            inside = _parsed(await _propfind(rt, account, home, depth=1))
             return account.but(url=home), len(inside.findall(_IS_CALENDAR))
         if response.has_redirect_location:
             url = urljoin(url, response.headers["location"])
@@ -47,10 +47,11 @@ async def discover(rt: Runtime, account: CaldavAccount) -> tuple[CaldavAccount, 
     raise UserError(f"{account.url} is not a CalDAV server. Your provider's help has the address.")
 
 
-async def _ask(rt: Runtime, account: CaldavAccount, url: str, depth: int) -> httpx.Response:
-    place, given = urlsplit(url), urlsplit(account.url).hostname or ""
-    host = place.hostname or ""
-    if place.scheme != "https" and not is_loopback(host):
+async def _propfind(rt: Runtime, account: CaldavAccount, url: str, depth: int) -> httpx.Response:
+    """Ask for a URL's properties, unless that would send the password somewhere unsafe."""
+    target, given = urlsplit(url), urlsplit(account.url).hostname or ""
+    host = target.hostname or ""
+    if target.scheme != "https" and not is_loopback(host):
         raise UserError(f"{url} is not encrypted, so the password cannot go there. Use https://.")
     # Providers spread people over hosts such as p12-caldav.example.com.
     parent = given.partition(".")[2] if given.count(".") > 1 else given
@@ -58,7 +59,7 @@ async def _ask(rt: Runtime, account: CaldavAccount, url: str, depth: int) -> htt
         raise UserError(f"The server points to {url}. If you trust that host, give it as --url.")
     headers = {"Depth": str(depth), "Content-Type": "application/xml"}
     options: Json = {
-        "content": _QUESTION,
+        "content": _PROPFIND,
         "headers": headers,
         "auth": (account.user, account.password),
     }

@@ -53,7 +53,7 @@ EXPIRED = (
 
 
 def segment(value: str) -> str:
-    """An id as one part of a path, whatever it holds."""
+    """Quote an id as one segment of a URL's path, whatever it holds."""
     if not value.strip("."):
         raise ToolError("not_found", f"{value!r} is not an id.")
     return quote(value, safe="")
@@ -65,7 +65,7 @@ class Google:
         self.account = account
 
     async def call(self, method: str, url: str, **options: Any) -> Json:
-        """The JSON answer. Takes httpx's `params`, `json`, `content` and `headers`."""
+        """Send a request and parse its JSON answer. `options` go to httpx."""
         response = await self.request(method, url, **options)
         try:
             answer: Json = response.json() if response.content else {}
@@ -75,6 +75,7 @@ class Google:
         return answer
 
     async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
+        """Send a request, and retry it after a rate limit or a failure that changed nothing."""
         if base := self._rt.settings[API_URL]:
             url = base + urlsplit(url)._replace(scheme="", netloc="").geturl()
         for pause in PAUSES:
@@ -87,6 +88,7 @@ class Google:
         return await self._authorised(method, url, options)
 
     async def _authorised(self, method: str, url: str, options: Json) -> httpx.Response:
+        """Send a request with an access token, and once more with a new one after a 401."""
         tokens, token, writes = self._rt.shared(_Tokens), None, http.is_write(method)
         for _ in range(2):
             token = await tokens.get(self.account, stale=token)
@@ -120,7 +122,7 @@ class Google:
 
 
 async def grant(rt: Runtime, account: GoogleAccount, **form: str) -> Json:
-    """Ask for tokens. A refusal is returned, with OAuth's code under `error`."""
+    """Ask Google for tokens. A refusal is returned, with OAuth's code under `error`."""
     form |= {"client_id": account.client_id, "client_secret": account.client_secret}
     # This is no write, even if the token is for one: that change has not been sent yet.
     response = await http.request(rt, "Google", "POST", account.token_url, writes=False, data=form)
@@ -134,7 +136,7 @@ async def grant(rt: Runtime, account: GoogleAccount, **form: str) -> Json:
 
 
 class _Tokens:
-    """Access tokens, by refresh token. They last an hour and are never stored."""
+    """A cache of access tokens, by refresh token. They last an hour and are never stored."""
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt

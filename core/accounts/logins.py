@@ -99,7 +99,7 @@ def parse_name(text: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a password may go there unencrypted."""
+    """Tell whether a host is this machine, the only place a password may go unencrypted."""
     return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", host.lower()))
 
 

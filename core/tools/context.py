@@ -24,8 +24,8 @@ class Context:
     zone: ZoneInfo
     outside: str | None  # The source of outside content that the conversation has read.
     call_id: int
-    assessment: Assessment  # What the gate decided on. A tool holds itself to it.
-    pin: Json  # From the preview, if a card showed one.
+    assessment: Assessment  # What the gate allowed. The tool must do no more than that.
+    pin: Json  # What the preview recorded of the state that its card showed, if there was a card.
     progress: Callable[[str], None]  # Shows a few words in the chat's status line.
     _record: Callable[[Tx, Result | Waiting | str], None]
 
@@ -34,11 +34,14 @@ class Context:
         return self.rt.workspace
 
     async def supplied(self, url: str) -> bool:
-        """Whether the person or a result gave this URL verbatim, so that it carries nothing out."""
+        """Tell whether the person or a tool result gave this URL verbatim.
+
+        The model did not compose such a URL, so fetching it cannot leak data.
+        """
         return await self.rt.store.run(untrusted.is_supplied, self.run.conversation_id, url)
 
     async def quoted(self, text: str) -> bool:
-        """Whether the person wrote these words to this run themselves."""
+        """Tell whether the person wrote these words to this run themselves."""
         said = await self.rt.store.run(transcript.own_words, self.run)
         words = " ".join(text.casefold().split()).rstrip(".")
         return any(words in " ".join(message.casefold().split()) for message in said)
@@ -46,8 +49,10 @@ class Context:
     async def commit(
         self, change: Callable[[Tx], Result | Waiting | str]
     ) -> Result | Waiting | str:
-        """Make a change in the database and record the call's outcome in the same transaction,
-        so that no crash leaves it uncertain. A tool ends with `return await ctx.commit(...)`."""
+        """Change the database and record the call's outcome in one transaction.
+
+        No crash can then leave the call uncertain. A tool ends with `return await ctx.commit(...)`.
+        """
 
         def both(tx: Tx) -> Result | Waiting | str:
             outcome = change(tx)

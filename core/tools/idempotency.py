@@ -1,21 +1,22 @@
-"""The one rule for outward changes: nothing is done twice.
+"""Idempotency for tools that make outward changes, so that nothing is done twice.
 
-    class Post(once.Keyed):
+    class Post(idempotency.Keyed):
         text: str
 
-    async def find_post(args: Post, ctx: Context, attempt: once.Attempt) -> Result | None:
+    async def find_post(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
         ...  # Look for `attempt.token` at the provider. Give the receipt if it is there.
 
     @idempotency.tool(POSTING, assess=..., preview=..., check=find_post)
-    async def post(args: Post, ctx: Context, attempt: once.Attempt) -> Result:
+    async def post(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Result:
         '''The description.'''
         ...  # Send, with `attempt.token` as the id or in the metadata. Give the receipt.
 
 The function raises ToolError("uncertain", ...) if the change may have arrived. Any other ToolError
 says that nothing happened, and frees the key.
 
-Without a key from the model, the key is the arguments within one request: one run, since the
-person last wrote to it. So a blind repeat is a replay, but asking again and tomorrow's run are not.
+If the model gives no key, one is made from the arguments and the request. A request is one run,
+since the person last wrote to it. So a model that repeats a call gets the first receipt back, while
+a person who asks again, or tomorrow's run of an automation, makes a new change.
 """
 
 import logging
@@ -56,11 +57,13 @@ class Keyed(Input):
 
 
 class Attempt(Record):
+    """The stored record of one outward change."""
+
     id: int
     key: str
-    payload: str
+    payload: str  # A digest of the asker, the tool and the arguments.
     token: str  # 32 hex digits, the same for every try of one change.
-    receipt: Result | None
+    receipt: Result | None  # None while the outcome is unknown.
     started_at: float  # Of the first try.
 
 
@@ -75,7 +78,11 @@ def tool(
     check: Callable[[Any, Context, Attempt], Awaitable[Result | None]] | None = None,
     timeout: float = tools.DEFAULT_TIMEOUT,
 ) -> Callable[[Callable[[A, Context, Attempt], Awaitable[Result]]], Tool]:
-    """Like `core.tools.tool.tool`. `check` may be called before any card, when there is no pin."""
+    """Make a tool as `core.tools.tool.tool` does, but one whose change is never made twice.
+
+    `check` looks for an earlier attempt at the provider. It may be called before any card is shown,
+    when `ctx.pin` is still empty.
+    """
 
     def build(send: Callable[[A, Context, Attempt], Awaitable[Result]]) -> Tool:
         change = _Change(send.__name__, send, preview, check)
@@ -86,7 +93,7 @@ def tool(
 
 
 def is_known(tx: Tx, token: str) -> bool:
-    """Whether something that carries this token came from here."""
+    """Tell whether a token belongs to one of Sayso's own attempts."""
     return bool(token and tx.one(attempts.select().where(attempts.c.token == token)))
 
 
@@ -126,14 +133,15 @@ class _Change(Generic[A]):
                 if is_new:
                     await ctx.rt.store.run(lambda tx: tx.delete(attempts, attempt.id))
                 raise
-            if not (found := await self._look(args, ctx, attempt)):
+            if not (found := await self._find_receipt(args, ctx, attempt)):
                 return outcomes.uncertain(error.message)
             receipt = found
         await ctx.commit(lambda tx: self._settle(tx, args, ctx, attempt, receipt))
         return receipt
 
     async def _replay(self, args: A, ctx: Context, attempt: Attempt) -> Result | None:
-        if not (receipt := attempt.receipt or await self._look(args, ctx, attempt)):
+        """Return the receipt of an earlier attempt, if it is known to have worked."""
+        if not (receipt := attempt.receipt or await self._find_receipt(args, ctx, attempt)):
             return None
         if not attempt.receipt:
             await ctx.rt.store.run(self._settle, args, ctx, attempt, receipt)
@@ -143,7 +151,7 @@ class _Change(Generic[A]):
             summary=f"Already done: {receipt.summary or receipt.content}",
         )
 
-    async def _look(self, args: A, ctx: Context, attempt: Attempt) -> Result | None:
+    async def _find_receipt(self, args: A, ctx: Context, attempt: Attempt) -> Result | None:
         try:
             return await self.check(args, ctx, attempt) if self.check else None
         except (ToolError, UserError) as error:
@@ -151,7 +159,7 @@ class _Change(Generic[A]):
             return None
 
     def _digests(self, tx: Tx, args: A, ctx: Context) -> tuple[str, str]:
-        """The key and the payload."""
+        """Compute the digests of a call's idempotency key and of its payload."""
         whose = f"{ctx.run.spec.person} {self.name}"
         plain = args.model_dump(mode="json", exclude={"idempotency_key"}, exclude_defaults=True)
         payload = calls.fingerprint(whose, plain)
@@ -163,7 +171,7 @@ class _Change(Generic[A]):
         return calls.fingerprint(payload, {"request": request}), payload
 
     def _earlier(self, tx: Tx, args: A, ctx: Context) -> Attempt | None:
-        """The attempt with this key, or else one of the same change whose outcome is unknown."""
+        """Find the attempt with this key, or one of the same change with an unknown outcome."""
         key, payload = self._digests(tx, args, ctx)
         row = tx.one(attempts.select().where(attempts.c.key == key))
         if row and row.payload != payload:
@@ -187,7 +195,7 @@ class _Change(Generic[A]):
         return Attempt.model_validate(tx.get(attempts, new)), True
 
     def _settle(self, tx: Tx, args: A, ctx: Context, attempt: Attempt, receipt: Result) -> Result:
-        """The receipt answers to the key of the first try, and to that of this one."""
+        """Store the receipt under the key of the first try, and under the key of this one."""
         tx.update(attempts, attempt.id, receipt=receipt)
         key, _ = self._digests(tx, args, ctx)
         if not tx.one(attempts.select().where(attempts.c.key == key)):

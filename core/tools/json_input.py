@@ -11,7 +11,10 @@ from core.text import one_line
 
 
 def input_for(schema: Json) -> type[BaseModel]:
-    """Raises UserError for a schema that is wrong. A `$ref` to an address is never fetched."""
+    """Make an input model from a schema, or raise UserError if the schema is wrong.
+
+    A `$ref` to a URL is never fetched.
+    """
     from jsonschema import Draft202012Validator, SchemaError, validators
 
     kind = validators.validator_for(schema, Draft202012Validator)
@@ -25,7 +28,7 @@ def input_for(schema: Json) -> type[BaseModel]:
 
 
 def model_of(schema: Json, strict: bool = False) -> type[BaseModel]:
-    """`input_for` without checking the schema, so it imports nothing until the first call."""
+    """Make an input model without checking the schema, so jsonschema loads only at a call."""
 
     class Arguments(RootModel[Json]):
         model_config = ConfigDict(defer_build=True)
@@ -41,7 +44,7 @@ def model_of(schema: Json, strict: bool = False) -> type[BaseModel]:
 
 
 def problems_with(schema: Json, value: Json, strict: bool = False) -> str:
-    """How a value breaks a schema. Unless `strict`, a broken schema is left to its author."""
+    """Describe how a value breaks a schema. A broken schema is reported only if `strict`."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 

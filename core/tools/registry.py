@@ -29,7 +29,7 @@ class Registry:
         self.groups = self.groups | {group: about or self.groups.get(group, "")}
 
     def refill(self, group: str, about: str, tools: Iterable[Tool]) -> None:
-        """Swap a group's tools in one step, keeping the order. Other groups keep their names."""
+        """Replace a group's tools in one step, in order. A name in another group is skipped."""
         new = {
             tool.name: replace(tool, group=group)
             for tool in tools
@@ -47,22 +47,23 @@ class Registry:
         self.groups = {group: about for group, about in self.groups.items() if group in used}
 
     def need(self, service: str, check: Callable[[], str | None]) -> None:
-        """Define a service. `check` says what is missing and how to get it, or gives None.
+        """Define a service that tools can need. `check` says what is missing, or returns None.
 
-        It runs on every turn, so it caches whatever is slow.
+        Its text includes the fix. It runs on every turn, so it must cache whatever is slow.
         """
         self._needs[service] = check
 
     def lacks(self, service: str) -> str | None:
+        """Say what a service is missing, or return None if it is ready."""
         check = self._needs.get(service)
         return check() if check else f"{service} is not set up."
 
     def missing(self, tool: Tool) -> str | None:
-        """Why a tool cannot work here, if it cannot."""
+        """Say why a tool cannot work here, or return None if it can."""
         return next(filter(None, map(self.lacks, tool.policy.needs)), None)
 
     def working(self) -> list[Tool]:
-        """The tools that lack nothing. Each service is checked at most once."""
+        """List the tools that lack nothing. Each service is checked at most once."""
         lacks = cache(self.lacks)
         return [tool for tool in self.by_name.values() if not any(map(lacks, tool.policy.needs))]
 

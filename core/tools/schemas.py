@@ -10,7 +10,10 @@ MAX_INLINE_DEPTH = 6
 
 
 def schema_of(model: type[BaseModel]) -> Json:
-    """Without titles, references, nulls and text lengths: the call path enforces those."""
+    """Make a model's JSON Schema, without titles, references, nulls and text lengths.
+
+    Each call's arguments are still validated against the whole model.
+    """
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
     schema.pop("description", None)

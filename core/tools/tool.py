@@ -30,8 +30,11 @@ A = TypeVar("A", bound=BaseModel)
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """`assess` and `preview` change nothing. Any of the three may raise ToolError or UserError,
-    and from the first two that refuses the call before any card."""
+    """A function that the model can call, with its input model and its policy.
+
+    `assess` and `preview` change nothing. They and `run` may raise ToolError or UserError. From the
+    first two, that refuses the call before any card is shown.
+    """
 
     name: str
     description: str
@@ -58,7 +61,7 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        """What the model is told. Any call may have an `intent`; tools that ask advertise it."""
+        """Describe the tool to the model. Any call may have an `intent`; tools that ask list it."""
         schema = self.parameters
         if self.policy.asks and not self.has_own_intent:
             properties = schema.get("properties", {}) | {INTENT: {"type": "string"}}
@@ -66,7 +69,7 @@ class Tool:
         return ToolSpec(self.name, self.description, schema)
 
     def canonical(self, args: Json) -> Json:
-        """Valid arguments in the one form by which calls and rules are compared."""
+        """Validate arguments, and return the one form in which calls and rules are compared."""
         return self.input.model_validate(args).model_dump(mode="json", exclude_defaults=True)
 
 

@@ -18,7 +18,7 @@ TEXTS = ("plain_text", "mrkdwn")
 SPANS = ("text", "link", "emoji")
 PARAGRAPHS = ("rich_text_section", "rich_text_list", "rich_text_quote", "rich_text_preformatted")
 BLOCKS = ("header", "section", "context", "divider", "markdown", "rich_text", "table")
-# For each type, the fields that hold others, and which.
+# For each type of element, the fields that hold child elements, and the types allowed there.
 INSIDE: dict[str, dict[str, tuple[str, ...]]] = {
     "header": {"text": ("plain_text",)},
     "section": {"text": TEXTS, "fields": TEXTS},
@@ -48,7 +48,7 @@ def from_markdown(text: str) -> list[Json]:
 
 
 def from_model(given: list[Json]) -> list[Json]:
-    """Rebuilt from the known fields alone, so nothing goes out that the card does not show."""
+    """Rebuild a model's blocks from known fields, so that only what the card shows goes out."""
     blocks: list[Json] = []
     for number, block in enumerate(given):
         clean = _clean(block, BLOCKS, f"blocks[{number}]")
@@ -58,7 +58,7 @@ def from_model(given: list[Json]) -> list[Json]:
 
 
 def shown(blocks: list[Json]) -> str:
-    """All the words, with the address of every link."""
+    """Extract all the words of blocks, with the address of every link."""
     return reading.content({"bot_id": "ours", "blocks": blocks})
 
 
@@ -110,6 +110,7 @@ def _layout(value: Any) -> Any:
 
 
 def _checked(blocks: list[Json]) -> list[Json]:
+    """Refuse a post that is empty, is too long or could pass for an approval card."""
     text = shown(blocks)
     if not text.strip():
         raise UserError("The post has no text.")

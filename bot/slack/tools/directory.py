@@ -76,7 +76,10 @@ async def _find(
     token: Setting[str],
     **params: Any,
 ) -> tuple[list[str], str]:
-    """Slack cannot filter these lists. A cursor is Slack's own, after the entries to skip there."""
+    """Scan a list for entries that match the query, since Slack cannot filter these lists.
+
+    A cursor is `skip:cursor`: how many entries of a page to skip, and Slack's cursor for that page.
+    """
     skip, _, cursor = args.cursor.partition(":")
     start, wanted = int(skip) if skip.isdecimal() else 0, args.query.lstrip("#@").casefold()
     entries: list[str] = []

@@ -21,8 +21,8 @@ from core.tools.tool import tool
 from core.types.input import Input
 from core.types.results import Result, ToolError
 
-IN_A_LIST = 1500
-IN_A_THREAD = 40_000  # The most that Slack keeps of a message.
+MAX_TEXT_IN_LIST = 1500
+MAX_TEXT_IN_THREAD = 40_000  # The most that Slack keeps of a message.
 MAX_SHARES = 20
 
 
@@ -60,7 +60,7 @@ async def slack_search(args: Search, ctx: Context) -> Result:
     slack = workspace(ctx)
     asked = {"query": args.query, "sort": args.sort, "count": args.limit, "page": args.page}
     found = (await slack.call("search.messages", USER_TOKEN, **asked))["messages"]
-    entries = await slack.lines(found["matches"], ctx.zone, IN_A_LIST)
+    entries = await slack.lines(found["matches"], ctx.zone, MAX_TEXT_IN_LIST)
     if args.page < found.get("paging", {}).get("pages", 0):
         entries.append(f"There is more: call again with page {args.page + 1}.")
     heading = f"{count(found['total'], 'Slack message')} found"
@@ -89,10 +89,10 @@ async def slack_dm(args: Direct, ctx: Context) -> Result:
 @tool(READING)
 async def slack_thread(args: Thread, ctx: Context) -> Result:
     """A Slack message in full, with its whole thread, oldest first."""
-    slack, (place, ts) = workspace(ctx), refs.split(args.ref)
+    slack, (chat, ts) = workspace(ctx), refs.split(args.ref)
     if not ts:
         raise UserError(f"{args.ref!r} names no message. Write it like C0123:1700000000.000100.")
-    channel = await slack.readable(place)
+    channel = await slack.readable(chat)
     root = (await slack.root(channel["id"], ts, slack.reader))["ts"]
     asked = {"channel": channel["id"], "ts": root, "limit": args.limit}
     found, cursor = await slack.page(
@@ -100,7 +100,7 @@ async def slack_thread(args: Thread, ctx: Context) -> Result:
     )
     # Slack starts every page with the thread's first message.
     found = [message for message in found if not args.cursor or message["ts"] != root]
-    entries = await slack.lines(found, ctx.zone, IN_A_THREAD, channel["id"])
+    entries = await slack.lines(found, ctx.zone, MAX_TEXT_IN_THREAD, channel["id"])
     heading = f"A thread in {await slack.title(channel)}"
     return Result(content=listing(heading, entries, cursor), summary=heading)
 
@@ -115,7 +115,7 @@ async def slack_file(args: File, ctx: Context) -> Result:
         )
     file = (await slack.call("files.info", slack.reader, file=named[0]))["file"]
     if slack.reader != USER_TOKEN and not await _is_in_a_channel(file, ctx):
-        raise slack.not_ours("That file was not shared in a channel")
+        raise slack.private_chat_error("That file was not shared in a channel")
     if file.get("size", 0) > documents.MAX_BYTES:
         raise ToolError("too_large", f"The file is larger than {documents.MAX_BYTES >> 20} MB.")
     with tempfile.NamedTemporaryFile() as copy:
@@ -140,13 +140,13 @@ async def _history(channel: Json, args: Period, ctx: Context) -> Result:
         channel=channel["id"],
         **asked,
     )
-    entries = await slack.lines(found, ctx.zone, IN_A_LIST, channel["id"])
+    entries = await slack.lines(found, ctx.zone, MAX_TEXT_IN_LIST, channel["id"])
     heading = f"{count(len(found), 'message')} in {await slack.title(channel)}"
     return Result(content=listing(heading, entries, cursor), summary=heading)
 
 
 async def _is_in_a_channel(file: Json, ctx: Context) -> bool:
-    """`groups` holds both private channels and group DMs."""
+    """Tell whether a file was shared in a channel. `groups` has private channels and group DMs."""
     if file.get("channels"):
         return True
     slack = workspace(ctx)

@@ -51,7 +51,10 @@ class Blocks(Post):
 
 
 async def assess(args: Post, ctx: Context) -> Assessment:
-    """The first target is the chat. Each mention is one more, so no rule for a chat covers it."""
+    """Assess a post. Its first target is the chat, and each mention is one more.
+
+    A rule that allows posting in a chat therefore does not allow notifying people there.
+    """
     args.drawn()
     chat = f"slack:{await _recipient(refs.split(args.channel)[0], ctx)}"
     mentioned = dict.fromkeys([await _mentioned(name, ctx) for name in args.mentions])
@@ -92,6 +95,7 @@ async def preview(args: Post, ctx: Context) -> Preview:
 
 
 async def find(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
+    """Look for an attempt's post by the token in its metadata, and return its receipt."""
     slack, channel = workspace(ctx), await _channel(ctx)
     asked: Json = {"channel": channel, "oldest": f"{attempt.started_at - CLOCK_SLACK:.6f}"}
     asked["include_all_metadata"] = True
@@ -142,7 +146,7 @@ async def _send(args: Post, ctx: Context, attempt: idempotency.Attempt) -> Resul
 
 
 async def _recipient(name: str, ctx: Context) -> str:
-    """A channel's id, or for a direct chat the person's."""
+    """Resolve a name to a channel's id or, for a direct chat, to the person's id."""
     slack = workspace(ctx)
     if name.startswith("@") or refs.USER.fullmatch(name):
         return str((await slack.user(name))["id"])
@@ -178,7 +182,7 @@ async def _channel(ctx: Context) -> str:
 
 
 async def _root(args: Post, ctx: Context) -> Json:
-    """The start of the thread that the post goes in, if it is a reply."""
+    """Fetch the first message of the thread that the post goes in, if it is a reply."""
     ts = refs.split(args.channel)[1]
     return await workspace(ctx).root(await _channel(ctx), ts, BOT_TOKEN) if ts else {}
 

@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"<[@#]?([^<>|]+)(?:\|[^<>]*)?>")
 
 
 def split(text: str) -> tuple[str, str]:
-    """A place, and the timestamp of a message there if one is named."""
+    """Split a ref or a link into a chat or a person, and a message's timestamp if it has one."""
     text = text.strip().removeprefix("slack:")
     if marked := _MARKUP.fullmatch(text):
         text = marked[1]

@@ -37,9 +37,9 @@ class Workspace:
         self.reader = USER_TOKEN if rt.settings[USER_TOKEN] else BOT_TOKEN
 
     async def call(self, method: str, token: Token, **params: Any) -> Json:
-        """Waits out short rate limits. Slack has not acted on a call that it limited."""
+        """Call a method, and wait out short rate limits. Slack has not acted on a limited call."""
         waited = 0.0
-        with _explained(token, sends=method == "chat.postMessage"):
+        with _as_tool_errors(token, sends=method == "chat.postMessage"):
             while True:
                 try:
                     return await self.api.call(method, token, **params)
@@ -69,7 +69,7 @@ class Workspace:
         raise ToolError("too_many", message, "Give the id in place of the name.")
 
     async def channel(self, name: str, token: Token) -> Json:
-        """By id or name. It may be a direct chat."""
+        """Find a channel by its id or name. It may be a direct chat."""
         if refs.CHANNEL.fullmatch(name):
             return dict((await self.call("conversations.info", token, channel=name))["channel"])
         wanted, seen = name.removeprefix("#").casefold(), []
@@ -84,14 +84,17 @@ class Workspace:
     async def readable(self, name: str) -> Json:
         channel = await self.channel(name, self.reader)
         if not self.may_read(channel):
-            raise self.not_ours("That is a direct chat")
+            raise self.private_chat_error("That is a direct chat")
         return channel
 
     def may_read(self, channel: Json) -> bool:
-        """The bot's token reaches everyone's chat with Sayso. A user's reaches only their own."""
+        """Tell whether the tools may read a chat. A direct chat needs the user token.
+
+        The bot's token reaches everyone's chat with Sayso, while a user's reaches only their own.
+        """
         return self.reader == USER_TOKEN or not is_direct(channel)
 
-    def not_ours(self, what: str) -> ToolError:
+    def private_chat_error(self, what: str) -> ToolError:
         return ToolError(
             "private_chat",
             f"{what}, and what people write to Sayso directly is theirs. Reading one's own direct "
@@ -99,7 +102,7 @@ class Workspace:
         )
 
     async def user(self, name: str) -> Json:
-        """By id, or by a whole name that only one person has."""
+        """Find a person by id, or by a whole name that nobody else has."""
         name = refs.split(name)[0].removeprefix("@")
         if refs.USER.fullmatch(name):
             return dict((await self.call("users.info", BOT_TOKEN, user=name))["user"])
@@ -117,7 +120,7 @@ class Workspace:
         raise ToolError("not_found", f"Nobody is called {name}.{hint}", "slack_users lists people.")
 
     async def root(self, channel: str, ts: str, token: Token) -> Json:
-        """The first message of the thread that this message starts or is in."""
+        """Fetch the first message of the thread that this message starts or is in."""
 
         async def message(ts: str) -> Json:
             page = await self.call("conversations.replies", token, channel=channel, ts=ts, limit=1)
@@ -138,7 +141,7 @@ class Workspace:
     async def lines(
         self, messages: list[Json], zone: ZoneInfo, longest: int, channel: str = ""
     ) -> list[str]:
-        """An entry for each message. Without `channel`, each names its own."""
+        """Format each message as an entry. Without `channel`, each entry names its own."""
         texts = [clip(reading.content(message), longest) for message in messages]
         ids = [message["user"] for message in messages if message.get("user")]
         ids = list(dict.fromkeys(ids + MENTIONED.findall("\n".join(texts))))[:MAX_NAMES]
@@ -156,7 +159,7 @@ class Workspace:
         return entries
 
     async def download(self, file: Json, target: Path) -> None:
-        with _explained(self.reader):
+        with _as_tool_errors(self.reader):
             await files.fetch(self.api, file, target, self.reader)
 
 
@@ -184,7 +187,7 @@ def _extras(message: Json) -> Iterator[str]:
 
 
 @contextmanager
-def _explained(token: Token, sends: bool = False) -> Iterator[None]:
+def _as_tool_errors(token: Token, sends: bool = False) -> Iterator[None]:
     try:
         yield
     except RateLimited as error:

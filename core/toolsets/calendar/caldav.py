@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
     from core.toolsets.calendar.ical import Files
 
-_SPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
-_XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _SPACES.items())
+_NAMESPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
+_XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _NAMESPACES.items())
 _CALENDARS = f"""<d:propfind {_XMLNS}><d:prop><d:resourcetype/><d:displayname/>
 <d:current-user-privilege-set/><c:supported-calendar-component-set/></d:prop></d:propfind>"""
 _EVENTS = f"""<c:calendar-query {_XMLNS}><d:prop><c:calendar-data/></d:prop><c:filter>
@@ -53,7 +53,7 @@ class CaldavCalendars:
     async def calendars(self) -> list[Calendar]:
         if not self._urls:
             site = urlsplit(self.account.url)
-            for path, entry in await self._ask("PROPFIND", self.account.url, _CALENDARS):
+            for path, entry in await self._query("PROPFIND", self.account.url, _CALENDARS):
                 if calendar := _calendar(path, entry):
                     # Whatever host the answer names, the password goes only to the account's.
                     self._urls[calendar] = f"{site.scheme}://{site.netloc}/{path.strip('/')}/"
@@ -67,8 +67,8 @@ class CaldavCalendars:
         query = _EVENTS.format(stamp(start), stamp(end))
         texts = {
             Ref(self.account.name, calendar, _name(path)): text
-            for path, entry in await self._ask("REPORT", await self._url(calendar), query)
-            if (text := entry.findtext(".//c:calendar-data", "", _SPACES))
+            for path, entry in await self._query("REPORT", await self._url(calendar), query)
+            if (text := entry.findtext(".//c:calendar-data", "", _NAMESPACES))
         }
         return await asyncio.to_thread((await self._files()).between, texts, start, end, words)
 
@@ -90,17 +90,18 @@ class CaldavCalendars:
 
     async def update(self, old: Event, new: Event, notify: bool) -> None:
         content = await asyncio.to_thread((await self._files()).edited, old, new)
-        await self._put(old.ref, content, _unchanged(old))
+        await self._put(old.ref, content, _if_match(old))
 
     async def delete(self, old: Event, notify: bool) -> None:
         files = await self._files()
         if old.ref.occurrence and (rest := await asyncio.to_thread(files.without, old)):
-            await self._put(old.ref, rest, _unchanged(old))
+            await self._put(old.ref, rest, _if_match(old))
         else:
             url = await self._url(old.ref.calendar, old.ref.event)
-            await self._request("DELETE", url, headers=_unchanged(old))
+            await self._request("DELETE", url, headers=_if_match(old))
 
     async def _files(self) -> Files:
+        """Load the iCalendar code on first use, in a thread, since importing it blocks."""
         module = await asyncio.to_thread(importlib.import_module, "core.toolsets.calendar.ical")
         files: Files = module.Files((self.account.address or self.account.user).lower(), self._zone)
         return files
@@ -116,7 +117,10 @@ class CaldavCalendars:
         url = await self._url(ref.calendar, ref.event)
         await self._request("PUT", url, content=content, headers=headers)
 
-    async def _ask(self, method: str, url: str, body: str) -> list[tuple[str, ElementTree.Element]]:
+    async def _query(
+        self, method: str, url: str, body: str
+    ) -> list[tuple[str, ElementTree.Element]]:
+        """Send a WebDAV query, and return the path and the XML of each entry in its answer."""
         headers = {"Depth": "1", "Content-Type": "application/xml; charset=utf-8"}
         try:
             answer = await self._request(method, url, content=body, headers=headers)
@@ -127,8 +131,8 @@ class CaldavCalendars:
             advice = f"If they have moved, an owner can run `{self.account.mend}`."
             raise ToolError("rejected", f"There are no calendars at {url}.", advice) from None
         return [
-            (urlsplit(entry.findtext("d:href", "", _SPACES).strip()).path, entry)
-            for entry in tree.findall("d:response", _SPACES)
+            (urlsplit(entry.findtext("d:href", "", _NAMESPACES).strip()).path, entry)
+            for entry in tree.findall("d:response", _NAMESPACES)
         ]
 
     async def _request(self, method: str, url: str, **options: Any) -> httpx.Response:
@@ -149,7 +153,7 @@ class CaldavCalendars:
         raise gone() if error.code == "not_found" else error
 
 
-def _unchanged(old: Event) -> dict[str, str]:
+def _if_match(old: Event) -> dict[str, str]:
     return {"If-Match": old.etag.removeprefix("W/") or "*"}
 
 
@@ -158,10 +162,10 @@ def _name(path: str) -> str:
 
 
 def _calendar(path: str, entry: ElementTree.Element) -> Calendar | None:
-    holds = {kind.get("name") for kind in entry.findall(".//c:comp", _SPACES)} or {"VEVENT"}
-    if entry.find(".//d:resourcetype/c:calendar", _SPACES) is None or "VEVENT" not in holds:
+    holds = {kind.get("name") for kind in entry.findall(".//c:comp", _NAMESPACES)} or {"VEVENT"}
+    if entry.find(".//d:resourcetype/c:calendar", _NAMESPACES) is None or "VEVENT" not in holds:
         return None
-    rights = {right.tag for right in entry.findall(".//d:privilege/*", _SPACES)}
+    rights = {right.tag for right in entry.findall(".//d:privilege/*", _NAMESPACES)}
     writable = not rights or bool(rights & _WRITING)
-    name = entry.findtext(".//d:displayname", "", _SPACES) or _name(path)
+    name = entry.findtext(".//d:displayname", "", _NAMESPACES) or _name(path)
     return Calendar(_name(path), name, own=writable, writable=writable)

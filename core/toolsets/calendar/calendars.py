@@ -18,7 +18,10 @@ AT_ONCE = 5
 
 
 class Diary:
-    """For one call. `names` has the calendars that were seen, by account and id."""
+    """The calendars of all connected accounts, for the length of one call.
+
+    `names` has the names of the calendars that were seen, by account and id.
+    """
 
     def __init__(self, rt: Runtime, zone: ZoneInfo) -> None:
         self.zone = zone
@@ -30,7 +33,7 @@ class Diary:
         return self._provider(self._accounts.pick("calendar", account, to_change=to_change))
 
     async def calendar(self, provider: Provider, name: str) -> Calendar:
-        """The one to change: by its name or id, or else the account's default."""
+        """Find the calendar to change, by its name or id. No name means the account's default."""
         known = await provider.calendars()
         found = [calendar for calendar in known if calendar.id == name]
         found = found or ([c for c in known if is_named(c, name)] if name else known[:1])
@@ -50,15 +53,18 @@ class Diary:
         account: str = "",
         words: str = "",
     ) -> Found:
-        """In order. An account that fails is a gap, unless there is no other."""
+        """List the events of the `wanted` calendars in a period, in order.
+
+        An account that fails is noted in `gaps`. If it is the only account, its error is raised.
+        """
         accounts = self._accounts.offering("calendar")
         if account or not accounts:
             accounts = [self._accounts.pick("calendar", account)]
-        found, turn = Found(), asyncio.Semaphore(AT_ONCE)
+        found, slots = Found(), asyncio.Semaphore(AT_ONCE)
 
         async def read(provider: Provider, calendar: Calendar) -> None:
             try:
-                async with turn:
+                async with slots:
                     # Servers place all-day events by a zone of their own, so ask for more.
                     one = await provider.between(calendar.id, start - ONE_DAY, end + ONE_DAY, words)
             except ToolError as error:

@@ -18,7 +18,7 @@ MAX_CLASHES = 5
 
 async def creating(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify), *await _clashes(plan)]
-    return _card(plan, "Create", lines, describe.whole(plan.new, plan.diary.zone))
+    return _card(plan, "Create", lines, describe.whole(plan.new, plan.calendars.zone))
 
 
 async def editing(plan: Plan, notify: bool) -> Preview:
@@ -26,17 +26,18 @@ async def editing(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify)]
     lines += await _clashes(plan) if not old.same_time(new) or old.rule != new.rule else []
     lines += ["Someone else organises it, so this may change only your copy."] * bool(old.organizer)
-    body = describe.difference(old, new, plan.diary.zone)
+    body = describe.difference(old, new, plan.calendars.zone)
     return _card(plan, "Change", lines, body).but(language="diff")
 
 
 async def deleting(plan: Plan, notify: bool) -> Preview:
     lines = [await notified(plan, notify, only=plan.old.organizer)]
     lines += ["Someone else organises it, so this only declines it."] * bool(plan.old.organizer)
-    return _card(plan, "Delete", lines, describe.whole(plan.old, plan.diary.zone, limit=300))
+    return _card(plan, "Delete", lines, describe.whole(plan.old, plan.calendars.zone, limit=300))
 
 
 async def notified(plan: Plan, notify: bool, only: str = "") -> str:
+    """Say who will be notified. Refuse `notify=False` if the server always notifies guests."""
     if not (people := [only] if only else plan.people):
         return "Notifies: nobody"
     invitations = await plan.provider.invitations()
@@ -67,13 +68,13 @@ def _card(plan: Plan, verb: str, lines: list[str], event: str) -> Preview:
 
 
 async def _clashes(plan: Plan) -> list[str]:
-    new, zone = plan.new, plan.diary.zone
-    times = [(moment(one.start, zone), moment(one.end, zone)) for one in await _coming(plan)]
+    new, zone = plan.new, plan.calendars.zone
+    times = [(moment(one.start, zone), moment(one.end, zone)) for one in await _occurrences(plan)]
     if not times:
         return []
     end = min(times[-1][1], times[0][0] + timedelta(weeks=SERIES_WEEKS))
     try:
-        found = await plan.diary.between(times[0][0], end, is_own)
+        found = await plan.calendars.between(times[0][0], end, is_own)
     except ToolError as error:
         return [f"⚠️ Clashes could not be checked. {error.message}"]
     clashes = [
@@ -89,9 +90,9 @@ async def _clashes(plan: Plan) -> list[str]:
     return past + (clashes or ["Clashes: none" + f" in {SERIES_WEEKS} weeks" * bool(new.rule)])
 
 
-async def _coming(plan: Plan) -> list[Event]:
-    """The event, or the next weeks of a series."""
-    new, zone = plan.new, plan.diary.zone
+async def _occurrences(plan: Plan) -> list[Event]:
+    """List what to check for clashes: the event, or the next weeks of a series."""
+    new, zone = plan.new, plan.calendars.zone
     if not new.rule:
         return [new]
     first = max(datetime.now(zone), moment(new.start, zone))

@@ -17,16 +17,19 @@ SOURCE = "a calendar event"
 
 
 def _assessment(plan: Plan) -> Assessment:
-    places = [f"calendar {plan.new.ref.account}:{plan.calendar.id}", *plan.people]
+    recipients = [f"calendar {plan.new.ref.account}:{plan.calendar.id}", *plan.people]
     return Assessment(
         policy=CHANGE,
         reason="other people will see it" if plan.people else "it changes your calendar",
-        targets=tuple(Target(kind="recipient", value=place) for place in places),
+        targets=tuple(Target(kind="recipient", value=each) for each in recipients),
     )
 
 
 def _require_as_approved(plan: Plan, ctx: Context) -> None:
-    """A card pins the event's version. A grant pins only whom the change reaches."""
+    """Raise `conflict` if the event has changed since the call was allowed.
+
+    A card fixes the event's version. A grant fixes only whom the change reaches.
+    """
     granted = set(ctx.assessment.targets)
     wider = granted and not granted.issuperset(_assessment(plan).targets)
     if wider or ctx.pin.get("etag", plan.old.etag) != plan.old.etag:
@@ -78,10 +81,10 @@ async def _assess_edit(args: Edit, ctx: Context) -> Assessment:
     except ToolError as error:
         if error.code not in ("no_change", "not_a_guest", "not_found"):
             raise
-        # That is also how a repeat looks. The preview replays its receipt, or else refuses.
+        # A repeated call fails in these ways too. The preview replays its receipt, or refuses.
         return Assessment(policy=CHANGE, grantable="never")
-    sweeping = plan.old.repeats and not plan.old.ref.occurrence
-    return _assessment(plan).but(grantable="never" if sweeping else "targets")
+    whole_series = plan.old.repeats and not plan.old.ref.occurrence
+    return _assessment(plan).but(grantable="never" if whole_series else "targets")
 
 
 async def _show_edit(args: Edit, ctx: Context) -> Preview:

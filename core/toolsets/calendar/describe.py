@@ -17,7 +17,7 @@ def name(event: Event) -> str:
 
 
 def span(event: Event, zone: tzinfo) -> str:
-    """Such as `Wed 6 Jan 2027 09:00-10:00 CET`."""
+    """Say when an event is, as in `Wed 6 Jan 2027 09:00-10:00 CET`."""
     if event.all_day:
         last = event.end - ONE_DAY
         more = f" to {_day(last)}" if last > event.start else ""
@@ -28,7 +28,10 @@ def span(event: Event, zone: tzinfo) -> str:
 
 
 def fields(event: Event, zone: tzinfo) -> dict[str, str]:
-    """By label. Only the notes have several lines, and those cannot pass for another field."""
+    """Return an event's fields as text, by label.
+
+    Only the notes have several lines. Those are indented, so they cannot pass for another field.
+    """
     when, own = span(event, zone), event.start
     if isinstance(own, datetime) and own.utcoffset() != own.astimezone(zone).utcoffset():
         when += f" ({own:%H:%M} in {own.tzinfo})"
@@ -55,7 +58,7 @@ def whole(event: Event, zone: tzinfo, limit: int = 50_000) -> str:
 
 
 def brief(event: Event, zone: tzinfo, calendar: str) -> str:
-    """One line, and the ref that leads to the rest."""
+    """Describe an event in one line, followed by its ref."""
     guests = ", ".join(event.others[:4]) + (" and more" if event.others[4:] else "")
     parts = [
         span(event, zone),
@@ -85,7 +88,7 @@ def _day(when: date) -> str:
 
 
 def _rule(event: Event) -> str:
-    """The common rules in plain words, and any other as it is."""
+    """Put a common recurrence rule in plain words. Any other is returned as it is."""
     parts = dict(part.partition("=")[::2] for part in event.rule.split(";"))
     parts.pop("WKST", None)
     unit, every = _UNITS.get(parts.pop("FREQ", "")), parts.pop("INTERVAL", "1")

@@ -1,4 +1,4 @@
-"""From a call's arguments to an event as it is, and as it would be."""
+"""Working out from a call's arguments what an event is now, and what it would become."""
 
 import asyncio
 import re
@@ -32,7 +32,7 @@ def _address(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """iCalendar and the XML around it cannot hold control characters."""
+    """Remove control characters, which iCalendar and the XML around it cannot hold."""
     return re.sub(r"[\x00-\x08\x0e-\x1f\x7f\ufffe\uffff]", "", "\n".join(text.splitlines()))
 
 
@@ -85,7 +85,9 @@ class Edit(Existing):
 
 @dataclass(frozen=True)
 class Plan:
-    diary: Diary
+    """A change to one event that has not been made yet."""
+
+    calendars: Diary
     provider: Provider
     calendar: Calendar
     old: Event  # For a new event, the same as `new`.
@@ -99,13 +101,13 @@ class Plan:
 
 
 async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
-    diary = Diary(ctx.rt, ctx.zone)
+    calendars = Diary(ctx.rt, ctx.zone)
     start, end = _times(args, None, ctx.zone)
     rule = times.parse_rule(args.repeat, start) if args.repeat else ""
     if rule:
         await asyncio.to_thread(times.require_first, rule, start)
-    provider = diary.provider(args.account, to_change=True)
-    calendar = await diary.calendar(provider, args.calendar)
+    provider = calendars.provider(args.account, to_change=True)
+    calendar = await calendars.calendar(provider, args.calendar)
     name = f"{token}.ics" if provider.account.kind == "caldav" else token
     new = Event(
         Ref(provider.account.name, calendar.id, name),
@@ -119,14 +121,14 @@ async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
         repeats=bool(rule),
         token=token,
     )
-    return Plan(diary, provider, calendar, new, new)
+    return Plan(calendars, provider, calendar, new, new)
 
 
 async def finding(args: Existing, ctx: Context) -> Plan:
-    """`old` is what the call acts on, and `new` the occurrence that it named."""
-    diary, ref = Diary(ctx.rt, ctx.zone), Ref.parse(args.ref)
-    provider = diary.provider(ref.account, to_change=True)
-    calendar = await diary.calendar(provider, ref.calendar)
+    """Look up a call's event. `old` is what the call acts on, `new` the occurrence it named."""
+    calendars, ref = Diary(ctx.rt, ctx.zone), Ref.parse(args.ref)
+    provider = calendars.provider(ref.account, to_change=True)
+    calendar = await calendars.calendar(provider, ref.calendar)
     if calendar.id != ref.calendar:
         raise gone()
     named = await provider.get(ref)
@@ -138,7 +140,7 @@ async def finding(args: Existing, ctx: Context) -> Plan:
         raise ToolError("repeats", "This ref names the whole series.", advice)
     whole = args.applies_to == "series" and named.ref.occurrence
     old = await provider.get(named.ref.series) if whole else named
-    return Plan(diary, provider, calendar, old, named)
+    return Plan(calendars, provider, calendar, old, named)
 
 
 async def editing(args: Edit, ctx: Context) -> Plan:
@@ -162,7 +164,10 @@ async def editing(args: Edit, ctx: Context) -> Plan:
 
 
 def _times(args: Create | Edit, old: Event | None, usual: ZoneInfo) -> tuple[date, date]:
-    """Times are read on the asker's clock, but an event keeps its zone unless one is named."""
+    """Work out an event's start and end.
+
+    Times are read in the asker's zone, but an event keeps its own zone unless one is named.
+    """
     zone = parse_zone(args.timezone) if args.timezone else usual
     start = old.start if old and not args.start else times.parse(args.start, zone)
     timed = isinstance(start, datetime)
@@ -187,7 +192,7 @@ def _times(args: Create | Edit, old: Event | None, usual: ZoneInfo) -> tuple[dat
 def _series_times(
     args: Edit, old: Event, named: Event, start: date, end: date
 ) -> tuple[date, date]:
-    """The series takes the time of day of its occurrence, and moves by as many days."""
+    """Move a series as its occurrence moves: by as many days, and to the same time of day."""
     if not (args.start or args.end or args.timezone):
         return old.start, old.end
     if args.start:

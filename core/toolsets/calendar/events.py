@@ -58,7 +58,7 @@ class Guest:
 
 @dataclass(frozen=True)
 class Event:
-    """An all-day event has bare dates, and its `end` is the day after its last."""
+    """An event or a series. An all-day one has bare dates, and ends on the day after its last."""
 
     ref: Ref
     title: str
@@ -97,7 +97,7 @@ class Event:
         return all(word in text.casefold() for word in words.casefold().split())
 
     def same_time(self, other: "Event") -> bool:
-        """The zone counts too, since a series follows its zone's summer time."""
+        """Compare times and zones. The zone counts because a series follows its summer time."""
         zones = {str(getattr(event.start, "tzinfo", None)) for event in (self, other)}
         return (self.start, self.end) == (other.start, other.end) and len(zones) == 1
 
@@ -109,18 +109,18 @@ class Found:
 
 
 class Provider(Protocol):
-    """One account. A change raises `conflict` if the event is no longer as `old` has it."""
+    """One account's calendars. A change raises `conflict` if the event no longer matches `old`."""
 
     @property
     def account(self) -> Account: ...
 
     async def calendars(self) -> list[Calendar]:
-        """The default one comes first."""
+        """List the account's calendars, the default one first."""
 
     async def invitations(self) -> Invitations: ...
 
     async def between(self, calendar: str, start: datetime, end: datetime, words: str) -> Found:
-        """Single events and occurrences."""
+        """List the single events and the occurrences of series in a period."""
 
     async def get(self, ref: Ref) -> Event: ...
 
@@ -132,7 +132,7 @@ class Provider(Protocol):
 
 
 def moment(when: date, zone: tzinfo) -> datetime:
-    """A bare date starts at midnight wherever the reader is."""
+    """Turn a date or a time into a time. A bare date starts at midnight in `zone`."""
     return when if isinstance(when, datetime) else datetime.combine(when, time(), zone)
 
 

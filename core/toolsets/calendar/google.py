@@ -153,7 +153,10 @@ def _guest(entry: Json) -> Guest:
 
 
 def _body(old: Event | None, new: Event) -> Json:
-    """Only what changes. A patch replaces whole lists, so those keep their other entries."""
+    """Build a request's body from the fields that change.
+
+    A patch replaces whole lists, so a list that changes is sent with its other entries.
+    """
     stored = old.stored if old else {}
     body: Json = {"extendedProperties": {"private": _private(stored) | {"sayso": new.token}}}
     for ours, theirs in _TEXTS.items():

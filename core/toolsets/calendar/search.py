@@ -35,21 +35,21 @@ class Search(Input):
 @tool(Policy(writes=False, asks=False, outward=False, outside=True, needs=("calendar",)))
 async def calendar(args: Search, ctx: Context) -> Result:
     """List or search events in every calendar, or read one by its ref."""
-    diary = Diary(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)
-    return await (_read(diary, Ref.parse(args.ref)) if args.ref else _list(diary, args))
+    calendars = Diary(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)
+    return await (_read(calendars, Ref.parse(args.ref)) if args.ref else _list(calendars, args))
 
 
-async def _read(diary: Diary, ref: Ref) -> Result:
-    provider = diary.provider(ref.account)
+async def _read(calendars: Diary, ref: Ref) -> Result:
+    provider = calendars.provider(ref.account)
     event = await provider.get(ref)
-    lines = [f"Ref: {event.ref}", describe.whole(event, diary.zone)]
+    lines = [f"Ref: {event.ref}", describe.whole(event, calendars.zone)]
     if event.ref.occurrence:
         lines.insert(1, f"One occurrence of the series {event.ref.series}")
-    summary = f"{describe.name(event)}, {describe.span(event, diary.zone)}"
+    summary = f"{describe.name(event)}, {describe.span(event, calendars.zone)}"
     return Result(content="\n".join(lines), summary=summary, refs=(str(event.ref),))
 
 
-async def _list(diary: Diary, args: Search) -> Result:
+async def _list(calendars: Diary, args: Search) -> Result:
     chosen: list[Calendar] = []
 
     def wanted(one: Calendar) -> bool:
@@ -57,9 +57,9 @@ async def _list(diary: Diary, args: Search) -> Result:
             chosen.append(one)
         return fits
 
-    start, end = _window(diary, args)
-    found = await diary.between(start, end, wanted, args.account, args.query)
-    known = ", ".join(f"{name} in {account}" for (account, _), name in diary.names.items())
+    start, end = _window(calendars, args)
+    found = await calendars.between(start, end, wanted, args.account, args.query)
+    known = ", ".join(f"{name} in {account}" for (account, _), name in calendars.names.items())
     if args.calendar and not chosen and not found.gaps:
         what = f"There is no calendar {clip(args.calendar, 80)!r}"
         raise ToolError("unknown_calendar", f"{what}. There is: {clip(known, 1500)}.")
@@ -68,18 +68,20 @@ async def _list(diary: Diary, args: Search) -> Result:
         raise ToolError("incomplete", cause, "Do not call this time free.")
     after = args.cursor + args.limit
     page, total = found.events[args.cursor : after], count(len(found.events), "event")
-    lines = [f"{total} from {start:%a %d %b %Y %H:%M} to {end:%a %d %b %Y %H:%M}, {diary.zone}."]
+    lines = [
+        f"{total} from {start:%a %d %b %Y %H:%M} to {end:%a %d %b %Y %H:%M}, {calendars.zone}."
+    ]
     for event in page:
-        name = diary.names[event.ref.account, event.ref.calendar] if len(chosen) > 1 else ""
-        lines.append(describe.brief(event, diary.zone, name))
+        name = calendars.names[event.ref.account, event.ref.calendar] if len(chosen) > 1 else ""
+        lines.append(describe.brief(event, calendars.zone, name))
     lines += [f"There are more: repeat with cursor {after}."] if found.events[after:] else []
     lines += [f"Incomplete. {gap}" for gap in found.gaps]
-    lines += [f"Calendars: {clip(known, 1500)}"] if len(diary.names) > 1 else []
+    lines += [f"Calendars: {clip(known, 1500)}"] if len(calendars.names) > 1 else []
     return Result(content="\n".join(lines), summary=total, refs=tuple(str(e.ref) for e in page))
 
 
-def _window(diary: Diary, args: Search) -> tuple[datetime, datetime]:
-    zone = diary.zone
+def _window(calendars: Diary, args: Search) -> tuple[datetime, datetime]:
+    zone = calendars.zone
     start = moment(times.parse(args.start, zone) if args.start else datetime.now(zone).date(), zone)
     usual = timedelta(days=USUAL_DAYS_WITH_QUERY if args.query else USUAL_DAYS)
     end = moment(times.parse_end(args.end, zone), zone) if args.end else start + usual

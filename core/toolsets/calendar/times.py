@@ -1,4 +1,4 @@
-"""Times and recurrence rules, as they are given."""
+"""Parsing and moving times and recurrence rules."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -24,7 +24,7 @@ _RULE_PARTS = {
 
 
 def parse(text: str, zone: tzinfo) -> date:
-    """A bare date, or a time. One without an offset is on the clocks of `zone`."""
+    """Parse a bare date or a time. A time without an offset is taken to be in `zone`."""
     text = text.strip().upper()
     try:
         given = datetime.fromisoformat(text)
@@ -43,13 +43,13 @@ def parse(text: str, zone: tzinfo) -> date:
 
 
 def parse_end(text: str, zone: tzinfo) -> date:
-    """People name the last day, and calendars store the one after it."""
+    """Parse an end. People name the last day, and calendars store the day after it."""
     end = parse(text, zone)
     return end if isinstance(end, datetime) else end + ONE_DAY
 
 
 def parse_rule(text: str, start: date) -> str:
-    """An RRULE whose UNTIL has the form that `start` calls for."""
+    """Check and normalise an RRULE. Its UNTIL becomes a date or a time, to match `start`."""
     parts = _parts("".join(text.upper().split()).removeprefix("RRULE:"))
     if "UNTIL" in parts:
         parts["UNTIL"] = re.sub("[:-]", "", parts["UNTIL"])
@@ -66,7 +66,7 @@ def parse_rule(text: str, start: date) -> str:
 
 
 def moved_rule(rule: str, old: date, new: date) -> str:
-    """The rule of a series that moves. Its end moves too, or the last occurrence would be lost."""
+    """Adjust the rule of a series that moves. UNTIL moves too, or the last occurrence is lost."""
     parts = _parts(rule)
     if "UNTIL" in parts:
         until = _until(parts["UNTIL"], old)
@@ -81,7 +81,7 @@ def moved_rule(rule: str, old: date, new: date) -> str:
 
 
 def moved(when: date, old: date, new: date) -> date:
-    """Where `when` goes if `old` goes to `new`, by the clock on the wall."""
+    """Shift `when` by the wall-clock difference between `old` and `new`."""
     if isinstance(when, datetime) and isinstance(old, datetime) and when.tzinfo:
         when = when.astimezone(old.tzinfo)
     wall = _wall(when) + (_wall(new) - _wall(old))
@@ -89,7 +89,7 @@ def moved(when: date, old: date, new: date) -> date:
 
 
 def starts(rule: str, start: date, until: datetime, limit: int = 20_000) -> list[date]:
-    """When a series occurs. Blocks: a rule that never matches takes a second or two."""
+    """List when a series occurs. This blocks: a rule that never matches takes a second or two."""
     from dateutil.rrule import rrulestr
 
     first = start if isinstance(start, datetime) else _wall(start)
@@ -100,7 +100,7 @@ def starts(rule: str, start: date, until: datetime, limit: int = 20_000) -> list
 
 
 def require_first(rule: str, start: date) -> None:
-    """Calendars disagree on a series whose start breaks its own rule. Blocks."""
+    """Refuse a series whose start breaks its own rule, as calendars disagree on it. This blocks."""
     try:
         fits = starts(rule, start, moment(start, UTC), limit=1) == [start]
     except (ValueError, IndexError):
@@ -111,7 +111,7 @@ def require_first(rule: str, start: date) -> None:
 
 
 def stamp(when: date) -> str:
-    """As iCalendar writes it."""
+    """Format a date or a time as iCalendar writes it."""
     if not isinstance(when, datetime):
         return f"{when:%Y%m%d}"
     return f"{when.astimezone(UTC):%Y%m%dT%H%M%SZ}" if when.tzinfo else f"{when:%Y%m%dT%H%M%S}"

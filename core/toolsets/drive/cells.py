@@ -40,7 +40,7 @@ Rows = Annotated[
 
 @dataclass(frozen=True)
 class Area:
-    """Rows and columns count from 1, and the last ones are included. None is an open side."""
+    """A range. Rows and columns count from 1, and the last are included. None is an open side."""
 
     tab: str = ""
     row: int = 1
@@ -50,7 +50,7 @@ class Area:
 
     @classmethod
     def parse(cls, text: str, tabs: Sequence[str]) -> Self:
-        """`Tab!A1:C9`, `B2`, `A:C`, `2:5`, or a tab's name. The first tab is the default."""
+        """Parse `Tab!A1:C9`, `B2`, `A:C`, `2:5` or a tab's name. The first tab is the default."""
         text = text.strip()
         if whole := _tab(text, tabs):
             return cls(whole)
@@ -77,7 +77,10 @@ class Area:
         return f"{cell_name(self.row, self.column)}:{cell_name(self.last_row, self.last_column)}"
 
     def filled_with(self, rows: Sequence[Sequence[Value]]) -> Self:
-        """One cell is a corner to start from. Any larger range must hold the values."""
+        """Return the range that the values fill, starting from this one's top left cell.
+
+        A single cell is only a starting point. Any larger range must hold the values.
+        """
         bottom, right = self.row + len(rows) - 1, self.column + max(map(len, rows)) - 1
         is_corner = (self.last_row, self.last_column) == (self.row, self.column)
         spills = bottom > (self.last_row or bottom) or right > (self.last_column or right)
@@ -99,7 +102,7 @@ def is_formula(value: Value, allowed: bool) -> bool:
 
 
 def shown(value: Value, formulas: bool) -> str:
-    """Text is in quotes, so that it cannot pass for a number, a formula or another cell."""
+    """Show a value. Text is quoted, so it cannot pass for a number, a formula or another cell."""
     if value in (None, ""):
         return "(empty)"
     text = json.dumps(value, ensure_ascii=False)
@@ -107,7 +110,7 @@ def shown(value: Value, formulas: bool) -> str:
 
 
 def row_data(rows: Sequence[Sequence[Value]], formulas: bool) -> list[Json]:
-    """Each value with its type, so that Google parses nothing."""
+    """Convert rows for the API. Each value states its type, so that Google parses nothing."""
 
     def cell(value: Value) -> Json:
         if value in (None, ""):

@@ -28,7 +28,7 @@ UPLOADS = DRIVE.replace("/drive/", "/upload/drive/")
 
 
 def _storable(text: str) -> str:
-    """Google drops these characters, which would put every later position off."""
+    """Remove the characters that Google drops, since they would shift every later position."""
     return re.sub(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff]", "", re.sub(r"\r\n?|[\v\f]", "\n", text))
 
 
@@ -87,8 +87,8 @@ async def _show_create(args: Create, ctx: Context) -> Preview:
 
 async def _was_created(args: Create, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     google = files.client(ctx, args.account)
-    mark = f"appProperties has {{ key='sayso' and value='{attempt.token}' }}"
-    found = (await files.matching(google, mark)).get("files")
+    marker = f"appProperties has {{ key='sayso' and value='{attempt.token}' }}"
+    found = (await files.matching(google, marker)).get("files")
     return _created(File(google, found[0]["id"], "doc"), args) if found else None
 
 
@@ -155,10 +155,10 @@ async def _show_edit(args: Edit, ctx: Context) -> Preview:
     plan = await _plan(args, ctx)
     tab = f", tab “{one_line(plan.tab.title, 40)}”" if len(plan.document.tabs) > 1 else ""
     what = f"Replace {count(len(plan.matches), 'passage')} in" if args.find else "Append to"
-    changes = [_difference(match, args) for match in plan.matches] or [_marked("+", args.text)]
+    changes = [_difference(match, args) for match in plan.matches] or [_prefixed("+", args.text)]
     return Preview(
         title=f"{what} the Doc “{plan.document.title}”{tab}",
-        body="\n\n".join([await plan.file.whereabouts(), *changes]),
+        body="\n\n".join([await plan.file.sharing_line(), *changes]),
         language="diff",
         pin={"revision": plan.document.revision},
     )
@@ -167,21 +167,22 @@ async def _show_edit(args: Edit, ctx: Context) -> Preview:
 def _difference(match: Match, args: Edit) -> str:
     before = "…" * (len(match.before) > CONTEXT) + match.before[-CONTEXT:]
     after = match.after[:CONTEXT] + "…" * (len(match.after) > CONTEXT)
-    return f"{_marked('-', before + args.find + after)}\n{_marked('+', before + args.text + after)}"
+    old, new = before + args.find + after, before + args.text + after
+    return f"{_prefixed('-', old)}\n{_prefixed('+', new)}"
 
 
-def _marked(sign: str, text: str) -> str:
+def _prefixed(sign: str, text: str) -> str:
     return "\n".join(f"{sign} {line}" for line in text.split("\n"))
 
 
 async def _was_edited(args: Edit, ctx: Context, attempt: idempotency.Attempt) -> Result | None:
     file = files.named(ctx, args.ref, "doc")
     tab = (await _fetch(file)).tab(args.tab)
-    done = _mark(attempt) in tab.marks if args.text else not tab.find(args.find, 1)
+    done = _marker(attempt) in tab.named_ranges if args.text else not tab.find(args.find, 1)
     return file.receipt("Changed the Doc") if done else None
 
 
-def _mark(attempt: idempotency.Attempt) -> str:
+def _marker(attempt: idempotency.Attempt) -> str:
     return f"sayso-{attempt.token}"
 
 
@@ -193,7 +194,7 @@ async def edit_google_doc(args: Edit, ctx: Context, attempt: idempotency.Attempt
     # An append overwrites nothing, so others may go on typing while its card waits.
     if args.find and ctx.pin.get("revision", revision) != revision:
         raise files.changed_meanwhile()
-    requests = _requests(plan, args.text, _mark(attempt))
+    requests = _requests(plan, args.text, _marker(attempt))
     body = {"requests": requests, "writeControl": {"requiredRevisionId": revision}}
     try:
         url = f"{DOCS}/documents/{plan.file.id}:batchUpdate"
@@ -205,8 +206,11 @@ async def edit_google_doc(args: Edit, ctx: Context, attempt: idempotency.Attempt
     return plan.file.receipt(f"{replaced if args.find else 'Appended to'} the Doc")
 
 
-def _requests(plan: _Plan, text: str, mark: str) -> list[Json]:
-    """From the back, so that positions hold. New text takes its style from the old one's end."""
+def _requests(plan: _Plan, text: str, marker: str) -> list[Json]:
+    """Build an edit's requests, last match first, so that earlier positions stay valid.
+
+    New text is inserted at the end of the old text, so that it takes that text's style.
+    """
     tab, requests = plan.tab, list[Json]()
     if not plan.matches and not tab.ends_blank:
         text = f"\n{text}"
@@ -223,7 +227,7 @@ def _requests(plan: _Plan, text: str, mark: str) -> list[Json]:
             requests.append({"deleteContentRange": between(start, end)})
     if text:  # An invisible name on the new text proves later that the change arrived.
         first = spans[0][0]
-        named = {"name": mark} | between(first, first + utf16_length(text))
+        named = {"name": marker} | between(first, first + utf16_length(text))
         requests.append({"createNamedRange": named})
     return requests
 

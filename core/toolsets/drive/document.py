@@ -10,8 +10,8 @@ from core.types.results import ToolError
 
 
 @dataclass(frozen=True)
-class Run:
-    """Text with nothing else in between, from `index` on."""
+class TextRun:
+    """An unbroken stretch of text that starts at `index`."""
 
     index: int
     text: str
@@ -30,7 +30,7 @@ class Tab:
     id: str
     title: str
     content: list[Json]
-    marks: frozenset[str]  # The names of its named ranges.
+    named_ranges: frozenset[str]
 
     @property
     def text(self) -> str:
@@ -38,7 +38,7 @@ class Tab:
 
     @property
     def end(self) -> int:
-        """Just before the last line break, which every Doc has and which cannot be passed."""
+        """The index of the Doc's final line break, after which nothing can be inserted."""
         return int(self.content[-1]["endIndex"]) - 1
 
     @property
@@ -81,12 +81,12 @@ class Document:
 def _tabs(tabs: list[Json]) -> Iterator[Tab]:
     for tab in tabs:
         about, inside = tab["tabProperties"], tab["documentTab"]
-        marks = frozenset(inside.get("namedRanges", ()))
-        yield Tab(about["tabId"], about.get("title", ""), inside["body"]["content"], marks)
+        named_ranges = frozenset(inside.get("namedRanges", ()))
+        yield Tab(about["tabId"], about.get("title", ""), inside["body"]["content"], named_ranges)
         yield from _tabs(tab.get("childTabs", []))
 
 
-def _runs(content: list[Json]) -> Iterator[Run]:
+def _runs(content: list[Json]) -> Iterator[TextRun]:
     start, pieces = 0, list[str]()
     for block in content:
         for element in block.get("paragraph", {}).get("elements", [{}]):
@@ -94,21 +94,21 @@ def _runs(content: list[Json]) -> Iterator[Run]:
                 start = start if pieces else element["startIndex"]
                 pieces.append(_plain(element))
             else:
-                yield Run(start, "".join(pieces))
+                yield TextRun(start, "".join(pieces))
                 pieces = []
         for row in block.get("table", {}).get("tableRows", []):
             for cell in row["tableCells"]:
                 yield from _runs(cell["content"])
-    yield Run(start, "".join(pieces))
+    yield TextRun(start, "".join(pieces))
 
 
 def _plain(element: Json) -> str:
-    """A line break within a paragraph is a vertical tab."""
+    """Return an element's text. Docs write a line break within a paragraph as a vertical tab."""
     return str(element["textRun"]["content"]).replace("\v", "\n")
 
 
 def _shown(content: list[Json]) -> str:
-    """With headings, bullets and tables marked as in Markdown."""
+    """Render content as text, with headings, bullets and tables as in Markdown."""
     lines = []
     for block in content:
         if paragraph := block.get("paragraph"):

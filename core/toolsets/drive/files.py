@@ -51,15 +51,15 @@ class File:
 
     @property
     def assessment(self) -> Assessment:
-        """A grant covers this one file."""
+        """The assessment of a change to this file. A grant for it covers no other file."""
         return Assessment(policy=CHANGE, targets=(Target(kind="recipient", value=self.ref),))
 
     def receipt(self, done: str) -> Result:
         content = f"{done}.\nRef: {self.ref}\nLink: {self.link}"
         return Result(content=content, summary=done, refs=(self.ref,))
 
-    async def whereabouts(self) -> str:
-        """A line for the card."""
+    async def sharing_line(self) -> str:
+        """Say, for a card, which account has the file and who else can see it."""
         params = {"fields": "shared,ownedByMe,owners(emailAddress)", "supportsAllDrives": "true"}
         about = await self.google.call("GET", f"{DRIVE}/files/{self.id}", params=params)
         owners = ", ".join(owner.get("emailAddress", "") for owner in about.get("owners", []))
@@ -77,7 +77,7 @@ def client(ctx: Context, account: str, *, to_change: bool = False) -> Google:
 
 
 def named(ctx: Context, ref: str, kind: Kind, *, to_change: bool = False) -> File:
-    """`account:id`, where the id may be a link, and a sole account may be left out."""
+    """Find the file for `account:id`. The id may be a link, and a sole account may be left out."""
     if not (found := _REF.fullmatch(ref.strip())):
         advice = "Find it with search_google_drive, and copy its ref."
         raise ToolError("bad_ref", f"{clip(ref, 80)!r} is not a ref or a link to a file.", advice)
@@ -85,6 +85,7 @@ def named(ctx: Context, ref: str, kind: Kind, *, to_change: bool = False) -> Fil
 
 
 async def matching(google: Google, *conditions: str, **params: str | int) -> Json:
+    """List one page of the files that meet all these conditions, in Drive's query language."""
     params["q"] = " and ".join(["trashed = false", *conditions])
     params["fields"] = (
         "nextPageToken,incompleteSearch,files(id,name,mimeType,modifiedTime,owners(emailAddress))"
@@ -94,7 +95,7 @@ async def matching(google: Google, *conditions: str, **params: str | int) -> Jso
 
 
 def quoted(text: str) -> str:
-    """As a string in Drive's query language."""
+    """Quote text as a string in Drive's query language."""
     return "'{}'".format(re.sub(r"['\\]", r"\\\g<0>", text))
 
 

@@ -136,7 +136,7 @@ async def create_google_sheet(args: Create, ctx: Context, attempt: idempotency.A
     body = {
         "properties": {"title": args.title},
         "sheets": [{"properties": {"gridProperties": grid}, "data": [{"rowData": args.data}]}],
-        "developerMetadata": [spreadsheet.mark(attempt)],
+        "developerMetadata": [spreadsheet.marker(attempt)],
     }
     params = {"fields": "spreadsheetId"}
     made = await google.call("POST", f"{SHEETS}/spreadsheets", json=body, params=params)
@@ -163,7 +163,7 @@ async def _open(args: Update | Append, ctx: Context) -> Spreadsheet:
 
 
 async def _target(args: Update, ctx: Context) -> tuple[Spreadsheet, Area, list[list[Value]]]:
-    """With what the cells hold now."""
+    """Open the Sheet, and return it with the range to write and what that range holds now."""
     sheet = await _open(args, ctx)
     area = sheet.area(args.range).filled_with(args.rows)
     rows, columns = sheet.size(area.tab)
@@ -188,7 +188,7 @@ async def _show_update(args: Update, ctx: Context) -> Preview:
     ]
     return Preview(
         title=f"Change {count(len(lines), 'cell')} in the Sheet “{sheet.title}”",
-        body="\n".join([await sheet.file.whereabouts(), f"Tab: {one_line(area.tab)}", "", *lines]),
+        body="\n".join([await sheet.file.sharing_line(), f"Tab: {one_line(area.tab)}", "", *lines]),
         pin={"cells": _pin(sheet, area, old)},
     )
 
@@ -215,7 +215,7 @@ async def _show_append(args: Append, ctx: Context) -> Preview:
     sheet, tab = await _tab(args, ctx)
     return Preview(
         title=f"Append {count(len(args.rows), 'row')} to the Sheet “{sheet.title}”",
-        body="\n".join([await sheet.file.whereabouts(), f"Tab: {one_line(tab)}", "", *args.lines]),
+        body="\n".join([await sheet.file.sharing_line(), f"Tab: {one_line(tab)}", "", *args.lines]),
         language="diff",
         pin={"tab": sheet.tab_id(tab)},
     )

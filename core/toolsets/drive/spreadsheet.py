@@ -10,8 +10,8 @@ from core.tools import idempotency
 from core.toolsets.drive.cells import Area, Value
 from core.toolsets.drive.files import File
 
-MARK = "sayso"
-MARKS_KEPT = 50  # A Sheet has room for 30,000 characters of them, from all apps together.
+MARKER_KEY = "sayso"
+MARKERS_KEPT = 50  # A Sheet has room for 30,000 characters of them, from all apps together.
 
 
 @dataclass(frozen=True)
@@ -19,26 +19,26 @@ class Spreadsheet:
     file: File
     title: str
     tabs: dict[str, Json]  # Their properties, by title.
-    marks: list[Json]  # Of Sayso's changes, oldest first.
+    markers: list[Json]  # Of Sayso's changes, oldest first.
 
     @classmethod
     async def open(cls, file: File) -> Self:
         params = {"fields": "properties.title,sheets.properties,developerMetadata"}
         answer = await file.google.call("GET", f"{SHEETS}/spreadsheets/{file.id}", params=params)
         tabs = [sheet["properties"] for sheet in answer["sheets"]]
-        marks = [m for m in answer.get("developerMetadata", []) if m["metadataKey"] == MARK]
+        markers = [m for m in answer.get("developerMetadata", []) if m["metadataKey"] == MARKER_KEY]
         return cls(
             file,
             one_line(answer["properties"]["title"], 80),
             {tab["title"]: tab for tab in tabs if "gridProperties" in tab},
-            sorted(marks, key=lambda mark: mark["metadataValue"]),
+            sorted(markers, key=lambda marker: marker["metadataValue"]),
         )
 
     def area(self, text: str) -> Area:
         return Area.parse(text, list(self.tabs))
 
     def size(self, tab: str) -> tuple[int, int]:
-        """Rows and columns, empty ones included."""
+        """Count a tab's rows and columns, empty ones included."""
         grid = self.tabs[tab]["gridProperties"]
         return grid["rowCount"], grid["columnCount"]
 
@@ -46,10 +46,11 @@ class Spreadsheet:
         return int(self.tabs[tab].get("sheetId", 0))
 
     def has(self, attempt: idempotency.Attempt) -> bool:
-        return any(mark["metadataValue"].endswith(attempt.token) for mark in self.marks)
+        """Tell whether an attempt's change arrived, by its marker."""
+        return any(marker["metadataValue"].endswith(attempt.token) for marker in self.markers)
 
     async def values(self, area: Area, formulas: bool) -> list[list[Value]]:
-        """Without the empty cells at the end of each row, and the empty rows at the end."""
+        """Read a range. Trailing empty cells and trailing empty rows are left out."""
         rows, columns = self.size(area.tab)
         if area.row > rows or area.column > columns:
             return []
@@ -60,11 +61,11 @@ class Spreadsheet:
         return found
 
     async def change(self, attempt: idempotency.Attempt, requests: list[Json]) -> None:
-        """All or nothing, with a hidden mark that proves later that it arrived."""
-        lookups = [{"metadataId": old["metadataId"]} for old in self.marks[: 1 - MARKS_KEPT]]
+        """Apply all the requests or none, with a hidden marker as proof that they arrived."""
+        lookups = [{"metadataId": old["metadataId"]} for old in self.markers[: 1 - MARKERS_KEPT]]
         requests = [
             *requests,
-            {"createDeveloperMetadata": {"developerMetadata": mark(attempt)}},
+            {"createDeveloperMetadata": {"developerMetadata": marker(attempt)}},
             *(
                 {"deleteDeveloperMetadata": {"dataFilter": {"developerMetadataLookup": lookup}}}
                 for lookup in lookups
@@ -74,9 +75,10 @@ class Spreadsheet:
         await self.file.google.call("POST", url, json={"requests": requests})
 
 
-def mark(attempt: idempotency.Attempt) -> Json:
+def marker(attempt: idempotency.Attempt) -> Json:
+    """Make the hidden metadata that records an attempt in a Sheet."""
     return {
-        "metadataKey": MARK,
+        "metadataKey": MARKER_KEY,
         "metadataValue": f"{attempt.started_at:.3f} {attempt.token}",
         "location": {"spreadsheet": True},
         "visibility": "PROJECT",

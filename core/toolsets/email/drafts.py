@@ -30,7 +30,7 @@ class File(Record):
 
 
 class Draft(Record):
-    """Everything but the body, which is in the call's arguments."""
+    """A message to be sent, without its body, which is in the call's arguments."""
 
     account: str
     sender: str
@@ -76,7 +76,7 @@ class Draft(Record):
 
 
 def parse_address(text: str) -> str:
-    """The bare address in `ada@example.com` or `Ada <ada@example.com>`, in ASCII."""
+    """Extract the bare address from `ada@example.com` or `Ada <ada@example.com>`, in ASCII."""
     named = re.fullmatch(r'(?:"[^"\r\n]*"|[^<>@"\r\n])*<([^<>]*)>', text := text.strip())
     local, _, domain = (named[1] if named else text.removeprefix("mailto:")).rpartition("@")
     with suppress(UnicodeError):
@@ -87,6 +87,8 @@ def parse_address(text: str) -> str:
 
 
 def answering(account: Account, original: Item, everyone: bool) -> Draft:
+    """Draft a reply to a message, with its recipients, subject and threading headers."""
+
     def addresses(line: str) -> list[str]:
         return [address for _, address in mime.people(original.headers, line)]
 
@@ -118,7 +120,7 @@ def answering(account: Account, original: Item, everyone: bool) -> Draft:
 
 
 def read_files(rt: Runtime, names: Sequence[str]) -> dict[File, bytes]:
-    """Blocks."""
+    """Read the files to attach, within the limit on their total size. This blocks."""
     found, room = {}, MAX_ATTACHED_BYTES
     for name in names:
         path = paths.resolve(rt, name)
@@ -133,7 +135,7 @@ def read_files(rt: Runtime, names: Sequence[str]) -> dict[File, bytes]:
 
 
 def compose(rt: Runtime, draft: Draft, body: str, token: str) -> Outgoing:
-    """Blocks."""
+    """Build the message to send, unless an attachment has changed since the draft. This blocks."""
     from email.message import EmailMessage
     from email.policy import SMTP
 

@@ -68,7 +68,10 @@ class Gmail:
         return str(sent["id"])
 
     async def find_sent(self, token: str, since: float) -> str | None:
-        """By label alone, since a search may not yet know a message that was just sent."""
+        """Look for a token among the latest sent messages.
+
+        They are listed by label, since a search may not yet know a message that was just sent.
+        """
         ids, _ = await self.find(Query("sent"), RECENTLY_SENT)
         for message_id in ids:
             item = await self._item(message_id)
@@ -101,7 +104,7 @@ class Gmail:
 
 
 def _unpacked(answer: bytes) -> bytes:
-    """Piece by piece, since reading the JSON and decoding it whole would make five copies."""
+    """Decode the message in an answer piece by piece. Parsing it whole would make five copies."""
     if not (found := re.search(rb'"raw":\s*"([\w-]*)', answer)):
         raise ToolError("unreachable", "Google's answer held no message.", "Try again later.")
     start, end = found.span(1)
@@ -122,7 +125,7 @@ def _search(query: Query) -> str:
 
 
 def _literal(value: str) -> str:
-    """So that no text is taken for one of Gmail's operators."""
+    """Quote a search term where needed, so that it is not taken for one of Gmail's operators."""
     is_plain = re.fullmatch(r"\w[\w.@-]*", value) and value not in ("OR", "AND", "AROUND")
     return value if is_plain else '"{}"'.format(value.replace('"', " "))
 

@@ -81,17 +81,17 @@ class Imap:
 
         return await self._signed_in(run)
 
-    async def _signed_in(self, work: Callable[[], T], door: str = "") -> T:
+    async def _signed_in(self, work: Callable[[], T], server: str = "") -> T:
         accounts = self._rt.shared(Accounts)
-        async with self._rt.shared(_turns):
-            await accounts.require_login(self.account, door)
+        async with self._rt.shared(_connection_slots):
+            await accounts.require_login(self.account, server)
             try:
                 return await asyncio.to_thread(work)
             except servers.LoginRefused as refusal:
-                raise await accounts.refused(self.account, str(refusal), door) from None
+                raise await accounts.refused(self.account, str(refusal), server) from None
 
 
-def _turns(rt: Runtime) -> asyncio.Semaphore:
+def _connection_slots(rt: Runtime) -> asyncio.Semaphore:
     return asyncio.Semaphore(AT_ONCE)
 
 
@@ -124,13 +124,15 @@ def _describe(imap: Session, ids: Sequence[str]) -> list[Item]:
     uids = ",".join(_parse(each)[2] for each in ids)
     header = f"BODY.PEEK[HEADER.FIELDS ({_FIELDS})]<0.{MAX_HEADER_BYTES}>"
     items = {}
-    for facts, data in _fetch(imap, uids, f"(UID FLAGS INTERNALDATE RFC822.SIZE {header})"):
-        values = dict(re.findall(r'(UID|INTERNALDATE|RFC822\.SIZE) "?((?<=")[^"]+|\d+)', facts))
+    for attributes, data in _fetch(imap, uids, f"(UID FLAGS INTERNALDATE RFC822.SIZE {header})"):
+        values = dict(
+            re.findall(r'(UID|INTERNALDATE|RFC822\.SIZE) "?((?<=")[^"]+|\d+)', attributes)
+        )
         item = Item(
             prefix + values["UID"],
             email.message_from_bytes(data),
             parsedate_to_datetime(values["INTERNALDATE"].replace("-", " ", 2)).timestamp(),
-            "\\seen" not in facts.lower(),
+            "\\seen" not in attributes.lower(),
             int(values["RFC822.SIZE"]),
         )
         items[item.id] = item
@@ -146,7 +148,7 @@ def _download(imap: Session, message_id: str) -> bytes:
 
 
 def _keep_copy(imap: Session, message: Outgoing) -> str | None:
-    """Some providers file what their SMTP server sends, and the others leave it to us."""
+    """File a sent message in the sent folder, unless the provider has done so. Return its id."""
     try:
         folder = _folder(imap, "sent")
     except ToolError:
@@ -164,7 +166,7 @@ def _with_token(imap: Session, folder: str, token: str) -> str | None:
 
 
 def _folder(imap: Session, wanted: str) -> str:
-    """The server's own name for a folder that is given by its use or by its readable name."""
+    """Find the server's own name for a folder that is given by its use or its readable name."""
     if (wanted := wanted.casefold()) == "inbox":
         return "INBOX"
     flags: dict[str, list[str]] = {}
@@ -184,7 +186,7 @@ def _folder(imap: Session, wanted: str) -> str:
 
 
 def _readable(name: str) -> str:
-    """IMAP writes names in a variant of UTF-7."""
+    """Decode a folder's name from IMAP's variant of UTF-7."""
 
     def decode(found: re.Match[str]) -> str:
         return f"+{found[1].replace(',', '/')}-".encode().decode("utf-7", "replace")
@@ -193,7 +195,7 @@ def _readable(name: str) -> str:
 
 
 def _examine(imap: Session, folder: str) -> tuple[str, int]:
-    """What the ids in a folder start with, and how many messages it has."""
+    """Open a folder read-only. Return the prefix of its ids and its number of messages."""
     status, sizes = imap.select(servers.quoted(folder), readonly=True)
     if status != "OK":
         raise ToolError("not_found", f"The folder {_readable(folder)} cannot be opened.")
@@ -217,7 +219,7 @@ def _search(imap: Session, criteria: list[str], text: str = "") -> set[int]:
 
 
 def _fetch(imap: Session, uids: str, what: str) -> list[tuple[str, bytes]]:
-    """Each message's facts, which may come before or after its data, and that data."""
+    """Fetch each message's attributes and its data. Attributes may come before or after data."""
     parts = _checked(imap.uid("FETCH", uids, what))
     return [
         ((part[0] + after).decode("ascii", "replace"), part[1])
@@ -235,6 +237,6 @@ def _checked(answer: tuple[str, list[Any]]) -> list[Any]:
 
 
 def _day(moment: float) -> str:
-    """IMAP compares whole days. This is the one that starts nearest to a moment."""
+    """Format the day that starts nearest to a moment, since IMAP compares whole days."""
     day = datetime.fromtimestamp(moment + 12 * 3600, UTC)
     return f"{day.day}-{_MONTHS[day.month - 1]}-{day.year}"

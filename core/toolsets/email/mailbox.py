@@ -41,8 +41,8 @@ class Item:
     @property
     def token(self) -> str:
         """The token of the attempt that sent it, if Sayso did."""
-        mark = str(self.headers[TOKEN_HEADER] or self.headers["Message-ID"] or "")
-        return mark.strip(" <").partition("@")[0]
+        value = str(self.headers[TOKEN_HEADER] or self.headers["Message-ID"] or "")
+        return value.strip(" <").partition("@")[0]
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,16 @@ class Mailbox(Protocol):
     def account(self) -> Account: ...
 
     async def find(self, query: Query, limit: int, cursor: str = "") -> tuple[list[str], str]:
-        """Ids, the newest first, and the cursor of the next page if there is one."""
+        """Search for ids, newest first. Also return the next page's cursor, if there is one."""
 
     async def describe(self, ids: Sequence[str]) -> list[Item]:
-        """Of messages from one folder, those that still exist."""
+        """Fetch the headers of messages in one folder. Those that no longer exist are left out."""
 
     async def download(self, message_id: str) -> bytes:
-        """The whole message. It stays unread."""
+        """Download a whole message. It stays unread."""
 
     async def send(self, message: Outgoing) -> str | None:
-        """The id of the sent copy, if one could be kept."""
+        """Send a message, and return the id of its sent copy if one could be kept."""
 
     async def find_sent(self, token: str, since: float) -> str | None: ...
 

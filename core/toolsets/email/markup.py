@@ -9,7 +9,7 @@ _HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECAS
 _PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "pre", "ul", "ol", "hr"}
 _LINES = {"div", "tr", "li", "table", "section", "article", "header", "footer", "dt", "dd"}
 _PADDING = re.compile("[\u00ad\u034f\u200b\ufeff]|(?<!\\w)\u200c")
-# Marks for the end of a line and of a cell, several of which in a row count as one.
+# Placeholders for the end of a line and of a table cell. Several in a row count as one.
 _LINE, _CELL = "\x1e", "\x1f"
 
 

@@ -20,7 +20,7 @@ def mailbox_of(rt: Runtime, account: Account) -> Mailbox:
 
 
 def split_ref(rt: Runtime, ref: str, *, to_change: bool = False) -> tuple[Mailbox, str]:
-    """The mailbox that `account:rest` names, and the rest."""
+    """Split `account:rest` into that account's mailbox and the rest."""
     name, _, rest = ref.strip().partition(":")
     if not name or not rest:
         message = f"{clip(ref, 80)!r} is not of the form account:id."

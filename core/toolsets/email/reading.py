@@ -84,25 +84,25 @@ async def read_email(args: Read, ctx: Context) -> Result:
     """Read a message, or one of its attachments. It stays unread."""
     mailbox, message_id = split_ref(ctx.rt, args.ref)
     item = await look_up(mailbox, message_id)
-    letter = await _download(ctx.rt, mailbox, item)
+    parsed = await _download(ctx.rt, mailbox, item)
     ref = f"{mailbox.account.name}:{item.id}"
     if args.attachment:
-        if args.attachment > len(letter.attachments):
-            message = f"The message has {count(len(letter.attachments), 'attachment')}."
+        if args.attachment > len(parsed.attachments):
+            message = f"The message has {count(len(parsed.attachments), 'attachment')}."
             raise ToolError("not_found", message)
-        result = await asyncio.to_thread(_opened, ctx.rt, letter.attachments[args.attachment - 1])
+        result = await asyncio.to_thread(_opened, ctx.rt, parsed.attachments[args.attachment - 1])
         return result.but(refs=(ref,))
     fields = {
         name: mime.shown_people(item.headers, name) for name in ("From", "Reply-To", "To", "Cc")
     }
     fields |= {"Received": _when(item, ctx.zone), "Subject": _subject(item)}
     lines = [f"Ref: {ref}", *(f"{name}: {value}" for name, value in fields.items() if value)]
-    for number, file in enumerate(letter.attachments[:MAX_LISTED], 1):
+    for number, file in enumerate(parsed.attachments[:MAX_LISTED], 1):
         details = f"{one_line(file.media_type, 80)}, {count(len(file.data), 'byte')}"
         lines.append(f"Attachment {number}: {file.name} ({details})")
-    if len(letter.attachments) > MAX_LISTED:
-        lines.append(f"It has {len(letter.attachments):,} attachments in all.")
-    content = "\n".join([*lines, "", clip(letter.text, MAX_CHARACTERS) or "(no text)"])
+    if len(parsed.attachments) > MAX_LISTED:
+        lines.append(f"It has {len(parsed.attachments):,} attachments in all.")
+    content = "\n".join([*lines, "", clip(parsed.text, MAX_CHARACTERS) or "(no text)"])
     return Result(content=content, summary=f"Read “{one_line(_subject(item), 80)}”", refs=(ref,))
 
 
@@ -142,12 +142,12 @@ async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> mime.Letter:
     if item.size > MAX_MESSAGE_BYTES:
         message = f"The message is over {MAX_MESSAGE_BYTES >> 20} MB, which is too large to read."
         raise ToolError("too_large", message, "Ask the person to open it in their mail program.")
-    async with rt.shared(_one_at_a_time):
+    async with rt.shared(_parse_lock):
         return await asyncio.to_thread(mime.parse, await mailbox.download(item.id))
 
 
-def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
-    """Parsing takes several times a message's size in memory."""
+def _parse_lock(rt: Runtime) -> asyncio.Lock:
+    """Let one message be parsed at a time, since that takes several times its size in memory."""
     return asyncio.Lock()
 
 

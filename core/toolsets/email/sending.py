@@ -22,7 +22,7 @@ TIMEOUT = 240
 
 
 def _listed(value: Any) -> Any:
-    """Models also give `a@example.com, b@example.com`."""
+    """Split a string such as `a@example.com, b@example.com`, which models give for a list."""
     if not isinstance(value, str) or len(value) > 20_000:
         return value
     return [part for part in re.findall(r'(?:"[^"]*"|[^,;])+', value) if part.strip()]

@@ -18,13 +18,13 @@ CONFIRM_TIMEOUT = 150  # Servers scan a message before they confirm it.
 
 
 class LoginRefused(Exception):
-    """The text completes "I can't sign in: ..."."""
+    """A server refused the login. The text completes "I can't sign in: ..."."""
 
 
 @contextmanager
 def imap_session(account: ImapAccount) -> Iterator[imaplib.IMAP4]:
     server = account.imap
-    with _explained(server):
+    with _as_tool_errors(server):
         tls = _tls(account, server)
         if server.security == "tls":
             imap: imaplib.IMAP4 = imaplib.IMAP4_SSL(
@@ -48,7 +48,7 @@ def imap_session(account: ImapAccount) -> Iterator[imaplib.IMAP4]:
 def smtp_session(account: ImapAccount) -> Iterator[smtplib.SMTP]:
     server = account.smtp
     assert server
-    with _explained(server):
+    with _as_tool_errors(server):
         tls, where = _tls(account, server), (server.host, server.port, "[127.0.0.1]")
         if server.security == "tls":
             smtp: smtplib.SMTP = smtplib.SMTP_SSL(*where, timeout=TIMEOUT, context=tls)
@@ -66,9 +66,9 @@ def smtp_session(account: ImapAccount) -> Iterator[smtplib.SMTP]:
 
 
 def submit(account: ImapAccount, message: Outgoing) -> None:
-    """To every recipient or to none."""
+    """Send a message through SMTP, to every recipient or to none."""
     head, gap, body = message.data.partition(b"\r\n\r\n")
-    blind = re.sub(rb"\r\nBcc:[^\r]*(\r\n[ \t][^\r]*)*", b"", head) + gap + body
+    without_bcc = re.sub(rb"\r\nBcc:[^\r]*(\r\n[ \t][^\r]*)*", b"", head) + gap + body
     with smtp_session(account) as smtp:
         _require(smtp.mail(account.address), f"the sender {account.address}")
         for recipient in message.recipients:
@@ -76,7 +76,7 @@ def submit(account: ImapAccount, message: Outgoing) -> None:
         assert smtp.sock
         smtp.sock.settimeout(CONFIRM_TIMEOUT)
         try:
-            answer = smtp.data(blind)
+            answer = smtp.data(without_bcc)
         except smtplib.SMTPDataError as error:
             answer = error.smtp_code, _said(error.smtp_error).encode()
         except OSError as error:
@@ -101,8 +101,8 @@ def _imap_login(imap: imaplib.IMAP4, account: ImapAccount) -> None:
         else:
             imap.login(quoted(account.user), account.password)
     except imaplib.IMAP4.error as error:
-        passing = re.search(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]", str(error))
-        if passing or isinstance(error, imaplib.IMAP4.abort):
+        transient = re.search(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]", str(error))
+        if transient or isinstance(error, imaplib.IMAP4.abort):
             raise
         raise LoginRefused(f"{account.imap} refused the login ({_said(error.args[0])})") from None
 
@@ -111,7 +111,7 @@ def _smtp_login(smtp: smtplib.SMTP, account: ImapAccount) -> None:
     try:
         if (account.user + account.password).isascii():
             smtp.login(account.user, account.password)
-        else:  # Which smtplib cannot encode.
+        else:  # smtplib can encode only an ASCII login.
             code, text = smtp.docmd("AUTH PLAIN", base64.b64encode(_plain(account)).decode())
             if code != 235:
                 raise smtplib.SMTPAuthenticationError(code, text)
@@ -141,7 +141,7 @@ def _tls(account: ImapAccount, server: Server) -> ssl.SSLContext | None:
 
 
 @contextmanager
-def _explained(server: Server) -> Iterator[None]:
+def _as_tool_errors(server: Server) -> Iterator[None]:
     try:
         yield
     except ssl.SSLCertVerificationError as error:

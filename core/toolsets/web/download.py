@@ -1,4 +1,4 @@
-"""Getting a URL that the model picked, within limits of place, size and time."""
+"""Downloading a URL that the model picked, with limits on its address, size and time."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Download:
 
 
 async def download(rt: Runtime, url: httpx.URL, *, same_site: bool) -> Download:
-    """With `same_site`, a redirect to another host is refused."""
+    """Download a URL and follow its redirects. With `same_site`, none may lead to another host."""
     import httpx
 
     with http.transport_errors(url.host, writes=False, quote_cause=True):
@@ -83,6 +83,7 @@ def _redirected(url: httpx.URL, location: str, same_site: bool) -> httpx.URL:
 
 
 async def _get(rt: Runtime, url: httpx.URL, addresses: list[str]) -> httpx.Response:
+    """Send a GET to the first of the checked IP addresses that accepts a connection."""
     import httpx
 
     async def at(address: str) -> httpx.Response:
@@ -103,8 +104,11 @@ async def _get(rt: Runtime, url: httpx.URL, addresses: list[str]) -> httpx.Respo
 
 
 def _transport(rt: Runtime) -> httpx.AsyncHTTPTransport:
-    """No client, so no cookies and no proxy. Connections are pooled by address, so keeping one
-    would let a second name pass on the first one's certificate."""
+    """Make a bare transport, which unlike a client has no cookies and no proxy.
+
+    It keeps no connection open. Connections are pooled by IP address, so a kept one would let a
+    second host name pass on the first one's certificate.
+    """
     import httpx
 
     transport = httpx.AsyncHTTPTransport(

@@ -47,7 +47,7 @@ async def _read(args: Fetch, ctx: Context) -> Result:
     # What was allowed is this host. An open redirect there must not carry data on to another.
     pinned = bool(ctx.outside) and ctx.assessment.policy.outward
     page = await download(ctx.rt, parse_address(args.url), same_site=pinned)
-    async with ctx.rt.shared(_parsers):
+    async with ctx.rt.shared(_parser_slots):
         text = await asyncio.to_thread(_text, page)
     if not text.strip():
         raise ToolError(
@@ -56,8 +56,8 @@ async def _read(args: Fetch, ctx: Context) -> Result:
     return Result(content=text, summary=f"Read {host_of(page.url)}", refs=(str(page.url),))
 
 
-def _parsers(rt: Runtime) -> asyncio.Semaphore:
-    """Each one is a process, and a small host has memory for few."""
+def _parser_slots(rt: Runtime) -> asyncio.Semaphore:
+    """Limit the pages parsed at once. Each takes a process, and a small host has memory for few."""
     return asyncio.Semaphore(2)
 
 

@@ -13,7 +13,7 @@ from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import Setting, Settings, parse_list, parse_url
 from core.text import did_you_mean
-from core.toolsets.web.service import ask
+from core.toolsets.web.service import fetch_json
 from core.types.input import Input
 from core.types.results import ToolError
 
@@ -49,7 +49,7 @@ def _hit(*fields: object) -> Hit:
 
 
 def _narrowed(search: Search) -> str:
-    """For providers that have no index of papers."""
+    """Restrict an academic query to scholarly sites, for providers with no index of papers."""
     return f"{search.query} {_SCHOLARLY}" if search.mode == "academic" else search.query
 
 
@@ -98,7 +98,7 @@ async def _exa(rt: Runtime, search: Search, category: str) -> list[Hit]:
     if search.past and category not in ("company", "people"):
         since = datetime.fromtimestamp(time.time() - _DAYS[search.past] * 86400, UTC)
         body["startPublishedDate"] = f"{since:%Y-%m-%dT%H:%M:%S}.000Z"
-    answer = await ask(
+    answer = await fetch_json(
         rt,
         "Exa",
         "https://api.exa.ai/search",
@@ -124,7 +124,7 @@ async def _brave(rt: Runtime, search: Search, category: str) -> list[Hit]:
         params["freshness"] = f"p{search.past[0]}"
     if category == "web":
         params["text_decorations"] = False
-    answer = await ask(
+    answer = await fetch_json(
         rt,
         "Brave",
         f"https://api.search.brave.com/res/v1/{category}/search",
@@ -148,7 +148,7 @@ async def _searxng(rt: Runtime, search: Search, category: str) -> list[Hit]:
     params = {"q": search.query, "format": "json", "categories": category}
     if search.past:
         params["time_range"] = search.past
-    answer = await ask(
+    answer = await fetch_json(
         rt,
         "SearXNG",
         rt.settings[SEARXNG_URL].removesuffix("/search") + "/search",
@@ -226,13 +226,14 @@ SEARCH = Setting(
 
 
 def chosen(settings: Settings) -> list[Provider]:
-    """`auto` is every provider that is set up, or else the keyless one."""
+    """List the providers to ask. `auto` is every one that is set up, or else the keyless one."""
     if settings[SEARCH] == ("auto",):
         return [p for p in PROVIDERS.values() if p.setting and settings[p.setting]] or [KEYLESS]
     return [PROVIDERS[name] for name in settings[SEARCH] if name != "none"]
 
 
 def lacking(settings: Settings) -> str | None:
+    """Say why web search cannot work with these settings, or return None if it can."""
     providers = chosen(settings)
     for provider in providers:
         if provider.setting and not settings[provider.setting]:

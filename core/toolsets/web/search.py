@@ -11,7 +11,7 @@ from core.text import count, one_line
 from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.web.providers import Hit, Provider, Search, chosen
-from core.toolsets.web.service import understood
+from core.toolsets.web.service import parsing_answer
 from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
 
@@ -44,7 +44,7 @@ async def web_search(args: Search, ctx: Context) -> Result:
 
 async def _answer(rt: Runtime, provider: Provider, search: Search) -> list[Hit] | ToolError:
     try:
-        with understood(provider.name):
+        with parsing_answer(provider.name):
             hits = await provider.find(rt, search, provider.categories[search.mode])
     except ToolError as failure:
         return failure
@@ -52,15 +52,15 @@ async def _answer(rt: Runtime, provider: Provider, search: Search) -> list[Hit] 
 
 
 def fuse(rankings: Iterable[list[Hit]]) -> list[Hit]:
-    """Each page once, with the longest text that any provider gave for it."""
+    """Merge rankings into one that has each page once, with the longest text given for it."""
     lists = list(rankings)
     by_length = sorted((hit for hits in lists for hit in hits), key=lambda hit: -len(hit.text))
-    best = {_page(hit): hit for hit in reversed(by_length)}
-    return [best[page] for page in ranking.fuse(map(_page, hits) for hits in lists)]
+    best = {_page_key(hit): hit for hit in reversed(by_length)}
+    return [best[page] for page in ranking.fuse(map(_page_key, hits) for hits in lists)]
 
 
-def _page(hit: Hit) -> str:
-    """The same for every spelling of one page's address."""
+def _page_key(hit: Hit) -> str:
+    """Normalise a hit's URL, so that every spelling of one page's address is the same."""
     address, _, query = hit.url.partition("://")[2].partition("#")[0].partition("?")
     host, _, path = address.partition("/")
     kept = [pair for pair in query.split("&") if not pair.startswith("utm_")]

@@ -1,4 +1,4 @@
-"""Asking a JSON service whose address the model did not pick."""
+"""Requests to JSON services whose address the model did not pick."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from core.types.results import ToolError
 SECONDS = 15
 
 
-async def ask(
+async def fetch_json(
     rt: Runtime,
     name: str,
     url: str,
@@ -48,13 +48,13 @@ async def ask(
         # web_search shows of each provider's failure.
         fix = if_refused if status in (401, 403, 422) else ""
         raise http.status_error(name, status, writes=False, reason=fix, code="http_error")
-    with understood(name):
+    with parsing_answer(name):
         return response.json()
 
 
 @contextmanager
-def understood(name: str) -> Iterator[None]:
-    """Around code that picks an answer apart."""
+def parsing_answer(name: str) -> Iterator[None]:
+    """Turn the errors of code that reads a service's answer into the ToolError `bad_answer`."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -25,7 +25,7 @@ _CLOUD = (ip_network("168.63.129.16/32"), ip_network("192.0.0.0/24"))
 
 
 def parse_address(text: str) -> URL:
-    """An HTTP address. One without a scheme is taken as https."""
+    """Parse an HTTP or HTTPS address. One without a scheme is taken as https."""
     import httpx
 
     text = text.strip()
@@ -42,7 +42,7 @@ def parse_address(text: str) -> URL:
 
 
 def host_of(url: URL) -> str:
-    """In ASCII, so that a look-alike letter shows."""
+    """Return the host in ASCII, so that a look-alike letter shows."""
     return url.raw_host.decode("ascii").lower().rstrip(".")
 
 
@@ -93,7 +93,10 @@ async def resolve(host: str) -> list[str]:
 
 
 async def checked_addresses(url: URL, allowed: Hosts) -> list[str]:
-    """The addresses to connect to. Looking the name up again could give different ones."""
+    """Resolve a URL's host, and refuse a private address unless the host is in `allowed`.
+
+    Connect to the addresses that this returns: a second lookup could give different ones.
+    """
     host = host_of(url)
     try:
         addresses = await resolve(host)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from core.tools.context import Context
 from core.tools.tool import tool
-from core.toolsets.web.service import ask, understood
+from core.toolsets.web.service import fetch_json, parsing_answer
 from core.types.input import Input
 from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
@@ -61,7 +61,7 @@ class Forecast(Input):
 @tool(WEB_READ)
 async def weather(args: Forecast, ctx: Context) -> Result:
     """The weather now and the forecast, in the place's local time."""
-    with understood("Open-Meteo"):
+    with parsing_answer("Open-Meteo"):
         place, *others = await _places(ctx, args.place)
         params = {
             "latitude": place["latitude"],
@@ -73,7 +73,7 @@ async def weather(args: Forecast, ctx: Context) -> Result:
             **({"hourly": _HOURLY, "forecast_hours": args.hours} if args.hours else {}),
             **(_IMPERIAL if args.units == "imperial" else {}),
         }
-        answer = await ask(
+        answer = await fetch_json(
             ctx.rt, "Open-Meteo", "https://api.open-meteo.com/v1/forecast", params=params
         )
         lines = [f"{_name(place)} ({answer['timezone']})", *_report(answer)]
@@ -91,7 +91,7 @@ async def _places(ctx: Context, text: str) -> list[dict[str, Any]]:
             )
         return [{"name": f"{latitude}, {longitude}", "latitude": latitude, "longitude": longitude}]
     url = "https://geocoding-api.open-meteo.com/v1/search"
-    answer = await ask(ctx.rt, "Open-Meteo", url, params={"name": text.strip(), "count": 4})
+    answer = await fetch_json(ctx.rt, "Open-Meteo", url, params={"name": text.strip(), "count": 4})
     if not answer.get("results"):
         raise ToolError(
             "not_found", "No place has that name.", "Try the town's name alone, or coordinates."
@@ -106,7 +106,7 @@ def _name(place: dict[str, Any]) -> str:
 
 def _report(answer: dict[str, Any]) -> list[str]:
     def rows(section: str, fields: str) -> list[list[str]]:
-        """The time and the named fields, as words or with their units."""
+        """List each time with its fields, as words or with their units."""
         data, units = answer[section], answer[f"{section}_units"]
         names = fields.split(",")
         columns = [

@@ -10,7 +10,7 @@ from pydantic import Field
 from core.text import count, one_line
 from core.tools.context import Context
 from core.tools.tool import tool
-from core.toolsets.web.service import ask, understood
+from core.toolsets.web.service import fetch_json, parsing_answer
 from core.types.input import Input
 from core.types.policy import WEB_READ
 from core.types.results import Result, ToolError
@@ -36,7 +36,7 @@ class Article(Input):
 @tool(WEB_READ)
 async def wikipedia_search(args: Lookup, ctx: Context) -> Result:
     """Find Wikipedia articles."""
-    with understood("Wikipedia"):
+    with parsing_answer("Wikipedia"):
         answer = await _query(
             ctx,
             args.language,
@@ -62,7 +62,7 @@ async def wikipedia_search(args: Lookup, ctx: Context) -> Result:
 async def wikipedia_read(args: Article, ctx: Context) -> Result:
     """Read a Wikipedia article by its title."""
     intro = {"exintro": 1} if args.intro_only else {}
-    with understood("Wikipedia"):
+    with parsing_answer("Wikipedia"):
         answer = await _query(
             ctx,
             args.language,
@@ -84,7 +84,7 @@ async def wikipedia_read(args: Article, ctx: Context) -> Result:
 
 
 async def _query(ctx: Context, language: str, **params: object) -> Any:
-    answer = await ask(
+    answer = await fetch_json(
         ctx.rt,
         f"Wikipedia in the language {language!r}",
         f"https://{language}.wikipedia.org/w/api.php",

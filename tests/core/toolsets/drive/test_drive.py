@@ -87,7 +87,7 @@ async def test_values_stay_text_unless_formulas_are_on_the_card(world, drive):
 
 
 async def test_no_change_is_made_twice_wherever_the_line_is_cut(world, drive, monkeypatch):
-    monkeypatch.setattr("core.toolsets.drive.spreadsheet.MARKS_KEPT", 2)
+    monkeypatch.setattr("core.toolsets.drive.spreadsheet.MARKERS_KEPT", 2)
 
     async def cut(tool, method, **args):
         before, args = len(drive.called(method)), args | {"idempotency_key": str(len(drive.calls))}
