@@ -116,7 +116,7 @@ async def test_files_are_shared_in_the_thread(slack, channel, tmp_path):
     assert slack.uploads == []
 
 
-async def test_s2_a_flapping_then_half_open_socket(slack, listening, monkeypatch, caplog):
+async def test_a_flapping_then_half_open_socket(slack, listening, monkeypatch, caplog):
     monkeypatch.setattr(connection, "LONGEST_WAIT_SECONDS", 0.01)
     async with listening() as bot:
         for opened in range(2, 14):

@@ -126,7 +126,7 @@ async def test_files_and_shared_messages(slack, listening, tmp_path):
             await bot.channel.download(locked, target)
 
 
-async def test_s4_a_mention_under_an_alert_brings_the_thread(slack, listening, tmp_path):
+async def test_a_mention_under_an_alert_brings_the_thread(slack, listening, tmp_path):
     alert = {"title": "Disk full", "fields": [{"title": "Host", "value": "db&amp;1"}]}
     runbook = {"type": "section", "text": {"type": "mrkdwn", "text": "<https://r.example|Runbook>"}}
     slack.losing_events = True

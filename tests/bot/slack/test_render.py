@@ -51,6 +51,7 @@ def test_any_markdown_arrives_whole_and_is_accepted(fragments):
     source = re.sub("§", lambda _: f"w{next(serial)}w", "".join(fragments))
     parts = render(say(markdown(source)))
     messages = [part for part in parts if isinstance(part, Message)]
+    assert messages
     for message in messages:
         assert shown(message)[1] == shown(message.plain())[1] == []
     if isinstance(parts[0], Upload):
@@ -117,7 +118,7 @@ def test_long_code_is_split_at_lines_and_stays_code():
     assert len(messages) == 2
     assert {(e["type"], e["language"]) for e in pieces} == {("rich_text_preformatted", "python")}
     assert "".join(words(piece) for piece in pieces) == lines.rstrip("\n")
-    assert all(words(piece).startswith("    line") for piece in pieces)
+    assert {words(piece)[:8] for piece in pieces} == {"    line"}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_long_code_is_split_at_lines_and_stays_code():
         [text("a"), note("b")] * 100,
     ],
 )
-def test_s6_a_card_is_one_message_whatever_it_holds(blocks):
+def test_a_card_is_one_message_whatever_it_holds(blocks):
     card = Post(blocks=tuple(blocks), buttons=APPROVE)
     assert len(card.plain) <= MAX_SINGLE_MESSAGE
     (message,) = render(card)

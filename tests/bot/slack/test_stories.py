@@ -58,7 +58,7 @@ async def test_threads_are_followed_once_the_bot_is_in_them(start):
         assert answers(world, "D1001")[-1][1].startswith(last)
 
 
-async def test_s3_what_is_only_in_the_history_is_answered_once(start):
+async def test_what_is_only_in_the_history_is_answered_once(start):
     world = await start(with_slack=True)
     slack = world.slack
     number_the_answers(world)
@@ -87,7 +87,7 @@ async def test_s3_what_is_only_in_the_history_is_answered_once(start):
     assert len(world.model.requests) == 4
 
 
-async def test_s5_a_bang_command_stops_only_its_thread(start):
+async def test_a_bang_command_stops_only_its_thread(start):
     world = await start(with_slack=True)
     slack = world.slack
     release = asyncio.Event()
@@ -112,7 +112,7 @@ async def test_s5_a_bang_command_stops_only_its_thread(start):
     assert "!great job" in json.dumps(world.model.requests[-1].messages)
 
 
-async def test_s6_a_long_card_keeps_its_buttons_and_shows_the_decision(start):
+async def test_a_long_card_keeps_its_buttons_and_shows_the_decision(start):
     world = await start(with_slack=True)
     slack = world.slack
     content = "``` <!channel> & <b>\n" * 400

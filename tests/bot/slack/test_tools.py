@@ -215,7 +215,7 @@ async def test_a_cut_connection_never_posts_twice(office, tool):
     assert [copies(text) for text in ("one", "reply", "two", "three", "other")] == [1, 1, 1, 1, 0]
 
 
-async def test_c7_an_automation_posts_freely_only_to_its_own_destination(office):
+async def test_an_automation_posts_freely_only_to_its_own_destination(office):
     world = await office(SAYSO_APPROVAL_CHATS="telegram:1001")
     world.travel(FRIDAY)
     await create(world, deliver_to="slack:C10", tool_scope="@slack")

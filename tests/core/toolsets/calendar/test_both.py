@@ -57,7 +57,7 @@ async def test_an_event_is_created_found_moved_and_deleted(world, server):
     assert (await peek(world, "calendar", ref=ref)).code == "not_found"
 
 
-async def test_g2_an_all_day_event_shows_on_its_own_day_in_any_zone(world, server):
+async def test_an_all_day_event_shows_on_its_own_day_in_any_zone(world, server):
     ref = await create(world, "Holiday", "2030-03-06")
     for zone in ("America/Phoenix", "Pacific/Kiritimati"):
         days = [f"2030-03-0{day}" for day in (5, 6, 7)]
@@ -113,7 +113,7 @@ async def test_a_change_made_while_the_card_waits_is_a_conflict(world, server):
     assert list(await agenda(world)) == ["Tue 5 Mar 2030 12:00-13:00 CET · “Lunch”"]
 
 
-async def test_g1_no_change_is_made_twice_wherever_the_line_is_cut(world, server):
+async def test_no_change_is_made_twice_wherever_the_line_is_cut(world, server):
     on_google = isinstance(server, GoogleCalendar)
 
     def made():

@@ -13,7 +13,7 @@ async def agenda(world):
     return re.findall(r"^(.+? · “.+?”)", result.content, re.MULTILINE)
 
 
-async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, radicale):
+async def test_adding_a_room_keeps_the_guests_and_every_other_field(world, radicale):
     radicale.connect(world)
     await radicale.put(
         "plan 1@x",

@@ -12,7 +12,7 @@ def at(hour, day=5):
     return {name: {"dateTime": time} for name, time in zip(("start", "end"), times, strict=True)}
 
 
-async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, google):
+async def test_adding_a_room_keeps_the_guests_and_every_other_field(world, google):
     google.connect(world)
     guests = [
         {"email": "ada@example.com", "self": True, "responseStatus": "accepted"},
@@ -41,7 +41,7 @@ async def test_g3_adding_a_room_keeps_the_guests_and_every_other_field(world, go
     assert len(google.mails) == 1
 
 
-async def test_g1_a_second_try_reuses_the_id_when_the_first_cannot_be_checked(world, google):
+async def test_a_second_try_reuses_the_id_when_the_first_cannot_be_checked(world, google):
     google.connect(world)
     get, args = google.calendar_events_get, {"title": "Plan", "start": "2030-03-05T10:00"}
     google.calendar_events_get = lambda call: web.Response(status=503)

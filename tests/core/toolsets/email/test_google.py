@@ -9,7 +9,7 @@ from tests.standins.server import ApiError
 from tests.world import OWNER
 
 
-async def test_g4_an_expired_login_is_told_once_and_not_retried(gmail, connected):
+async def test_an_expired_login_is_told_once_and_not_retried(gmail, connected):
     world = await connected(gmail)
     assert not (await world.call("emails")).code
     gmail.revoked = True

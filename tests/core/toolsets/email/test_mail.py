@@ -90,7 +90,7 @@ async def test_the_card_shows_all_that_is_sent_and_the_receipt_reads_back(provid
     assert "has 2 attachments" in (await peek(world, "read_email", ref=ref, attachment=3)).content
 
 
-async def test_g5_a_reply_keeps_the_thread_and_honours_reply_to(provider, connected):
+async def test_a_reply_keeps_the_thread_and_honours_reply_to(provider, connected):
     world = await connected(provider)
     long_id = f"<{'x' * 90}@example.org>"
     original = letter(

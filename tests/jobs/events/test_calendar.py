@@ -1,10 +1,22 @@
 import json
 
+import pytest
+
 from tests.jobs.rig import create
 from tests.standins.server import ApiError
 from tests.world import MEMBER
 
 SOON = {"event": "calendar", "before": "10m"}
+
+
+@pytest.fixture
+async def world(start, google, monkeypatch):
+    """In Berlin, at 09:00 on 4 March 2030. Nothing is connected yet."""
+    monkeypatch.setattr("core.accounts.google.PAUSES", ())
+    world = await start(GOOGLE_API_URL=google.url, SAYSO_TIMEZONE="Europe/Berlin")
+    world.rt.screens.clear()  # The status line is tested elsewhere, and is slow to draw.
+    world.travel("2030-03-04T08:00:00+00:00")
+    return world
 
 
 def at(minute):
