@@ -1,4 +1,4 @@
-"""The public names. They import nothing of Sayso's, so its insides are free to change."""
+"""The public names. They import nothing else of Sayso's, so its internals are free to change."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,8 +27,11 @@ READ = Policy(writes=False, asks=False, outward=False, outside=False)
 
 @dataclass(frozen=True)
 class Result:
-    """`content` is for the model, `summary` is a line for people, and `refs` name what was read
-    or changed, such as `ticket:42`."""
+    """A tool's answer, for when a plain return value is not enough.
+
+    `content` is for the model, `summary` is a line for people, and `refs` name what was read or
+    changed, such as `ticket:42`.
+    """
 
     content: Any
     summary: str = ""
@@ -57,7 +60,7 @@ class ToolError(Exception):
 
 
 class Context(Protocol):
-    """Given to a parameter of this type, which the model does not see."""
+    """Who is asking, and where. A parameter of this type is filled in and hidden from the model."""
 
     workspace: Path
     user: str  # Who asked, such as `telegram:1001`.
@@ -65,7 +68,7 @@ class Context(Protocol):
     timezone: ZoneInfo
 
     def setting(self, name: str, default: str = "") -> str:
-        """A value from the environment or from `.env`."""
+        """Read a value from the environment or from `.env`."""
 
     def progress(self, text: str) -> None:
         """Show a few words in the chat while the tool works."""
@@ -73,6 +76,8 @@ class Context(Protocol):
 
 @dataclass(frozen=True)
 class Declared:
+    """What `@tool` records on a function, for Sayso to load."""
+
     function: Callable[..., Any]
     name: str
     group: str

@@ -1,4 +1,4 @@
-"""What an agent file may say."""
+"""The schema of an agent file."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -17,6 +17,8 @@ MAX_BACKOFF = 30
 
 
 def _checked(parse: Callable[[str], Any]) -> Callable[[Any], Any]:
+    """Wrap a parser as a validator, turning its UserError into a ValueError for pydantic."""
+
     def check(value: Any) -> Any:
         try:
             return parse(value) if isinstance(value, str) else value
@@ -31,7 +33,7 @@ def _seconds(text: str) -> float:
 
 
 def _listed(value: Any) -> Any:
-    """A key with nothing after it admits nothing, as `[]` does."""
+    """Read a list of names, `all` or `none`. A key with no value admits nothing, as `[]` does."""
     if isinstance(value, str):
         value = [] if value.strip().lower() == "none" else list(parse_list(value))
     if isinstance(value, list):
@@ -99,7 +101,7 @@ class Script(Typed):
 
 
 class AgentFile(Typed):
-    """None stands for a key that is absent."""
+    """The keys of an agent file. None means that the key is absent."""
 
     name: Text = Field(default="", max_length=80)
     description: Text = Field(default="", max_length=500)

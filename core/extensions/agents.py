@@ -12,7 +12,7 @@ from core.errors import BadFile, Problem, UserError
 from core.extensions import allowlist, scripts
 from core.extensions.agent_file import AgentFile
 from core.extensions.names import entries, file_in, slug
-from core.extensions.skills import Shelf
+from core.extensions.skills import Skills
 from core.formats import yamlfile
 from core.formats.yamlfile import Document
 from core.memory import knowledge
@@ -39,18 +39,25 @@ class Agent:
 
 
 class Agents:
-    """Get it with `rt.shared`. Its dicts are swapped whole, so any thread may read them."""
+    """The loaded agents, and the broken ones. Get it with `rt.shared`.
+
+    Its dicts are swapped whole, so any thread may read them.
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self.by_id: dict[str, Agent] = {}
         self.broken: dict[str, Problem] = {}
-        # Told of the files just read, before their tool names are checked.
-        self.readers: list[Callable[[Iterable[Agent]], None]] = []
+        # Called with the agents just read, before their tool names are checked.
+        self.listeners: list[Callable[[Iterable[Agent]], None]] = []
         self._script_names: list[str] = []
 
     def get(self, name: str) -> Agent:
-        """An empty name is the default agent. Raises UserError rather than fall back."""
+        """Find an agent by name. An empty name means the default agent.
+
+        A missing or broken agent raises UserError, since another in its place could have more
+        tools.
+        """
         key = slug(name) if name else DEFAULT
         if problem := self.broken.get(key):
             raise UserError(
@@ -65,10 +72,10 @@ class Agents:
         raise UserError(f"There is no agent {name[:80]!r}.{hint} /agent lists them.")
 
     async def reload(self) -> list[Problem]:
-        return self._adopt(*await asyncio.to_thread(_read_all, self._rt))
+        return self._activate(*await asyncio.to_thread(_read_all, self._rt))
 
     async def check(self, path: Path) -> list[Problem]:
-        """The problems of a file that may lie anywhere. It replaces the agents that are loaded."""
+        """List the problems of an agent file at any path. This replaces the loaded agents."""
         soul = await asyncio.to_thread(file_in, path, *SOUL)
         path = soul or path
         key = slug(path.absolute().parent.name if path.name.lower() in SOUL else path.stem)
@@ -77,24 +84,25 @@ class Agents:
             agent = await asyncio.to_thread(_read, self._rt, key, path, str(path), faults[key])
         except BadFile as error:
             return error.problems
-        return self._adopt({key: agent}, faults, [])
+        return self._activate({key: agent}, faults, [])
 
-    def _adopt(
+    def _activate(
         self, agents: dict[str, Agent], faults: dict[str, list[Problem]], problems: list[Problem]
     ) -> list[Problem]:
+        """Check the agents just read, put the usable ones in service, and list every problem."""
         self._register_scripts(agents, faults)
-        for reader in self.readers:
-            reader(agents.values())
+        for listener in self.listeners:
+            listener(agents.values())
         for agent in agents.values():
             faults[agent.id] += _faults(self._rt, agent)
-            problems += _gaps(self._rt, agent, list(faults))
+            problems += _warnings(self._rt, agent, list(faults))
         self.broken = {key: found[0] for key, found in faults.items() if found}
         self.by_id = {key: agent for key, agent in agents.items() if not faults[key]}
         problems += [problem for found in faults.values() for problem in found]
         return sorted(problems, key=lambda problem: (problem.source, problem.line or 0))
 
     def _register_scripts(self, agents: dict[str, Agent], faults: dict[str, list[Problem]]) -> None:
-        """Agents may share a tool's name only by declaring the same tool."""
+        """Register the agents' script tools. Two agents may share a name only for the same tool."""
         registry, added = self._rt.shared(Registry), dict[str, Tool]()
         registry.remove(self._script_names)
         for agent in agents.values():
@@ -124,15 +132,15 @@ class Agents:
 
 
 def install(rt: Runtime) -> None:
-    """After every toolset, since agent files are checked against the tools."""
+    """Join the reloaders. This comes after every toolset, since agent files name their tools."""
     rt.settings.declare(scripts.FOLDERS)
     rt.shared(Hooks).reloaders.append(rt.shared(Agents).reload)
 
 
 def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
-    """`spec` as the agent `name` runs it. Its scope only narrows, and a model that it names stays.
+    """Return `spec` as the agent `name` runs it. Raises UserError if it is missing or broken.
 
-    Raises UserError if the agent is missing or broken.
+    The agent can only narrow the spec's scope, and a model that the spec names is kept.
     """
     agents = rt.shared(Agents)
     agent = agents.get(name)
@@ -155,17 +163,17 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
 
 
 def for_chat(tx: Tx, rt: Runtime, spec: RunSpec, chosen_model: str | None = None) -> RunSpec:
-    """`apply`, with the agent of the chat that `spec` answers in. /model wins over its model."""
+    """Apply the agent of the chat that `spec` answers in. /model overrides the agent's model."""
     applied = apply(rt, spec, chats.get(tx, spec.address).agent)
     return applied.but(model=spec.model) if chosen_model else applied
 
 
 def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], list[Problem]]:
-    """The agents that could be read, the faults of every agent, and other problems."""
+    """Read `agents/`. Return the readable agents, each one's faults, and other problems."""
     agents: dict[str, Agent] = {}
     faults: dict[str, list[Problem]] = {}
     found, problems = entries(rt.home / "agents")
-    if problems and not found:  # There may be a default.yaml in there.
+    if problems and not found:  # The unreadable folder may hold a default.yaml.
         return {}, {DEFAULT: problems}, []
     for entry in found:
         is_yaml = entry.suffix.lower() in (".yaml", ".yml")
@@ -183,9 +191,10 @@ def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], 
 
 
 def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem]) -> Agent:
-    """Keys that are wrong are set aside, so that the rest is checked too."""
+    """Read one agent file, adding to `faults`. Invalid keys are skipped so the rest is checked."""
     document = yamlfile.read(path, source)
-    if not path.stat().st_size:  # As a failed save leaves it. It would admit every tool.
+    # A failed save can leave an empty file, which would admit every tool.
+    if not path.stat().st_size:
         faults.append(Problem(source, "It is empty. Give it a `prompt`, or delete it."))
     if not re.fullmatch(r"[a-z0-9_-]{1,40}", key):
         faults.append(Problem(source, "Name the file with up to 40 of a-z, 0-9, - and _."))
@@ -193,7 +202,7 @@ def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem])
         file = document.validate(AgentFile)
     except BadFile as error:
         faults += error.problems
-        file = AgentFile.model_validate(dict(filter(_is_sound, document.data.items())))
+        file = AgentFile.model_validate(dict(filter(_is_valid_key, document.data.items())))
     agent = Agent(key, file, document)
     for index, script in enumerate(file.tools):
         try:
@@ -203,7 +212,7 @@ def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem])
     return agent
 
 
-def _is_sound(item: tuple[str, object]) -> bool:
+def _is_valid_key(item: tuple[str, object]) -> bool:
     try:
         AgentFile.model_validate(dict([item]))
     except ValueError:
@@ -212,24 +221,25 @@ def _is_sound(item: tuple[str, object]) -> bool:
 
 
 def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
-    """What makes it unusable."""
+    """Yield the problems that make an agent unusable."""
     file, problem = agent.file, agent.document.problem
     if file.model:
         try:
             providers.parse_model(file.model)
         except UserError as error:
             yield problem(f"`model`: {error}", "model")
-    if len(agent.scripts) == len(file.tools):  # Or a broken script would be reported twice.
+    # Skipped if a script is broken, since its name would be reported again as unknown.
+    if len(agent.scripts) == len(file.tools):
         for why, place in allowlist.faults(
             rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()
         ):
             yield problem(why, *place)
 
 
-def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
-    """Names that match nothing. The agent works, with less."""
+def _warnings(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
+    """Yield a problem for each name that matches nothing. The agent still works without them."""
     file, problem = agent.file, agent.document.problem
-    for why, place in allowlist.gaps(rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()):
+    for why, place in allowlist.warnings(rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()):
         yield problem(why, *place)
     for index, name in enumerate(file.knowledge or ()):
         try:
@@ -237,7 +247,7 @@ def _gaps(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
                 knowledge.checked(name)
         except UserError as error:
             yield problem(str(error), "knowledge", index)
-    known = {"skills": list(rt.shared(Shelf).by_name), "agents": [DEFAULT, *ids]}
+    known = {"skills": list(rt.shared(Skills).by_name), "agents": [DEFAULT, *ids]}
     for key, names in known.items():
         for index, name in enumerate(getattr(file, key) or ()):
             if name != "*" and slug(name) not in names:

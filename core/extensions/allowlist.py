@@ -19,8 +19,8 @@ CHOICES = ("auto", "none", "required")
 def scope_of(
     registry: Registry, file: AgentFile, builtins: Sequence[str] | None
 ) -> tuple[str, ...] | None:
-    """The agent's layer of scope, or None if it admits everything."""
-    if file.tool_choice == "none":  # Not every provider holds the model to that.
+    """Build the patterns of the tools that an agent admits, or None if it admits them all."""
+    if file.tool_choice == "none":  # Not every provider enforces it, so the scope does.
         return ()
     all_mcp = file.mcp_servers is None and file.mcp_tools is None
     builtins = ("*",) if builtins is None else builtins
@@ -45,13 +45,16 @@ def scope_of(
 
 
 def confirmed(registry: Registry, file: AgentFile) -> list[str]:
-    """An MCP tool may be named as briefly here as in `mcp_tools`."""
+    """List the patterns of the tools that must ask, with short MCP names written out in full."""
     brief = [tool.name for name in file.confirm_tools for tool in _mcp_tools(registry, name)]
     return list(dict.fromkeys([*file.confirm_tools, *brief]))
 
 
 def faults(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
-    """A misspelt `confirm_tools` would let a call run unasked, so it stops the agent."""
+    """Yield the errors in tool names that make an agent unusable, each with its place in the file.
+
+    A misspelt name in `confirm_tools` is one, because the intended tool would run without asking.
+    """
     names = [*registry.by_name, *(f"@{group}" for group in registry.groups)]
     unlisted = ", ".join(name for name in servers if name not in _listed_servers(registry))
     wait = unlisted and f" If it is a tool of {unlisted}, this ends when that server connects."
@@ -64,7 +67,10 @@ def faults(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[
         yield f"`tool_choice` is auto, none, required or a tool's name.{hint}", ("tool_choice",)
 
 
-def gaps(registry: Registry, file: AgentFile, servers: list[str]) -> Iterator[tuple[str, Place]]:
+def warnings(
+    registry: Registry, file: AgentFile, servers: list[str]
+) -> Iterator[tuple[str, Place]]:
+    """Yield a warning for each tool or MCP server that the file admits but that does not exist."""
     tools = _builtins(registry)
     names = [*(tool.name for tool in tools), *(f"@{tool.group}" for tool in tools)]
     for index, pattern in enumerate(file.builtins or ()):
@@ -95,7 +101,7 @@ def _server_pattern(name: str) -> str:
 
 
 def _mcp_tools(registry: Registry, pattern: str) -> list[Tool]:
-    """By the full name, by `server__tool`, or by the tool's own name on any server."""
+    """Find MCP tools by full name, by `server__tool`, or by a tool's own name on any server."""
 
     def forms(tool: Tool) -> list[str]:
         server = tool.group.removeprefix(SERVER_GROUP)
@@ -105,7 +111,7 @@ def _mcp_tools(registry: Registry, pattern: str) -> list[Tool]:
 
 
 def _awaits_server(registry: Registry, pattern: str) -> bool:
-    """Whether it names a server that has listed no tools, such as one that is down."""
+    """Tell whether a pattern may be for an MCP server with no tools yet, as when it is down."""
     if pattern.startswith("mcp__"):
         return pattern.split("__")[1] not in _listed_servers(registry)
     return pattern.startswith(MCP)

@@ -10,7 +10,7 @@ MAX_ENTRIES = 1000
 
 
 def entries(folder: Path) -> tuple[list[Path], list[Problem]]:
-    """What is in a folder that need not exist, without editors' hidden files."""
+    """List a folder, without hidden files and editors' drafts. A missing folder is empty."""
     try:
         found = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "#")))
     except FileNotFoundError:
@@ -22,12 +22,12 @@ def entries(folder: Path) -> tuple[list[Path], list[Problem]]:
 
 
 def file_in(folder: Path, *names: str) -> Path | None:
-    """A file by any of these lower-case names, in any letter case."""
+    """Find a file with one of these lower-case names, in any letter case."""
     return next((path for path in entries(folder)[0] if path.name.lower() in names), None)
 
 
 def slug(name: str) -> str:
-    """The id of an agent or a skill, from its name as someone typed it."""
+    """Make the id of an agent or a skill from its name as someone typed it."""
     return re.sub(r"[^\w]+", "-", name.casefold()).strip("-")
 
 

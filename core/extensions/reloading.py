@@ -20,7 +20,7 @@ _TOLD = "problems told"
 
 
 class Reloader:
-    """Get it with `rt.shared`. `problems` are those of the last reload."""
+    """Runs every reloader and keeps the latest `problems`. Get it with `rt.shared`."""
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
@@ -41,12 +41,13 @@ class Reloader:
             return problems
 
     async def tell_owners(self) -> None:
-        """A worker. Each problem is told once, however often the bot restarts."""
+        """Log the problems, and send the owners those not yet reported, even before a restart."""
         for problem in self.problems:
             log.warning("%s", problem)
         await self._rt.store.run(self._tell)
 
     def mark_told(self, tx: Tx) -> None:
+        """Record the present problems as reported, so that `tell_owners` does not repeat them."""
         state.put(tx, _TOLD, [self._masked(problem) for problem in self.problems] or None)
 
     def _tell(self, tx: Tx) -> None:

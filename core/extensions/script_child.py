@@ -15,6 +15,7 @@ from typing import Any
 
 
 def _limit(kind: int, value: int, slack: int = 0) -> None:
+    """Set a resource limit within the inherited one, with the hard limit `slack` above the soft."""
     hard = resource.getrlimit(kind)[1]
     most = value + slack if hard == resource.RLIM_INFINITY else hard
     resource.setrlimit(kind, (min(value, most), min(value + slack, most)))

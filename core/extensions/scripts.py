@@ -45,7 +45,7 @@ KEPT_PRINTS = 8000
 
 @dataclass(frozen=True)
 class Program:
-    """The code is read once, so what was approved is what runs."""
+    """A script tool with its code, which is read once so that what was approved is what runs."""
 
     script: Script
     code: str
@@ -73,7 +73,7 @@ class Program:
         prints = bytearray()
         try:
             async with asyncio.timeout(self.script.timeout):
-                answer = await self._converse(args, ctx, prints)
+                answer = await self._run_child(args, ctx, prints)
         except TimeoutError:
             answer = {"cut_off": f"it timed out after {show_duration(self.script.timeout)}"}
         printed = prints.decode(errors="replace").strip()
@@ -85,7 +85,8 @@ class Program:
         last = f"\nIt last printed:\n{printed[-1000:]}" if printed else ""
         raise _Failed(f"The script failed: {why}.{last}", "cut_off" in answer)
 
-    async def _converse(self, args: Json, ctx: Context, prints: bytearray) -> Json:
+    async def _run_child(self, args: Json, ctx: Context, prints: bytearray) -> Json:
+        """Run the script in a child process and return its answer. Its prints go into `prints`."""
         script, settings = self.script, ctx.rt.settings.values
         stated = script.parameters.get("properties", {}).items()
         defaults = {k: v["default"] for k, v in stated if isinstance(v, dict) and "default" in v}
@@ -111,11 +112,11 @@ class Program:
                 await relay
                 with suppress(ValueError):
                     return dict(json.loads(whole.partial))
-                return {"cut_off": self._death(await child.wait())}
+                return {"cut_off": self._explain_exit(await child.wait())}
             finally:
                 relay.cancel()
 
-    def _death(self, status: int) -> str:
+    def _explain_exit(self, status: int) -> str:
         if status == 128 + signal.SIGXCPU:
             return f"it used up its {self.script.limits.cpu_seconds}s of processor time"
         return f"it ended with status {status} and no answer"
@@ -130,6 +131,7 @@ class _Failed(Exception):
 async def _relay(
     stream: asyncio.StreamReader, kept: bytearray, show: Callable[[str], None]
 ) -> None:
+    """Keep the end of what a script prints, and show its latest line as progress."""
     while chunk := await stream.read(spawn.CHUNK):
         kept.extend(chunk)
         del kept[:-KEPT_PRINTS]
@@ -138,7 +140,7 @@ async def _relay(
 
 
 def build(rt: Runtime, script: Script, path: Path, document: Document, index: int) -> Tool:
-    """`path` is the agent file. Blocks, and raises BadFile."""
+    """Make a tool of a script that the agent file at `path` declares. Blocks; raises BadFile."""
     schema = {"type": "object", "properties": {}} | script.parameters
     try:
         if "properties" not in script.parameters and script.parameters.keys() - {"type"}:
@@ -160,6 +162,7 @@ def build(rt: Runtime, script: Script, path: Path, document: Document, index: in
 
 
 def _program(rt: Runtime, script: Script, path: Path, document: Document, index: int) -> Program:
+    """Read a script's code and find the function to call, without running any of it."""
     source = document.source
     place = ("tools", index, "python_file" if script.python_file else "inline")
     if script.python_file:
@@ -184,6 +187,7 @@ def _program(rt: Runtime, script: Script, path: Path, document: Document, index:
 
 
 def _allowed(rt: Runtime, beside: Path, name: str) -> Path:
+    """Resolve a script's path, refusing one outside the script folders or that a tool can write."""
     try:
         path = (beside / Path(name.replace("\\", "/")).expanduser()).resolve(strict=True)
     except (OSError, RuntimeError, ValueError):

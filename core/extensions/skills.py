@@ -17,7 +17,7 @@ MAX_NAME, MAX_DESCRIPTION = 64, 1024
 
 
 class Header(Typed):
-    """Other agents add keys of their own. `allowed-tools` is one: it allows nothing here."""
+    """A skill's front matter. Other programs' keys, such as `allowed-tools`, are ignored."""
 
     model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)
 
@@ -36,14 +36,14 @@ class Skill:
         return f"skill:{self.name}"
 
 
-class Shelf:
-    """Get it with `rt.shared`. Only names and descriptions stay in memory."""
+class Skills:
+    """The installed skills, without their instructions. Get it with `rt.shared`."""
 
     def __init__(self, rt: Runtime) -> None:
         self.folder = rt.home / "skills"
         self.by_name: dict[str, Skill] = {}
 
-    def open_to(self, run: Run) -> dict[str, Skill]:
+    def available_to(self, run: Run) -> dict[str, Skill]:
         chosen = run.spec.skills
         return {n: skill for n, skill in self.by_name.items() if chosen is None or n in chosen}
 
@@ -52,7 +52,7 @@ class Shelf:
         return problems
 
     def read(self, path: Path) -> tuple[Skill, str]:
-        """A skill and its instructions. Blocks, and raises BadFile."""
+        """Read a SKILL.md, and return the skill and its instructions. Blocks; raises BadFile."""
         source = str(path.relative_to(self.folder.parent))
         document, body = yamlfile.front_matter(yamlfile.read_text(path, source), source)
         if not document.data:

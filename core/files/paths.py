@@ -53,11 +53,13 @@ FOLDERS = Setting(
 
 @dataclass(frozen=True)
 class Fence:
+    """The folders that tools may use, the workspace first, and Sayso's own protected paths."""
+
     folders: tuple[Path, ...]
     protected: tuple[Path, ...]
 
     def protects(self, path: Path) -> bool:
-        """The workspace lies inside the protected home, and is the one opening in it."""
+        """Tell whether a path is Sayso's own. The workspace is not, although the home holds it."""
         workspace = self.folders[0]
         at_work = path.is_relative_to(workspace)
         # Some file systems ignore letter case.
@@ -74,33 +76,33 @@ class Fence:
 
 
 def fence(rt: Runtime) -> Fence:
-    return rt.shared(_survey)
+    return rt.shared(_build_fence)
 
 
-def _survey(rt: Runtime) -> Fence:
+def _build_fence(rt: Runtime) -> Fence:
     return Fence(
         tuple(dict.fromkeys((rt.workspace.resolve(), *rt.settings[FOLDERS]))), rt.own_paths()
     )
 
 
 def folders(rt: Runtime) -> tuple[Path, ...]:
-    """The allowed folders, the workspace first."""
+    """List the allowed folders, the workspace first."""
     return fence(rt).folders
 
 
 def shown(rt: Runtime, path: Path) -> str:
-    """The name of a resolved path for people and models: relative, if it is in the workspace."""
+    """Name a resolved path for people and models. One in the workspace is shown as relative."""
     return fence(rt).shown(path)
 
 
 def spelled(rt: Runtime, name: str) -> Path:
-    """The absolute form of a path, with no link followed and nothing checked."""
+    """Make a path absolute, without following links or checking that it is allowed."""
     in_home = name == "~" or name.startswith("~/")
     return Path.home() / name[2:] if in_home else folders(rt)[0] / name
 
 
 def resolve(rt: Runtime, path: str | Path) -> Path:
-    """The real place that a path names, if tools may go there. It need not exist."""
+    """Resolve a path, which need not exist. Raises ToolError unless tools may use it."""
     name, allowed = str(path), fence(rt)
     if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
         raise ToolError("bad_path", f"{name!r} has a control character in it.")
@@ -118,7 +120,7 @@ def resolve(rt: Runtime, path: str | Path) -> Path:
 
 
 def locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
-    """A file or an `artifact:ID` to read: where it is, its name and its ref."""
+    """Find a file or an `artifact:ID` to read, and return its path, its name and its ref."""
     if not name.startswith(ARTIFACT):
         path = resolve(rt, name)
         return path, shown(rt, path), f"file:{shown(rt, path)}"
@@ -129,7 +131,7 @@ def locate(rt: Runtime, name: str) -> tuple[Path, str, str]:
 
 @contextmanager
 def open_folder(path: Path, *, create: bool = False) -> Iterator[int]:
-    """A resolved folder, for use as a `dir_fd`."""
+    """Open a resolved folder for use as a `dir_fd`, following no link on the way."""
     current = os.open(path.anchor, _STEP)
     try:
         for part in path.parts[1:]:
@@ -146,7 +148,8 @@ def open_folder(path: Path, *, create: bool = False) -> Iterator[int]:
 def open_file(path: Path) -> BinaryIO:
     """Open a resolved path for reading. Raises OSError unless it is an ordinary file."""
     with open_folder(path.parent) as folder:
-        # Looked at first because opening a device can act, and again in case it was swapped.
+        # Check before opening, which has side effects on some devices, and again afterwards in case
+        # the file was swapped.
         _require_ordinary(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
         number = os.open(path.name, flags, dir_fd=folder)

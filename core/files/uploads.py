@@ -38,7 +38,7 @@ RETENTION = Setting(
 
 
 def safe_name(name: str, media_type: str = "") -> str:
-    """No folders, nothing hidden, and nothing that a shell would read as more than a name."""
+    """Make a file name with no folders, no leading dot and nothing that is special to a shell."""
     base = unicodedata.normalize("NFC", re.split(r"[/\\]", name[-1000:])[-1])
     kept = "".join(c if c in ".-" or unicodedata.category(c)[0] in "LMN" else "_" for c in base)
     clean = re.sub(r"_+", "_", kept).strip("._-")
@@ -49,6 +49,7 @@ def safe_name(name: str, media_type: str = "") -> str:
 
 
 async def download(rt: Runtime, channel: str, attachment: Attachment, target: Path) -> None:
+    """Fetch an attachment to `target` if the disk has room, retrying temporary failures."""
     free = (await asyncio.to_thread(shutil.disk_usage, rt.home)).free
     if free < KEEP_FREE + 2 * (attachment.size or 0):
         raise ToolError("disk_full", "The disk is nearly full.")
@@ -68,7 +69,7 @@ async def download(rt: Runtime, channel: str, attachment: Attachment, target: Pa
 
 
 def keep(rt: Runtime, source: Path, name: str) -> str:
-    """Copy into the workspace, replacing nothing, and give the path there. Blocks."""
+    """Copy a file into the workspace under an unused name, and return its path there. Blocks."""
     day = Path(FOLDER, datetime.now(rt.settings[TIMEZONE]).date().isoformat())
     stem, ending = os.path.splitext(name)  # noqa: PTH122
     suffixes = ["", *(f"-{n}" for n in range(2, 100)), f"-{secrets.token_hex(8)}"]
@@ -84,6 +85,7 @@ def keep(rt: Runtime, source: Path, name: str) -> str:
 
 
 def record(tx: Tx, address: Address, path: str) -> None:
+    """Note which chat a file in the workspace was sent in."""
     tx.upsert(uploads, path, chat=address.chat_key)
 
 
@@ -98,6 +100,6 @@ def forget(tx: Tx, removed: Iterable[str]) -> None:
 
 
 def was_sent_in(tx: Tx, address: Address, path: str) -> bool:
-    """Such a file is no secret there, although the rest of the workspace is the owners'."""
+    """Tell whether a file was sent in this chat. If so, it is not private to the owners there."""
     row = tx.get(uploads, path)
     return bool(row and row.chat == address.chat_key)

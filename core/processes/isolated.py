@@ -26,25 +26,29 @@ MEMORY = 400 * 2**20
 SECONDS = 60
 AT_ONCE = 2
 GLANCE = 0.1
-# Memory is the machine's, so this limit is the process's and not a Runtime's.
+# This limit protects the machine's memory, so all Runtimes in the process share it.
 _slots = threading.BoundedSemaphore(AT_ONCE)
-_left: ContextVar[threading.Event | None] = ContextVar("left", default=None)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Leaving this block, as when it is cancelled, ends the processes that its threads started."""
-    left = threading.Event()
-    token = _left.set(left)
+    """When this block exits or is cancelled, end the processes that its threads started."""
+    cancelled = threading.Event()
+    token = _cancelled.set(cancelled)
     try:
         yield
     finally:
-        left.set()
-        _left.reset(token)
+        cancelled.set()
+        _cancelled.reset(token)
 
 
 def run_apart(function: Callable[..., T], *args: object, fds: tuple[int, ...] = ()) -> T:
-    """Blocks. `function` is a module's own, returns JSON data, and may raise ToolError."""
+    """Call `function` in a new process and return its result. Blocks.
+
+    The function must be defined at a module's top level and return JSON data. It may raise
+    ToolError.
+    """
     with _slot(), tempfile.TemporaryFile() as job:
         pickle.dump((function, args), job)
         job.seek(0)
@@ -72,7 +76,7 @@ def run_apart(function: Callable[..., T], *args: object, fds: tuple[int, ...] = 
 
 @contextmanager
 def _slot() -> Iterator[None]:
-    for _ in _glances(5 * SECONDS):
+    for _ in _poll(5 * SECONDS):
         if _slots.acquire(timeout=GLANCE):
             break
     else:
@@ -84,22 +88,23 @@ def _slot() -> Iterator[None]:
 
 
 def _wait_for(child: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
-    for _ in _glances(SECONDS):
+    for _ in _poll(SECONDS):
         with suppress(subprocess.TimeoutExpired):
             return child.communicate(timeout=GLANCE)
     raise ToolError("too_slow", f"This was stopped after {SECONDS} seconds.")
 
 
-def _glances(seconds: float) -> Iterator[None]:
-    """Goes on until the time is up, and raises once nobody waits for the result."""
-    left, deadline = _left.get(), time.monotonic() + seconds
+def _poll(seconds: float) -> Iterator[None]:
+    """Yield until `seconds` have passed. Raises ToolError once the `stoppable` block has exited."""
+    cancelled, deadline = _cancelled.get(), time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if left and left.is_set():
+        if cancelled and cancelled.is_set():
             raise ToolError("stopped", "This was stopped.")
         yield
 
 
 def _serve() -> None:
+    """Run in the child: set the limits, call the function from stdin and print its answer."""
     output, sys.stdout = sys.stdout, sys.stderr
     # The limit on processor time also ends a child whose parent was killed.
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))

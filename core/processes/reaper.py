@@ -15,7 +15,7 @@ import time
 
 PR_SET_CHILD_SUBREAPER = 36
 GRACE = 1.0  # Seconds between SIGTERM and SIGKILL, in which to drop locks and temporary files.
-GIVE_UP = 4.0  # What `sudo` started may not be ours to end.
+GIVE_UP = 4.0  # Seconds until we stop trying: we may lack the right to end what `sudo` started.
 
 
 def adopt_orphans() -> None:
@@ -26,8 +26,8 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def volunteer() -> None:
-    """When memory runs out, the kernel should end a child before it ends the bot."""
+def raise_oom_score() -> None:
+    """Ask the kernel to end this process and its children before the bot, if memory runs out."""
     try:
         with open("/proc/self/oom_score_adj", "w") as score:
             score.write("500")
@@ -66,7 +66,10 @@ def send(pid: int, number: int) -> None:
 
 
 def end_all(statuses: dict[int, int], program: int) -> None:
-    """Each generation becomes ours as the one above it dies, so signalling children is enough."""
+    """End every descendant, with SIGTERM and then SIGKILL.
+
+    Signalling our children is enough, since each generation is adopted when the one above it dies.
+    """
     began = time.monotonic()
     warned: set[int] = set()
     send(-program, signal.SIGTERM)
@@ -84,7 +87,7 @@ def end_all(statuses: dict[int, int], program: int) -> None:
 
 def main(parent: int, argv: list[str]) -> int:
     adopt_orphans()
-    volunteer()
+    raise_oom_score()
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)

@@ -25,7 +25,7 @@ Env = Mapping[str, str] | None
 
 REAPER = Path(__file__).with_name("reaper.py")
 CHUNK = 2**16
-END_TIMEOUT = 6.0  # Longer than the reaper tries.
+END_TIMEOUT = 6.0  # Longer than the reaper's GIVE_UP.
 INHERITED = (
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR"),
@@ -52,13 +52,16 @@ class Finished:
 
 
 def environment(extra: Env = None) -> dict[str, str]:
-    """A few harmless variables of our own, and `extra`, which must never come from a model."""
+    """Build a child's environment from a few harmless variables and `extra`.
+
+    `extra` must never come from a model.
+    """
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     return {"PATH": os.defpath, "LANG": "C.UTF-8", **inherited, **(extra or {})}
 
 
-def kept(argv: Argv) -> list[str]:
-    """`argv` under the reaper, for a library that starts the child itself, from this process."""
+def _under_reaper(argv: Argv) -> list[str]:
+    """Wrap `argv` so that it runs under the reaper, which watches this process."""
     return [sys.executable, "-IS", str(REAPER), str(os.getpid()), *map(str, argv)]
 
 
@@ -74,7 +77,10 @@ async def start(
     pass_fds: Sequence[int] = (),
     line_limit: int = CHUNK,
 ) -> AsyncIterator[Process]:
-    """A running program. Leaving the block ends it: never call `kill`, which hits the reaper."""
+    """Start a program, and end it when the block exits.
+
+    Never call `kill` on the process: that would hit the reaper and leave the program running.
+    """
     variables = environment(env)
     _require(argv[0], cwd, variables)
     loop = asyncio.get_running_loop()
@@ -87,7 +93,7 @@ async def start(
 
     transport, protocol = await loop.subprocess_exec(
         lambda: Protocol(line_limit, loop),
-        *kept(argv),
+        *_under_reaper(argv),
         cwd=cwd,
         env=variables,
         stdin=stdin,

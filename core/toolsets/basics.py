@@ -1,4 +1,4 @@
-"""The clock, and taking back a call that waits."""
+"""`current_time`, and `withdraw_call`, which takes back a call that waits for approval."""
 
 from datetime import datetime
 

@@ -1,7 +1,7 @@
 """Standing instructions, for one chat or for everyone.
 
-Every change asks, whatever was allowed before. So each line has been read by an owner, and none
-carries the mark of outside content into the conversations that follow it.
+Every change asks, whatever was allowed before. So an owner has read each line, and directives never
+count as outside content in the conversations that follow them.
 """
 
 import difflib
@@ -34,6 +34,7 @@ def _read(tx: Tx, audiences: Sequence[str]) -> str:
 
 
 def section(rt: Runtime, tx: Tx, run: Run) -> str:
+    """Write the system prompt's section with the directives that hold for this run."""
     if tx.is_empty(directives):
         return ""
     own = [audience for audience in privacy.audiences(tx, rt, run).visible if audience != SHARED]
@@ -58,7 +59,7 @@ class SetDirectives(Input):
 
 
 def _targets(tx: Tx, args: SetDirectives, ctx: Context) -> list[str]:
-    """The audience to write to, then those that it replaces, such as a linked account's."""
+    """List the audience to write to, then those that it replaces, such as a linked account's."""
     who = privacy.audiences(tx, ctx.rt, ctx.run)
     if args.everywhere:
         return [SHARED]

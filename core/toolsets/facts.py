@@ -135,11 +135,12 @@ async def plan_fact_changes(args: PlanChanges, ctx: Context) -> Result:
 
 
 def _area(tx: Tx, ctx: Context) -> str:
-    """Subagents work in their parent's area."""
+    """Name the area that the run works in, if any. A subagent works in its parent's."""
     return str(runs.get(tx, ctx.run.task_id).spec.data.get(facts.AREA, ""))
 
 
 def _origin(tx: Tx, ctx: Context) -> Origin:
+    """Describe where a change comes from: who asked, in which message, and what was read."""
     run, c = ctx.run, messages.c
     theirs = (c.conversation_id == run.conversation_id, c.run_id == run.id, c.person.is_not(None))
     read = [call.result for call in calls.of_run(tx, run.id) if not call.writes]
@@ -162,6 +163,7 @@ class Commit(Input):
 
 
 def _plan(tx: Tx, args: Commit, ctx: Context) -> Plan:
+    """Load the plan to commit, refusing one that is stale or outside the run's area."""
     who = privacy.audiences(tx, ctx.rt, ctx.run)
     plan = fact_changes.get(tx, args.plan_id, who, ctx.person.ids)
     touched = {plan.area, *(step.before.area for step in plan.steps if step.before)}
@@ -176,7 +178,7 @@ async def _assess(args: Commit, ctx: Context) -> Assessment:
     plan = await ctx.rt.store.run_light(_plan, args, ctx)
     if plan.outcome:
         return Assessment(policy=COMMIT.but(lasting=False))
-    # A step without a text is nobody's own words, so a page cannot have facts dropped unasked.
+    # A step without text never counts as quoted, so a web page cannot get a fact dropped unasked.
     lasting = not all(step.quoted for step in plan.steps)
     publishes = any(step.publishes for step in plan.steps)
     own = all(step.before.is_own(ctx.person) for step in plan.steps if step.before)
@@ -204,7 +206,7 @@ async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
             return f"Already committed: {plan.outcome}."
         outcome, left = fact_changes.apply(tx, plan)
         approved = _was_approved_whole(tx, ctx)
-        # Words that the person typed, or that an owner read and approved, are no longer outside's.
+        # Text that the person typed, or that an owner read and approved, is not outside content.
         refs = [
             fact.ref
             for step, fact in zip(plan.steps, left, strict=True)
@@ -220,7 +222,7 @@ async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
 
 
 def _was_approved_whole(tx: Tx, ctx: Context) -> bool:
-    """Whether a card showed all of the plan, and not only its start."""
+    """Tell whether the call was approved on a card that showed all of the plan."""
     approval = calls.get(tx, ctx.call_id).approval_id
     return approval is not None and not waits.get(tx, approval).data["file"]
 

@@ -29,7 +29,7 @@ BRIEF = (
 
 
 def pursue(spec: RunSpec, settings: Settings, goal: str) -> Entry:
-    """What starts a goal, given the spec of an ordinary message in that chat."""
+    """Build the inbox entry that starts a goal, from the spec of an ordinary chat message."""
     tokens = settings[TOKENS]
     limits = Limits(steps=settings[STEPS], tokens=int(tokens) if tokens < 1e18 else None)
     spec = spec.but(limits=limits, awaits_cards=True, data=spec.data | {"goal": goal})
@@ -37,7 +37,7 @@ def pursue(spec: RunSpec, settings: Settings, goal: str) -> Entry:
 
 
 def has_goal(run: Run) -> bool:
-    """One call of a goal that is asked again runs by itself, and has no goal."""
+    """Tell whether a run works on a goal. A single call repeated with Ask again does not."""
     return "goal" in run.spec.data and run.spec.thinks
 
 
@@ -77,6 +77,7 @@ async def block_goal(args: BlockGoal, ctx: Context) -> Result:
 
 
 def _keep_going(tx: Tx, run: Run) -> None:
+    """Reopen a run that ended with its goal still open, unless the model has stopped acting."""
     if not has_goal(run) or run.state != "done" or run.cause:
         return
     made = calls.of_run(tx, run.id)

@@ -39,7 +39,7 @@ class Search(Input):
 @tool(PUBLIC_LOCAL_READ)
 async def kb_search(args: Search, ctx: Context) -> Result:
     """Search the knowledge collections. Gives passages with their sources, which you cite."""
-    audiences, among = await ctx.rt.store.run_light(_reach, ctx.rt, ctx.run)
+    audiences, among = await ctx.rt.store.run_light(_searchable, ctx.rt, ctx.run)
     if not among:
         return Result(
             content="There are no documents here yet. kb_write and sayso kb add add some."
@@ -79,7 +79,7 @@ async def _assess(args: Write, ctx: Context) -> Assessment:
     if bool(args.text.strip()) == bool(args.file):
         raise UserError("Give either text or file.")
     collection, policy = _collection(args, ctx.run), WRITE
-    # Only a chat that was shown an artifact knows its ID.
+    # An artifact needs no such check, since only a chat that was shown it knows its ID.
     if args.file and not args.file.startswith(paths.ARTIFACT):
         name = paths.shown(ctx.rt, await asyncio.to_thread(paths.resolve, ctx.rt, args.file))
         if not await ctx.rt.store.run_light(uploads.was_sent_in, ctx.run.spec.address, name):
@@ -149,7 +149,7 @@ async def _draft(args: Write, ctx: Context) -> _Draft:
 
 
 def _declared(run: Run) -> list[str]:
-    """Empty if the agent may use every collection."""
+    """List the collections that the agent is limited to. Empty means that it may use them all."""
     names = run.spec.knowledge
     return [] if "*" in names else [knowledge.normalised(name) for name in names]
 
@@ -168,8 +168,8 @@ def _one_of(typed: str, among: list[str]) -> str:
     return name
 
 
-def _reach(tx: Tx, rt: Runtime, run: Run) -> tuple[list[str], list[str]]:
-    """The audiences and the collections that a run can search."""
+def _searchable(tx: Tx, rt: Runtime, run: Run) -> tuple[list[str], list[str]]:
+    """List the audiences and the collections that a run can search."""
     audiences = knowledge.audiences_at(tx, cases.asker(tx, rt, run), run.spec.address)
     declared, found = _declared(run), knowledge.collections(tx, audiences)
     return audiences, [name for name in found if not declared or name in declared]
@@ -181,7 +181,7 @@ def _section(rt: Runtime, tx: Tx, run: Run) -> str:
     barred = cases.rights(tx, run, cases.asker(tx, rt, run)).bar(
         rt.shared(Registry).by_name["kb_search"]
     )
-    names = "" if barred else clip(", ".join(_reach(tx, rt, run)[1]), 300)
+    names = "" if barred else clip(", ".join(_searchable(tx, rt, run)[1]), 300)
     return names and f"Before you answer on their subjects, use kb_search(query) on: {names}"
 
 

@@ -67,6 +67,7 @@ def _search(tools: Sequence[Tool], query: str) -> list[Tool]:
 
 
 def _index(rt: Runtime, tx: Tx, run: Run) -> str:
+    """Write the prompt's list of loadable groups, shortening their descriptions until it fits."""
     usable = prompt.usable(tx, rt, run)
     if prompt.is_offered_whole(run, usable):
         return ""

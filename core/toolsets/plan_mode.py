@@ -1,4 +1,4 @@
-"""Plan mode: a draft that only a person's approval turns into action."""
+"""Plan mode: the model drafts a plan, and may change things only once a person approves it."""
 
 import json
 
@@ -23,7 +23,7 @@ from core.types.results import ToolError
 from core.types.rules import Rule
 
 DRAFT = "plan"
-SEAL = PLUMBING.but(asks=True, widens=True)
+SUBMIT = PLUMBING.but(asks=True, widens=True)
 GUIDE = (
     "You are planning. Investigate with reads, write the plan with edit_plan, and put it to an "
     "owner with submit_plan. Changes work only once it is approved."
@@ -40,7 +40,7 @@ class Plan(Record):
 
 
 def is_planning(run: Run) -> bool:
-    """A subagent of a planning run is in its mode, but the plan is not its own."""
+    """Tell whether a run writes a plan. A subagent shares its parent's mode, but not its plan."""
     return run.spec.mode == "plan" and (run.parent_id is None or "node" in run.spec.data)
 
 
@@ -102,7 +102,10 @@ def _draft(tx: Tx, ctx: Context, revision: str) -> Plan:
 
 
 def _planner(tx: Tx, run: Run) -> Run:
-    """After Ask again the call runs by itself, and the chat's latest run carries the plan out."""
+    """Find the run that will carry out the plan.
+
+    That is this run, except after Ask again: the call then runs alone, so it is the chat's latest.
+    """
     if run.spec.thinks:
         return runs.get(tx, run.id)
     chat = conversations.get(tx, drafts.place(tx, run))
@@ -113,7 +116,7 @@ def _planner(tx: Tx, run: Run) -> Run:
 
 
 async def _assess(args: SubmitPlan, ctx: Context) -> Assessment:
-    return Assessment(policy=SEAL, reason="approving it starts the work", grantable="never")
+    return Assessment(policy=SUBMIT, reason="approving it starts the work", grantable="never")
 
 
 async def _preview(args: SubmitPlan, ctx: Context) -> Preview:
@@ -126,7 +129,7 @@ async def _preview(args: SubmitPlan, ctx: Context) -> Preview:
     return Preview(title=heading, body="\n".join([plan.text, *covered]))
 
 
-@tool(SEAL, assess=_assess, preview=_preview, always=True, applies=is_planning)
+@tool(SUBMIT, assess=_assess, preview=_preview, always=True, applies=is_planning)
 async def submit_plan(args: SubmitPlan, ctx: Context) -> Outcome:
     """Put the plan draft to an owner. If it is approved, carry it out."""
 

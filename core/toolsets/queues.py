@@ -130,6 +130,7 @@ async def queue_clear(args: Named, ctx: Context) -> Outcome:
 
 
 def _use(tx: Tx, name: str) -> Any:
+    """Return a queue's row, creating the queue if need be, and note that it was used."""
     _sweep(tx)
     if not tx.update(queues, name, used_at=tx.now):
         if tx.scalar(select(func.count()).select_from(queues)) >= MAX_QUEUES:
@@ -145,7 +146,7 @@ def _size(tx: Tx, name: str) -> int:
 
 
 def _oldest(tx: Tx, name: str, limit: int, after: int) -> list[Any]:
-    """As many as fit one result."""
+    """Fetch the oldest items after the id `after`, as many as fit in one result."""
     fresh = items.select().where(items.c.queue == name, items.c.expires_at > tx.now)
     rows, room = [], PAGE_BYTES
     for row in tx.all(fresh.where(items.c.id > after).order_by(items.c.id).limit(limit)):

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from core.agent import prompt
 from core.extensions.names import digest, slug
-from core.extensions.skills import MAX_DESCRIPTION, MAX_NAME, Shelf, Skill, skill_text
+from core.extensions.skills import MAX_DESCRIPTION, MAX_NAME, Skill, Skills, skill_text
 from core.formats import yamlfile
 from core.runs import untrusted
 from core.runs.hooks import Hooks
@@ -48,7 +48,7 @@ class NewSkill(Input):
 
 
 def _find(name: str, ctx: Context) -> Skill:
-    skills = ctx.rt.shared(Shelf).open_to(ctx.run)
+    skills = ctx.rt.shared(Skills).available_to(ctx.run)
     if skill := skills.get(slug(name)):
         return skill
     words = [word for word in slug(name).split("-") if len(word) > 2]
@@ -61,7 +61,7 @@ def _find(name: str, ctx: Context) -> Skill:
 async def use_skill(args: Named, ctx: Context) -> Result:
     """Read a skill's instructions, then follow them."""
     skill = _find(args.name, ctx)
-    body = (await asyncio.to_thread(ctx.rt.shared(Shelf).read, skill.path))[1]
+    body = (await asyncio.to_thread(ctx.rt.shared(Skills).read, skill.path))[1]
     if files := await asyncio.to_thread(_files, skill):
         body += f"\n\nIts files, for read_skill_file: {', '.join(files)}"
     loads = ("read_skill_file",) if files else ()
@@ -94,16 +94,19 @@ async def read_skill_file(args: FileOf, ctx: Context) -> Result:
     return Result(content=await asyncio.to_thread(read), refs=(skill.ref,))
 
 
-def _place(args: NewSkill, ctx: Context) -> tuple[Path, str]:
-    """Where it goes, and what is there now."""
-    shelf = ctx.rt.shared(Shelf)
-    old = shelf.by_name.get(args.name)
-    path = old.path if old else shelf.folder / args.name / "SKILL.md"
+def _destination(args: NewSkill, ctx: Context) -> tuple[Path, str]:
+    """Return the path to save a skill at, and the text that is there now."""
+    skills = ctx.rt.shared(Skills)
+    old = skills.by_name.get(args.name)
+    path = old.path if old else skills.folder / args.name / "SKILL.md"
     return path, yamlfile.read_text(path, f"The skill {args.name}") if path.exists() else ""
 
 
 async def _preview(args: NewSkill, ctx: Context) -> Preview:
-    old, new = (await asyncio.to_thread(_place, args, ctx))[1], skill_text(**args.model_dump())
+    old, new = (
+        (await asyncio.to_thread(_destination, args, ctx))[1],
+        skill_text(**args.model_dump()),
+    )
     pin = {"was": digest(old.encode())}
     if not old:
         return Preview(title=f"Save the skill {args.name}", body=new, language="markdown", pin=pin)
@@ -115,11 +118,12 @@ async def _preview(args: NewSkill, ctx: Context) -> Preview:
 @tool(Policy(outward=False, outside=False, lasting=True), preview=_preview)
 async def create_skill(args: NewSkill, ctx: Context) -> Result:
     """Save a way of doing a task as a skill for later conversations, or replace one."""
-    ref, shelf = f"skill:{args.name}", ctx.rt.shared(Shelf)
-    path, old = await asyncio.to_thread(_place, args, ctx)
+    ref, skills = f"skill:{args.name}", ctx.rt.shared(Skills)
+    path, old = await asyncio.to_thread(_destination, args, ctx)
     if ctx.pin and ctx.pin["was"] != digest(old.encode()):
         raise ToolError("conflict", "The skill has changed since the card was made.", "Ask again.")
-    if ctx.outside:  # Before the file exists, so that no crash leaves it unmarked.
+    # Mark it as outside content before writing, so that no crash leaves it trusted.
+    if ctx.outside:
         await ctx.rt.store.run(untrusted.put, [ref], ctx.outside)
 
     def write() -> None:
@@ -132,13 +136,16 @@ async def create_skill(args: NewSkill, ctx: Context) -> Result:
         draft.replace(path)
 
     await asyncio.to_thread(write)
-    await shelf.reload()
+    await skills.reload()
     return Result(content=f"Saved the skill {args.name}.", refs=(ref,))
 
 
 def _index(rt: Runtime, tx: Tx, run: Run) -> str:
-    """Descriptions shorten until it fits. One that outside content shaped is left out."""
-    skills = rt.shared(Shelf).open_to(run).values()
+    """Write the prompt's list of skills, shortening their descriptions until it fits.
+
+    A skill that is marked as outside content is listed by its name alone.
+    """
+    skills = rt.shared(Skills).available_to(run).values()
     if not skills or all(tool.name != use_skill.name for tool in prompt.usable(tx, rt, run)):
         return ""
     any_marked = untrusted.source_of(tx, ["skill:*"])
@@ -157,12 +164,12 @@ def _index(rt: Runtime, tx: Tx, run: Run) -> str:
 
 
 def install(rt: Runtime) -> None:
-    shelf = rt.shared(Shelf)
+    skills = rt.shared(Skills)
     rt.shared(Registry).need(
-        "skills", lambda: None if shelf.by_name else "Add one with `sayso new skill`."
+        "skills", lambda: None if skills.by_name else "Add one with `sayso new skill`."
     )
     rt.shared(Registry).add(
         "skills", "save a how-to for later", [use_skill, read_skill_file, create_skill]
     )
-    rt.shared(Hooks).reloaders.append(shelf.reload)
+    rt.shared(Hooks).reloaders.append(skills.reload)
     rt.shared(Hooks).sections["skills"] = partial(_index, rt)

@@ -1,5 +1,7 @@
-"""Starting each node once those it needs are done. A node is a child run, and this only reacts to
-the end of one, inside that transaction, so a crash needs no handling here."""
+"""Running a workflow: each node starts as a child run once the nodes that it needs are done.
+
+This only reacts to the end of a node, inside that transaction, so a crash needs no handling here.
+"""
 
 import json
 from functools import partial
@@ -32,6 +34,7 @@ _REPAIRABLE = {"", "steps", "invalid_output", "repeats"}
 def start(
     tx: Tx, rt: Runtime, parent: Run, name: str, workflow: Workflow, given: str, outside: str | None
 ) -> Flow:
+    """Store a new flow and start its first nodes."""
     nodes = dict.fromkeys(workflow.nodes, Progress())
     fresh = {"family": parent.family, "run_id": parent.id, "wait_id": 0, "state": "stopped"}
     flow_id = tx.insert(
@@ -52,7 +55,7 @@ def resume(tx: Tx, rt: Runtime, parent: Run, flow: Flow) -> Flow:
     if len(waits.still_open(tx, kind=WAIT)) >= MAX_RUNNING:
         raise UserError(f"{MAX_RUNNING} workflows are running already. /tasks lists them.")
     wait = waits.create(tx, WAIT, parent.id, data={"flow": flow.id})
-    # A plan's calls are counted for each task, so in a new one they could all be made again.
+    # Drop the approved calls: their uses are counted per task, so a new task could repeat them.
     done = {name: flow.nodes[name].but(approved=()) for name in flow.in_state("done")}
     nodes = dict.fromkeys(flow.nodes, Progress()) | done
     flow = flows.change(tx, flow, run_id=parent.id, wait_id=wait.id, state="running", nodes=nodes)
@@ -63,10 +66,12 @@ def resume(tx: Tx, rt: Runtime, parent: Run, flow: Flow) -> Flow:
 
 
 def of_node(tx: Tx, run: Run) -> tuple[Flow, str]:
+    """Return the flow that a node's run belongs to, and the node's name."""
     return _get(tx, run.spec.data["flow"]), run.spec.data["node"]
 
 
 def _advance(tx: Tx, rt: Runtime, flow: Flow) -> Flow:
+    """Start the nodes that are ready, and end the flow if none is running."""
     parent = runs.get(tx, flow.run_id)
     for name in flow.in_state("waiting"):
         if all(flow.nodes[need].state == "done" for need in flow.workflow.nodes[name].needs):
@@ -130,7 +135,7 @@ def _node_ended(rt: Runtime, tx: Tx, run: Run) -> None:
 
 
 def _repair(tx: Tx, run: Run) -> None:
-    """One more step, in which submitting is all that it can do."""
+    """Reopen a node's run for a last try, in which it can only submit its output."""
     limits = run.spec.limits.but(steps=2)
     spec = run.spec.but(scopes=((),), tool_choice=SUBMIT, may_ask=False, limits=limits)
     runs.change(tx, run.id, spec=spec, state="active", cause="", steps=0, ended_at=None)
@@ -161,7 +166,7 @@ def _result(flow: Flow) -> Result:
 
 
 def _show(tx: Tx, flow: Flow) -> None:
-    """An automation may have nothing to say, so it shows no checklist."""
+    """Update the checklist, except for an automation, which may have nothing to say."""
     spec = runs.get(tx, flow.run_id).spec
     if not spec.unattended:
         flows.show(tx, flow, spec.address)

@@ -13,17 +13,20 @@ from core.text import one_line, visible
 from core.types.rules import Rule
 from core.workflows.graph import Workflow
 
-_MARKS = {"waiting": "▫️", "running": "⏳", "done": "✅", "failed": "❌"}
+_ICONS = {"waiting": "▫️", "running": "⏳", "done": "✅", "failed": "❌"}
 _REASONS_SHOWN = 1500
 
 State = Literal["running", "done", "failed", "stopped"]
 
 
 class Progress(Record):
+    """How far one node has come."""
+
     state: Literal["waiting", "running", "done", "failed"] = "waiting"
     output: Any = None
     outside: str | None = None
-    approved: tuple[Rule, ...] = ()  # Calls of its plan, or an earlier one, for the nodes after it.
+    # Calls approved in its plan or an earlier one, for later nodes.
+    approved: tuple[Rule, ...] = ()
     error: str = ""
     refused: int = 0  # Outputs that did not fit.
     repairing: bool = False
@@ -76,12 +79,12 @@ def change_node(tx: Tx, flow: Flow, name: str, node: Progress) -> Flow:
 
 
 def show(tx: Tx, flow: Flow, address: Address) -> None:
-    """The one checklist, edited in place."""
+    """Post the flow's checklist, or edit it in place."""
     lines, room = [], _REASONS_SHOWN // max(1, len(flow.in_state("failed")))
     for name in flow.workflow.order:
         node = flow.nodes[name]
         error = f": {one_line(visible(node.error), min(room, 300))}" if node.error else ""
-        lines.append(f"{_MARKS[node.state]} {name}{error}")
+        lines.append(f"{_ICONS[node.state]} {name}{error}")
     again = json.dumps({"name": flow.name, "resume": flow.id})
     retry = Button(label="Retry the unfinished nodes", command=f"run workflow {again}")
     post = Post(

@@ -1,4 +1,4 @@
-"""What a workflow is, and what can be wrong with one."""
+"""The schema of a workflow, and the checks on its graph."""
 
 import graphlib
 import json
@@ -52,7 +52,7 @@ class Workflow(Typed):
 
     @property
     def order(self) -> list[str]:
-        """Each node after those it needs."""
+        """The nodes' names, each after those that it needs."""
         graph = {name: node.needs for name, node in self.nodes.items()}
         return list(graphlib.TopologicalSorter(graph).static_order())
 
@@ -68,12 +68,13 @@ class Workflow(Typed):
 
 
 def checker(output: Json) -> type[BaseModel]:
-    """Validates `{"output": ...}`. The first call imports a library, so keep it off the loop."""
+    """Build a model that validates `{"output": ...}`. Blocks: the first call imports a library."""
     definitions = {key: output[key] for key in ("$defs", "definitions") if key in output}
     return input_for({"type": "object", "properties": {"output": output}} | definitions)
 
 
 def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
+    """Yield what is wrong with a workflow, each with its place in the file."""
     for name, node in workflow.nodes.items():
         for need in node.needs:
             if need not in workflow.nodes:

@@ -1,4 +1,4 @@
-"""Workflow files: the owner's in `workflows/`, which come before the shipped ones. These block."""
+"""Workflow files. Those in `workflows/` override the shipped ones. These functions block."""
 
 import asyncio
 from functools import partial
@@ -34,7 +34,7 @@ def load(rt: Runtime, name: str) -> Workflow:
 
 
 def read(rt: Runtime, path: Path) -> Workflow:
-    """Raises BadFile with every problem."""
+    """Read and check a workflow file. Raises BadFile with every problem."""
     source = str(path.relative_to(rt.home) if path.is_relative_to(rt.home) else path)
     document = yamlfile.read(path, source)
     workflow = document.validate(Workflow)
@@ -47,7 +47,7 @@ def read(rt: Runtime, path: Path) -> Workflow:
 
 
 def problems(rt: Runtime, path: Path | None = None) -> list[Problem]:
-    """Those of one file, or of all the owner's."""
+    """List the problems of one file, or of all the owner's files."""
     found: list[Problem] = []
     for file in [path] if path else _files_in(rt.home / "workflows").values():
         try:

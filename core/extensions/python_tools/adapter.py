@@ -1,4 +1,4 @@
-"""A user's function as a Tool."""
+"""Turning a function that the owner wrote into a Tool."""
 
 import asyncio
 import inspect
@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from core.errors import UserError
 from core.extensions.names import check_tool_name
-from core.extensions.python_tools.threads import contained, in_thread
+from core.extensions.python_tools.threads import as_exception, in_thread
 from core.tools.context import Context
 from core.tools.tool import Tool
 from core.types.input import Input
@@ -23,6 +23,8 @@ from sayso import _api as api
 
 
 class _Context:
+    """The public `sayso.Context`, which a tool may use from its own thread."""
+
     def __init__(self, ctx: Context) -> None:
         self.workspace, self.timezone = ctx.workspace, ctx.zone
         self.user, self.is_owner = ctx.person.id, ctx.person.is_owner
@@ -42,7 +44,7 @@ class _Arguments(Input):
 
 
 class _Function:
-    """How to call it: with one input model or with plain parameters, and perhaps a Context."""
+    """The owner's function, taking one input model or plain parameters, and perhaps a Context."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -63,7 +65,7 @@ class _Function:
         return create_model("Arguments", __base__=_Arguments, **fields)
 
     def check_fits(self, other: "_Function") -> None:
-        """Raises UserError unless this can be called with the arguments of `other`."""
+        """Raise UserError unless this function can be called with the arguments of `other`."""
         try:
             inspect.signature(self._function).bind(**dict.fromkeys(other._names + self._contexts))
         except TypeError:
@@ -96,12 +98,13 @@ class _Function:
             code = str(error.code) or "failed"
             raise ToolError(code, str(error.message), str(error.recovery_action)) from None
         except (SystemExit, KeyboardInterrupt) as error:
-            raise contained(error) from None
+            raise as_exception(error) from None
         finally:
             context._over = True
 
 
 def adapt(declared: api.Declared, group: str, version: str) -> Tool:
+    """Build the Tool for a function with `@sayso.tool`. Raises UserError if it is unfit."""
     check_tool_name(declared.name)
     if not (description := inspect.getdoc(declared.function)):
         raise UserError(f"Give `{declared.name}` a docstring: it tells the model what it is for.")
@@ -142,7 +145,7 @@ def adapt(declared: api.Declared, group: str, version: str) -> Tool:
 
 
 def _is_context(hint: object) -> bool:
-    """`Context | None` lets its author call the function without one."""
+    """Recognise `Context`, and `Context | None`, which lets its author call a tool without one."""
     return hint is api.Context or api.Context in get_args(hint)
 
 

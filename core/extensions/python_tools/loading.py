@@ -34,10 +34,12 @@ IMPORT_TIMEOUT = Setting(
 
 @dataclass(frozen=True)
 class Source:
+    """A file or an entry point that tools are loaded from."""
+
     name: str
     group: str
     version: str
-    path: str  # Of its code, to find the line of an error.
+    path: str  # The file of its code, for finding the line of an error.
     load: Callable[[], Any] = field(compare=False)
 
 
@@ -55,11 +57,11 @@ class PythonTools:
         self._names: list[str] = []
 
     async def reload(self) -> list[Problem]:
-        """A file that loaded well and has not changed is not run again."""
+        """Load and register the tools. An unchanged file that loaded well is not run again."""
         sources, problems = await asyncio.to_thread(_files, self._rt.home / "tools")
         sources += await asyncio.to_thread(_packages)
-        sound = {source: old for source, old in self._loaded.items() if not old.problems}
-        self._loaded = {s: sound.get(s) or await self._import(s) for s in sources}
+        healthy = {source: old for source, old in self._loaded.items() if not old.problems}
+        self._loaded = {s: healthy.get(s) or await self._import(s) for s in sources}
         self._rt.shared(Registry).remove(self._names)
         self._names = []
         for source, loaded in self._loaded.items():
@@ -113,7 +115,7 @@ def _constant(lack: str | None) -> str | None:
 
 
 def _files(folder: Path) -> tuple[list[Source], list[Problem]]:
-    """Files that start with `_` are helpers, which are part of every tool's version."""
+    """List the tool files. Those that start with `_` are helpers, and count in every version."""
     code: dict[Path, bytes] = {}
     paths, problems = entries(folder)
     for path in paths:
@@ -148,7 +150,7 @@ def _packages() -> list[Source]:
 
 
 def _execute(package: str, path: Path, code: bytes) -> ModuleType:
-    """The bytes that gave the version are the ones that run."""
+    """Run `code` as a module. The file is not read again, so what runs matches the version."""
     importlib.invalidate_caches()
     sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(path.parent)]
     name = f"{package}.{path.stem}"

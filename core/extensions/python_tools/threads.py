@@ -18,7 +18,7 @@ class Exited(Exception):
 
 
 async def in_thread(function: Callable[[], T], *, interrupt: bool = False) -> T:
-    """A thread of its own, so that a stuck one holds up neither the shared pool nor the exit.
+    """Call a function in a new thread, so that a stuck one blocks neither the pool nor the exit.
 
     With `interrupt`, cancelling ends the code at its next line of Python.
     """
@@ -31,7 +31,7 @@ async def in_thread(function: Callable[[], T], *, interrupt: bool = False) -> T:
         try:
             future.set_result(function())
         except BaseException as error:  # noqa: BLE001
-            future.set_exception(contained(error))
+            future.set_exception(as_exception(error))
 
     thread = threading.Thread(target=work, name=_NAME, daemon=True)
     thread.start()
@@ -45,8 +45,8 @@ async def in_thread(function: Callable[[], T], *, interrupt: bool = False) -> T:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
 
 
-def contained(error: BaseException) -> Exception:
-    """A future cannot carry StopIteration either."""
+def as_exception(error: BaseException) -> Exception:
+    """Make an error safe for a future. SystemExit, its kin and StopIteration become Exited."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         return error
     return Exited(repr(error)).with_traceback(error.__traceback__)

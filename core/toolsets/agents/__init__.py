@@ -9,5 +9,5 @@ from core.toolsets.agents import peers, tools
 
 
 def install(rt: Runtime) -> None:
-    rt.shared(Agents).readers.append(partial(peers.register, rt))
+    rt.shared(Agents).listeners.append(partial(peers.register, rt))
     rt.shared(Registry).add("agents", "background work, research, other agents", tools.TOOLS)

@@ -11,7 +11,7 @@ from core.text import one_line
 from core.tools.context import Context
 from core.tools.registry import Registry
 from core.tools.tool import Outcome, Tool
-from core.toolsets.agents.tools import DELEGATE, Task, blank_spec, delegate, is_top
+from core.toolsets.agents.tools import DELEGATE, Task, blank_spec, delegate, is_top_level
 from core.types.input import Input
 
 PREFIX = "agent__"
@@ -22,6 +22,7 @@ class AskPeer(Input):
 
 
 def register(rt: Runtime, saved: Iterable[Agent]) -> None:
+    """Replace the `agent__<id>` tools with one for each saved agent."""
     old = [
         t.name
         for t in rt.shared(Registry).by_name.values()
@@ -44,7 +45,7 @@ def register(rt: Runtime, saved: Iterable[Agent]) -> None:
 
 
 def _is_peer(agent_id: str, run: Run) -> bool:
-    return is_top(run) and agent_id in run.spec.peers
+    return is_top_level(run) and agent_id in run.spec.peers
 
 
 async def _ask(agent_id: str, args: AskPeer, ctx: Context) -> Outcome:

@@ -21,7 +21,7 @@ from core.types.input import Input
 from core.types.policy import PUBLIC_LOCAL_READ, Policy, Preview
 from core.types.results import ToolError, Waiting
 
-# Starting one needs no card, since each of its calls meets the gate.
+# Starting a subagent needs no card, since each of its own calls goes through the gate.
 DELEGATE = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
 DEPTHS = {"quick": 6, "normal": 15, "deep": 40}  # Model steps.
 MAX_SAVED = 100
@@ -33,8 +33,8 @@ RESEARCH = (
 Task = Annotated[str, Field(min_length=1, max_length=20_000, description="Complete in itself")]
 
 
-def is_top(run: Run) -> bool:
-    """Subagents cannot spawn subagents."""
+def is_top_level(run: Run) -> bool:
+    """Tell whether a run has no parent. Only such a run may start subagents."""
     return run.parent_id is None
 
 
@@ -43,6 +43,8 @@ def blank_spec(ctx: Context) -> RunSpec:
 
 
 async def delegate(ctx: Context, spec: RunSpec, name: str, task: str, wait: bool = True) -> Outcome:
+    """Start a subagent. Its answer is the call's result, or a later message if not `wait`."""
+
     def start(tx: Tx) -> Waiting:
         child = subagents.start(tx, ctx.run, spec, name, task)
         assert child.wait_id
@@ -60,7 +62,7 @@ class Background(Input):
     tool_scope: list[Annotated[str, Field(max_length=100)]] | None = Field(None, max_length=50)
 
 
-@tool(DELEGATE, applies=is_top)
+@tool(DELEGATE, applies=is_top_level)
 async def background(args: Background, ctx: Context) -> Outcome:
     """Give a task to a subagent and go on at once. Its result comes back as a later message."""
     scope.check(ctx.rt.shared(Registry), args.tool_scope or ())
@@ -74,7 +76,7 @@ class Research(Input):
     depth: Literal["quick", "normal", "deep"] = "normal"
 
 
-@tool(PUBLIC_LOCAL_READ, applies=is_top)
+@tool(PUBLIC_LOCAL_READ, applies=is_top_level)
 async def research(args: Research, ctx: Context) -> Outcome:
     """Have a subagent look into a question with read-only tools. Returns findings and sources."""
     spec = blank_spec(ctx).but(
@@ -93,7 +95,7 @@ class CallAgent(Input):
     purpose: str = Field("", max_length=4000, description="The role of an ad hoc agent")
 
 
-@tool(DELEGATE, applies=is_top)
+@tool(DELEGATE, applies=is_top_level)
 async def call_agent(args: CallAgent, ctx: Context) -> Outcome:
     """Run a saved agent, or an ad hoc one from a name and a purpose, and wait for its answer."""
     if args.purpose and slug(args.name) not in ctx.rt.shared(Agents).by_id:
@@ -103,7 +105,7 @@ async def call_agent(args: CallAgent, ctx: Context) -> Outcome:
     return await delegate(ctx, spec, args.name, args.task)
 
 
-@tool(PUBLIC_LOCAL_READ, applies=is_top)
+@tool(PUBLIC_LOCAL_READ, applies=is_top_level)
 async def list_agents(args: Input, ctx: Context) -> str:
     """List the subagents that run for this chat, and the saved agents."""
 
@@ -134,7 +136,7 @@ async def _preview_cancel(args: CancelAgent, ctx: Context) -> Preview:
 @tool(
     Policy(private=False, personal=True, outward=False, outside=False),
     preview=_preview_cancel,
-    applies=is_top,
+    applies=is_top_level,
 )
 async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
     """Stop a running subagent and withdraw its cards."""
@@ -147,6 +149,7 @@ async def cancel_agent(args: CancelAgent, ctx: Context) -> Outcome:
 
 
 def _own(tx: Tx, ctx: Context) -> list[Run]:
+    """List this chat's running subagents that the asker may act on."""
     here = [run for run in subagents.working(tx) if run.family == ctx.run.family]
     return [run for run in here if ctx.person.may_act_for(run.spec.person)]
 

@@ -23,6 +23,7 @@ from core.types.results import ToolError, Waiting
 
 
 def is_attended(run: Run) -> bool:
+    """Tell whether a person is there to answer the run's questions."""
     return run.spec.may_ask and not run.spec.unattended
 
 
@@ -65,6 +66,7 @@ async def ask_user(args: AskUser, ctx: Context) -> Outcome:
 
 
 def put_questions(tx: Tx, ctx: Context, asked: Sequence[Question]) -> Waiting:
+    """Post questions in the run's chat, and suspend the call until they are answered."""
     if not is_attended(ctx.run) or not is_attended(runs.get(tx, ctx.run.task_id)):
         raise ToolError("unattended", "Nobody is there to answer.", "Go on without asking.")
     stored = [questions.Question(text=q.question, options=tuple(q.options)) for q in asked]
@@ -80,7 +82,7 @@ async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
     """Show an owner how to connect a service that is not set up. Never ask for keys in chat."""
     rt, service = ctx.rt, args.service.strip().lower().removeprefix("@")
     service = service if service in rt.shared(Registry).services else service.replace(" ", "_")
-    steps = _steps(rt, service)
+    steps = _setup_steps(rt, service)
     if not steps:
         return f"{service} is already connected."
     post = say(
@@ -100,8 +102,11 @@ async def request_connection(args: RequestConnection, ctx: Context) -> Outcome:
     return await ctx.commit(tell)
 
 
-def _steps(rt: Runtime, name: str) -> list[str]:
-    """Sayso's own words only, so that no model can tell an owner where to put a key."""
+def _setup_steps(rt: Runtime, name: str) -> list[str]:
+    """List the steps that connect a service, group or tool.
+
+    They are Sayso's own words only, so that no model can tell an owner where to put a key.
+    """
     tools = [
         tool for tool in rt.shared(Registry).by_name.values() if name in (tool.name, tool.group)
     ]

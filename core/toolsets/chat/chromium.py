@@ -1,4 +1,4 @@
-"""A picture of a page.
+"""Taking a screenshot of an HTML page with headless Chromium.
 
 The page goes down a pipe into a blank tab, which has no right to read files. Scripts are off, the
 tab is offline, and no name or address resolves.
@@ -38,7 +38,7 @@ def program() -> str | None:
 
 
 async def picture(rt: Runtime, html: str) -> tuple[bytes, bool]:
-    """A PNG, and whether it shows all of the page. Raises ToolError with the reason."""
+    """Render a page. Return a PNG and whether it shows the whole page, or raise ToolError."""
     if not (found := await asyncio.to_thread(program)):
         raise ToolError("not_installed", "Chromium is not installed.")
     # Chromium refuses to start its own sandbox as root.
@@ -73,7 +73,7 @@ def _one_at_a_time(rt: Runtime) -> asyncio.Lock:
 
 
 class _Tab:
-    """Enough of the DevTools protocol to give commands in turn."""
+    """A minimal DevTools client, which sends one command at a time."""
 
     def __init__(self, process: Process) -> None:
         assert process.stdin

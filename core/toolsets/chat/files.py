@@ -1,4 +1,4 @@
-"""Files on their way to and from the chat."""
+"""`send_file` and `read_attachment`: files on their way to and from the chat."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from core.types.input import Input
 from core.types.policy import LOCAL_READ, PUBLIC_LOCAL_READ
 from core.types.results import Result, ToolError
 
-MAX_BYTES = 50 * 10**6  # What Telegram takes from a bot.
+MAX_BYTES = 50 * 10**6  # The largest file that Telegram takes from a bot.
 MAX_PICTURE_BYTES = 10 * 10**6
 PAGE_BYTES = 40_000
 _PICTURES = (b"\x89PNG\r\n", b"\xff\xd8\xff")
@@ -49,7 +49,7 @@ async def send_file(args: SendFile, ctx: Context) -> Outcome:
 
 
 def _copy(rt: Runtime, args: SendFile) -> File:
-    """The outbox may send it much later, when the original has changed."""
+    """Check a file and copy it for sending, since it may change before the outbox sends it."""
     path, name, _ = paths.locate(rt, args.path)
     with paths.explained(name), paths.open_file(path) as source:
         size = os.fstat(source.fileno()).st_size

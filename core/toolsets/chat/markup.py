@@ -24,12 +24,13 @@ _ATTRIBUTES = """
     text-anchor dominant-baseline font-size font-family font-weight clip-path marker-end
     markerWidth markerHeight refX refY orient
 """
-# The policy already blocks these. They go too, for viewers that ignore a policy.
+# CSS that loads something. POLICY blocks it, but it is removed too, for viewers that ignore POLICY.
 _LOAD = re.compile(r"""@import|image-set\(|url\((?!(?:\s|["']|&quot;){0,9}(?:#|data:))""", re.I)
 _STYLES = re.compile(r"<style[^>]*>.*?</style>", re.DOTALL)
 
 
 def page(html: str, title: str) -> str:
+    """Sanitise HTML, and wrap it in a whole document with a strict content security policy."""
     import nh3
 
     body = nh3.clean(

@@ -1,4 +1,4 @@
-"""A run's checklist, which is one message."""
+"""`update_todos`: a run's checklist, shown as one message that is edited in place."""
 
 from typing import Literal, Self
 

@@ -38,6 +38,7 @@ class HeadlessPower(Input):
 
 
 def _plan(args: Power) -> tuple[str, list[str]]:
+    """Return an action's description and its command line."""
     words, command = _ACTIONS[args.action]
     session = [os.environ.get("XDG_SESSION_ID", "auto")] if args.action == "logout" else []
     return words.format(platform.node()), [*command.split(), *session]
@@ -69,7 +70,7 @@ async def power_control(args: Power, ctx: Context) -> Result:
 
 
 async def _announce(ctx: Context, text: str) -> None:
-    """A chat that is down delays an approved action, but does not prevent it."""
+    """Post a warning and await its delivery. A chat that is down only delays the action."""
     store = ctx.rt.store
     post_id = await store.run(outbox.put, ctx.run.spec.address, text)
     with suppress(TimeoutError):

@@ -147,7 +147,10 @@ async def start_process(args: Start, ctx: Context) -> Result:
 
 
 def _ends_within(pid: int, seconds: float) -> bool:
-    """Not `Process.wait`, which takes a child's exit code from whoever is waiting for it."""
+    """Wait up to `seconds` for a process to end, and tell whether it did.
+
+    `Process.wait` would take a child's exit code away from whoever else is waiting for it.
+    """
     import psutil
 
     deadline = time.monotonic() + seconds
@@ -161,7 +164,8 @@ def _ends_within(pid: int, seconds: float) -> bool:
 
 
 @contextmanager
-def _victim(pid: int) -> Iterator[psutil.Process]:
+def _process_to_end(pid: int) -> Iterator[psutil.Process]:
+    """Look up a process, refusing Sayso and its ancestors. psutil's errors become ToolError."""
     import psutil
 
     if pid in (1, os.getpid(), *(parent.pid for parent in psutil.Process().parents())):
@@ -178,6 +182,7 @@ def _victim(pid: int) -> Iterator[psutil.Process]:
 
 
 def _identity(process: psutil.Process) -> Json:
+    """Describe a process well enough to notice that another has taken its pid."""
     return {"started": process.create_time(), "name": process.name()}
 
 
@@ -188,7 +193,7 @@ async def _assess_kill(args: Kill, ctx: Context) -> Assessment:
 
 async def _preview_kill(args: Kill, ctx: Context) -> Preview:
     def describe() -> Preview:
-        with _victim(args.pid) as process:
+        with _process_to_end(args.pid) as process:
             verb = "Kill (SIGKILL)" if args.force else "End (SIGTERM)"
             command = redact(shlex.join(process.cmdline()))
             since = show_time(process.create_time(), ctx.zone)
@@ -206,7 +211,7 @@ async def kill_process(args: Kill, ctx: Context) -> Result:
     """End one process on the host."""
 
     def end() -> bool:
-        with _victim(args.pid) as process:
+        with _process_to_end(args.pid) as process:
             if ctx.pin and ctx.pin != _identity(process):
                 raise ToolError(
                     "process_changed",

@@ -1,4 +1,4 @@
-"""The host's own programs, and what they print."""
+"""Running the host's own programs, and making their output fit to show."""
 
 import re
 import shutil
@@ -23,12 +23,15 @@ _BEFORE_SECRET = re.compile(
 
 
 def installed(programs: Iterable[str]) -> str | None:
-    """The first of these that is on PATH."""
+    """Return the first of these programs that is on PATH."""
     return next((program for program in programs if shutil.which(program)), None)
 
 
 async def output(*argv: str, changes: bool = False) -> str:
-    """What a program prints. If it fails, so does the call, in the program's words."""
+    """Run a program and return its output. If it fails, raise ToolError with what it printed.
+
+    Pass `changes` if it changes something, so that a timeout is reported as uncertain.
+    """
     done = await spawn.run(argv, seconds=SECONDS, env={"LC_ALL": "C.UTF-8"})
     if done.timed_out:
         raise ToolError("uncertain" if changes else "timeout", f"{argv[0]} did not finish in time.")

@@ -1,6 +1,6 @@
 """A script that lists the X11 displays or, given a number and a path, captures one.
 
-It runs apart from Sayso, since a capture takes tens of megabytes and a stuck X server blocks.
+It runs in its own process, since a capture takes tens of megabytes and a stuck X server blocks.
 """
 
 import sys

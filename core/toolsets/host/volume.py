@@ -15,7 +15,7 @@ from core.types.results import Result, ToolError
 
 @dataclass(frozen=True)
 class Mixer:
-    """A program's arguments for each job."""
+    """The arguments that make one mixer program read, set, mute and unmute the volume."""
 
     read: tuple[str, ...]
     level: str

@@ -1,4 +1,4 @@
-"""One call. If its server asks a person something, the call is suspended and the chat goes on."""
+"""Calling an MCP tool. If the server asks a person something, the call is suspended meanwhile."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -27,7 +27,7 @@ MAX_SECONDS = HOUR
 
 
 def longest(entry: Entry) -> float:
-    """A backstop: each phase of a call has its own limit, with its own message."""
+    """Give a call's overall timeout. It is a backstop: each phase has its own limit and message."""
     return min(entry.timeout, MAX_SECONDS) + TURN_SECONDS + 2 * (START_SECONDS + LIST_SECONDS)
 
 
@@ -38,15 +38,18 @@ async def run(
 
 
 class Calling:
+    """One call in progress."""
+
     def __init__(self, server: Server, tool: Definition, version: str, ctx: Context) -> None:
         self._server, self._tool, self._version, self._ctx = server, tool, version, ctx
         self._asked = asyncio.Event()
         self._suspended = False
         self._open_requests = 0
-        self._clock: asyncio.Timeout | None = None
+        self._timeout: asyncio.Timeout | None = None
         self._seconds = min(server.entry.timeout, MAX_SECONDS)
 
     async def run(self, args: Json) -> Outcome:
+        """Return the result, or suspend the call as soon as the server makes a request of us."""
         rt = self._ctx.rt
         work = asyncio.create_task(self._work(args))
         asked = asyncio.create_task(self._asked.wait())
@@ -68,6 +71,7 @@ class Calling:
         return outcome
 
     async def _finish(self, work: asyncio.Task[Result], wait_id: int) -> None:
+        """Wait for a suspended call and store its result, or cancel it if it is withdrawn first."""
         rt = self._ctx.rt
         withdrawn = asyncio.create_task(requests.until_settled(rt, wait_id))
         try:
@@ -89,21 +93,22 @@ class Calling:
                     message = "The server has changed or dropped this tool. Nothing was run."
                     return failure("tool_changed", message, "Load it again, then call it anew.")
                 try:
-                    async with asyncio.timeout(None) as self._clock:
-                        self._wind_clock()
+                    async with asyncio.timeout(None) as self._timeout:
+                        self._reset_timeout()
                         answer = await connection.call(self._tool, args, self._progress)
                 except TimeoutError:
                     return self._cut_off(f"It timed out after {show_duration(self._seconds)}.")
                 except Exception as error:  # noqa: BLE001
                     return self._cut_off(f"It was cut off midway. {connection.explain(error)}")
                 finally:
-                    self._clock = None
+                    self._timeout = None
         except ToolError as error:
             return failure(error.code, error.message, error.recovery_action)
         return await asyncio.to_thread(results.convert, rt, server.entry.name, answer)
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
+        """Take the server for this call alone if it may make requests, and route them here."""
         server, rt = self._server, self._ctx.rt
         if not server.entry.may_ask:
             yield
@@ -125,32 +130,33 @@ class Calling:
 
     async def _answer(self, kind: requests.Kind, params: Json) -> Json:
         self._open_requests += 1
-        self._wind_clock()
+        self._reset_timeout()
         self._asked.set()
         try:
             entry, tool = self._server.entry, self._tool.name
             return await requests.answer(self._ctx, entry, tool, kind, params)
         finally:
             self._open_requests -= 1
-            self._wind_clock()
+            self._reset_timeout()
 
-    def _wind_clock(self) -> None:
-        """The time that a person takes does not count against the server."""
-        if self._clock and not self._clock.expired():
+    def _reset_timeout(self) -> None:
+        """Restart the timeout, or pause it while a request waits for a person."""
+        if self._timeout and not self._timeout.expired():
             deadline = asyncio.get_running_loop().time() + self._seconds
-            self._clock.reschedule(None if self._open_requests else deadline)
+            self._timeout.reschedule(None if self._open_requests else deadline)
 
     def _progress(self, words: str) -> None:
         if not self._suspended:
             self._ctx.progress(words)
 
     def _cut_off(self, cause: str) -> Result:
+        """Make the result of an interrupted call, which is uncertain if the tool writes."""
         writes = self._ctx.assessment.policy.writes
         return outcomes.uncertain(cause) if writes else failure("interrupted", cause)
 
 
 def recover(tx: Tx, rt: Runtime) -> None:
-    """A connection does not survive the process that made it."""
+    """Withdraw the calls and requests left open at a restart, since their connections are gone."""
     for kind in (requests.KIND, KIND):
         for wait in waits.still_open(tx, kind=kind):
             waits.settle(tx, rt, wait.id, "withdrawn")

@@ -22,7 +22,7 @@ READ_RESOURCE = {
 
 
 class Definition(Record):
-    name: str  # The server's own.
+    name: str  # As the server names it, without our prefix.
     description: str
     parameters: Json
     read_only: bool  # As the server claims.
@@ -34,6 +34,8 @@ class Definition(Record):
 
 
 class Known(Record):
+    """What is stored about a server: its last listing, and what an owner has reviewed."""
+
     name: str
     listed_for: str = ""
     definitions: tuple[Definition, ...] = ()
@@ -46,6 +48,7 @@ class Known(Record):
         return {tool.name: tool.version(entry) for tool in self.definitions}
 
     def unreviewed(self, entry: Entry) -> list[Definition]:
+        """List the tools that are new or changed since the last review."""
         seen, now = self.reviewed or {}, self.versions(entry)
         return [tool for tool in self.definitions if seen.get(tool.name) != now[tool.name]]
 
@@ -62,7 +65,7 @@ def save(tx: Tx, known: Known) -> Known:
 
 
 def tool_name(server: str, tool: str) -> str:
-    """A name that every provider takes. It depends on no other tool, so it never moves."""
+    """Make a name that every provider accepts. It depends on no other tool, so it is stable."""
     name = f"mcp__{server}__{tool}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     fits = safe == name and len(name) <= MAX_NAME
@@ -72,7 +75,7 @@ def tool_name(server: str, tool: str) -> str:
 def define(
     server: str, listed: Sequence[Any], has_resources: bool
 ) -> tuple[tuple[Definition, ...], tuple[str, ...]]:
-    """The usable tools of a listing, and why each of the others is left out."""
+    """Return the usable tools of a listing, and why each of the others is left out."""
     found: dict[str, Definition] = {}
     left_out = [f"all after the first {MAX_TOOLS} tools"] if len(listed) > MAX_TOOLS else []
     for raw in listed[:MAX_TOOLS]:
@@ -91,6 +94,7 @@ def define(
 
 
 def fault_in(raw: Any) -> str | None:
+    """Say why a listed tool cannot be used, or return None if it can."""
     if not isinstance(raw, dict) or not isinstance(raw.get("name"), str) or not raw["name"]:
         return "it has no name"
     schema = raw.get("inputSchema")

@@ -1,4 +1,4 @@
-"""One connection, through the `mcp` package. That is slow to import: see `server.sdk`."""
+"""A connection to one server. The `mcp` package is slow to import, so `server.sdk` loads this."""
 
 import asyncio
 import logging
@@ -36,7 +36,7 @@ Answer = Callable[[requests.Kind, Json], Awaitable[Json]]
 
 
 class Connection:
-    """`opened` is entered and left by one task. Any task may use it in between."""
+    """A client for one server. One task enters and leaves `opened`; any may use it in between."""
 
     def __init__(self, rt: Runtime, entry: Entry, answer: Answer) -> None:
         self.entry = entry
@@ -44,7 +44,7 @@ class Connection:
         self._answer = answer
         self._listed: list[Any] = []
         self._stderr = b""
-        self._status = 0  # Of the last answer over HTTP.
+        self._status = 0  # The status of the last HTTP response.
         self._client = Client(
             self._stdio() if entry.command else self._http(),
             client_info=types.Implementation(name="sayso", version="1"),
@@ -53,7 +53,7 @@ class Connection:
             elicitation_callback=self._callback("elicitation", types.ElicitResult),
             input_required_max_rounds=requests.MAX_REQUESTS + 1,
             validate_tool_results=False,
-            middleware=[self._sift],
+            middleware=[self._filter_listing],
             cache=None,
             mode="legacy" if entry.type == "sse" else "auto",
         )
@@ -77,7 +77,7 @@ class Connection:
     async def call(
         self, tool: catalog.Definition, args: Json, report: Callable[[str], None]
     ) -> Json:
-        """A tool's result as it is on the wire. A server's refusal is one too."""
+        """Call a tool and return its result in wire format. A refusal becomes an error result."""
 
         async def show(progress: float, total: float | None, message: str | None) -> None:
             report(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
@@ -94,7 +94,7 @@ class Connection:
             return {"isError": True, "content": [{"type": "text", "text": f"{error}{details}"}]}
 
     def explain(self, error: BaseException) -> str:
-        """The cause of a failure, and the fix if there is one."""
+        """Describe the cause of a failure, and the fix if there is one."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, MCPError) and error.__cause__:
@@ -134,8 +134,13 @@ class Connection:
             links += [_wire(template) | {"uri": template.uri_template} for template in templates]
         return {"content": [link | {"type": "resource_link"} for link in links]}
 
-    async def _sift(self, message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-        """The library refuses a whole listing for one odd tool, so it gets only what it needs."""
+    async def _filter_listing(
+        self, message: Any, call_next: Callable[[Any], Awaitable[Json]]
+    ) -> Json:
+        """Keep the raw tool listing, and pass the library only the tools and fields it accepts.
+
+        The library would refuse the whole listing for one malformed tool.
+        """
         result = await call_next(message)
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
@@ -148,7 +153,10 @@ class Connection:
         return result | {"tools": [tool for tool in bare if _is_valid(tool)]}
 
     def _callback(self, kind: requests.Kind, result: type[BaseModel]) -> Any:
-        """None unless the entry allows it, so that the capability is not even announced."""
+        """Build the handler for one kind of server request.
+
+        It is None unless the entry allows that kind, so that the capability is not even announced.
+        """
 
         async def answer(context: object, params: BaseModel | None = None) -> BaseModel:
             try:
@@ -193,9 +201,12 @@ class Connection:
 
     @asynccontextmanager
     async def _stdio(self) -> AsyncIterator[Any]:
-        """In place of the library's, whose children outlive a killed parent."""
+        """Start the server and carry its messages over pipes.
+
+        The library's own transport is not used, because its children outlive a killed parent.
+        """
         entry = self.entry
-        argv = list(map(_at_home, (entry.command, *entry.args)))
+        argv = list(map(_expand_home, (entry.command, *entry.args)))
         to_client, received = anyio.create_memory_object_stream[SessionMessage]()
         sent, to_server = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -207,7 +218,8 @@ class Connection:
                             await to_client.send(message)
                 except ValueError:
                     self._stderr = b"(a message of over %d MB)" % (MAX_MESSAGE_BYTES >> 20)
-                await asyncio.wait([tasks[0]], timeout=1)  # Its last words explain its end.
+                # Let stderr arrive: it says why it ended.
+                await asyncio.wait([tasks[0]], timeout=1)
 
         async def write(stdin: asyncio.StreamWriter) -> None:
             async for item in to_server:
@@ -240,7 +252,11 @@ class Connection:
                         task.cancel()
 
     def _folder(self) -> Path:
-        """Not the workspace, where the model could leave a package.json for npx to find."""
+        """Find or create the server's working folder.
+
+        The default is not the workspace, where the model could leave a package.json for npx to
+        find.
+        """
         if not self.entry.cwd:
             folder = self._rt.home / "mcp" / self.entry.name
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -249,7 +265,7 @@ class Connection:
         return folder
 
 
-def _at_home(word: str) -> str:
+def _expand_home(word: str) -> str:
     return str(Path(word).expanduser()) if word.startswith("~/") else word
 
 

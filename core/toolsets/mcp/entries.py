@@ -25,7 +25,7 @@ _PLAIN_NAME = re.compile(
     r"(?i)(^|_)(TZ|TIMEZONE|LANG|REGION|USER|USERNAME|EMAIL|OWNER|ORG|REPO|PROJECT|MODEL)$"
 )
 _ALIASES = {"transport": "type", "serverurl": "url", "httpurl": "url", "environment": "env"}
-# Other clients' keys. What they approved there is not approved here.
+# Other clients' keys, which are ignored: what was approved there is not approved here.
 _FOREIGN = {"autoapprove", "alwaysallow", "trust", "name", "gallery", "version", "source", "dev"}
 _TYPES = {"streamablehttp": "http", "remote": "http", "local": "stdio"}
 
@@ -50,7 +50,7 @@ Words = Annotated[
 
 
 class OAuth(Record):
-    """For a provider where the client is registered by hand, or that needs named scopes."""
+    """Settings for a provider that needs a client registered by hand, or named scopes."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -82,19 +82,20 @@ class Entry(Record):
 
     @property
     def may_ask(self) -> bool:
+        """Whether the server may make requests of us during a call."""
         return bool(self.roots) or self.sampling or self.elicitation
 
     @property
     def identity(self) -> str:
-        """What trust is bound to. A new key or token leaves it as it is."""
+        """A digest of which server this is. Reviews are bound to it. Secrets are not part of it."""
         env = {name: "" if is_secret_name(name) else value for name, value in self.env.items()}
         return digest(self.command, self.args, env, self.cwd, self.url)
 
     @property
     def wiring(self) -> str:
-        """What a connection is bound to."""
-        reach = self.model_dump(include={"type", "env", "headers", "oauth"})
-        return digest(self.identity, reach, bool(self.roots), self.sampling, self.elicitation)
+        """A digest of the settings that a connection depends on. A change means reconnecting."""
+        transport = self.model_dump(include={"type", "env", "headers", "oauth"})
+        return digest(self.identity, transport, bool(self.roots), self.sampling, self.elicitation)
 
 
 def digest(*parts: object) -> str:
@@ -102,7 +103,10 @@ def digest(*parts: object) -> str:
 
 
 def safe_name(written: str) -> str:
-    """With no `__` and no `_` at its end, so that `mcp__server__tool` splits in one way."""
+    """Make a server's name fit for `mcp__server__tool`.
+
+    It gets no `__` and no final `_`, so that a tool's name splits in only one way.
+    """
     name = re.sub(r"_+", "_", re.sub(r"[^A-Za-z0-9_-]+", "-", written))[:MAX_NAME].strip("_-")
     if not name or name == "read":  # `@mcp:read` is every MCP tool that only reads.
         raise UserError("Give it another name, of letters from a to z, digits and hyphens.")
@@ -110,7 +114,7 @@ def safe_name(written: str) -> str:
 
 
 def load(path: Path, settings: Settings) -> tuple[dict[str, Entry], list[Problem]]:
-    """The servers that are switched on and in order. Raises UserError if the file is not."""
+    """Read the enabled, valid servers and the problems. Raises UserError if the file is broken."""
     text = document.read(path)
     written = document.servers_in(text)
     if len(written) > MAX_SERVERS:
@@ -141,26 +145,28 @@ def unknown_keys(raw: Any) -> list[str]:
 
 
 def parse(name: str, raw: Any, settings: Settings) -> Entry | None:
-    """None if it is switched off. Its secrets are masked from here on."""
+    """Validate one entry and register its secrets for masking. Return None if it is disabled."""
     if not isinstance(raw, dict):
         raise UserError('Its entry must be an object with a "command" or a "url".')
     fields = {_key(field): field for field in Entry.model_fields} | _ALIASES
     given = {fields[_key(k)]: v for k, v in raw.items() if _key(k) in fields and v is not None}
     if given.get("disabled") is True or given.get("enabled") is False:
         return None
-    given = _completed(_expanded(given, settings)) | {"name": safe_name(name)}
+    given = _normalised(_expanded(given, settings)) | {"name": safe_name(name)}
     try:
         entry = Entry.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].replace("Input should", "should").replace("valid tuple", "list")
         raise UserError(f'"{".".join(map(str, first["loc"]))}": {cause}.') from None
-    _keep_secret(entry, settings)
+    _mask_secrets(entry, settings)
     _check(entry)
     return entry if entry.enabled and not entry.disabled else None
 
 
 def _expanded(value: Any, settings: Settings) -> Any:
+    """Replace each `${NAME}` with that setting, and mask the values that may be secrets."""
+
     def look_up(found: re.Match[str]) -> str:
         name = {"userHome": "HOME"}.get(found[1], found[1])
         known = settings.values.get(name) or settings.values.get(name.upper())
@@ -180,7 +186,8 @@ def _expanded(value: Any, settings: Settings) -> Any:
     return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
-def _completed(given: Json) -> Json:
+def _normalised(given: Json) -> Json:
+    """Split `command` into a program and its arguments, and infer `type` if it is absent."""
     command, url = given.get("command"), str(given.get("url", "")).strip()
     if bool(command) == bool(url):
         raise UserError('It needs either a "command" or a "url".')
@@ -200,7 +207,7 @@ def _completed(given: Json) -> Json:
     return given | {"url": url, "type": _TYPES.get(kind, kind)}
 
 
-def _keep_secret(entry: Entry, settings: Settings) -> None:
+def _mask_secrets(entry: Entry, settings: Settings) -> None:
     headers = [value for name, value in entry.headers.items() if _SECRET_HEADER.search(name)]
     variables = [value for name, value in entry.env.items() if is_secret_name(name)]
     for value in [*headers, *variables, entry.oauth.client_secret]:

@@ -31,11 +31,12 @@ def example(form: Json) -> str:
 
 
 def needs_typing(form: Json) -> bool:
+    """Tell whether the form's defaults are not a valid answer by themselves."""
     return bool(problems_with(form, _defaults(form)))
 
 
 def choices(form: Json) -> list[tuple[str, Json]]:
-    """A button's label and answer for each option, if the form is one short choice."""
+    """List a button's label and answer for each option, if the form is one short choice."""
     match list(_fields(form).items()):
         case [(name, {"type": "boolean"})]:
             return [("Yes", {name: True}), ("No", {name: False})]
@@ -46,7 +47,7 @@ def choices(form: Json) -> list[tuple[str, Json]]:
 
 
 def fill(form: Json, typed: str) -> Json:
-    """The answer to send. Raises UserError if the form does not take it."""
+    """Turn what a person typed into the answer to send. Raises UserError if it does not fit."""
     fields = _fields(form)
     given = _pairs(fields, typed.strip())
     for name in given.keys() - fields.keys():

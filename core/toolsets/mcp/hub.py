@@ -25,7 +25,7 @@ MAX_STARTING = 2  # Each takes some 70 MB.
 
 
 class Hub:
-    """Get it with `rt.shared`."""
+    """The configured servers, by name. Get it with `rt.shared`."""
 
     def __init__(self, rt: Runtime) -> None:
         self.path = rt.home / document.NAME
@@ -34,8 +34,8 @@ class Hub:
         self._rt = rt
         self._file: object = None
         self._stored: object = None
-        self._names: set[str] = set()  # Of the tools that the owner's files were checked against.
-        self._retries: dict[str, tuple[float, float]] = {}  # When, and the wait before that.
+        self._names: set[str] = set()  # The tools that the owner's files were checked against.
+        self._retries: dict[str, tuple[float, float]] = {}  # The next try, and the wait before it.
         self._starting = asyncio.Semaphore(MAX_STARTING)
         self._checks: dict[str, asyncio.Task[None]] = {}
 
@@ -47,7 +47,7 @@ class Hub:
         raise UserError(f"There is no usable MCP server named {name[:40]!r}.{hint}")
 
     async def reload(self) -> list[Problem]:
-        """Starts nothing. If the file as a whole is broken, the servers stay as they were."""
+        """Read mcp.json again, starting no server. If the whole file is broken, nothing changes."""
         self._file, self._retries = self._stamp(), {}
         try:
             found, self.problems = await asyncio.to_thread(
@@ -71,7 +71,7 @@ class Hub:
         return self.problems + [p for s in self.servers.values() for p in tools.stray_policies(s)]
 
     async def watch(self) -> None:
-        """A worker: notices what `sayso mcp` or an editor did, and meets new servers."""
+        """Keep following changes by `sayso mcp` or an editor, and list new servers' tools."""
         await self._rt.store.run(calling.recover, self._rt)
         tick = asyncio.Event()
         with self._rt.store.listening("poll", lambda _: tick.set()):
@@ -84,6 +84,7 @@ class Hub:
                 await tick.wait()
 
     def keep(self, known: catalog.Known) -> None:
+        """Take over a server's stored state, and register its tools again."""
         if server := self.servers.get(known.name):
             server.known = known
             self._register(server)
@@ -100,9 +101,9 @@ class Hub:
             busy = name in self._checks and not self._checks[name].done()
             if server.known.listed_for != server.entry.wiring and due <= time.time() and not busy:
                 self._retries[name] = (time.time() + 2 * wait, min(2 * wait, LAST_RETRY / 2))
-                self._checks[name] = self._rt.spawn(self._meet(server), f"Listing {name}")
+                self._checks[name] = self._rt.spawn(self._list_tools(server), f"Listing {name}")
 
-    async def _meet(self, server: Server) -> None:
+    async def _list_tools(self, server: Server) -> None:
         async with self._starting:
             if self.servers.get(server.entry.name) is server:
                 await server.check()

@@ -23,7 +23,7 @@ _SECRET = re.compile(r'"(?:access_token|refresh_token|id_token|client_secret)":\
 
 
 class TokenFile(FileOAuthStore):
-    """The library's file of mode 0600. Each token that passes is masked from then on."""
+    """The library's token store, of mode 0600, which also masks each token read or written."""
 
     def __init__(self, folder: Path, secrets: Secrets) -> None:
         super().__init__(folder, encryption_key=None)

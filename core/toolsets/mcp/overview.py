@@ -12,7 +12,7 @@ _WORDS = {"ask": "asks", "allow": "allowed", "read": "reads", "deny": "denied"}
 
 
 class Standing(Record):
-    """The fields are public: `sayso mcp list --json` prints them."""
+    """A server's status. The fields are public: `sayso mcp list --json` prints them."""
 
     name: str
     type: str

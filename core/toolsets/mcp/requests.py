@@ -40,7 +40,7 @@ _WANTS = {
 
 
 async def answer(ctx: Context, entry: Entry, tool: str, kind: Kind, params: Json) -> Json:
-    """The result for the server. Raises ToolError with a refusal."""
+    """Put a server's request to an owner and return the reply. Raises ToolError to refuse it."""
     about = {"server": entry.name, "tool": tool, "kind": kind}
     if kind == "roots":
         folders = [Path(root).expanduser() for root in entry.roots]  # noqa: ASYNC240
@@ -63,7 +63,7 @@ async def answer(ctx: Context, entry: Entry, tool: str, kind: Kind, params: Json
 
 
 async def until_settled(rt: Runtime, wait_id: int) -> Wait:
-    """Another process may settle it, which only a poll shows."""
+    """Wait until a wait is settled. This also polls, since another process may settle it."""
     news = asyncio.Event()
     with (
         rt.store.listening(SETTLED, lambda _: news.set()),
@@ -76,12 +76,14 @@ async def until_settled(rt: Runtime, wait_id: int) -> Wait:
 
 
 def withdraw(tx: Tx, rt: Runtime, call_id: int) -> None:
+    """Withdraw the open requests of a call that has ended."""
     for wait in waits.still_open(tx, kind=KIND):
         if wait.data["call"] == call_id:
             waits.settle(tx, rt, wait.id, "withdrawn", note="the call has ended")
 
 
 def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
+    """Build a request's card, with buttons while it is open and with the decision afterwards."""
     data = wait.data
     blocks = [
         title(f"The MCP server {data['server']} {_WANTS[data['kind']]}"),
@@ -111,7 +113,10 @@ def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
 
 
 async def _sample(ctx: Context, about: Json, params: Json) -> Json:
-    """The model sees what the card showed and nothing else: no tools, and none of the chat."""
+    """Ask the model on a server's behalf, once an owner approves.
+
+    The model sees what the card showed and nothing else: no tools, and none of the chat.
+    """
     if params.get("tools"):
         raise ToolError("denied", "Sampling gets no tools.")
     messages, tokens = [_message(raw) for raw in params["messages"]], params["maxTokens"]
@@ -152,6 +157,7 @@ def _require_yes(wait: Wait) -> None:
 
 
 async def _decide(ctx: Context, data: Json, shown: str) -> Wait:
+    """Post a request's card and wait for the decision."""
     rt = ctx.rt
     wait = await rt.store.run(_raise_card, ctx, data, visible(shown))
     try:
@@ -169,7 +175,7 @@ def _raise_card(tx: Tx, ctx: Context, data: Json, shown: str) -> Wait:
     rt, run = ctx.rt, runs.get(tx, ctx.run.id)
     if run.state == "stopped":
         raise ToolError("stopped", "The run was stopped.")
-    _check_ceilings(tx, run.task_id, data)
+    _check_limits(tx, run.task_id, data)
     file = str(rt.artifacts.save(shown)) if len(shown) > MAX_SHOWN else None
     data = data | {"call": ctx.call_id, "shown": clip(shown, MAX_SHOWN), "file": file}
     timeout = run.spec.card_timeout or rt.settings[approvals.TIMEOUT]
@@ -180,8 +186,8 @@ def _raise_card(tx: Tx, ctx: Context, data: Json, shown: str) -> Wait:
     return wait
 
 
-def _check_ceilings(tx: Tx, task_id: int, data: Json) -> None:
-    """Subagents share their run's ceilings."""
+def _check_limits(tx: Tx, task_id: int, data: Json) -> None:
+    """Refuse a request beyond the run's limits, which its subagents share."""
     r = run_rows.c
     task = (
         run_rows.select().with_only_columns(r.id).where((r.id == task_id) | (r.root_id == task_id))

@@ -1,4 +1,4 @@
-"""What a server gives back, in a form that the model can use. These functions block."""
+"""Converting a server's result into one that the model can use. These functions block."""
 
 import base64
 import binascii
@@ -17,18 +17,20 @@ def convert(rt: Runtime, server: str, answer: Json) -> Result:
     parts = Parts(rt)
     texts = [parts.text_of(block) for block in answer.get("content", ())]
     structured = answer.get("structuredContent")
-    if structured is not None and not any(_says(text, structured) for text in texts):
+    if structured is not None and not any(_repeats(text, structured) for text in texts):
         texts.append(json.dumps(structured, ensure_ascii=False))
     return Result(
         content="\n".join(filter(None, texts)),
         images=tuple(parts.images),
         refs=tuple(parts.refs),
-        outside=f"the MCP server {server}",  # Its errors are its own words too.
+        outside=f"the MCP server {server}",  # Its errors are outside content too.
         code="tool_error" if answer.get("isError") else "",
     )
 
 
 class Parts:
+    """Turns a result's blocks into text, and collects the files and images among them."""
+
     def __init__(self, rt: Runtime) -> None:
         self.images: list[Image] = []
         self.refs: list[str] = []
@@ -69,8 +71,8 @@ class Parts:
         return f"[A file ({kind}), saved as {ref}]"
 
 
-def _says(text: str, structured: object) -> bool:
-    """Servers usually repeat the structured result as text, or wrap their text in it."""
+def _repeats(text: str, structured: object) -> bool:
+    """Tell whether a text only repeats the structured result, bare or wrapped, as is usual."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):

@@ -41,7 +41,7 @@ class Server:
     def __init__(self, rt: Runtime, entry: Entry, changed: Callable[[Server], None]) -> None:
         self.entry = entry
         self.known = Known(name=entry.name)
-        self.tells_owners = True  # Not when an owner at the terminal sees the outcome.
+        self.tells_owners = True  # False when an owner at the terminal sees the outcome.
         # A request does not say which call it belongs to, so a server that may ask has one call
         # at a time. That call holds `turn` and gives the `answer`.
         self.turn = asyncio.Lock()
@@ -50,7 +50,7 @@ class Server:
         self._changed = changed
         self._connecting = asyncio.Lock()
         self._connection: Connection | None = None
-        self._owner: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._leave = asyncio.Event()
         self._users = 0
         self._idle: asyncio.TimerHandle | None = None
@@ -61,10 +61,10 @@ class Server:
 
     @asynccontextmanager
     async def used(self, linger: bool = True) -> AsyncIterator[Connection]:
-        """A connection that has just listed its tools. Raises ToolError with the cause.
+        """Yield a connection that has just listed its tools. Raises ToolError with the cause.
 
-        Listing before every call shows a dead connection while starting over is still safe, and
-        a changed tool before it runs.
+        Listing before every call finds a dead connection while reconnecting is still safe, and a
+        changed tool before it runs. Without `linger`, the server stops as soon as it is unused.
         """
         self._users += 1
         if self._idle:
@@ -86,18 +86,21 @@ class Server:
                 pass
 
     def stop(self) -> None:
-        if not self._owner or self._leave.is_set():
+        """Ask the connection to close, and cancel it if it does not do so in time."""
+        if not self._task or self._leave.is_set():
             return
         self._leave.set()
         patience = CLOSE_SECONDS if self._connection else 0
-        asyncio.get_running_loop().call_later(patience, self._owner.cancel)
+        asyncio.get_running_loop().call_later(patience, self._task.cancel)
 
     async def stopped(self) -> None:
+        """Stop the server, and wait until it has stopped."""
         self.stop()
-        if self._owner:
-            await asyncio.wait([self._owner])
+        if self._task:
+            await asyncio.wait([self._task])
 
     async def _checked(self) -> Connection:
+        """List the tools on the present connection, or else on a new one, and return it."""
         if (old := self._connection) and self.running and old.entry.wiring == self.entry.wiring:
             with suppress(ToolError):  # A new connection says why, if it fails too.
                 return await self._listed(old)
@@ -105,7 +108,7 @@ class Server:
             return await self._listed(await self._start())
         except ToolError as error:
             await self.stopped()
-            self._keep(await self._rt.store.run(self._failed, error.message))
+            self._update(await self._rt.store.run(self._failed, error.message))
             message = f"The MCP server {self.entry.name} is not available. {error.message}"
             raise ToolError("unavailable", message, "Nothing was run. Tell the person.") from None
 
@@ -129,8 +132,8 @@ class Server:
                 self._connection = None
 
         self._leave = asyncio.Event()
-        self._owner = self._rt.spawn(own(), f"The MCP server {self.entry.name}")
-        self._owner.add_done_callback(lambda _: ready.set())
+        self._task = self._rt.spawn(own(), f"The MCP server {self.entry.name}")
+        self._task.add_done_callback(lambda _: ready.set())
         try:
             async with asyncio.timeout(START_SECONDS):
                 await ready.wait()
@@ -154,7 +157,7 @@ class Server:
             problem="",
         )
         if now != self.known:
-            self._keep(await self._rt.store.run(self._record, connection.entry, now))
+            self._update(await self._rt.store.run(self._record, connection.entry, now))
         return connection
 
     async def _answer(self, kind: Kind, params: Json) -> Json:
@@ -162,12 +165,15 @@ class Server:
             raise ToolError("denied", "This is answered only during a tool call.")
         return await self.answer(kind, params)
 
-    def _keep(self, known: Known) -> None:
+    def _update(self, known: Known) -> None:
         self.known = known
         self._changed(self)
 
     def _record(self, tx: Tx, entry: Entry, now: Known) -> Known:
-        """The first listing is trusted, since an owner has just written the entry."""
+        """Store a listing, and tell the owners of tools that have changed or are left out.
+
+        The first listing counts as reviewed, since an owner has just written the entry.
+        """
         before = catalog.get(tx, entry.name)
         now = now.but(reviewed=now.versions(entry) if before.reviewed is None else before.reviewed)
         if now.left_out and now.left_out != before.left_out:
@@ -182,6 +188,7 @@ class Server:
         return catalog.save(tx, now)
 
     def _failed(self, tx: Tx, cause: str) -> Known:
+        """Store why the server is unavailable, and tell the owners if the cause is new."""
         before = catalog.get(tx, self.entry.name)
         # The rest of a cause may hold a time or a process id, and differ at each try.
         if before.problem.partition(". ")[0] != cause.partition(". ")[0]:

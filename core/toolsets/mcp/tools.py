@@ -18,15 +18,17 @@ from core.toolsets.mcp.server import Server
 from core.types.policy import Assessment, Policy, Preview
 
 ASK = Policy(outward=True, outside=True)
-# The owner has vouched for where its arguments go, so outside content brings no card back.
+# Not `outward`: the owner trusts this server with the arguments, so the tool does not start asking
+# after outside content.
 ALLOW = Policy(asks=False, outward=False, outside=True)
 POLICIES = {"ask": ASK, "allow": ALLOW, "read": ALLOW.but(writes=False)}
-# What widens authority asks whatever was granted, pre-approved or set to Approve.
+# `widens` makes a changed tool ask even if it was granted, pre-approved or set to Approve.
 UNREVIEWED = ASK.but(widens=True)
 MAX_ABOUT = 80
 
 
 def of(server: Server) -> list[Tool]:
+    """Build a server's tools, leaving out those that its entry denies."""
     entry = server.entry
     changed = {definition.name for definition in server.known.unreviewed(entry)}
     return [
@@ -37,19 +39,21 @@ def of(server: Server) -> list[Tool]:
 
 
 def choice_for(entry: Entry, tool: Definition) -> str:
+    """Choose `read`, `allow`, `ask` or `deny`: by the entry, or else by a trusted annotation."""
     hinted = "read" if entry.trust_tool_annotations and tool.read_only else "ask"
     named = (entry.tool_policies.get(name) for name in _names(entry, tool))
     return next(filter(None, named), hinted)
 
 
 def about(server: Server) -> str:
-    """For the system prompt, where none of a server's own prose goes."""
+    """Describe a server for the system prompt, using none of the server's own prose."""
     entry, prefix = server.entry, f"mcp__{server.entry.name}__"
     names = [catalog.tool_name(entry.name, tool.name) for tool in server.known.definitions]
     return one_line(entry.description or ", ".join(names).replace(prefix, ""), MAX_ABOUT)
 
 
 def stray_policies(server: Server) -> list[Problem]:
+    """Report the names in `tool_policies` that match none of the server's tools."""
     entry, known = server.entry, server.known
     names = {name for tool in known.definitions for name in _names(entry, tool)}
     return [
@@ -68,7 +72,7 @@ def _names(entry: Entry, tool: Definition) -> tuple[str, str]:
 
 
 def _lenient(schema: Json) -> Json:
-    """Servers built with Zod list a property as required even though they fill in its default."""
+    """Make properties with a default optional. Zod lists them as required, yet fills them in."""
     required = schema.get("required")
     if not isinstance(required, list):
         return schema

@@ -1,4 +1,4 @@
-"""Making, naming and putting away sessions."""
+"""Creating, renaming and archiving sessions."""
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from core.store.db import Tx
 from core.text import one_line
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
-from core.toolsets.sessions.reading import OneSession, chosen
+from core.toolsets.sessions.reading import OneSession, find_session
 from core.types.input import Input
 from core.types.policy import Assessment, Policy, Preview
 from core.types.results import ToolError
@@ -43,14 +43,14 @@ class RenameSession(OneSession, CreateSession):
 
 
 async def _assess_rename(args: RenameSession, ctx: Context) -> Assessment:
-    session = await ctx.rt.store.run(chosen, ctx, args.session)
+    session = await ctx.rt.store.run(find_session, ctx, args.session)
     if session.person in ctx.person.ids:
         return Assessment(policy=OWN_CHANGE)
     return Assessment(policy=ASKS, reason="someone else started this session")
 
 
 async def _preview_rename(args: RenameSession, ctx: Context) -> Preview:
-    session = await ctx.rt.store.run(chosen, ctx, args.session)
+    session = await ctx.rt.store.run(find_session, ctx, args.session)
     return Preview(title=f"Rename session {session.id}", body=args.title)
 
 
@@ -59,7 +59,7 @@ async def rename_session(args: RenameSession, ctx: Context) -> Outcome:
     """Give a session a title."""
 
     def rename(tx: Tx) -> str:
-        session = chosen(tx, ctx, args.session)
+        session = find_session(tx, ctx, args.session)
         conversations.change(tx, session.id, title=one_line(args.title))
         if ctx.outside:  # Lists show the title, which may now be an outsider's words.
             conversations.mark(tx, session.id, ctx.outside)
@@ -94,14 +94,17 @@ async def archive_session(args: ArchiveSession, ctx: Context) -> Outcome:
 
 
 def label(tx: Tx, ctx: Context, session: Conversation) -> str:
-    """For a card. A member's card goes to an owner, who may not read the member's direct chat."""
+    """Describe a session for a card.
+
+    A member's direct chat gets no details, since the card goes to an owner who may not read it.
+    """
     if ctx.person.is_owner or sessions.is_group(session.chat):
         return sessions.describe(tx, session, ctx.zone)
     return f"One of {ctx.person.name}'s own sessions"
 
 
 def _to_archive(tx: Tx, ctx: Context, args: ArchiveSession) -> Conversation:
-    session = chosen(tx, ctx, args.session)
+    session = find_session(tx, ctx, args.session)
     if session.archived != args.restore:
         state = "already archived" if session.archived else "not archived"
         raise ToolError("no_change", f"Session {session.id} is {state}.")

@@ -58,14 +58,14 @@ async def send_message(args: SendMessage, ctx: Context) -> Outcome:
         if isinstance(to, Run):
             inbox.put(tx, args.session, entry.but(run_id=to.id))
             return "The subagent reads it at its next step."
-        inbox.put(tx, args.session, entry.but(spec=_rights(tx, ctx.run, to)))
+        inbox.put(tx, args.session, entry.but(spec=_recipient_spec(tx, ctx.run, to)))
         return f"Sent. Session {args.session} answers in its own chat."
 
     return await ctx.commit(send)
 
 
 def _recipient(tx: Tx, ctx: Context, session_id: int) -> Run | Conversation:
-    """The run's own subagent, or else a chat session."""
+    """Find who gets the message: the run's own subagent, or else a chat session."""
     child = runs.latest(tx, session_id)
     if child and child.parent_id and child.spec.thinks:
         parent, me = runs.get(tx, child.parent_id), ctx.run
@@ -84,8 +84,8 @@ def _recipient(tx: Tx, ctx: Context, session_id: int) -> Run | Conversation:
     return session
 
 
-def _rights(tx: Tx, sender: Run, to: Conversation) -> RunSpec:
-    """The sender's limits, without its calls that were approved in advance."""
+def _recipient_spec(tx: Tx, sender: Run, to: Conversation) -> RunSpec:
+    """Build the recipient's spec, with the sender's limits but none of its pre-approved calls."""
     spec = sender.spec
     return RunSpec(
         person=spec.person,

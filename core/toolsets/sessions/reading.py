@@ -31,7 +31,8 @@ class OneSession(Input):
     session: Id | None = Field(None, description="Default: this one")
 
 
-def chosen(tx: Tx, ctx: Context, session: int | None) -> Conversation:
+def find_session(tx: Tx, ctx: Context, session: int | None) -> Conversation:
+    """Find the session that a call names, if the asker may read it. The default is this one."""
     here = conversations.get(tx, ctx.run.conversation_id)
     if session is None and not ctx.run.spec.thinks:  # Called by hand, from the chat.
         return conversations.at(tx, ctx.run.spec.address, ctx.person.id)
@@ -41,7 +42,10 @@ def chosen(tx: Tx, ctx: Context, session: int | None) -> Conversation:
 
 
 def _source(ctx: Context, shown: Iterable[Conversation]) -> str | None:
-    """A mark follows its text, and what others said elsewhere is outside content too."""
+    """Name the outside content in these sessions, if there is any.
+
+    That is whatever a session has read from outside, and what other people said in other chats.
+    """
     here = ctx.run.spec.address.chat_key
     for session in shown:
         if session.outside:
@@ -88,7 +92,7 @@ async def read_session(args: ReadSession, ctx: Context) -> Result:
     """Read a session's latest messages, those since summarised included."""
 
     def read(tx: Tx) -> Result:
-        session = _own_subagent(tx, ctx, args.session) or chosen(tx, ctx, args.session)
+        session = _own_subagent(tx, ctx, args.session) or find_session(tx, ctx, args.session)
         c = messages.c
         query = messages.select().where(c.conversation_id == session.id)
         query = query.where(c.id < args.before) if args.before else query
@@ -106,7 +110,10 @@ async def read_session(args: ReadSession, ctx: Context) -> Result:
 
 
 def _own_subagent(tx: Tx, ctx: Context, session: int | None) -> Conversation | None:
-    """Its answer comes to this conversation anyway, so it may be read in a group too."""
+    """Find a session if it is this conversation's own subagent.
+
+    It may be read even in a group, since its answer comes to this conversation anyway.
+    """
     child = runs.latest(tx, session) if session else None
     if not child or not child.parent_id or child.spec.person not in ctx.person.ids:
         return None
@@ -135,14 +142,14 @@ async def search_transcripts(args: SearchTranscripts, ctx: Context) -> Result:
 
 
 def _query(tx: Tx, ctx: Context, args: SearchTranscripts) -> search.Query:
-    """Audiences narrow the search. What may be shown is then decided for each session."""
+    """Build the search. Its audiences only narrow it: `_show_hits` checks each session's rights."""
     address = ctx.run.spec.address
     allowed = sessions.readable(tx, ctx.person, address)
-    places = {*tx.scalars(select(rows.c.chat).where(allowed).distinct())}
-    places |= {chats.get(tx, address).key, transcript.audience(address)}
-    places |= {*tx.scalars(select(chat_rows.c.key).where(chat_rows.c.moved_to.in_(places)))}
-    prefixes = [f"{chosen(tx, ctx, args.session).id}:"] if args.session else None
-    return search.Query("message", args.query, [*places, people.LOCAL], CANDIDATES, prefixes)
+    audiences = {*tx.scalars(select(rows.c.chat).where(allowed).distinct())}
+    audiences |= {chats.get(tx, address).key, transcript.audience(address)}
+    audiences |= {*tx.scalars(select(chat_rows.c.key).where(chat_rows.c.moved_to.in_(audiences)))}
+    prefixes = [f"{find_session(tx, ctx, args.session).id}:"] if args.session else None
+    return search.Query("message", args.query, [*audiences, people.LOCAL], CANDIDATES, prefixes)
 
 
 def _show_hits(tx: Tx, ctx: Context, hits: Sequence[search.Hit], limit: int) -> Result:
@@ -167,7 +174,7 @@ def _show_hits(tx: Tx, ctx: Context, hits: Sequence[search.Hit], limit: int) -> 
 @tool(PUBLIC_LOCAL_READ)
 async def open_in_app(args: OneSession, ctx: Context) -> str:
     """A link that opens a session's chat or thread."""
-    session = await ctx.rt.store.run(chosen, ctx, args.session)
+    session = await ctx.rt.store.run(find_session, ctx, args.session)
     channel = ctx.rt.channels.get(session.address.channel)
     if not channel or not (link := await channel.link(session.address)):
         raise ToolError("no_link", f"{session.address.channel.title()} has no link to that chat.")

@@ -1,8 +1,8 @@
 """Runs a program under Landlock: `landlock.py PLAN PROGRAM [ARG...]`, with JSON in descriptor PLAN.
 
 It is a script, since the rules must be applied between fork and exec, and imports nothing of Sayso.
-Landlock has no say over a file's mode, owner and times. So the parent stays outside, is handed
-those calls by seccomp, and makes the change itself if the file is one that may be written.
+Landlock cannot restrict changes to a file's mode, owner and times. So the parent stays outside, is
+handed those calls by seccomp, and makes the change itself if the file is one that may be written.
 """
 # ruff: noqa: PTH112, PTH115, PTH118, PTH123
 
@@ -49,6 +49,7 @@ def libc(function: str, *args: int | bytes | None) -> int:
 
 
 def restrict(readable: list[str], writable: list[str]) -> None:
+    """Confine this process to the given paths, for good."""
     version = libc("syscall", CREATE_RULESET, None, 0, 1)
     if version < 3:
         raise OSError(errno.ENOSYS, "Linux 6.2 or later is needed")
@@ -64,18 +65,20 @@ def restrict(readable: list[str], writable: list[str]) -> None:
 
 
 def install_filter(seccomp: int, program: bytes) -> int:
+    """Install the seccomp filter, and return the descriptor on which supervised calls arrive."""
     steps = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
     return libc("syscall", seccomp, SET_MODE_FILTER, NEW_LISTENER, header)
 
 
 def peek(pid: int, address: int, size: int) -> bytes:
+    """Read from another process's memory."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return os.pread(memory.fileno(), size, address)
 
 
 def open_subject(pid: int, call: str, args: dict[str, int]) -> int:
-    """The file that a call means. It is checked and changed through this one descriptor."""
+    """Open the file that a call names. Checking and changing use this one descriptor."""
     fd = ctypes.c_int(args.get("fd", AT_FDCWD)).value
     base = f"/proc/{pid}/cwd" if fd == AT_FDCWD else f"/proc/{pid}/fd/{fd}"
     name = os.fsdecode(peek(pid, args["path"], 4096).split(b"\0")[0]) if args.get("path") else ""
@@ -87,6 +90,7 @@ def open_subject(pid: int, call: str, args: dict[str, int]) -> int:
 
 
 def change(pid: int, call: str, values: list[int], writable: list[str]) -> None:
+    """Make a supervised call on the command's behalf, if its file is in a writable folder."""
     args = dict(zip(CALLS[call], values, strict=False))
     fd = open_subject(pid, call, args)
     try:
@@ -107,6 +111,7 @@ def change(pid: int, call: str, values: list[int], writable: list[str]) -> None:
 
 
 def supervise(child: int, listener: int, calls: dict[str, str], writable: list[str]) -> None:
+    """Answer supervised calls until the child ends."""
     ended = os.pidfd_open(child)
     while ended not in select.select([listener, ended], [], [])[0]:
         request, error = bytearray(80), 0

@@ -1,8 +1,8 @@
 """Splits a command line into simple commands, or refuses it.
 
 Only the part of bash whose meaning can be read off the text is accepted: words, quotes and the
-joints of a chain. That part needs no grammar. A full parser would accept more, and each place where
-it disagreed with bash would be a way around the gate.
+operators between commands. That part needs no grammar. A full parser would accept more, and each
+place where it disagreed with bash would be a way around the gate.
 """
 
 import re
@@ -19,7 +19,7 @@ _PIECE = r"""
 _TOKEN = re.compile(
     rf"""
     (?P<blank> [ \t]+ | \#[^\n]* | (?<=[ \t])\\\n )
-  | (?P<joint> && | \|\| | [|;\n] )
+  | (?P<operator> && | \|\| | [|;\n] )
   | (?P<redirection> (?: [12]?>&[12] | [12&]?>\ ?/dev/null | <\ ?(?!/dev/)[\w./-]+ ){_END} )
   | (?P<word> (?:{_PIECE})++ )
     """,
@@ -48,7 +48,7 @@ class Word:
 
     @property
     def may_become_option(self) -> bool:
-        """`*` does, where a file is named `--delete`."""
+        """Whether it could expand to an option, as `*` does where a file is named `--delete`."""
         return self.glob and self.text[0] in "*?[-"
 
 
@@ -62,7 +62,7 @@ def split(line: str) -> list[Command]:
     if _CONTROLS.search(line):
         raise Unclear("it has control characters")
     commands = [Command()]
-    at, joint = 0, ";"
+    at, operator = 0, ";"
     while at < len(line):
         token = _TOKEN.match(line, at)
         if not token:
@@ -74,12 +74,12 @@ def split(line: str) -> list[Command]:
             current.words.append(_word(token["word"]))
         elif token["redirection"]:
             current.redirected = True
-        elif token["joint"] and current.words:
-            joint = token["joint"]
+        elif token["operator"] and current.words:
+            operator = token["operator"]
             commands.append(Command())
-        elif token["joint"] and (token["joint"] != "\n" or current.redirected):
+        elif token["operator"] and (token["operator"] != "\n" or current.redirected):
             raise Unclear(UNSURE)
-    if len(commands) > 1 and commands[-1] == Command() and joint in (";", "\n"):
+    if len(commands) > 1 and commands[-1] == Command() and operator in (";", "\n"):
         commands.pop()
     if not commands[-1].words:
         raise Unclear(UNSURE)

@@ -26,7 +26,7 @@ class Output:
         del self._tail[:-KEPT]
 
     def render(self, rt: Runtime) -> tuple[str, tuple[str, ...]]:
-        """The text for the model, and the ref of the artifact if there is one. It blocks."""
+        """Return the text for the model, and the ref of an artifact if it is too long. Blocks."""
         text = _COLOURS.sub("", self._kept().decode(errors="replace").replace("\0", "\ufffd"))
         whole = rt.settings.secrets.mask(text).encode()
         if len(whole) <= SHOWN:

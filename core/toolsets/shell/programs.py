@@ -38,7 +38,7 @@ class Options:
     writes: str = ""
     runs: str = ""
     reads: bool = True  # Without those options, it only reads.
-    operands: int | None = None  # One more than this names an output file.
+    operands: int | None = None  # The most that it only reads. A further one is an output file.
 
 
 OPTIONS = {

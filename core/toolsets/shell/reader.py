@@ -22,7 +22,7 @@ class Part:
 
 
 def read(line: str) -> list[Part]:
-    """The parts of a chain. Raises Unclear if no rule may cover the line."""
+    """Classify each command of a line. Raises Unclear if no rule may cover the line."""
     parts = []
     for command in split(line):
         part = _part(command)
@@ -71,7 +71,7 @@ def _runs_code(program: str) -> Unclear:
 
 
 def _has(args: list[str], options: str) -> bool:
-    """Looks past `--` too, since that may be the value of an option."""
+    """Look for any of these options, even after `--`, which may be an option's value."""
     for option in options.split():
         for arg in args:
             if option.startswith("--"):
@@ -83,7 +83,7 @@ def _has(args: list[str], options: str) -> bool:
 
 
 def _operands(args: list[str]) -> list[str]:
-    """Errs on the side of too many: an option's value counts, and so does all after the first."""
+    """List the arguments from the first non-option on. Options' values count, to be safe."""
     plain = (at for at, arg in enumerate(args) if arg in ("-", "--") or not arg.startswith("-"))
     return args[next(plain, len(args)) :]
 
@@ -114,14 +114,14 @@ def _git(args: list[str]) -> Part:
 
 
 def _printf(args: list[str]) -> Part:
-    """`-v` and `%n` set variables, such as PATH."""
+    """Accept printf unless it has `-v` or `%n`, which set variables such as PATH."""
     if _has(args[:1], "-v") or any(re.search(r"%[^a-zA-Z]*[hjlLtz]*n", arg) for arg in args):
         raise _runs_code("printf")
     return Part("printf", True)
 
 
 def _sed(args: list[str]) -> Part:
-    """sed is an interpreter, so only scripts that print, delete and substitute are understood."""
+    """Accept only scripts that print, delete and substitute, since others can run programs."""
     options = [arg for arg in args if arg.startswith("-")]
     script = next((arg for arg in args if not arg.startswith("-")), "")
     if not all(re.fullmatch(r"-[nEr]+|-i", option) for option in options):
@@ -132,7 +132,7 @@ def _sed(args: list[str]) -> Part:
 
 
 def _tar(args: list[str]) -> Part:
-    """tar has many ways to run programs, so only its everyday options are understood."""
+    """Accept only the everyday options, since tar has many ways to run programs."""
     letters = ""
     for at, arg in enumerate(args):
         if arg.startswith("--"):

@@ -38,7 +38,8 @@ _GIT_IDENTITY = "[user]\nname = Sayso\nemail = sayso@localhost\n"
 _GIT = {
     "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on a file that it can see but not read.
     "GIT_ATTR_NOSYSTEM": "1",
-    "GIT_CONFIG_COUNT": "1",  # Or `git status` starts a program that the repository names.
+    # Without this, `git status` starts a program that the repository names.
+    "GIT_CONFIG_COUNT": "1",
     "GIT_CONFIG_KEY_0": "core.fsmonitor",
     "GIT_CONFIG_VALUE_0": "",
 }
@@ -75,6 +76,8 @@ SANDBOX = Setting(
 
 @dataclass(frozen=True)
 class Job:
+    """A command to run, and whether it may write to the workspace and use the network."""
+
     command: str
     cwd: Path
     env: Mapping[str, str] = field(default_factory=dict)
@@ -82,7 +85,10 @@ class Job:
     network: bool = False
 
     def argv(self, **defaults: str) -> list[str]:
-        """`env` sets the variables, so that LD_PRELOAD and its like cannot reach the launchers."""
+        """Build the command line.
+
+        `env` sets the variables, so that LD_PRELOAD and its like cannot reach the launchers.
+        """
         variables = [f"{name}={value}" for name, value in {**defaults, **self.env}.items()]
         bash = shutil.which("bash", path=PATH) or "bash"
         return ["/usr/bin/env", *variables, bash, "--norc", "-c", "--", self.command]
@@ -97,7 +103,7 @@ class Sandbox:
         self.problems: list[str] = []
 
     async def kind(self) -> str | None:
-        """The sandbox that works here. Finding none is not remembered: one may get installed."""
+        """Name the sandbox that works here. If none does, the next call looks again."""
         async with self._trying:
             if self._kind is None:
                 self._kind = await self._find()
@@ -105,6 +111,7 @@ class Sandbox:
 
     @asynccontextmanager
     async def start(self, kind: str, job: Job) -> AsyncIterator[Process]:
+        """Run a job in the sandbox, with a temporary folder that is removed afterwards."""
         fence = paths.fence(self._rt)
         if job.writes:
             require_clear_workspace(fence)
@@ -136,6 +143,7 @@ class Sandbox:
         return None
 
     async def _try(self, kind: str) -> str | None:
+        """Run `true` in one kind of sandbox, and return why that failed, or None if it worked."""
         trial = Job("true", paths.folders(self._rt)[0])
         try:
             async with asyncio.timeout(20), self.start(kind, trial) as process:
@@ -157,7 +165,7 @@ class Sandbox:
         return scratch
 
     def _stale(self) -> list[Path]:
-        """What crashes left behind."""
+        """List the temporary folders that crashes left behind."""
         with suppress(FileNotFoundError):
             return [
                 one for one in self._scratch.iterdir() if time.time() - one.stat().st_mtime > STALE
@@ -166,7 +174,10 @@ class Sandbox:
 
 
 def require_clear_workspace(fence: paths.Fence) -> None:
-    """A hidden file can still be made, or moved into view along with its folder."""
+    """Refuse a command that writes if one of Sayso's own paths is in the workspace.
+
+    Hiding the path is not enough: a command could create it, or move its folder to uncover it.
+    """
     for place in fence.protected:
         if place.is_relative_to(fence.folders[0]):
             raise ToolError(
@@ -184,14 +195,18 @@ async def _remove(folder: Path) -> None:
 
 
 def _readable(fence: paths.Fence) -> list[Path]:
-    """Folders in the workspace are left out: a command could swap them for links."""
+    """List what a command may read besides the workspace.
+
+    Allowed folders inside the workspace are left out, since a command could swap them for links.
+    """
     workspace, *listed = fence.folders
     system = [path for pattern in _SYSTEM for path in Path("/").glob(pattern)]
     listed = [one for one in listed if not (one.is_relative_to(workspace) or fence.protects(one))]
     return system + listed
 
 
-def _inside(job: Job, temporary: str) -> list[str]:
+def _inner_argv(job: Job, temporary: str) -> list[str]:
+    """Build the command line that runs inside the sandbox, with a clean environment."""
     session = spawn.environment()
     kept = {name: session[name] for name in ("LANG", "TZ", "USER") if name in session}
     path = PATH if job.writes else f"{temporary}/bin:{PATH}"
@@ -204,7 +219,7 @@ def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -
     plan.write(seccomp.program(internet=True))
     workspace, readable = fence.folders[0], _readable(fence)
     mounts = {path: ["--ro-bind-try", str(path)] for path in readable}
-    sealed = [Path("/dev"), Path("/")]
+    read_only = [Path("/dev"), Path("/")]
     for place in fence.protected:
         if fence.protects(place.parent) or not any(
             map(place.is_relative_to, [workspace, *readable])
@@ -212,7 +227,7 @@ def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -
             continue
         if place.is_dir():
             mounts[place] = ["--tmpfs"]
-            sealed.append(place)
+            read_only.append(place)
         elif place.exists():
             mounts[place] = ["--ro-bind", "/dev/null"]
     mounts[workspace] = ["--bind" if job.writes else "--ro-bind", str(workspace)]
@@ -223,8 +238,8 @@ def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -
         *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *(["--share-net"] if job.network else []),
         *(word for path in sorted(mounts) for word in (*mounts[path], str(path))),
-        *(word for path in sealed for word in ("--remount-ro", str(path))),
-        *("--chdir", str(job.cwd), "--", *_inside(job, "/tmp")),
+        *(word for path in read_only for word in ("--remount-ro", str(path))),
+        *("--chdir", str(job.cwd), "--", *_inner_argv(job, "/tmp")),
     ]
 
 
@@ -232,7 +247,9 @@ def _landlock(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> 
     from core.toolsets.shell import landlock
 
     workspace = fence.folders[0]
-    readable = [part for path in (workspace, *_readable(fence)) for part in _around(path, fence)]
+    readable = [
+        part for path in (workspace, *_readable(fence)) for part in _unprotected_parts(path, fence)
+    ]
     rules = {
         "readable": ["/proc", *map(str, readable)],
         "writable": [*_DEVICES, temporary, *([str(workspace)] if job.writes else [])],
@@ -241,15 +258,24 @@ def _landlock(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> 
         "calls": {seccomp.number(call): call for call in landlock.CALLS},
     }
     plan.write(json.dumps(rules).encode())
-    return [sys.executable, "-IS", landlock.__file__, str(plan.fileno()), *_inside(job, temporary)]
+    return [
+        sys.executable,
+        "-IS",
+        landlock.__file__,
+        str(plan.fileno()),
+        *_inner_argv(job, temporary),
+    ]
 
 
-def _around(path: Path, fence: paths.Fence) -> Iterator[Path]:
-    """Landlock cannot take a part back out of a folder, so allow what lies next to that part."""
+def _unprotected_parts(path: Path, fence: paths.Fence) -> Iterator[Path]:
+    """Yield the parts of a path that are not protected.
+
+    Landlock cannot exclude part of an allowed folder, so that part's siblings are allowed instead.
+    """
     if not any(place != path and place.is_relative_to(path) for place in fence.protected):
         yield path
         return
     with suppress(PermissionError, FileNotFoundError):
         for entry in path.iterdir():
             if not entry.is_symlink() and not fence.protects(entry):
-                yield from _around(entry, fence)
+                yield from _unprotected_parts(entry, fence)

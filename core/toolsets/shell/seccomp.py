@@ -1,8 +1,8 @@
 """The filter of system calls that both sandboxes use, as a classic BPF program.
 
 Neither mounts nor Landlock keep a command from the host's Unix sockets, through which it could ask
-Docker, systemd or D-Bus to act for it. Landlock also has no say over UDP, or over a file's mode,
-owner and times.
+Docker, systemd or D-Bus to act for it. Landlock also cannot restrict UDP, or changes to a file's
+mode, owner and times.
 """
 
 import errno
@@ -56,7 +56,7 @@ def number(call: str) -> int | None:
 
 
 def program(*, internet: bool, supervised: tuple[str, ...] = ()) -> bytes:
-    """`supervised` calls wait for the answer of a listener."""
+    """Assemble the filter. `supervised` calls wait for the answer of a listener."""
     actions = dict.fromkeys(_ABSENT, _ERRNO | errno.ENOSYS)
     if supervised:
         actions |= dict.fromkeys(_ABSENT_IF_SUPERVISED, _ERRNO | errno.ENOSYS)

@@ -92,7 +92,7 @@ def _assess_confined(args: Bash) -> Assessment:
     acting = [part for part in parts if not part.reads_only]
     if not acting and not args.network:
         return Assessment(policy=LOCAL_READ)
-    # Never without targets, since a rule for no target would cover the whole tool.
+    # Always name a target, since a rule with none would cover the whole tool.
     names = dict.fromkeys(part.name for part in acting or parts)
     targets = (
         Target(kind="network command" if args.network else "command", value=n) for n in names
@@ -121,13 +121,14 @@ async def bash(args: Bash, ctx: Context) -> Result:
     """Run a command in a sandbox that writes only the workspace and $TMPDIR. Plain reads need no
     approval. host=true leaves it (apt, systemctl). For processes and services, load `host`."""
     output, policy = Output(), ctx.assessment.policy
-    async with ctx.rt.shared(_turns).setdefault(ctx.run.id, asyncio.Lock()):
+    async with ctx.rt.shared(_run_locks).setdefault(ctx.run.id, asyncio.Lock()):
         ctx.progress(one_line(args.command, 60))
         source = await source_read(ctx, args.command, args.cwd)
         async with marking_changes(ctx, ctx.outside or source):
             status = await _execute(args, ctx, output)
     text, refs = await asyncio.to_thread(output.render, ctx.rt)
-    if _confined(ctx) and _LISTS_PROCESSES.search(args.command):  # Or "none" passes for a fact.
+    # Without this note, the model would take an empty list to mean that nothing runs.
+    if _confined(ctx) and _LISTS_PROCESSES.search(args.command):
         text += "[The sandbox may hide the host's processes. list_processes shows them.]"
     result = Result(content=text, refs=refs, outside=source)
     if status is None:
@@ -144,7 +145,7 @@ async def bash(args: Bash, ctx: Context) -> Result:
 
 
 async def _execute(args: Bash, ctx: Context, output: Output) -> int | None:
-    """The exit code, or None if time ran out."""
+    """Run the command into `output`. Return its exit code, or None if time ran out."""
     with suppress(TimeoutError):
         async with await _start(args, ctx) as process, asyncio.timeout(args.timeout):
             assert process.stdout
@@ -155,7 +156,7 @@ async def _execute(args: Bash, ctx: Context, output: Output) -> int | None:
 
 
 async def _start(args: Bash, ctx: Context) -> AbstractAsyncContextManager[Process]:
-    """Settings may have changed since the approval, so this checks them again."""
+    """Start the command as approved, checking the settings again since they may have changed."""
     policy, confined, sandbox = ctx.assessment.policy, _confined(ctx), ctx.rt.shared(Sandbox)
     cwd = await _folder(args, ctx.rt, confined=confined)
     job = Job(args.command, cwd, args.env, writes=policy.writes, network=policy.network)
@@ -177,7 +178,8 @@ def _confined(ctx: Context) -> bool:
     return "host" not in ctx.assessment.policy.needs
 
 
-def _turns(rt: Runtime) -> WeakValueDictionary[int, asyncio.Lock]:
+def _run_locks(rt: Runtime) -> WeakValueDictionary[int, asyncio.Lock]:
+    """Hold a lock for each run, so that its commands run one at a time."""
     return WeakValueDictionary()
 
 

@@ -1,4 +1,4 @@
-"""Follows outside content through commands: out of marked files, and into those they write."""
+"""Follows outside content through commands: from files marked as untrusted, into those written."""
 
 import asyncio
 import os
@@ -21,11 +21,11 @@ _SEARCHES = re.compile(
 
 
 async def source_read(ctx: Context, line: str, cwd: str) -> str | None:
-    """Where outside content comes from that the command may read."""
+    """Name the source of any outside content that the command may read."""
     if ctx.assessment.policy.outside:
         return "bash"
     marked = await ctx.rt.store.run_light(untrusted.on_files)
-    named = None if ctx.assessment.policy.writes or not marked else _all_it_opens(line, cwd)
+    named = None if ctx.assessment.policy.writes or not marked else _text_naming_inputs(line, cwd)
 
     def first() -> str | None:
         for name, source in marked.items():
@@ -37,8 +37,8 @@ async def source_read(ctx: Context, line: str, cwd: str) -> str | None:
     return await asyncio.to_thread(first)
 
 
-def _all_it_opens(line: str, cwd: str) -> str | None:
-    """For a line that only reads: a text that names each file it opens, if there is one."""
+def _text_naming_inputs(line: str, cwd: str) -> str | None:
+    """Return a text that names every file a read-only line opens, or None if it may open others."""
     commands = [command.words for command in split(line)]
     text = "\n".join(" ".join(word.text for word in words) for words in commands)
     searches = _SEARCHES.search(text) or any(word.glob for words in commands for word in words)
@@ -47,6 +47,7 @@ def _all_it_opens(line: str, cwd: str) -> str | None:
 
 @asynccontextmanager
 async def marking_changes(ctx: Context, source: str | None) -> AsyncIterator[None]:
+    """Mark the workspace files that change during the block as outside content from `source`."""
     if not ctx.assessment.policy.writes or not source:
         yield
         return
@@ -63,7 +64,7 @@ async def marking_changes(ctx: Context, source: str | None) -> AsyncIterator[Non
 
 
 def _changed(workspace: Path, before: set[int]) -> set[str]:
-    """Names of files; or of top folders if those are too many; or "", which is everything."""
+    """Name the changed files. If too many, name their top folders, or else "" for everything."""
     names, tops, scanned = set[str](), set[str](), 0
     for file in _files(workspace):
         scanned += 1
@@ -77,7 +78,7 @@ def _changed(workspace: Path, before: set[int]) -> set[str]:
 
 
 def _files(workspace: Path) -> Iterator[tuple[str, int]]:
-    """Each file with its ctime, which a command cannot set back."""
+    """Yield each file's name with its ctime, which a command cannot set back."""
 
     def walk() -> Iterator[tuple[str, int]]:
         folders = [""]

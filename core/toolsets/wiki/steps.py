@@ -1,6 +1,6 @@
 """What every change to the wiki goes through: its targets, its card and its result.
 
-A card shows the change itself, made and then rolled back, so it cannot differ from what runs.
+To draw the card, the change is made and then rolled back, so the card cannot differ from what runs.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ _VERBS = {"created": "Create", "moved": "Move", "archived": "Archive", "restored
 
 class Changing(OnePage):
     def targets(self, tx: Tx) -> list[str]:
-        """The paths that it acts on."""
+        """List the paths that the call acts on."""
         page = pages.find(tx, self.path)
         return [page.path if page else pages.spelled(tx, paths.clean(self.path))]
 
@@ -49,7 +49,7 @@ def changing(facet: str, ordinary: bool = True) -> Callable[[Maker[A]], Tool]:
 
 
 def automation(ctx: Context) -> str | None:
-    """The automation that this run works for, also as its subagent."""
+    """Name the automation that this run works for, directly or as a subagent."""
     spec = ctx.run.spec
     return spec.family if spec.unattended and spec.family.startswith("job:") else None
 
@@ -67,7 +67,9 @@ def conflict(path: str, what: str) -> ToolError:
 class _Steps(Generic[A]):
     make: Maker[A]
     policy: Policy
-    ordinary: bool  # Otherwise it guards what it replaces by itself, on any page.
+    # False for a tool that checks for itself what it replaces. Such a tool may change any page in
+    # an automation, and one that was edited since the card.
+    ordinary: bool
 
     async def assess(self, args: A, ctx: Context) -> Assessment:
         targets = await ctx.rt.store.run_light(self._targets, args, ctx)
@@ -110,16 +112,17 @@ class _Steps(Generic[A]):
         return tuple(Target(kind="path", value=path) for path in found)
 
 
-def _own(done: Sequence[Change]) -> list[Change]:
+def _requested(done: Sequence[Change]) -> list[Change]:
+    """List the changes that were asked for, without the link updates that they caused."""
     return [change for change in done if change.action != changes.RELINKED]
 
 
 def _pin(done: Sequence[Change]) -> list[list[int]]:
-    return [[c.before.id, c.before.revision] for c in _own(done) if c.before]
+    return [[c.before.id, c.before.revision] for c in _requested(done) if c.before]
 
 
 def _title(done: Sequence[Change]) -> str:
-    first, *others = _own(done)
+    first, *others = _requested(done)
     verb = _VERBS.get(first.action, "Change")
     if others:
         return f"{verb} {len(others) + 1} wiki pages"
@@ -143,14 +146,14 @@ def _diff(change: Change) -> str:
 
 
 def _report(tx: Tx, done: Sequence[Change], ctx: Context) -> Result:
-    own, latest = _own(done), {change.after.id: change.after for change in done}
+    own, latest = _requested(done), {change.after.id: change.after for change in done}
     lines = [
         f"{c.action.capitalize()} {_what(c)} (revision {latest[c.after.id].revision})." for c in own
     ]
     page, refs = latest[own[0].after.id], [change.after.ref for change in own]
     if len(own) > 1:
         lines[MAX_NAMED:] = [f"And {len(own) - MAX_NAMED} more."] if len(own) > MAX_NAMED else []
-        # As refs of the result, one marked page would mark all that moved with it.
+        # No refs in the result: one page marked as outside content would mark all the others.
         source = untrusted.source_of(tx, refs)
         if ctx.outside:
             untrusted.put(tx, refs, ctx.outside)
@@ -166,5 +169,5 @@ def _report(tx: Tx, done: Sequence[Change], ctx: Context) -> Result:
 
 
 def _relinked(done: Sequence[Change]) -> list[str]:
-    number = len(done) - len(_own(done))
+    number = len(done) - len(_requested(done))
     return [f"Updated the links in {count(number, 'page')}."] if number else []

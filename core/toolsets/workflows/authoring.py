@@ -69,6 +69,7 @@ async def draft_workflow(args: Draft, ctx: Context) -> Outcome:
 
 
 def _changed(draft: Workflow, args: Draft) -> Workflow:
+    """Apply a call's edits to a draft."""
     nodes = dict(draft.nodes)
     for change in args.set_nodes:
         given = change.model_dump(exclude_unset=True, exclude={"name"})
@@ -128,5 +129,6 @@ async def save_workflow(args: Save, ctx: Context) -> Result:
     """Save a drafted workflow, so that it can be run."""
     name = slug(args.name)
     await asyncio.to_thread(library.save, ctx.rt, name, await _draft(args, ctx))
-    await ctx.rt.store.run(drafts.drop, ctx.run, f"workflow:{name}")  # The file may be edited next.
+    # Drop the draft, or it would hide later edits to the file.
+    await ctx.rt.store.run(drafts.drop, ctx.run, f"workflow:{name}")
     return Result(content=f"Saved the workflow {name}.", refs=(f"workflow:{name}",))

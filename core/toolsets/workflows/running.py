@@ -15,7 +15,7 @@ from core.text import clip
 from core.times import DAY
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
-from core.toolsets.agents.tools import DELEGATE, is_top
+from core.toolsets.agents.tools import DELEGATE, is_top_level
 from core.types.input import Input
 from core.types.policy import PLUMBING, Assessment
 from core.types.results import Result, ToolError, Waiting
@@ -37,7 +37,7 @@ async def _assess(args: RunWorkflow, ctx: Context) -> Assessment:
     return Assessment(policy=DELEGATE.but(writes=bool(args.name)))
 
 
-@tool(DELEGATE, assess=_assess, applies=is_top)
+@tool(DELEGATE, assess=_assess, applies=is_top_level)
 async def workflow(args: RunWorkflow, ctx: Context) -> Outcome:
     """Run a saved workflow, such as audit, investigate, panel or implement, and wait for it."""
     if not args.name:
@@ -56,7 +56,10 @@ async def workflow(args: RunWorkflow, ctx: Context) -> Outcome:
 
 
 def _unfinished(tx: Tx, ctx: Context, args: RunWorkflow, definition: Workflow) -> Flow | None:
-    """The flow to go on with. Asking for the same thing again in a chat is a retry too."""
+    """Find the failed or stopped flow that this call resumes, if any.
+
+    Besides `resume`, asking for the same workflow and input within a day counts as a retry.
+    """
     name = slug(args.name)
     flow = flows.get(tx, args.resume) if args.resume else flows.latest(tx, ctx.run.family, name)
     spec = runs.get(tx, flow.run_id).spec if flow else None
@@ -83,7 +86,7 @@ async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
     """Hand in this node's output, which ends it. Call it alone."""
     flow, name = await ctx.rt.store.run(executor.of_node, ctx.run)
     schema = flow.workflow.nodes[name].output
-    output, problems = await asyncio.to_thread(_fitted, schema, args.output)
+    output, problems = await asyncio.to_thread(_validated, schema, args.output)
 
     def submit(tx: Tx) -> Result:
         flow, step = executor.of_node(tx, ctx.run)[0], calls.get(tx, ctx.call_id).step
@@ -108,8 +111,8 @@ async def submit_output(args: SubmitOutput, ctx: Context) -> Outcome:
     return await ctx.commit(submit)
 
 
-def _fitted(schema: dict[str, Any], output: Any) -> tuple[Any, str]:
-    """The output, and what is wrong with it. Models often send JSON inside a string."""
+def _validated(schema: dict[str, Any], output: Any) -> tuple[Any, str]:
+    """Validate an output, and return it with any problem. JSON inside a string is accepted too."""
     if len(str(output)) > MAX_OUTPUT_CHARACTERS:
         return None, f"The output is over {MAX_OUTPUT_CHARACTERS:,} characters."
     checker, problems = graph.checker(schema), ""
