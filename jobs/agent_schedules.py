@@ -81,7 +81,7 @@ class AgentJobs:
             raise UserError("Leave out `agent`: a schedule is run by the agent of its file.")
         person = next(iter(people.owners(tx, self._rt.settings)), people.LOCAL)
         maker = RunSpec(person=person, address=Address.parse(person))
-        given = given.model_copy(update={"agent": agent.id})
+        given = given.but(agent=agent.id)
         plan = terms.build(tx, self._rt, given, maker, old.plan if old else None)
         if old and old.plan.spec.person != person:
             stored.delete(tx, self._rt, old, people.LOCAL)

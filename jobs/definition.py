@@ -1,6 +1,6 @@
 """An automation as a model, a person or a YAML file states it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypedDict, Unpack
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -68,6 +68,19 @@ class Timing(Sparse):
     cron: Word = ""
 
 
+class Changes(TypedDict, total=False):
+    """The fields that `Definition.but` can set."""
+
+    name: str
+    at: str
+    every: str
+    timezone: str
+    tool_scope: list[str]
+    preapproved: list[Preapproval]
+    deliver_to: str
+    agent: str
+
+
 class Definition(Timing):
     name: str = Field(min_length=1, max_length=MAX_NAME)
     prompt: str = Field(default="", max_length=MAX_PROMPT, description="Complete: runs see no chat")
@@ -91,3 +104,7 @@ class Definition(Timing):
     max_tokens: int | None = Field(default=None, ge=1, le=10**9)
     max_usd: float | None = Field(default=None, gt=0, le=1000)
     approval_timeout: Word = ""
+
+    def but(self, **changes: Unpack[Changes]) -> Self:
+        """Copy it with some fields changed."""
+        return self.model_copy(update=changes)

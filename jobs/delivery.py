@@ -3,6 +3,7 @@
 from core.chat import outbox, people
 from core.chat.address import Address
 from core.chat.posts import Button, Post, note, say
+from core.records import Record
 from core.runs import conversations, inbox
 from core.runs.inbox import Entry
 from core.runtime import Runtime
@@ -18,6 +19,13 @@ NOTES_KEPT = 3  # Of one job, in a chat where nobody has written since.
 _REFUSED = "not delivered: "
 
 
+class HeldNotice(Record):
+    """A notification that waits for the quiet hours to end, as stored in its plan's `spec.data`."""
+
+    post: Post
+    fallback: str | None  # The address that gets it if its own chat refuses it.
+
+
 def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> None:
     spec, report = job.plan.spec, report.but(text=clip(report.text, MAX_REPORT))
     history.change(tx, occurrence, report=report, delivery="not delivered yet")
@@ -29,8 +37,8 @@ def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> 
 def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
     plan, words = job.plan, job.plan.definition.prompt
     if plan.kind == "notice":
-        held = plan.spec.data
-        outbox.put(tx, plan.spec.address, Post.model_validate(held["post"]), asker=held["fallback"])
+        held = HeldNotice.model_validate(plan.spec.data)
+        outbox.put(tx, plan.spec.address, held.post, asker=held.fallback)
         return
     late = [note(lateness(job, occurrence))] if occurrence.late else []
     buttons = (

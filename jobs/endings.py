@@ -14,6 +14,7 @@ from core.text import clip
 from jobs import delivery, history, retention, runner, status, stored
 from jobs.areas import reports
 from jobs.history import Occurrence, Text
+from jobs.phase import Phase
 from jobs.status import Judgement
 from jobs.stored import Job
 
@@ -23,7 +24,8 @@ _TROUBLE = ("partly failed", "failed", "blocked", "over budget")
 
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     """Called again for the same run if a late approval reopens it."""
-    occurrence = history.get(tx, run.spec.data["occurrence"])
+    phase = Phase.of(run.spec)
+    occurrence = history.get(tx, phase.occurrence)
     job = stored.get(tx, occurrence.job_id) if occurrence else None
     if not occurrence or not job:
         if words := spoken(run):  # It deleted its own job.
@@ -32,13 +34,13 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     if reports.remind(tx, run):
         return
     judgement = reports.conclude(tx, job, run, status.judge(tx, run))
-    if run.spec.data.get("check") and judgement.status == "succeeded":
+    if phase.check and judgement.status == "succeeded":
         _checked(tx, rt, job, occurrence, run)
         return
     if judgement.status == "succeeded" and run.spec.kind == runner.KIND:
         judgement = status.lost_tools(tx, rt, run) or judgement
     # When a late approval reopens it, later runs have seen newer output.
-    check = run.spec.data.get("output") if occurrence.status == "running" else None
+    output = phase.output if occurrence.status == "running" else None
     occurrence = history.change(
         tx, occurrence, run_id=run.id, status=judgement.status, detail=judgement.detail
     )
@@ -52,8 +54,8 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
         again = "\nI'll tell you when it works again." if job.state == "active" else ""
         delivery.tell(tx, rt, job, _outcome(job, occurrence) + again, "run", "history")
     status.keep_score(tx, rt, job, judgement)
-    if check and judgement.status not in ("failed", "over budget"):
-        stored.change(tx, job, last_check=Text.model_validate(check))
+    if output and judgement.status not in ("failed", "over budget"):
+        stored.change(tx, job, last_check=output)
     if job.plan.kind == "loop":
         _end_loop(tx, rt, job, judgement)
 
@@ -91,7 +93,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
     found = [output.but(text=f"[The check's output now]\n{output.text}")]
     if before:
         found.insert(0, before.but(text=f"[The check's output before]\n{before.text}"))
-    check = check.but(spec=check.spec.but(data=check.spec.data | {"output": output.model_dump()}))
+    check = check.but(spec=Phase.of(check.spec).but(output=output).onto(check.spec))
     run = runner.after_check(tx, job.plan, check, found, job.last_report)
     history.change(tx, occurrence, run_id=run.id)
 

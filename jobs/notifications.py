@@ -133,7 +133,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
 
 
 def _hold(tx: Tx, post: Post, spec: RunSpec, fallback: str | None, until: Schedule) -> None:
-    spec = spec.but(data={"post": post.model_dump(), "fallback": fallback})
+    spec = spec.but(data=delivery.HeldNotice(post=post, fallback=fallback).model_dump())
     name = Definition(name="A held notification")
     stored.add(tx, Plan(kind="notice", definition=name, schedule=until, spec=spec))
 

@@ -21,12 +21,20 @@ from core.types.input import Input
 from core.types.policy import PLUMBING
 from jobs import endings, runner
 from jobs.history import Text
+from jobs.phase import Phase
 from jobs.terms import Plan
 
 KIND = "rehearsal"
 MAX_LINES = 15
 _INSTRUCTIONS = "If the task needs a tool that you lack, name it with report_missing_tool."
 _NO_EVENT = Text(text="[A rehearsal: no event has come. Go through what you would do for one.]")
+
+
+class Rehearsal(Phase):
+    """A rehearsal's phase. It carries its plan, which may not be stored as a job yet."""
+
+    plan: Plan
+    show_in: str  # The address that gets the findings.
 
 
 class Missing(Input):
@@ -44,13 +52,8 @@ def start(
 ) -> str:
     if plan.kind != "automation":
         raise UserError(f"Only an automation can be rehearsed, and this is a {plan.kind}.")
-    spec = plan.spec.but(
-        kind=KIND,
-        mode="rehearsal",
-        family=family,
-        instructions=_INSTRUCTIONS,
-        data={"plan": plan.model_dump(mode="json"), "show_in": str(show_in)},
-    )
+    spec = plan.spec.but(kind=KIND, mode="rehearsal", family=family, instructions=_INSTRUCTIONS)
+    spec = Rehearsal(plan=plan, show_in=str(show_in)).onto(spec)
     watcher = people.find(tx, rt.settings, show_in.chat_key)
     if privacy.is_person(watcher.id) and privacy.is_anothers(watcher, spec.address.chat_key):
         # It must not recall that chat for whoever watches. Owners all have the same rights.
@@ -62,21 +65,19 @@ def start(
 
 
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:
-    plan, data = Plan.model_validate(run.spec.data["plan"]), run.spec.data
+    phase = Rehearsal.of(run.spec)
     if run.state == "stopped" and not run.answer:
         return
-    if data.get("check") and (run.state == "done" or run.cause == KIND):
+    if phase.check and (run.state == "done" or run.cause == KIND):
         output = endings.output_of(tx, rt, run)
         found = output.but(text=f"[The check's output now]\n{output.text}")
-        run = run.but(spec=run.spec.but(data=data | {"check_run": run.id}))
-        runner.after_check(tx, plan, run, [found], None)
+        run = run.but(spec=phase.but(check_run=run.id).onto(run.spec))
+        runner.after_check(tx, phase.plan, run, [found], None)
         return
-    made = [
-        c for run_id in (data.get("check_run"), run.id) if run_id for c in calls.of_run(tx, run_id)
-    ]
-    blocks = [title(f"Rehearsal of “{plan.name}”"), *_findings(made), *_ending(run)]
+    made = [c for run_id in (phase.check_run, run.id) if run_id for c in calls.of_run(tx, run_id)]
+    blocks = [title(f"Rehearsal of “{phase.plan.name}”"), *_findings(made), *_ending(run)]
     post = say(*blocks, note("Nothing was changed."))
-    outbox.put(tx, Address.parse(data["show_in"]), post)
+    outbox.put(tx, Address.parse(phase.show_in), post)
 
 
 def _findings(made: list[Call]) -> list[Block]:

@@ -14,6 +14,7 @@ from core.types.rules import Rule
 from jobs import delivery, history, status, stored
 from jobs.areas import briefing
 from jobs.history import How, Occurrence, Text
+from jobs.phase import Phase
 from jobs.stored import Job
 from jobs.terms import Plan
 
@@ -37,7 +38,7 @@ def start(
     """`news` is what set off a trigger."""
     occurrence = history.add(tx, job.id, how, due_at, "running", asked_in=asked_in)
     job, plan = stored.change(tx, job, started=job.started + 1), job.plan
-    spec = plan.spec.but(data={"occurrence": occurrence.id})
+    spec = Phase(occurrence=occurrence.id).onto(plan.spec)
     if plan.kind in ("reminder", "notice"):
         delivery.fixed_text(tx, job, history.change(tx, occurrence, status="succeeded"))
     elif plan.conversation_id:
@@ -79,16 +80,16 @@ def begin(
     spec = agents.apply(rt, spec, spec.agent)
     if not plan.check:
         return work(tx, plan, spec, news, last)
-    data = spec.data | {"check": True, "news": [item.model_dump() for item in news]}
-    return _call(tx, spec.but(data=data), plan.check)
+    phase = Phase.of(spec).but(check=True, news=tuple(news))
+    return _call(tx, phase.onto(spec), plan.check)
 
 
 def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Text | None) -> Run:
-    data = {key: value for key, value in check.spec.data.items() if key not in ("check", "news")}
-    news = [*map(Text.model_validate, check.spec.data["news"]), *found]
+    phase = Phase.of(check.spec)
+    news = [*(phase.news or ()), *found]
     scopes = (*check.spec.scopes[:-1], plan.spec.scopes[-1])
-    spec = check.spec.but(scopes=scopes, preapproved=plan.spec.preapproved, data=data)
-    return work(tx, plan, spec, news, last)
+    spec = check.spec.but(scopes=scopes, preapproved=plan.spec.preapproved)
+    return work(tx, plan, phase.but(check=False, news=None).onto(spec), news, last)
 
 
 def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
@@ -120,10 +121,10 @@ def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
     run = runs.get(tx, occurrence.run_id) if occurrence.run_id else None
     if not run and (chat := job.plan.conversation_id):
         queued = [item.entry.spec for item in inbox.queued(tx, chat)]
-        if any(spec and spec.data.get("occurrence") == occurrence.id for spec in queued):
+        if any(spec and Phase.of(spec).occurrence == occurrence.id for spec in queued):
             return True
         run = runs.active(tx, chat)
-    if not run or run.spec.data.get("occurrence") != occurrence.id:
+    if not run or Phase.of(run.spec).occurrence != occurrence.id:
         history.change(tx, occurrence, status="stopped")
         return False
     return _is_at_work(tx, run)

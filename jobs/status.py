@@ -12,6 +12,7 @@ from core.store.tables.agent import calls as call_rows
 from core.text import one_line
 from jobs import delivery, history, stored, terms
 from jobs.history import Occurrence, Status
+from jobs.phase import Phase
 from jobs.stored import Job
 
 MAX_FAILURES = 5
@@ -35,7 +36,7 @@ class Judgement:
 def judge(tx: Tx, run: Run) -> Judgement:
     """The calls of its subagents and workflows count as its own."""
     made = [_joined(tx, call) for call in calls.of_task(tx, run.id)]
-    if not run.spec.data.get("check"):  # There, an exit code is part of the output.
+    if not Phase.of(run.spec).check:  # There, an exit code is part of the output.
         made = [_by_exit_code(call, run) for call in made]
     if run.state == "stopped" and run.cause != "crash":
         return Judgement("stopped", known=True)

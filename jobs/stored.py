@@ -18,6 +18,7 @@ from core.times import DAY
 from jobs import history
 from jobs.areas import state as areas
 from jobs.history import Text
+from jobs.phase import Phase
 from jobs.terms import Plan
 
 MAX_REMINDERS = 500
@@ -71,7 +72,7 @@ def get(tx: Tx, job_id: int) -> Job | None:
 
 
 def of_run(tx: Tx, run: Run) -> Job | None:
-    occurrence = history.get(tx, run.spec.data.get("occurrence", 0))
+    occurrence = history.get(tx, Phase.of(run.spec).occurrence)
     return get(tx, occurrence.job_id) if occurrence else None
 
 

@@ -116,16 +116,13 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
         card_timeout=_duration(given.approval_timeout) or CARD_TIMEOUT,
     )
     spec = spec.but(agent=agents.apply(rt, spec, given.agent or ("" if old else maker.agent)).agent)
-    stated = {
-        "name": name,
-        "agent": spec.agent,
-        "timezone": schedule.timezone,
-        "deliver_to": str(address),
-    }
+    stated = given.but(
+        name=name, agent=spec.agent, timezone=schedule.timezone, deliver_to=str(address)
+    )
     if schedule.at and given.at:
-        stated["at"] = datetime.fromtimestamp(schedule.at, schedule.zone).isoformat()
+        stated = stated.but(at=datetime.fromtimestamp(schedule.at, schedule.zone).isoformat())
     plan = Plan(
-        definition=given.model_copy(update=stated),
+        definition=stated,
         schedule=schedule,
         spec=spec,
         call=_fixed(rt, given.call, rights),

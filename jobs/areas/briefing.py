@@ -11,9 +11,9 @@ from core.runs.runs import Run, RunSpec
 from core.store.db import Tx
 from core.text import clip
 from jobs.areas import state
+from jobs.phase import Phase
 from jobs.terms import Plan
 
-AREA = "area"  # In `run.spec.data`.
 MAX_BRIEF = 12_000
 INSTRUCTIONS = """\
 You are the custodian of an area, an ongoing concern, and nobody is watching. Check how it stands, \
@@ -67,8 +67,9 @@ def launch(tx: Tx, plan: Plan, spec: RunSpec) -> Run:
     area, told = state.get(tx, plan.area), read(tx, plan)
     spec = spec.but(
         instructions=f"{INSTRUCTIONS.format(key=area.key)}\n{spec.instructions}".strip(),
-        data=spec.data | {AREA: area.id, facts.AREA: area.key},
+        data=spec.data | {facts.AREA: area.key},
     )
+    spec = Phase.of(spec).but(area=area.id).onto(spec)
     task = Entry(
         text=plan.definition.prompt,
         author=spec.person,

@@ -84,7 +84,7 @@ def observe(tx: Tx, rt: Runtime, job: Job, by: str) -> Job:
     plan, outer = job.plan, job.plan.spec.scopes[:-1]
     patterns = observing(tx, rt, plan.spec.but(scopes=outer))
     plan = plan.but(
-        definition=plan.definition.model_copy(update={"tool_scope": patterns, "preapproved": []}),
+        definition=plan.definition.but(tool_scope=patterns, preapproved=[]),
         spec=plan.spec.but(scopes=(*outer, (*patterns,)), preapproved=()),
     )
     for run_id in filter(None, [o.run_id for o in history.unfinished(tx, job.id)]):
@@ -101,7 +101,7 @@ def set_bounds(tx: Tx, job: Job, typed: str) -> Job:
         raise UserError(f"Checks are at least {show_duration(FLOOR)} apart.")
     plan = job.plan.but(
         shortest=shortest,
-        definition=job.plan.definition.model_copy(update={"every": show_duration(longest)}),
+        definition=job.plan.definition.but(every=show_duration(longest)),
         schedule=job.plan.schedule.but(every=longest),
     )
     last = state.get(tx, plan.area).checked_at or tx.now

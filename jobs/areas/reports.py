@@ -21,6 +21,7 @@ from jobs import runner, stored
 from jobs.areas import briefing, state
 from jobs.areas.state import Area, Item
 from jobs.definition import Sparse
+from jobs.phase import Phase
 from jobs.status import Judgement
 from jobs.stored import Job
 
@@ -44,7 +45,7 @@ class Report(Sparse):
 
 
 def is_custodian(run: Run) -> bool:
-    return briefing.AREA in run.spec.data and not run.parent_id
+    return Phase.of(run.spec).area is not None and not run.parent_id
 
 
 @tool(PLUMBING, always=True, applies=is_custodian)
@@ -57,7 +58,7 @@ def _submit(tx: Tx, report: Report, run: Run, call_id: int) -> Result:
     step = calls.get(tx, call_id).step
     if sum(call.step == step for call in calls.of_run(tx, run.id)) > 1:
         raise ToolError("not_alone", "It must be the only call of its step.", "Call it again.")
-    area = state.get(tx, run.spec.data[briefing.AREA])
+    area = state.get(tx, Phase.of(run.spec).area)
     job = stored.get(tx, area.job_id)
     assert job
     told = briefing.read(tx, job.plan)
@@ -142,9 +143,10 @@ def _is_missing(tx: Tx, run: Run) -> bool:
 
 def remind(tx: Tx, run: Run) -> bool:
     """Reopen a run that just answered in words, once and on the same budget."""
-    if run.state != "done" or run.cause or "reminded" in run.spec.data or not _is_missing(tx, run):
+    phase = Phase.of(run.spec)
+    if run.state != "done" or run.cause or phase.reminded or not _is_missing(tx, run):
         return False
-    spec = run.spec.but(data=run.spec.data | {"reminded": True})
+    spec = phase.but(reminded=True).onto(run.spec)
     runs.change(tx, run.id, state="active", ended_at=None, spec=spec)
     reminder = "That reached nobody. End by calling submit_area_report."
     inbox.put(tx, run.conversation_id, Entry(text=reminder, run_id=run.id))

@@ -13,7 +13,7 @@ def write(path):
     return ToolCall("write_file", {"path": path, "content": "x"})
 
 
-async def test_c1_one_card_is_the_contract_and_the_job_keeps_to_it(world):
+async def test_one_card_is_the_contract_and_the_job_keeps_to_it(world):
     await world.restart(SAYSO_MAX_STEPS="7")
     card = await create(
         world,
@@ -176,7 +176,7 @@ async def test_a_members_job_needs_an_owner_and_has_the_members_rights(world):
     assert "telegram:1002 no longer has access" in await heard(world, HOUR)
 
 
-async def test_t7_a_groups_job_follows_it_and_the_group_sees_no_other_job(world):
+async def test_a_groups_job_follows_it_and_the_group_sees_no_other_job(world):
     await create(world, "secret", cron="@yearly")
     args = json.dumps({"name": "standup", "prompt": "p", "every": "1h"})
     (card,) = await world.say(f"/run create_automation {args}", chat=-5)

@@ -107,7 +107,7 @@ async def test_an_idle_trigger_fires_once_for_each_lull(world):
     assert "user: we chose blue" in world.model.requests[-1].text
 
 
-async def test_c7_notify_is_free_only_to_its_own_chat_and_keeps_quiet_hours(start):
+async def test_notify_is_free_only_to_its_own_chat_and_keeps_quiet_hours(start):
     world = await start(with_slack=True, SAYSO_QUIET_HOURS="22:00-07:00")
     world.travel(FRIDAY)
     await create(world, at="1h", tool_scope=["notify"])

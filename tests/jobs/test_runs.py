@@ -6,6 +6,7 @@ import time
 from core.store.tables.agent import messages
 from core.tools.registry import Registry
 from jobs import retention
+from tests.homefiles import reload
 from tests.jobs.rig import DAY, HOUR, create, heard, job, labels, past, skip, statuses
 from tests.standins.model import ToolCall
 from tests.world import OWNER, results_or
@@ -23,7 +24,7 @@ async def down_for(world, seconds):
     return "\n".join(m.text for m in world.telegram.bot_messages() if m not in before)
 
 
-async def test_a4_a_card_waits_through_the_night_while_the_job_goes_on(world):
+async def test_a_card_waits_through_the_night_while_the_job_goes_on(world):
     await create(world, every="5h", tool_scope=["write_file"])
     world.script(lambda r: "Report" if r.last_role == "tool" or "Outcome" in r.text else WRITE)
     card, report = await skip(world, 5 * HOUR)
@@ -49,7 +50,7 @@ async def test_a4_a_card_waits_through_the_night_while_the_job_goes_on(world):
     assert "Withdrawn" in card.text and not (world.workspace / "out").exists()
 
 
-async def test_c5_the_owner_hears_of_the_first_failure_and_of_the_recovery(world):
+async def test_the_owner_hears_of_the_first_failure_and_of_the_recovery(world):
     await create(world)
     world.model.fail_next(504, times=6)
     (notice,) = await skip(world, HOUR)
@@ -83,6 +84,29 @@ async def test_five_failures_pause_a_job_whatever_the_model_claims(world):
     await world.press(paused, "Resume")
     (world.workspace / "page").write_text("back")
     assert "works again" in await heard(world, HOUR)
+
+
+async def test_a_job_that_cannot_start_pauses_after_five_tries(world):
+    await reload(world, {"agents/poet.yaml": "prompt: Rhyme."})
+    await create(world, agent="poet")
+    (world.home / "agents/poet.yaml").unlink()
+    await world.say("/reload")
+    assert "“brief” could not run. There is no agent 'poet'" in await heard(world, HOUR)
+    for _ in range(3):
+        assert not await skip(world, HOUR)
+    (paused,) = await skip(world, HOUR)
+    assert "paused after 5 failures in a row" in paused.text and "Resume" in labels(paused)
+    assert not await skip(world, HOUR) and await statuses(world) == ["failed"] * 5
+
+
+async def test_a_late_subagent_answer_under_a_fixed_call_reaches_the_chat(world):
+    call = {"tool": "background", "args": {"task": "Save it"}}
+    await create(world, call=call, tool_scope=["write_file"])
+    world.script(WRITE, "It waits for approval", "Saved at last")
+    (card,) = [message for message in await skip(world, HOUR) if message.buttons]
+    await world.press(card, "Approve")
+    (late,) = [m.text for m in world.telegram.bot_messages(OWNER) if "Saved at last" in m.text]
+    assert late.startswith("More from the subagent “Save it” of the automation “brief”")
 
 
 async def test_status_comes_from_the_calls_and_the_limits(world):
@@ -146,7 +170,7 @@ async def test_the_card_of_a_node_or_a_subagent_holds_up_no_later_run(world):
     assert "Withdrawn" in card.text
 
 
-async def test_c2_after_downtime_the_latest_run_happens_once_and_the_rest_are_missed(world):
+async def test_after_downtime_the_latest_run_happens_once_and_the_rest_are_missed(world):
     await create(world, cron="0 21 * * *")
     await world.skip(13 * HOUR - 60)
     said = await down_for(world, 120)
@@ -194,7 +218,7 @@ async def test_a_job_due_between_heartbeats_starts_by_its_timer(world, monkeypat
     await world.telegram.bot_says(OWNER, "⏰ now", 30)
 
 
-async def test_k2_c8_runs_carry_only_the_last_report_and_the_chat_knows_of_it(world):
+async def test_runs_carry_only_the_last_report_and_the_chat_knows_of_it(world):
     await create(world, every="30m")
     world.script(lambda request: f"Report {len(world.model.requests):02} " + "x" * 3000)
     for _ in range(8):
@@ -264,7 +288,7 @@ async def test_long_output_is_compared_whole_and_old_runs_are_dropped(world, mon
     assert "“backup” failed. bash: exit 3 [exit code 3]" in await heard(world, HOUR)
 
 
-async def test_c6_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):
+async def test_a_reminder_whose_topic_is_closed_goes_to_its_maker(world):
     await world.say("/remind 1h water the plants", chat=-100123, chat_type="forum", thread_id=7)
     world.telegram.close_topic(-100123, 7)
     (message,) = await skip(world, HOUR)

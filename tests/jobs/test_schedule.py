@@ -29,7 +29,7 @@ def upcoming(start, number, zone="UTC", **when):
         ("0 0 8 * sat", "Sat Tue Sat Sat Sat"),
     ],
 )
-def test_c3_weekdays_are_numbered_as_in_cron(cron, days):
+def test_weekdays_are_numbered_as_in_cron(cron, days):
     found = upcoming("2030-01-04 12:00", 5, cron=parse_cron(cron))
     assert " ".join(f"{time:%a}" for time in found) == days
 
