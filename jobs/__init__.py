@@ -1,4 +1,4 @@
-"""Time: schedules, automations, reminders, loops, and the tools that manage them."""
+"""Jobs: automations, reminders, loops and areas, and the tools that manage them."""
 
 from functools import partial
 
@@ -38,7 +38,7 @@ def install(rt: Runtime) -> None:
     hooks.workers.append(lambda: Scheduler(rt).run())
     hooks.workers.append(partial(polling.run, rt, sources.NEW_MAIL_WATCH, partial(mail.look, rt)))
     hooks.workers.append(
-        partial(polling.run, rt, sources.CALENDAR_WATCH, calendar.Upcoming(rt).look)
+        partial(polling.run, rt, sources.CALENDAR_WATCH, calendar.CalendarPoller(rt).look)
     )
     hooks.endings[runner.KIND] = hooks.endings[runner.IN_CHAT] = partial(endings.ended, rt)
     hooks.endings[rehearsal.KIND] = partial(rehearsal.ended, rt)

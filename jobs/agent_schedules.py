@@ -1,4 +1,4 @@
-"""The `schedules` of agent files, kept as automations. The file is what counts."""
+"""Keeping the `schedules` of agent files as automations. Where they differ, the file wins."""
 
 from pydantic import ConfigDict
 
@@ -24,7 +24,10 @@ class Schedules(Record):
 
 
 class AgentJobs:
-    """Only the process that drives the engine stores them. Any other just checks them."""
+    """Keeps agents' jobs in step with their files.
+
+    Only the process that drives the engine stores them. Any other just checks them.
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
@@ -46,7 +49,10 @@ class AgentJobs:
             return self._match_files(tx)
 
     def _match_files(self, tx: Tx) -> list[Problem]:
-        """The jobs of a broken file stay, with their history, until it is mended."""
+        """Add, change and delete jobs to match the agent files, and return the files' problems.
+
+        The jobs of a broken file stay, with their history, until it is mended.
+        """
         agents, problems = self._rt.shared(Agents), list[Problem]()
         left: dict[str, dict[str, Job]] = {}
         for job in stored.where(tx, stored.listed(jobs.c.from_agent.is_not(None))):
@@ -60,7 +66,7 @@ class AgentJobs:
         return problems
 
     def _match(self, tx: Tx, agent: Agent, left: dict[str, Job]) -> list[Problem]:
-        """Takes the jobs that the file still has out of `left`."""
+        """Store one agent's schedules, and take the jobs that its file still has out of `left`."""
         try:
             entries = agent.document.validate(Schedules).schedules
         except BadFile as error:
@@ -93,7 +99,7 @@ class AgentJobs:
 
 
 def install(rt: Runtime) -> None:
-    """After the agents' own reloader."""
+    """Register the reloader. This must come after the agents' own, whose files it reads."""
     agent_jobs = AgentJobs(rt)
     rt.shared(Hooks).reloaders.append(agent_jobs.reload)
     rt.shared(Hooks).workers.append(agent_jobs.drive)

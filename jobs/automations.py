@@ -45,7 +45,7 @@ class Listing(Input):
 
 
 def _seen(tx: Tx, ctx: Context) -> ColumnElement[bool]:
-    """A group learns only of the jobs that report to it."""
+    """Build the condition for the jobs that this call may see. A group sees only its own."""
     seen = stored.seen_by(ctx.person)
     if not cases.in_public(tx, ctx.run, ctx.person):
         return seen
@@ -59,7 +59,7 @@ def _find(tx: Tx, ctx: Context, name: str) -> Job:
 
 
 def _keep_within_caller(tx: Tx, ctx: Context, plan: Plan) -> None:
-    """A job can give neither itself nor another job more than it has."""
+    """Refuse a plan that has more rights than the job that makes, changes or starts it."""
     task = runs.get(tx, ctx.run.task_id)
     own, held = stored.of_run(tx, task), task.spec.but(scopes=ctx.run.spec.scopes)
     checks = (own.plan.check,) if own else ()
@@ -112,6 +112,7 @@ async def create_automation(args: Definition, ctx: Context) -> Outcome:
 
 
 def done(tx: Tx, verb: str, job: Job) -> Result:
+    """Build the result of a tool that made or changed a job."""
     words = f"{verb} “{job.name}” (#{job.id}). {views.standing(tx, job)}."
     return Result(content=words, refs=(job.family,))
 

@@ -24,6 +24,7 @@ def when(plan: Plan) -> str:
 
 
 def describe(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str]:
+    """List a plan's terms, as the lines of its card."""
     spec, schedule = plan.spec, plan.schedule
     lines = [f"When: {when(plan)} ({schedule.timezone})"]
     if next_at:
@@ -51,7 +52,7 @@ def describe(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str
 
 
 def summary(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None, paused: bool) -> list[str]:
-    """The terms with all else that a change can touch."""
+    """List the terms with the name and whether it is paused, to show what a change touches."""
     lines = describe(tx, rt, plan, None if paused else next_at)
     return [f"Name: {plan.name}", *["Paused"] * paused, *lines]
 

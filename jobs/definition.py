@@ -12,7 +12,7 @@ MAX_NAME, MAX_PROMPT = 80, 8000
 
 
 def _listed(value: Any) -> Any:
-    """Small models write a list as a string, with or without its brackets."""
+    """Accept a list that is written as a string, with or without brackets, as small models do."""
     if not isinstance(value, str):
         return value
     return [word for part in parse_list(value) if (word := part.strip("[]\"'"))]

@@ -27,6 +27,7 @@ class HeldNotice(Record):
 
 
 def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> None:
+    """Post a job's report, record it in the history, and let the chat's model know of it."""
     spec, report = job.plan.spec, report.but(text=clip(report.text, MAX_REPORT))
     history.change(tx, occurrence, report=report, delivery="not delivered yet")
     outbox.put(tx, spec.address, post, key=f"{KEY}{occurrence.id}", asker=spec.person)
@@ -35,6 +36,7 @@ def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> 
 
 
 def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
+    """Post a reminder with its buttons, or a notification that was held."""
     plan, words = job.plan, job.plan.definition.prompt
     if plan.kind == "notice":
         held = HeldNotice.model_validate(plan.spec.data)
@@ -57,7 +59,10 @@ def lateness(job: Job, occurrence: Occurrence) -> str:
 
 
 def tell(tx: Tx, rt: Runtime, job: Job, words: str, *actions: str) -> None:
-    """News about a job goes to its maker's direct chat, or failing that to its own chat."""
+    """Send news about a job to its maker's direct chat, or failing that to the job's own chat.
+
+    If the maker no longer has access, the owners get it. Each of `actions` becomes a button.
+    """
     spec = job.plan.spec
     person = people.find(tx, rt.settings, spec.person, spec.address)
     post = say(words).but(buttons=(buttons(job, *actions),) if actions else ())
@@ -76,6 +81,7 @@ def buttons(job: Job, *actions: str) -> tuple[Button, ...]:
 
 
 def delivered(tx: Tx, key: str, refusal: str | None) -> None:
+    """Record in the history whether a report arrived, or why the platform refused it."""
     occurrence = history.get(tx, int(key.removeprefix(KEY))) if key.startswith(KEY) else None
     if not occurrence or not (job := stored.get(tx, occurrence.job_id)):
         return
@@ -87,7 +93,7 @@ def delivered(tx: Tx, key: str, refusal: str | None) -> None:
 
 
 def let_chat_know(tx: Tx, job: Job, address: Address, report: Text) -> None:
-    """So that a reply such as "stop sending that" is understood."""
+    """Leave a report as a note for the chat's model, so that it understands "stop sending that"."""
     chat = conversations.at(tx, address, job.plan.spec.person)
     heading = f"The {job.plan.kind} “{job.name}” (#{job.id}) posted this here:\n"
     earlier = [item for item in inbox.queued(tx, chat.id) if item.entry.is_note]

@@ -1,4 +1,4 @@
-"""What follows when a job's run ends: its record, its report, and word of trouble."""
+"""Finishing a job's run: recording its status, sending its report and telling of trouble."""
 
 import hashlib
 
@@ -23,7 +23,7 @@ _TROUBLE = ("partly failed", "failed", "blocked", "over budget")
 
 
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:
-    """Called again for the same run if a late approval reopens it."""
+    """Handle the end of a job's run. It is called again if a late approval reopens the run."""
     phase = Phase.of(run.spec)
     occurrence = history.get(tx, phase.occurrence)
     job = stored.get(tx, occurrence.job_id) if occurrence else None
@@ -39,7 +39,7 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
         return
     if judgement.status == "succeeded" and run.spec.kind == runner.KIND:
         judgement = status.lost_tools(tx, rt, run) or judgement
-    # When a late approval reopens it, later runs have seen newer output.
+    # A run that a late approval reopened must not replace the newer output of later runs.
     output = phase.output if occurrence.status == "running" else None
     occurrence = history.change(
         tx, occurrence, run_id=run.id, status=judgement.status, detail=judgement.detail
@@ -61,14 +61,17 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
 
 
 def spoken(run: Run) -> str:
-    """The run's report, if it has one."""
+    """Give the text of the run's report, or an empty string if it has nothing to report."""
     own_words = run.answer.partition(f"\n\n{client.FALLBACK_NOTICE}")[0]
     silent = own_words.strip("*`_.\"' \n") in ("", runner.SILENCE)
     return "" if silent or run.state != "done" else run.answer.removesuffix(runner.SILENCE).strip()
 
 
 def output_of(tx: Tx, rt: Runtime, check: Run) -> Text:
-    """Long output is compared whole, and not by its excerpt, which names a new artifact."""
+    """Give a check's output, with a digest of the whole of it.
+
+    The excerpt of a long output names a new artifact each time, so it could not be compared.
+    """
     result, whole = calls.of_run(tx, check.id)[0].result, check.answer.encode(errors="replace")
     for ref, path in retention.overflow(rt, result).items() if result else ():
         whole = whole.replace(ref.encode(), path.read_bytes(), 1)
@@ -80,7 +83,10 @@ def output_of(tx: Tx, rt: Runtime, check: Run) -> Text:
 
 
 def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) -> None:
-    """The output is remembered only once the work is done, so a failed run is tried again."""
+    """Start the work if the check's output has changed, and otherwise skip the occurrence.
+
+    The output is remembered only once the work is done, so a failed run is tried again.
+    """
     output, before = output_of(tx, rt, check), job.last_check
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
@@ -99,6 +105,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
 
 
 def _report(tx: Tx, job: Job, occurrence: Occurrence, run: Run, judgement: Judgement) -> bool:
+    """Send the run's report, and say whether one was sent. A repeated failure is only recorded."""
     if not (words := spoken(run)):
         return False
     report = Text(text=words, outside=conversations.get(tx, run.conversation_id).outside)
@@ -119,7 +126,7 @@ def _report(tx: Tx, job: Job, occurrence: Occurrence, run: Run, judgement: Judge
 
 
 def _answer_asker(tx: Tx, job: Job, occurrence: Occurrence, reported: bool) -> None:
-    """Whoever starts a run by hand hears how it went, even if it has nothing to say."""
+    """Tell whoever started a run by hand how it went, even if it sent no report."""
     asked_in = Address.parse(occurrence.asked_in or "")
     if occurrence.status == "stopped" or (reported and asked_in == job.plan.spec.address):
         return

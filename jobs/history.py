@@ -26,8 +26,8 @@ Status = Literal[
     "stopped",
 ]
 _OWN = (runs.c.id == occurrences.c.run_id) | (runs.c.root_id == occurrences.c.run_id)
-# One that only joined another run's card has nothing left to do, although it still waits.
-# One that has failed may have left a card open.
+# An occurrence is unfinished while it has an active run or an unsettled call. So one that failed
+# but left a card open is, and one that only waits on another run's card is not.
 _UNFINISHED = (occurrences.c.status == "running") | (
     occurrences.c.status.in_(("waiting", "failed", "over budget"))
     & (
@@ -87,6 +87,7 @@ def add(
     detail: str = "",
     asked_in: str | None = None,
 ) -> Occurrence:
+    """Record an occurrence, and delete the job's finished ones beyond the latest `KEEP`."""
     new = tx.insert(
         occurrences,
         job_id=job_id,
@@ -116,7 +117,10 @@ def change(tx: Tx, occurrence: Occurrence, **values: Unpack[Changes]) -> Occurre
 
 
 def skip(tx: Tx, occurrence: Occurrence, why: str) -> None:
-    """Skips in a row share a line, so that they do not push the real runs out of the history."""
+    """Record an occurrence as skipped.
+
+    Skips in a row share one row, so that they do not push the real runs out of the history.
+    """
     times = 1
     for before in _where(tx, occurrence.job_id, occurrences.c.id < occurrence.id, 1):
         if (before.status, before.detail, before.how) == ("skipped", why, "schedule"):
@@ -126,7 +130,7 @@ def skip(tx: Tx, occurrence: Occurrence, why: str) -> None:
 
 
 def recent(tx: Tx, job_id: int, limit: int = KEEP) -> list[Occurrence]:
-    """The newest first."""
+    """List a job's occurrences, the newest first."""
     return _where(tx, job_id, occurrences.c.id > 0, limit)
 
 
@@ -135,6 +139,7 @@ def unfinished(tx: Tx, job_id: int) -> list[Occurrence]:
 
 
 def was_claimed(tx: Tx, job_id: int, due_at: float) -> bool:
+    """Say whether this scheduled time is in the history already, as after the clock is set back."""
     same = (occurrences.c.due_at == due_at) & (occurrences.c.how == "schedule")
     return bool(_where(tx, job_id, same, 1))
 

@@ -72,7 +72,7 @@ def _plan(tx: Tx, args: Loop | Wakeup, ctx: Context) -> Plan:
 
 
 def _next_run(tx: Tx, args: Wakeup, ctx: Context) -> tuple[Job, float]:
-    """In an automation's own run, a wake-up is its choice of its next run."""
+    """Find the automation whose run asks for a wake-up, and the time it picks for its next run."""
     job = stored.of_run(tx, ctx.run)
     if not job or job.state == "paused" or job.plan.definition.trigger:
         raise ToolError("denied", "Only an active automation on a schedule picks its next run.")
@@ -154,7 +154,7 @@ async def loop_done(args: Done, ctx: Context) -> Outcome:
 
 
 def stop(tx: Tx, conversation_id: int, person: Person) -> bool:
-    """For `/stop` and `/new`. Whether there was anything to end."""
+    """End this person's loops and wake-ups here, for /stop and /new. Say whether there were any."""
     stopped = _theirs(_in_chat(tx, conversation_id), person)
     for job in stopped:
         stored.finish(tx, job, "It was stopped")

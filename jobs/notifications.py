@@ -67,6 +67,7 @@ class Attention(Input):
 
 
 def quiet_until(hours: tuple[time, time] | None, zone: ZoneInfo, now: float) -> float | None:
+    """Give the time at which the quiet hours end, or None if it is not quiet now."""
     if not hours:
         return None
     (start, end), wall = hours, wall_time(now, zone)
@@ -77,7 +78,7 @@ def quiet_until(hours: tuple[time, time] | None, zone: ZoneInfo, now: float) -> 
 
 
 def _route(tx: Tx, args: Notify, ctx: Context) -> list[Address]:
-    """Where it goes, and then where it goes if that fails."""
+    """List the addresses for a notification: first where it goes, and then the fallbacks."""
     if not args.channel:
         return [ctx.run.spec.address, Address.parse(ctx.person.id)]
     owners = sorted(people.owners(tx, ctx.rt.settings), key=lambda one: one not in ctx.person.ids)
@@ -133,6 +134,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
 
 
 def _hold(tx: Tx, post: Post, spec: RunSpec, fallback: str | None, until: Schedule) -> None:
+    """Store a notification as a job that posts it later."""
     spec = spec.but(data=delivery.HeldNotice(post=post, fallback=fallback).model_dump())
     name = Definition(name="A held notification")
     stored.add(tx, Plan(kind="notice", definition=name, schedule=until, spec=spec))
@@ -155,6 +157,7 @@ async def request_attention(args: Attention, ctx: Context) -> Outcome:
 
 
 def requests(tx: Tx, person: Person) -> list[Pending]:
+    """List the requests for attention that this person may act on, for /inbox."""
     return [
         Pending(
             text=f"🔔 {row.text} (from {row.source})",

@@ -31,11 +31,11 @@ _TIME_HELP = "Write it like 10m, 17:30, tomorrow 9am, friday 14:00 or 2030-01-31
 
 
 class Impossible(UserError):
-    """It reads as a time or a schedule, but as one that cannot be kept."""
+    """The text reads as a time or a schedule, but as one that cannot be kept."""
 
 
 def parse_moment(text: str, zone: ZoneInfo, now: float) -> float:
-    """A time in the future. A day without a time is 09:00."""
+    """Read a time in the future. A day without a time means 09:00."""
     try:
         moment = _moment(text.strip(), zone, now)
     except (ValueError, OverflowError):
@@ -48,7 +48,7 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> float:
 
 
 def parse_when(text: str, zone: ZoneInfo, now: float) -> dict[str, str]:
-    """A phrase as one of the arguments `cron`, `every` and `at`."""
+    """Turn a phrase into one of the arguments `cron`, `every` and `at`."""
     words = _words(text)
     if text.strip().startswith("@") or (
         len(words) >= 5 and re.match(r"[\"'`]?[\d*,/-]+ [\d*]", text)
@@ -75,7 +75,7 @@ def parse_when(text: str, zone: ZoneInfo, now: float) -> dict[str, str]:
 
 
 def parse_every(every: str, at: str, zone: ZoneInfo, now: float) -> dict[str, str]:
-    """The arguments `every` and `at`, which may be words such as `weekday` and `8am`."""
+    """Turn `every` and `at`, which may be words such as `weekday` and `8am`, into plain timing."""
     unit = every.strip().lower().removeprefix("every ")
     unit = _ADVERBS.get(unit, unit)
     timing = parse_when("every 1d" if at and unit == "day" else f"every {unit}", zone, now)
@@ -85,7 +85,7 @@ def parse_every(every: str, at: str, zone: ZoneInfo, now: float) -> dict[str, st
 
 
 def parse_clock(text: str) -> time:
-    """`17:30`, `5pm` or `noon`. Raises ValueError."""
+    """Read a time of day such as `17:30`, `5pm` or `noon`. Raises ValueError."""
     found = _CLOCK.fullmatch({"noon": "12", "midnight": "0"}.get(text, text))
     if not found or (found[4] and not 1 <= int(found[1]) <= 12):
         raise ValueError(f"{text[:20]!r} is not a time of day")
@@ -130,7 +130,7 @@ def _time_of_day(words: list[str], phrase: str) -> time:
 
 
 def _with_iso_date(phrase: str, today: date) -> str:
-    """`1 feb`, `february 1st 2030` and `2030/02/01` become `2030-02-01`."""
+    """Rewrite `1 feb`, `february 1st 2030` or `2030/02/01` in a phrase as `2030-02-01`."""
     for pattern in _DATES:
         if found := re.search(pattern, phrase):
             month, day = _MONTH_NUMBERS[found["month"]], int(found["day"])
@@ -140,7 +140,7 @@ def _with_iso_date(phrase: str, today: date) -> str:
 
 
 def _days(word: str, today: date) -> list[date]:
-    """The dates that a word could mean, the nearest first."""
+    """List the dates that a word could mean, the nearest first."""
     if word in _DAY_NUMBERS:
         ahead = (_DAY_NUMBERS[word] - today.weekday()) % 7
         return [today + timedelta(ahead), today + timedelta(ahead + 7)]

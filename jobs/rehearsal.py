@@ -50,13 +50,15 @@ async def report_missing_tool(args: Missing, ctx: Context) -> str:
 def start(
     tx: Tx, rt: Runtime, plan: Plan, show_in: Address, family: str = "", last: Text | None = None
 ) -> str:
+    """Start a rehearsal whose findings go to `show_in`, and return the words that confirm it."""
     if plan.kind != "automation":
         raise UserError(f"Only an automation can be rehearsed, and this is a {plan.kind}.")
     spec = plan.spec.but(kind=KIND, mode="rehearsal", family=family, instructions=_INSTRUCTIONS)
     spec = Rehearsal(plan=plan, show_in=str(show_in)).onto(spec)
     watcher = people.find(tx, rt.settings, show_in.chat_key)
     if privacy.is_person(watcher.id) and privacy.is_anothers(watcher, spec.address.chat_key):
-        # It must not recall that chat for whoever watches. Owners all have the same rights.
+        # The job's chat is private to someone else, so the run must not recall it for the watcher.
+        # It can run as the watcher if an owner made it, since owners all have the same rights.
         maker = people.find(tx, rt.settings, spec.person)
         spec = spec.but(address=show_in, person=watcher.id if maker.is_owner else maker.id)
         last = None
@@ -65,6 +67,7 @@ def start(
 
 
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:
+    """Go on to the work after a rehearsal's check, or else post the findings."""
     phase = Rehearsal.of(run.spec)
     if run.state == "stopped" and not run.answer:
         return
@@ -92,6 +95,7 @@ def _findings(made: list[Call]) -> list[Block]:
 
 
 def _finding(call: Call) -> tuple[str, str] | None:
+    """Give the heading under which a call is listed, and its line."""
     rule, reason = (call.verdict.rule, call.verdict.reason) if call.verdict else ("", "")
     words = one_line(f"{call.tool} {json.dumps(call.args, ensure_ascii=False)}", 200)
     if call.tool == report_missing_tool.name:

@@ -57,6 +57,7 @@ def confirmation(tx: Tx, job: Job) -> str:
 
 
 def floods(timing: Timing, zone: ZoneInfo, now: float) -> bool:
+    """Say whether this timing repeats more than once a minute."""
     every = timing.every and phrases.parse_every(timing.every, timing.at, zone, now).get("every")
     return parse_duration(every) < MINUTE if every else False
 

@@ -22,13 +22,14 @@ _SWEPT = "job runs swept"
 
 
 def overflow(rt: Runtime, result: Result) -> dict[str, Path]:
-    """The files that hold what did not fit in a result, by their refs."""
+    """Find the files that hold what did not fit in a result, by their refs."""
     named = re.findall(r"(?:are in|read_file) artifact:(\w+)(?:, which| gives)", result.content)
     paths = {f"artifact:{name}": rt.artifacts.find(name) for name in named}
     return {ref: path for ref, path in paths.items() if path and ref in result.refs}
 
 
 def drop(tx: Tx, rt: Runtime, run: Run) -> None:
+    """Delete a run's transcript and tool output, keeping a summary of each call."""
     here = messages.c.conversation_id == run.conversation_id
     for message_id in tx.scalars(select(messages.c.id).where(here)):
         search.remove(tx, "message", f"{run.conversation_id}:{message_id}")
@@ -43,6 +44,7 @@ def drop(tx: Tx, rt: Runtime, run: Run) -> None:
 
 
 def sweep(rt: Runtime, tx: Tx) -> None:
+    """Drop the next batch of job runs that are over 30 days old."""
     c = run_rows.c
     of_jobs = run_rows.select().where(
         c.id > state.get(tx, _SWEPT, 0),

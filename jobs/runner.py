@@ -35,7 +35,7 @@ def start(
     news: Sequence[Text] = (),
     asked_in: str | None = None,
 ) -> None:
-    """`news` is what set off a trigger."""
+    """Record an occurrence and start its work. `news` holds the events that set off a trigger."""
     occurrence = history.add(tx, job.id, how, due_at, "running", asked_in=asked_in)
     job, plan = stored.change(tx, job, started=job.started + 1), job.plan
     spec = Phase(occurrence=occurrence.id).onto(plan.spec)
@@ -61,6 +61,7 @@ def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: st
 
 
 def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
+    """Start an extra run now, and return the words that confirm it. Raises UserError."""
     if job.plan.conversation_id:
         raise UserError(f"A {job.plan.kind} runs only at its own times.")
     spec = job.plan.spec
@@ -76,15 +77,16 @@ def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
 def begin(
     tx: Tx, rt: Runtime, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None
 ) -> Run:
-    """Launch the plan's check if it has one, and otherwise its work, as its agent is now."""
+    """Launch the plan's check if it has one, or else its work, with its agent's present setup."""
     spec = agents.apply(rt, spec, spec.agent)
     if not plan.check:
         return work(tx, plan, spec, news, last)
     phase = Phase.of(spec).but(check=True, news=tuple(news))
-    return _call(tx, phase.onto(spec), plan.check)
+    return _launch_call(tx, phase.onto(spec), plan.check)
 
 
 def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Text | None) -> Run:
+    """Launch the work that follows a check, without the rights that only the check had."""
     phase = Phase.of(check.spec)
     news = [*(phase.news or ()), *found]
     scopes = (*check.spec.scopes[:-1], plan.spec.scopes[-1])
@@ -93,8 +95,9 @@ def after_check(tx: Tx, plan: Plan, check: Run, found: Sequence[Text], last: Tex
 
 
 def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | None) -> Run:
+    """Launch the plan's fixed call, its area's briefing or its prompt."""
     if plan.call:
-        return _call(tx, spec, plan.call)
+        return _launch_call(tx, spec, plan.call)
     if plan.area:
         return briefing.launch(tx, plan, spec)
     task = Entry(
@@ -113,11 +116,12 @@ def work(tx: Tx, plan: Plan, spec: RunSpec, news: Sequence[Text], last: Text | N
 
 
 def is_busy(tx: Tx, job: Job) -> bool:
-    """Whether an earlier occurrence is at work. Waiting for a person does not count."""
+    """Say whether an earlier occurrence is still working. Waiting for a person does not count."""
     return any(_is_working(tx, job, occurrence) for occurrence in history.unfinished(tx, job.id))
 
 
 def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
+    """Say whether an occurrence is working. One whose run has gone is recorded as stopped."""
     run = runs.get(tx, occurrence.run_id) if occurrence.run_id else None
     if not run and (chat := job.plan.conversation_id):
         queued = [item.entry.spec for item in inbox.queued(tx, chat)]
@@ -127,14 +131,16 @@ def _is_working(tx: Tx, job: Job, occurrence: Occurrence) -> bool:
     if not run or Phase.of(run.spec).occurrence != occurrence.id:
         history.change(tx, occurrence, status="stopped")
         return False
-    return _is_at_work(tx, run)
+    return _run_is_working(tx, run)
 
 
-def _is_at_work(tx: Tx, run: Run) -> bool:
-    """A run that waits for a child is as busy as that child, which may wait for a card."""
+def _run_is_working(tx: Tx, run: Run) -> bool:
+    """Say whether a run or one of its children is doing more than waiting for a card."""
     children = runs.children(tx, run.id)
     left = [call for call in calls.of_run(tx, run.id) if not call.settled]
-    if any(call.state == "started" for call in left) or any(_is_at_work(tx, c) for c in children):
+    if any(call.state == "started" for call in left) or any(
+        _run_is_working(tx, c) for c in children
+    ):
         return True
     spec, states = run.spec, {call.state for call in left if not (call.result and run.spec.thinks)}
     on_card = "waiting" in states and (spec.awaits_cards or not (spec.unattended and spec.thinks))
@@ -142,8 +148,8 @@ def _is_at_work(tx: Tx, run: Run) -> bool:
     return run.state == "active" and not (on_card or on_child)
 
 
-def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:
-    """The card showed this very call, so it is in scope and approved."""
+def _launch_call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:
+    """Launch one fixed call. The job's card showed this very call, so it is approved."""
     # The rest of the scope is for the runs that it starts, as a workflow does.
     scopes = (*spec.scopes[:-1], (rule.tool, *spec.scopes[-1]))
     spec = spec.but(scopes=scopes, preapproved=(rule, *spec.preapproved))
@@ -151,6 +157,7 @@ def _call(tx: Tx, spec: RunSpec, rule: Rule) -> Run:
 
 
 def _continue_chat(tx: Tx, job: Job, spec: RunSpec, conversation_id: int) -> None:
+    """Queue a loop's round or a wake-up in the conversation that it belongs to."""
     plan = job.plan
     heading = "[The wake-up that you scheduled]"
     if plan.kind == "loop":

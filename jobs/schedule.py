@@ -25,7 +25,11 @@ _CRON_HELP = (
 
 
 class Schedule(Record):
-    """`at` alone is once; with `every` it is the first time. With nothing, it is never due."""
+    """When a job is due.
+
+    `at` alone means once, and with `every` it is the first time. With none of `cron`, `every` and
+    `at` it is never due, as for a job that has a trigger.
+    """
 
     timezone: str
     cron: str = ""
@@ -49,6 +53,7 @@ class Schedule(Record):
         return f"Every {show_duration(self.every)}" if self.every else "Once"
 
     def after(self, moment: float) -> float | None:
+        """Give the first time that is later than `moment`, or None if there is none."""
         if self.cron:
             return _cron_after(self.cron, self.zone, moment)
         if self.at is None or self.at > moment:
@@ -56,29 +61,33 @@ class Schedule(Record):
         return _interval_after(self.at, self.every, self.zone, moment) if self.every else None
 
     def times(self, moment: float, until: float = math.inf) -> Iterator[float]:
-        """Every time after `moment`, up to and including `until`."""
+        """Yield every time after `moment`, up to and including `until`."""
         while (due := self.after(moment)) is not None and due <= until:
             yield (moment := due)
 
     def first(self, now: float) -> float | None:
-        """For a job that starts or resumes now. A single time that has just passed is still due."""
+        """Give the first due time of a job that starts or resumes now.
+
+        A single time that has already passed is still due.
+        """
         return self.after(now) if self.repeats else self.at
 
     def latest(self, due: float, now: float) -> float:
-        """The last time up to now, given one that was due. Only the past day is searched."""
+        """Find the last time up to now, given one that was due. Only the past day is searched."""
         for window in (MINUTE, HOUR, DAY):
             if found := list(self.times(max(due, now - window), now)):
                 return found[-1]
         return due
 
     def show(self, moment: float, now: float) -> str:
-        """The year is shown where it could be mistaken."""
+        """Format a time in the schedule's zone, with the year if it is far from now."""
         far = abs(moment - now) > 300 * DAY
         year = f" {datetime.fromtimestamp(moment, self.zone).year}" if far else ""
         return show_time(moment, self.zone) + year
 
 
 def parse_cron(text: str) -> str:
+    """Check a cron expression or a nickname such as @daily, and return its five fields."""
     from cronsim import CronSim, CronSimError
 
     cron = " ".join(text.strip("\"'` ").split())
@@ -97,7 +106,7 @@ def parse_cron(text: str) -> str:
 
 
 def instant(wall: datetime, zone: ZoneInfo, fold: int = 0) -> float:
-    """When the clock shows this. For a time that it skips, the moment at which it jumps."""
+    """Convert a wall-clock time to Unix seconds. A skipped time becomes the moment of the jump."""
     while True:
         moment = wall.replace(tzinfo=zone, fold=fold).timestamp()
         if wall_time(moment, zone) == wall:
@@ -110,8 +119,11 @@ def wall_time(moment: float, zone: ZoneInfo) -> datetime:
 
 
 def _cron_after(cron: str, zone: ZoneInfo, moment: float) -> float | None:
-    """cronsim sees only the clock's face, because its own rule for daylight saving depends on
-    how the expression is spelled. A job for every hour keeps going through a repeated hour."""
+    """Find the next time of a cron expression, by our own rule for daylight saving.
+
+    cronsim is given times without a zone, because its rule depends on how the expression is
+    spelled. A job for every hour keeps going through a repeated hour.
+    """
     from cronsim import CronSim
 
     set_back = wall_time(moment + 3 * HOUR, zone) - timedelta(hours=3)
@@ -126,7 +138,7 @@ def _cron_after(cron: str, zone: ZoneInfo, moment: float) -> float | None:
 
 
 def _interval_after(start: float, every: float, zone: ZoneInfo, moment: float) -> float:
-    """Whole days keep their time on the clock. Other intervals are elapsed time."""
+    """Find an interval's next time. Whole days keep their time of day; others are elapsed time."""
 
     def nth(n: int) -> float:
         if every % DAY:

@@ -22,7 +22,7 @@ _BLOCKED = {"denied", "unavailable", *_UNAPPROVED}
 # No fault of the job: these pass by themselves, or are a person's choice.
 _EXCUSED = {"outage", "rate_limit", "rate_limited", "unreachable", "cap", "credit", *_UNAPPROVED}
 _EXIT_CODE = re.compile(r"\[exit code -?\d+\]$")
-_SLIPS = {"invalid_arguments", "unknown_tool", "tool_not_loaded"}
+_MALFORMED = {"invalid_arguments", "unknown_tool", "tool_not_loaded"}
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Judgement:
 
 
 def judge(tx: Tx, run: Run) -> Judgement:
-    """The calls of its subagents and workflows count as its own."""
-    made = [_joined(tx, call) for call in calls.of_task(tx, run.id)]
-    if not Phase.of(run.spec).check:  # There, an exit code is part of the output.
+    """Work out a run's status from its calls, including those of its subagents and workflows."""
+    made = [_or_joined_call(tx, call) for call in calls.of_task(tx, run.id)]
+    if not Phase.of(run.spec).check:  # In a check, an exit code is part of the output.
         made = [_by_exit_code(call, run) for call in made]
     if run.state == "stopped" and run.cause != "crash":
         return Judgement("stopped", known=True)
@@ -45,7 +45,7 @@ def judge(tx: Tx, run: Run) -> Judgement:
         return Judgement("over budget", why, run.cause not in _EXCUSED)
     if run.state in ("failed", "stopped") and run.spec.thinks:
         return Judgement("failed", one_line(run.answer, 500), run.cause not in _EXCUSED)
-    failed = [call for call in made if _code(call) and not _made_good(call, made)]
+    failed = [call for call in made if _code(call) and not _recovered(call, made)]
     detail = "; ".join(dict.fromkeys(map(_failure, failed[:3])))
     if waiting := [call.tool for call in made if not call.settled]:
         pending = f"Not done yet: {', '.join(dict.fromkeys(waiting))}"
@@ -61,12 +61,16 @@ def judge(tx: Tx, run: Run) -> Judgement:
 
 
 def lost_tools(tx: Tx, rt: Runtime, run: Run) -> Judgement | None:
-    """The model is not offered a tool that has gone, so no failed call would show it."""
+    """Judge a run as blocked if a tool in its scope has gone or is barred.
+
+    The model is not offered such a tool, so no failed call would show it.
+    """
     lost = terms.unusable(tx, rt, run.spec)
     return Judgement("blocked", f"It ran without {lost[0]}") if lost else None
 
 
 def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
+    """Count the job's failures in a row, pause it at the limit, and announce a recovery."""
     if judgement.status == "succeeded":
         if job.told:
             delivery.tell(tx, rt, job, f"✅ “{job.name}” works again.")
@@ -81,7 +85,10 @@ def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
 
 
 def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:
-    """A card that expires, or that another run raised, ends without waking this run."""
+    """Judge a waiting occurrence again, and store the result.
+
+    A card that expires, or that another run raised, ends without waking this run.
+    """
     if occurrence.status != "waiting" or not occurrence.run_id:
         return occurrence
     run = runs.get(tx, occurrence.run_id)
@@ -96,8 +103,10 @@ def _code(call: Call) -> str:
 
 
 def _by_exit_code(call: Call, run: Run) -> Call:
-    """To a model an exit code is an answer, as grep's is. For a change, or the job's one call,
-    it is a failure."""
+    """Treat a command's non-zero exit code as a failure if it writes or is the job's fixed call.
+
+    Otherwise the code is just an answer for the model, as grep's is.
+    """
     result, matters = call.result, call.writes or not run.spec.thinks
     if call.tool == "bash" and matters and result and _EXIT_CODE.search(result.summary):
         return call.but(result=result.but(code="exit_code", content=result.summary))
@@ -108,8 +117,8 @@ def _is_plumbing(call: Call) -> bool:
     return bool(call.assessment and call.assessment.policy.plumbing)
 
 
-def _joined(tx: Tx, call: Call) -> Call:
-    """A call that joined an open card shares the fate of that card's call."""
+def _or_joined_call(tx: Tx, call: Call) -> Call:
+    """Replace a call that joined an open card with that card's call, whose outcome it shares."""
     if _code(call) != "already_waiting":
         return call
     c = call_rows.c
@@ -118,12 +127,12 @@ def _joined(tx: Tx, call: Call) -> Call:
     return Call.model_validate(row) if row else call
 
 
-def _made_good(call: Call, made: list[Call]) -> bool:
-    """Whether the run recovered: by repeating the call, or by correcting a malformed one."""
+def _recovered(call: Call, made: list[Call]) -> bool:
+    """Say whether the run recovered, by repeating the call or by correcting a malformed one."""
     later = [other for other in made if other.step > call.step and not _code(other)]
     if _is_plumbing(call):
         return True
-    if _code(call) in _SLIPS:
+    if _code(call) in _MALFORMED:
         return any(other.tool == call.tool or _code(call) == "unknown_tool" for other in later)
     return any(other.fingerprint == call.fingerprint for other in later)
 

@@ -23,7 +23,7 @@ from jobs.terms import Plan
 
 MAX_REMINDERS = 500
 KEEP_DONE = 30 * DAY
-CHANGED = "jobs"  # The signal for a new next time.
+CHANGED = "jobs"  # Signalled when a job is added or its next due time is set.
 
 State = Literal["active", "paused", "done"]
 
@@ -48,6 +48,7 @@ class Job(Record):
 
     @property
     def family(self) -> str:
+        """The name under which this job's runs share open cards and grants."""
         return f"job:{self.id}"
 
 
@@ -72,6 +73,7 @@ def get(tx: Tx, job_id: int) -> Job | None:
 
 
 def of_run(tx: Tx, run: Run) -> Job | None:
+    """Find the job that started this run, if one did."""
     occurrence = history.get(tx, Phase.of(run.spec).occurrence)
     return get(tx, occurrence.job_id) if occurrence else None
 
@@ -79,7 +81,7 @@ def of_run(tx: Tx, run: Run) -> Job | None:
 def where(
     tx: Tx, condition: ColumnElement[bool], limit: int | None = None, skip: int = 0
 ) -> list[Job]:
-    """The next one due comes first."""
+    """List the jobs that match, with the next one due first."""
     order = (jobs.c.next_at.is_(None), jobs.c.next_at, jobs.c.id)
     rows = tx.all(jobs.select().where(condition).order_by(*order).limit(limit).offset(skip))
     return [Job.model_validate(row) for row in rows]
@@ -90,7 +92,10 @@ def number(tx: Tx, condition: ColumnElement[bool]) -> int:
 
 
 def seen_by(person: Person) -> ColumnElement[bool]:
-    """A member sees their own. An owner sees all but the reminders in others' direct chats."""
+    """Build the condition for the jobs that a person may see.
+
+    A member sees their own. An owner sees all but the reminders in others' direct chats.
+    """
     seen: ColumnElement[bool] = jobs.c.person.in_(person.ids)
     if person.id == LOCAL:
         seen = true()
@@ -100,11 +105,12 @@ def seen_by(person: Person) -> ColumnElement[bool]:
 
 
 def listed(seen: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Narrow a condition to the jobs that have not finished."""
     return seen & (jobs.c.state != "done")
 
 
 def find(tx: Tx, name: str, seen: ColumnElement[bool]) -> Job:
-    """By name in any letter case, or by `#id`."""
+    """Find a job by its name in any letter case, or by `#id`. Raises UserError."""
     key = key_of(name.strip().strip("\"'“”"))
     if not key:
         raise UserError("Add the job's name. /jobs lists them.")
@@ -125,11 +131,13 @@ def key_of(name: str) -> str:
 
 
 def namesake(tx: Tx, name: str, person: str) -> Job | None:
+    """Find this person's unfinished automation of that name."""
     same = (jobs.c.key == key_of(name)) & (jobs.c.kind == "automation") & (jobs.c.state != "done")
     return next((job for job in where(tx, same) if job.plan.spec.person == person), None)
 
 
 def check_room(tx: Tx, plan: Plan, replacing: int | None = None) -> None:
+    """Raise UserError if the automation's name is taken, or the person has too many such jobs."""
     twin = namesake(tx, plan.name, plan.spec.person) if plan.kind == "automation" else None
     if twin and twin.id != replacing:
         raise UserError(f"There is already an automation “{twin.name}”. Change it, or pick a name.")
@@ -155,13 +163,14 @@ def change(tx: Tx, job: Job, **values: Unpack[Changes]) -> Job:
 
 
 def next_after_change(tx: Tx, job: Job, plan: Plan) -> float | None:
-    """The next due run stays as it is unless the schedule has changed."""
+    """Work out when the job is next due under a new plan. Only new timing moves it."""
     if plan.timing == job.plan.timing or job.state == "paused":
         return job.next_at
     return plan.schedule.first(tx.now)
 
 
 def revise(tx: Tx, job: Job, plan: Plan) -> Job:
+    """Replace the job's plan, and forget the reports and check output that no longer apply."""
     check_room(tx, plan, job.id)
     if plan.spec.address.chat_key != job.plan.spec.address.chat_key:
         # What it reported is private to the chat that got it.
@@ -181,7 +190,7 @@ def pause(tx: Tx, job: Job, why: str, by: str | None = None) -> Job:
 
 
 def resume(tx: Tx, job: Job, person: Person) -> Job:
-    """What fell due during the pause is not caught up, unless it was its only run."""
+    """Let a paused job run again. What fell due meanwhile is skipped, unless it runs only once."""
     if job.state != "paused":
         raise UserError(f"“{job.name}” is not paused.")
     if job.paused_by and not person.may_act_for(job.paused_by):
@@ -197,7 +206,7 @@ def finish(tx: Tx, job: Job, why: str = "") -> Job:
 
 
 def delete(tx: Tx, rt: Runtime, job: Job, by: str, sparing: int | None = None) -> None:
-    """Also stops its runs, except the run `sparing`, and withdraws their cards."""
+    """Delete a job, stop its runs except the run `sparing`, and withdraw their cards."""
     live = [o.run_id for o in history.unfinished(tx, job.id) if o.run_id != sparing]
     _erase(tx, job.id)
     for run_id in filter(None, live):
@@ -205,6 +214,7 @@ def delete(tx: Tx, rt: Runtime, job: Job, by: str, sparing: int | None = None) -
 
 
 def sweep(tx: Tx) -> None:
+    """Delete the jobs that finished, and the handled events that came, over 30 days ago."""
     old = (jobs.c.state == "done") & (jobs.c.changed_at < tx.now - KEEP_DONE)
     for job_id in tx.scalars(select(jobs.c.id).where(old).limit(1000)):
         _erase(tx, job_id)

@@ -41,18 +41,20 @@ Kind = Literal["automation", "reminder", "loop", "wakeup", "notice"]
 
 
 class Plan(Record):
+    """A checked definition: exactly what will run, when, and with whose rights."""
+
     kind: Kind = "automation"
     definition: Definition
     schedule: Schedule
     spec: RunSpec  # Whose rights its runs have, and where they report.
     call: Rule | None = None
     check: Rule | None = None
-    watch: str | None = None
-    outside: str | None = None  # For text that no card showed: what may have shaped it.
+    watch: str | None = None  # The key of what it listens to, or of a loop's conversation.
+    outside: str | None = None  # The outside content that may have shaped text that no card showed.
     conversation_id: int | None = None  # Where a loop or a wake-up runs.
     max_runs: int | None = None
-    area: int | None = None  # It is this area's custodian, and picks its own next run,
-    shortest: float = 0  # between this gap and the schedule's.
+    area: int | None = None  # The area whose custodian it is. A custodian picks its next run.
+    shortest: float = 0  # The least gap that a custodian may pick. The most is the schedule's.
 
     @property
     def name(self) -> str:
@@ -69,6 +71,7 @@ class Plan(Record):
 
     @property
     def bounds(self) -> str:
+        """The shortest and longest gap between an area's checks, in words."""
         return f"{show_duration(self.shortest)} to {show_duration(self.longest)}"
 
     def for_area(self, area: int, shortest: float) -> "Plan":
@@ -81,7 +84,10 @@ class Plan(Record):
 
 
 def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | None = None) -> Plan:
-    """`maker` says whose it is and where it was asked for. Raises UserError."""
+    """Check a definition and resolve it into a plan. Raises UserError.
+
+    `maker` says whose it is and where it was asked for. `old` is the plan that it replaces.
+    """
     name = " ".join(given.name.split())
     if not name or name.lstrip("#").isdecimal():
         raise UserError("Give it a name with a letter in it, such as morning brief.")
@@ -147,8 +153,8 @@ def schedule_of(timing: Timing, zone: ZoneInfo, now: float) -> Schedule:
 
 
 def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...] = ()) -> str:
-    """What the plan has that `held` and its `fixed` calls lack, if anything."""
-    if more := sorted(_reach(rt, plan.spec) - _reach(rt, held)):
+    """Name one right that the plan has and that `held` and its `fixed` calls lack, if any."""
+    if more := sorted(_allowed_tools(rt, plan.spec) - _allowed_tools(rt, held)):
         return f"the tool {more[0]}"
     if plan.spec.agent != held.agent:
         return f"the agent {plan.spec.agent or agents.DEFAULT}"
@@ -167,7 +173,7 @@ def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...
 
 
 def unusable(tx: Tx, rt: Runtime, spec: RunSpec) -> list[str]:
-    """Each pattern of a job's scope that gives it no tool as things stand, with the reason."""
+    """List each pattern of a job's scope that gives it no tool at present, with the reason."""
     person = people.find(tx, rt.settings, spec.person, spec.address)
     rights = Rights(person.role, person.widened, spec.scopes, overrides.load(tx), spec.host)
 
@@ -238,7 +244,7 @@ def _scope(rt: Runtime, patterns: list[str], rights: Rights) -> tuple[str, ...]:
     return tuple(dict.fromkeys(patterns)) or scope.READ_ONLY
 
 
-def _reach(rt: Runtime, spec: RunSpec) -> set[str]:
+def _allowed_tools(rt: Runtime, spec: RunSpec) -> set[str]:
     rights = Rights("owner", scopes=spec.scopes)
     return {name for name, tool in rt.shared(Registry).by_name.items() if not rights.bar(tool)}
 

@@ -17,6 +17,7 @@ MAX_PAUSED = 100
 
 
 def standing(tx: Tx, job: Job) -> str:
+    """Say when the job runs next, or that it is listening, paused or finished."""
     if job.state != "active":
         paused = f"Paused {job.why}"
         return paused if job.state == "paused" else "Finished" + (job.why and f": {job.why}")
@@ -24,6 +25,7 @@ def standing(tx: Tx, job: Job) -> str:
 
 
 def past(tx: Tx, job: Job, limit: int = history.KEEP) -> list[Occurrence]:
+    """List the job's occurrences, the newest first, with their statuses brought up to date."""
     return [status.refreshed(tx, occurrence) for occurrence in history.recent(tx, job.id, limit)]
 
 
@@ -56,6 +58,7 @@ def line(tx: Tx, job: Job, occurrence: Occurrence) -> str:
 
 
 def data(tx: Tx, job: Job) -> Json:
+    """Describe a job for `--json`."""
     last = past(tx, job, 1)
     return {
         "id": job.id,
@@ -70,13 +73,14 @@ def data(tx: Tx, job: Job) -> Json:
 
 
 def run_data(job: Job, occurrence: Occurrence) -> Json:
+    """Describe an occurrence for `--json`."""
     facts = occurrence.model_dump(include={"how", "status", "times", "detail", "delivery"})
     report = occurrence.report and occurrence.report.text
     return {"due": _iso(job, occurrence.due_at), "late": occurrence.late, **facts, "report": report}
 
 
 def paused(tx: Tx, person: Person) -> list[Pending]:
-    """For /inbox."""
+    """List the paused jobs that this person may see, for /inbox."""
     return [
         Pending(text=f"⏸ “{job.name}” is paused {job.why}", buttons=delivery.buttons(job, "resume"))
         for job in stored.where(tx, stored.seen_by(person) & (jobs.c.state == "paused"), MAX_PAUSED)

@@ -32,7 +32,7 @@ def export(tx: Tx) -> str:
     for job in sorted(
         stored.where(tx, stored.listed(jobs.c.kind == "automation")), key=lambda j: j.id
     ):
-        if job.plan.area:  # It means nothing without its page.
+        if job.plan.area:  # A custodian means nothing without its area's wiki page.
             continue
         stated = job.plan.definition.model_dump(exclude_defaults=True)
         paused = {"paused": True} if job.state == "paused" else {}
@@ -41,8 +41,10 @@ def export(tx: Tx) -> str:
 
 
 def load(tx: Tx, rt: Runtime, document: Document) -> list[str]:
-    """Create or replace each automation, and say what was done. Raises BadFile, so that the
-    transaction keeps all of them or none."""
+    """Create or replace each automation, and say what was done.
+
+    Raises BadFile if any is wrong, so that the transaction keeps all of them or none.
+    """
     single = "name" in document.data
     entries = [document.validate(Entry)] if single else document.validate(File).automations
     said: list[str] = []

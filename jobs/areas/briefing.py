@@ -25,7 +25,11 @@ area; search_facts with the area "{key}" finds them."""
 
 @dataclass(frozen=True)
 class Briefing:
-    """In two parts, since links that a model wrote must not count as supplied."""
+    """What a custodian is told about its area.
+
+    The owner's words are kept apart from the custodian's, since links that a model wrote must not
+    count as supplied.
+    """
 
     from_owner: str
     from_custodian: str
@@ -33,6 +37,7 @@ class Briefing:
 
     @property
     def version(self) -> str:
+        """A short hash by which a report that was written before a change is recognised."""
         whole = f"{self.from_owner}\n{self.from_custodian}".encode(errors="replace")
         return f"v{hashlib.sha256(whole).hexdigest()[:6]}"
 
@@ -64,6 +69,7 @@ def read(tx: Tx, plan: Plan) -> Briefing:
 
 
 def launch(tx: Tx, plan: Plan, spec: RunSpec) -> Run:
+    """Start a custodian's run, with its briefing."""
     area, told = state.get(tx, plan.area), read(tx, plan)
     spec = spec.but(
         instructions=f"{INSTRUCTIONS.format(key=area.key)}\n{spec.instructions}".strip(),

@@ -32,7 +32,7 @@ CUSTODIANS = jobs.c.id.in_(areas.select().with_only_columns(areas.c.job_id))
 
 
 def create(tx: Tx, rt: Runtime, name: str, brief: str, maker: RunSpec, author: str) -> Job:
-    """The first check is due at once."""
+    """Make an area with its wiki page and its custodian, whose first check is due at once."""
     name = " ".join(name.strip(" \"'“”").split())
     if not 0 < len(name) <= MAX_NAME or re.search(r"[/\\]", name):
         raise UserError(f"Give it a name of up to {MAX_NAME} characters, with no slash.")
@@ -58,7 +58,7 @@ def create(tx: Tx, rt: Runtime, name: str, brief: str, maker: RunSpec, author: s
 
 
 def _page(tx: Tx, path: str, brief: str, author: str) -> Page:
-    """A page that is already there keeps its words."""
+    """Create the area's wiki page, or add the brief to a page that is already there."""
     page = pages.find(tx, path)
     written = sections.handwritten(page.text) if page else ""
     if not (brief or written):
@@ -70,17 +70,18 @@ def _page(tx: Tx, path: str, brief: str, author: str) -> Page:
 
 
 def observing(tx: Tx, rt: Runtime, spec: RunSpec) -> list[str]:
-    """It reads, and notes facts unless its agent or an owner rules that out."""
+    """Give the scope for observing: reading, and noting facts unless that tool is barred."""
     rights = Rights("owner", scopes=spec.scopes, overrides=overrides.load(tx))
     return [*(scope.READ_ONLY if rights.bar(rt.shared(Registry).by_name[NOTING]) else OBSERVING)]
 
 
 def acts_with(job: Job) -> list[str]:
+    """List the patterns in a custodian's scope that go beyond observing."""
     return [pattern for pattern in job.plan.spec.scopes[-1] if pattern not in OBSERVING]
 
 
 def observe(tx: Tx, rt: Runtime, job: Job, by: str) -> Job:
-    """Runs that began with more are stopped, and their cards withdrawn."""
+    """Limit a custodian to observing, and stop its unfinished runs and their cards."""
     plan, outer = job.plan, job.plan.spec.scopes[:-1]
     patterns = observing(tx, rt, plan.spec.but(scopes=outer))
     plan = plan.but(
@@ -93,6 +94,7 @@ def observe(tx: Tx, rt: Runtime, job: Job, by: str) -> Job:
 
 
 def set_bounds(tx: Tx, job: Job, typed: str) -> Job:
+    """Set the shortest and longest gap between checks, and move the next check within them."""
     ends = re.split(r"[-\u2013\u2014]|\bto\b", typed.lower())
     if len(ends) > 2 or not all(map(str.strip, ends)):
         raise UserError(f"Give the shortest and longest gap, as in /areas every {job.name}: 2h-1d")
@@ -119,7 +121,7 @@ def find_ask(tx: Tx, number: str) -> tuple[Ask, Job]:
 
 
 def answer(tx: Tx, job: Job, ask: Ask, words: str, soon: bool) -> Job:
-    """`soon` brings the next check as far forward as the bounds allow."""
+    """Store the answer to an ask. `soon` brings the next check as early as the bounds allow."""
     if len(words) > MAX_ANSWER:
         raise UserError(f"An answer may have {MAX_ANSWER:,} characters. Put more on the wiki page.")
     area = state.get(tx, ask.area_id)
@@ -131,7 +133,7 @@ def answer(tx: Tx, job: Job, ask: Ask, words: str, soon: bool) -> Job:
 
 
 def pending(tx: Tx, person: Person) -> list[Pending]:
-    """For /inbox."""
+    """List the open asks of every area, for an owner's /inbox."""
     return [
         Pending(
             text=f"❓ {ask.text} (from the area “{job.name}”)",

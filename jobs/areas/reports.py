@@ -116,7 +116,10 @@ def _store(
 
 
 def _publish(tx: Tx, job: Job, area: Area) -> str:
-    """Says why the page could not be updated. That is no reason to lose the report."""
+    """Write the area's state to its wiki page, and return a warning if that fails.
+
+    It does not raise, since that would lose the report.
+    """
     page = state.page_of(tx, area)
     items = "\n".join(item.line for item in area.items) or "None."
     content = f"## Work items\n\n{items}\n\n## Latest report\n\n{area.report or 'None.'}"
@@ -133,18 +136,22 @@ def _publish(tx: Tx, job: Job, area: Area) -> str:
 
 
 def check_at(tx: Tx, job: Job, moment: float) -> Job:
+    """Set the time of the area's next check, unless its custodian is paused."""
     return stored.change(tx, job, next_at=moment) if job.state == "active" else job
 
 
-def _is_missing(tx: Tx, run: Run) -> bool:
+def _lacks_report(tx: Tx, run: Run) -> bool:
     made = (c.result for c in calls.of_run(tx, run.id) if c.tool == submit_area_report.name)
     return is_custodian(run) and not any(result and result.ends_run for result in made)
 
 
 def remind(tx: Tx, run: Run) -> bool:
-    """Reopen a run that just answered in words, once and on the same budget."""
+    """Reopen a custodian's run that ended without a report, and say whether it did.
+
+    A run is reminded only once, and gets no new budget.
+    """
     phase = Phase.of(run.spec)
-    if run.state != "done" or run.cause or phase.reminded or not _is_missing(tx, run):
+    if run.state != "done" or run.cause or phase.reminded or not _lacks_report(tx, run):
         return False
     spec = phase.but(reminded=True).onto(run.spec)
     runs.change(tx, run.id, state="active", ended_at=None, spec=spec)
@@ -154,8 +161,11 @@ def remind(tx: Tx, run: Run) -> bool:
 
 
 def conclude(tx: Tx, job: Job, run: Run, judgement: Judgement) -> Judgement:
-    """With no report, the run has failed, and the next check keeps the pace last chosen."""
-    if not _is_missing(tx, run):
+    """Judge a custodian's run that has no report as failed, and set its next check.
+
+    That check keeps the gap that was last chosen.
+    """
+    if not _lacks_report(tx, run):
         return judgement
     gap = state.get(tx, job.plan.area).gap
     check_at(tx, job, tx.now + min(max(gap, job.plan.shortest), job.plan.longest))

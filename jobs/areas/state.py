@@ -53,7 +53,7 @@ def get(tx: Tx, area_id: int | None) -> Area:
 
 
 def page_of(tx: Tx, area: Area) -> Page:
-    """It may have been moved. One that was erased may be written again."""
+    """Find the area's wiki page, even if it was moved, or erased and written again."""
     path, kept = f"{FOLDER}/{area.key}", tx.get(wiki.pages, area.page_id)
     page = Page.model_validate(kept) if kept else pages.find(tx, path)
     if not page:
@@ -73,7 +73,7 @@ def open_asks(tx: Tx, area: Area) -> list[Ask]:
 
 
 def erase(tx: Tx, job_id: int) -> None:
-    """Its page and its facts stay."""
+    """Delete the area that this job looks after, with its asks. Its page and its facts stay."""
     if area := tx.one(areas.select().where(areas.c.job_id == job_id)):
         tx.delete(asks, asks.c.area_id == area.id)
         tx.delete(areas, area.id)

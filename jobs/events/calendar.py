@@ -22,14 +22,18 @@ GRACE = 5 * MINUTE  # How long after its start an event that was missed is still
 TELL_AFTER = 30 * MINUTE
 
 
-class Upcoming:
-    """It looks again at the very time, so that an event that moved or went does not fire."""
+class CalendarPoller:
+    """Polls calendars for the jobs that listen to them.
+
+    It looks again when a job is due, so that an event that was moved or deleted does not fire.
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._failing_since: dict[int, float] = {}  # By job. Infinite once its maker was told.
 
     async def look(self, listeners: list[polling.Listener]) -> float:
+        """Read the coming events, offer those that are due, and return when to look again."""
         now, found = time.time(), dict[str, Found]()
         if not listeners:
             return now + EVERY
@@ -49,7 +53,7 @@ class Upcoming:
         return min([now + (polling.RETRY if gaps else EVERY), *times])
 
     def _offer(self, tx: Tx, found: dict[str, Found], looked_at: float) -> list[float]:
-        """Fire what is due, and return the times of the rest."""
+        """Offer the events that are due, and return the due times of the rest."""
         later = []
         for job, trigger in polling.listeners(tx, self._rt, sources.CALENDAR_WATCH):
             seen = found.get(trigger.account, Found())
@@ -65,6 +69,7 @@ class Upcoming:
         return later
 
     def _report(self, tx: Tx, job: Job, gaps: list[str]) -> None:
+        """Tell the job's maker, once, when its calendars have been unreadable for half an hour."""
         if not gaps:
             self._failing_since.pop(job.id, None)
         elif tx.now - self._failing_since.setdefault(job.id, tx.now) >= TELL_AFTER:

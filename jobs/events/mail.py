@@ -33,10 +33,10 @@ MAX_FOUND = 100
 OVERLAP = 2 * DAY  # IMAP searches by whole days, in the server's own zone.
 LOOK_BACK = 14 * DAY  # Well within the time for which `triggers.offer` knows a key.
 TELL_AFTER = HOUR
-MARKS = "mail marks"
+MARKS = "mail marks"  # The key under which the cursors are stored.
 
 
-class Mark(Record):
+class Cursor(Record):
     """How far one job has followed one account."""
 
     since: float
@@ -46,54 +46,60 @@ class Mark(Record):
     told: bool = False
 
 
-Watch = tuple[str, Job, Trigger, Account, Mark]
+Watch = tuple[str, Job, Trigger, Account, Cursor]
 
 
 async def look(rt: Runtime, listeners: list[Listener]) -> float:
+    """Offer each job the mail that is new to it, and return when to look again."""
     began = time.time()
-    for key, job, trigger, account, mark in await rt.store.run_light(_watches, rt, listeners):
+    for key, job, trigger, account, cursor in await rt.store.run_light(_watches, rt, listeners):
         try:
-            await _look(rt, key, job, trigger, account, mark)
+            await _look(rt, key, job, trigger, account, cursor)
         except Exception as error:  # One account's fault must not keep the others from being read.
             if not isinstance(error, ToolError):
                 log.exception("Looking for new mail failed")
                 error = ToolError("tool_error", f"It failed with {type(error).__name__}.")
             rt.health.down(f"Mail {account.name}", error.message)
-            await rt.store.run(_failed, rt, key, job, mark, error)
+            await rt.store.run(_failed, rt, key, job, cursor, error)
     return began + EVERY
 
 
 def _watches(tx: Tx, rt: Runtime, listeners: list[Listener]) -> list[Watch]:
-    """A job that is new, resumed or given another filter starts from now."""
+    """Pair each job with the accounts that it watches, and its cursor in each.
+
+    A job that is new, resumed or given another filter starts from now.
+    """
     old, found = state.get(tx, MARKS, {}), []
     for job, trigger in listeners:
         for account in rt.shared(Accounts).offering("mail"):
             if trigger.account.strip().lower() in ("", account.name, account.address.lower()):
                 key = calls.fingerprint(f"{job.id} {account.name}", trigger.model_dump())
-                mark = Mark.model_validate(old.get(key) or {"since": tx.now, "looked_at": tx.now})
-                found.append((key, job, trigger, account, mark))
-    if (marks := {each[0]: each[4] for each in found}).keys() != old.keys():
-        state.put(tx, MARKS, marks or None)
+                cursor = Cursor.model_validate(
+                    old.get(key) or {"since": tx.now, "looked_at": tx.now}
+                )
+                found.append((key, job, trigger, account, cursor))
+    if (cursors := {each[0]: each[4] for each in found}).keys() != old.keys():
+        state.put(tx, MARKS, cursors or None)
     return found
 
 
 async def _look(
-    rt: Runtime, key: str, job: Job, trigger: Trigger, account: Account, mark: Mark
+    rt: Runtime, key: str, job: Job, trigger: Trigger, account: Account, cursor: Cursor
 ) -> None:
     mailbox, now = mailbox_of(rt, account), time.time()
-    after = max(mark.looked_at - OVERLAP, now - LOOK_BACK)
+    after = max(cursor.looked_at - OVERLAP, now - LOOK_BACK)
     words = tuple(filter(None, [trigger.contains.strip()]))
     query = Query(words=words, sender=trigger.sender, subject=trigger.subject, after=after)
     ids, _ = await mailbox.find(query, MAX_FOUND)
-    items = await mailbox.describe([each for each in reversed(ids) if each not in mark.seen])
+    items = await mailbox.describe([each for each in reversed(ids) if each not in cursor.seen])
     rt.health.up(f"Mail {account.name}")
-    new = [item for item in items if item.received_at >= int(mark.since)]
-    moved_on = Mark(since=mark.since, looked_at=now, seen=tuple(ids))
+    new = [item for item in items if item.received_at >= int(cursor.since)]
+    moved_on = Cursor(since=cursor.since, looked_at=now, seen=tuple(ids))
     await rt.store.run(_offer, rt, key, job.id, account, new, moved_on)
 
 
 def _offer(
-    tx: Tx, rt: Runtime, key: str, job_id: int, account: Account, new: list[Item], mark: Mark
+    tx: Tx, rt: Runtime, key: str, job_id: int, account: Account, new: list[Item], cursor: Cursor
 ) -> None:
     for item in new:
         # Answering what Sayso sent to its own inbox could go on for ever.
@@ -108,18 +114,18 @@ def _offer(
             name = mime.header(item.headers, "Message-ID")[:200] or item.id
             event = f"{NEW_MAIL} {account.name} {name} {item.received_at}"
             triggers.offer(tx, job, event, Text(text=words, outside="an email"))
-    _keep(tx, key, mark)
+    _save_cursor(tx, key, cursor)
 
 
-def _failed(tx: Tx, rt: Runtime, key: str, job: Job, mark: Mark, error: ToolError) -> None:
-    mark = mark.but(failing_since=mark.failing_since or tx.now)
-    long = tx.now - (mark.failing_since or 0) >= TELL_AFTER
-    if long and not mark.told and error.code != "signed_out":  # Which has a notice of its own.
+def _failed(tx: Tx, rt: Runtime, key: str, job: Job, cursor: Cursor, error: ToolError) -> None:
+    cursor = cursor.but(failing_since=cursor.failing_since or tx.now)
+    long = tx.now - (cursor.failing_since or 0) >= TELL_AFTER
+    if long and not cursor.told and error.code != "signed_out":  # That has its own notice.
         text = f"⚠️ “{job.name}” has not been able to look for mail for an hour. {error.message}"
         delivery.tell(tx, rt, job, text)
-        mark = mark.but(told=True)
-    _keep(tx, key, mark)
+        cursor = cursor.but(told=True)
+    _save_cursor(tx, key, cursor)
 
 
-def _keep(tx: Tx, key: str, mark: Mark) -> None:
-    state.put(tx, MARKS, state.get(tx, MARKS, {}) | {key: mark})
+def _save_cursor(tx: Tx, key: str, cursor: Cursor) -> None:
+    state.put(tx, MARKS, state.get(tx, MARKS, {}) | {key: cursor})

@@ -20,13 +20,16 @@ from jobs.stored import Job
 log = logging.getLogger(__name__)
 
 RETRY = MINUTE
-_DEAF = "not listening"
+_NOT_LISTENING = "not listening"
 
 Listener = tuple[Job, Trigger]
 
 
 async def run(rt: Runtime, watch: str, look: Callable[[list[Listener]], Awaitable[float]]) -> None:
-    """A worker. `look` returns when it is next due. A new or changed job gets a look at once."""
+    """Call `look` for the jobs that listen to `watch`, until cancelled.
+
+    `look` returns when it is next due. A new or changed job gets a look at once.
+    """
     store, wake = rt.store, asyncio.Event()
     began = due = 0.0
     served: list[tuple[int, Trigger]] = []
@@ -53,7 +56,7 @@ async def run(rt: Runtime, watch: str, look: Callable[[list[Listener]], Awaitabl
 
 
 def listeners(tx: Tx, rt: Runtime, watch: str) -> list[Listener]:
-    """Those whose makers may still see what the trigger reports."""
+    """List the active jobs on this watch whose makers may still see what the trigger reports."""
     allowed = []
     for job, trigger in triggers.listening(tx, watch):
         maker = people.find(tx, rt.settings, job.plan.spec.person, job.plan.spec.address)
@@ -65,15 +68,18 @@ def listeners(tx: Tx, rt: Runtime, watch: str) -> list[Listener]:
 
 
 def _report_access(tx: Tx, rt: Runtime, job: Job, trigger: Trigger, rights: Rights) -> None:
-    """A job that has lost its account never runs, so no failed run would show it."""
+    """Tell a job's maker when its trigger loses or regains access to its account.
+
+    Such a job never runs, so no failed run would show it.
+    """
     try:
         sources.check_access(rt, trigger, rights)
     except UserError as error:
-        if _DEAF not in job.told:
-            stored.change(tx, job, told=(*job.told, _DEAF))
+        if _NOT_LISTENING not in job.told:
+            stored.change(tx, job, told=(*job.told, _NOT_LISTENING))
             history.add(tx, job.id, "schedule", tx.now, "blocked", detail=str(error))
             delivery.tell(tx, rt, job, f"⚠️ “{job.name}” has stopped listening. {error}", "show")
     else:
-        if _DEAF in job.told:
-            stored.change(tx, job, told=tuple(each for each in job.told if each != _DEAF))
+        if _NOT_LISTENING in job.told:
+            stored.change(tx, job, told=tuple(each for each in job.told if each != _NOT_LISTENING))
             delivery.tell(tx, rt, job, f"✅ “{job.name}” is listening again.")

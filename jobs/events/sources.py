@@ -24,6 +24,8 @@ CALENDAR_WATCH = f"{CALENDAR} events"
 @dataclass(frozen=True)
 class Source:
     # Checks a trigger, given the job's own chat, and names the place that it listens to.
+    """One kind of trigger."""
+
     place: Callable[[Trigger, Address], str]
     words: Callable[[Trigger], str]
     # If it looks into an account: the service, and the tool that the job's maker must have.
@@ -31,20 +33,21 @@ class Source:
 
 
 def watch(trigger: Trigger, home: Address) -> str:
-    """The key by which a source finds the jobs that listen to it."""
+    """Check a trigger, and give the key by which its source finds the jobs that listen to it."""
     if trigger.event not in SOURCES:
         raise UserError(f"There is no trigger {trigger.event!r}. Use {' or '.join(SOURCES)}.")
     return f"{trigger.event} {SOURCES[trigger.event].place(trigger, home)}"
 
 
 def barred(rt: Runtime, trigger: Trigger, rights: Rights) -> str | None:
-    """Why someone with these rights may not see what the trigger reports, if they may not."""
+    """Say why someone with these rights may not see what the trigger reports, if they may not."""
     reads = SOURCES[trigger.event].reads
     refusal = rights.bar(rt.shared(Registry).by_name[reads[1]]) if reads else None
     return f"The trigger {trigger.event} is not allowed: {refusal.reason}." if refusal else None
 
 
 def check_access(rt: Runtime, trigger: Trigger, rights: Rights) -> None:
+    """Raise UserError unless the trigger's account is connected and these rights may read it."""
     if not (reads := SOURCES[trigger.event].reads):
         return
     if problem := barred(rt, trigger, rights) or rt.shared(Registry).lacks(reads[0]):

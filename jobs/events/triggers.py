@@ -24,7 +24,7 @@ _DROPPED = f"An event was dropped: {MAX_WAITING} were already waiting"
 
 
 def listening(tx: Tx, *watches: str) -> list[tuple[Job, Trigger]]:
-    """The active jobs with these keys from `sources.watch`."""
+    """List the active jobs that have one of these keys from `sources.watch`."""
     found = [Job.model_validate(row) for watch in watches for row in tx.find(jobs, watch=watch)]
     return [(j, t) for j in found if j.state == "active" and (t := j.plan.definition.trigger)]
 
@@ -59,7 +59,9 @@ def fire(tx: Tx, rt: Runtime, job: Job) -> None:
     contents = tx.scalars(select(events.c.content).where(waiting).order_by(events.c.id))
     tx.update(events, waiting, content=None)
     news = (
-        _last_words(tx, job) if trigger.event == IDLE else list(map(Text.model_validate, contents))
+        _recent_messages(tx, job)
+        if trigger.event == IDLE
+        else list(map(Text.model_validate, contents))
     )
     if past and past[0].detail == _DROPPED:
         news.append(
@@ -69,7 +71,10 @@ def fire(tx: Tx, rt: Runtime, job: Job) -> None:
 
 
 def heard(tx: Tx, message: Incoming) -> None:
-    """Adapters hand in none of the bot's own messages, so those trigger nothing."""
+    """Offer a chat message to the jobs that listen there, and restart the chat's idle timers.
+
+    Adapters hand in none of the bot's own messages, so those trigger nothing.
+    """
     if message.text.startswith("/"):
         return
     chat = chats.get(tx, message.address).key
@@ -90,7 +95,7 @@ def _matches(trigger: Trigger, message: Incoming) -> bool:
     return from_them and trigger.contains.casefold() in message.text.casefold()
 
 
-def _last_words(tx: Tx, job: Job) -> list[Text]:
+def _recent_messages(tx: Tx, job: Job) -> list[Text]:
     if not (chat := conversations.find(tx, job.plan.spec.address)):
         return []
     c = messages.c

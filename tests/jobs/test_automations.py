@@ -139,7 +139,8 @@ async def test_a_job_cannot_give_itself_or_a_new_job_more_than_it_has(world):
         ToolCall("run_automation", {"name": "strong"}),
     ]
     world.script(attempts, "No")
-    assert not [message for message in await skip(world, HOUR) if message.buttons]
+    (report,) = await skip(world, HOUR)
+    assert "No" in report.text and not report.buttons
     results = world.model.requests[-1].tool_results
     reasons = ["a higher limit on steps", "outside this run's scope", "a higher limit on usd"]
     reasons += ["the pre-approved call write_file in a/", "lacks itself: the tool"]
