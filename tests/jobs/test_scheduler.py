@@ -1,15 +1,16 @@
 """How jobs get from the table into APScheduler, and from a firing to a run."""
 
 import asyncio
+import contextlib
+import errno
 import logging
-import sqlite3
 import time
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import text
 
 from bot.app import App
 from core.chat.address import Address
@@ -47,8 +48,8 @@ def updates(monkeypatch):
 
 
 def remind(tx, *texts, **when):
-    for text in texts:
-        reminders.add(tx, Reminder(text=text, **when), MAKER, Address.parse(MAKER), ZoneInfo("UTC"))
+    for reminder in (Reminder(text=words, **when) for words in texts):
+        reminders.add(tx, reminder, MAKER, Address.parse(MAKER), ZoneInfo("UTC"))
 
 
 async def until(condition):
@@ -161,25 +162,39 @@ async def test_many_jobs_due_together_start_in_order_and_in_batches(world, monke
     assert max(map(len, batches)) == 3 and max(len(kept) for kept, _ in updates) == 7
 
 
-@pytest.mark.parametrize("cause", ["database is locked", "database or disk is full"])
-async def test_a_firing_during_an_outage_is_reported_and_runs_afterwards(world, monkeypatch, cause):
-    claim = scheduler.claim
+@pytest.mark.parametrize("full", [True, False])
+@pytest.mark.parametrize("in_bot", [True, False])
+async def test_a_firing_during_an_outage_is_reported_and_runs_afterwards(
+    world, monkeypatch, full, in_bot
+):
+    """The bot's transactions wait for a full disk, while those of a terminal chat raise."""
+    claim, broken = scheduler.claim, True
 
     def fail(tx, rt, job_ids):
         claim(tx, rt, job_ids)
-        error = sqlite3.OperationalError(cause)
-        error.sqlite_errorcode = sqlite3.SQLITE_FULL if "full" in cause else sqlite3.SQLITE_ERROR
-        raise OperationalError(None, None, error)
+        if broken and full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        if broken:
+            tx.one(text("SELECT * FROM no_such_table"))
 
-    await world.rt.store.run(remind, "tea", at="1h")
-    with monkeypatch.context() as patch:
-        patch.setattr(scheduler, "claim", fail)
-        patch.setattr(world.rt.store, "_patient", False)  # As in a terminal chat.
+    monkeypatch.setattr(scheduler, "claim", fail)
+    monkeypatch.setattr("core.store.store.RETRY_SECONDS", 0.02)
+    async with contextlib.AsyncExitStack() as stack:
+        if not in_bot:
+            await world.stop()
+            world.app = App(Settings(world.env))
+            rt = await stack.enter_async_context(world.app.opened())
+            rt.spawn(scheduler.Scheduler(rt).run(), "The scheduler")
+        await world.rt.store.run(remind, "tea", at="1h")
         jump(world, HOUR)
         await until(lambda: "Database" in world.rt.health.failed_at)
         assert await past(world, "tea") == []
-    await world.skip(0)
-    assert [o.status for o in await past(world, "tea")] == ["succeeded"]
+        broken = False
+        jump(world, 0)
+        async with asyncio.timeout(PATIENCE):
+            while not (occurrences := await past(world, "tea")):
+                await asyncio.sleep(0.005)
+        assert [occurrence.status for occurrence in occurrences] == ["succeeded"]
 
 
 async def test_a_broken_row_is_paused_and_the_others_run(world, errors):
