@@ -12,7 +12,7 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 
 from core.errors import UserError
-from core.formats.encodings import BOM, encoding_of
+from core.formats.encodings import decode
 from core.secrets import save_privately
 from core.settings import HOME, Settings
 
@@ -76,9 +76,9 @@ def _text(path: Path) -> str:
         raise UserError(
             f"{path.absolute()} cannot be read: {error.strerror}. Run Sayso as the file's owner."
         ) from None
-    if len(data) > MAX_BYTES or not (encoding := encoding_of(data)):
+    if len(data) > MAX_BYTES or (decoded := decode(data)).binary:
         raise UserError(f"{path.absolute()} must be a text file of NAME=value lines, under 1 MB.")
-    return data.decode(encoding, errors="replace").replace(BOM, "").rstrip("\x1a")
+    return decoded.text.rstrip("\x1a")
 
 
 def _changed(line: Binding, changes: Mapping[str, str]) -> str:

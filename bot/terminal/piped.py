@@ -15,6 +15,7 @@ from bot.terminal.channel import Numbering
 from bot.terminal.front import Front
 from core.chat.channel import Live
 from core.chat.posts import Block, text
+from core.formats.encodings import decode
 
 LEAVE = ("/quit", "/exit")
 
@@ -37,7 +38,8 @@ class Piped:
     async def converse(self, front: Front) -> None:
         """Each line is worked through before the next, which may answer its card."""
         # A descriptor of our own: Python cannot exit while a thread is reading `sys.stdin`.
-        source = os.fdopen(os.dup(0), encoding="utf-8-sig", errors="replace")
+        # Latin-1 only finds the ends of lines here. It keeps every byte for `decode`.
+        source = os.fdopen(os.dup(0), encoding="latin-1")
         await front.settled()
         while (line := await _next_line(source)) and line.strip().lower() not in LEAVE:
             if line.strip():
@@ -55,10 +57,10 @@ async def _next_line(source: TextIO) -> str:
     def read() -> None:
         line.set_running_or_notify_cancel()
         try:
-            start = rest = source.readline(2 * MAX_MESSAGE_CHARACTERS)
+            start = rest = source.readline(8 * MAX_MESSAGE_CHARACTERS)
             while rest and not rest.endswith("\n"):
                 rest = source.readline(MAX_MESSAGE_CHARACTERS)
-            line.set_result(start)
+            line.set_result(decode(start.encode("latin-1")).text)
         except OSError as error:
             line.set_exception(error)
 

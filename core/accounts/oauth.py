@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlencode
 from core.accounts import google
 from core.accounts.logins import GoogleAccount, Service
 from core.errors import UserError
-from core.formats.encodings import BOM, encoding_of
+from core.formats.encodings import decode
 from core.runtime import Runtime
 from core.text import one_line
 from core.types.results import ToolError
@@ -46,9 +46,7 @@ def read_client(path: Path) -> dict[str, str]:
         data = file.read(MAX_CLIENT_BYTES)
     names = {"client_id": "client_id", "client_secret": "client_secret"}
     try:
-        client = json.loads(data.decode(encoding_of(data) or "utf-8").removeprefix(BOM))[
-            "installed"
-        ]
+        client = json.loads(decode(data).text)["installed"]
         names |= {f"{n}_url": f"{n}_uri" for n in ("auth", "token") if f"{n}_uri" in client}
         return {ours: str(client[theirs]) for ours, theirs in names.items()}
     except (ValueError, KeyError, TypeError):

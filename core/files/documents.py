@@ -14,7 +14,7 @@ from typing import BinaryIO, Literal
 
 from core.files import parsers
 from core.files.paths import explained
-from core.formats.encodings import BOM, SAMPLE, encoding_of
+from core.formats.encodings import SAMPLE, decode
 from core.processes.isolated import run_apart
 from core.store.artifacts import Artifacts
 from core.types.messages import Image
@@ -41,7 +41,7 @@ def kind_of(source: Source, name: str = "", media_type: str = "") -> Kind:
         return "office"
     if _IMAGE.match(head):
         return "image"
-    if not encoding_of(head):
+    if decode(head).binary:
         return "binary"
     declared = "html" in media_type.lower() or name.lower().endswith((".html", ".htm", ".xhtml"))
     return "html" if declared or re.match(rb"(?i)\W*<(!doctype html|html)", head[:200]) else "text"
@@ -64,8 +64,7 @@ def to_text(
             what = "a picture" if kind == "image" else "a binary file"
             raise ToolError("unsupported", f"{name} is {what}, not text or a known document.")
         if kind == "text":
-            data = file.read(4 * limit + 8)
-            text = data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM)
+            text = decode(file.read(4 * limit + 8)).text
         else:
             number = _bounded(file, name)
             text = run_apart(parsers.extract, number, kind, name, limit, base, fds=(number,))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from core.formats.encodings import BOM, encoding_of
+from core.formats.encodings import decode
 from core.text import one_line
 from core.types.results import ToolError
 
@@ -81,9 +81,7 @@ def _html(file: BinaryIO, name: str, base: str) -> Iterator[str]:
     data = file.read(MAX_HTML_BYTES + 1)
     if len(data) > MAX_HTML_BYTES:
         raise ToolError("too_large", f"{name} is more than {MAX_HTML_BYTES >> 20} MB of HTML.")
-    yield webpages.markdown(
-        data.decode(encoding_of(data) or "utf-8", "replace").removeprefix(BOM), base
-    )
+    yield webpages.markdown(decode(data).text, base)
 
 
 def fit_image(number: int, name: str) -> tuple[str, str]:

@@ -1,59 +1,63 @@
-"""Telling text from binary data, and which encoding it is in."""
+"""Turning bytes into text, in whatever encoding they were saved."""
 
-import codecs
 import re
+import sys
+from dataclasses import dataclass
 
-# These codecs keep the mark as U+FEFF, so text that is decoded and encoded again is unchanged.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_LEGACY = ["cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "big5", "cp949"]
-_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
-BOM = "\ufeff"
+# How much of a file is enough to tell text from binary data.
 SAMPLE = 65_536
 
-
-def encoding_of(data: bytes) -> str | None:
-    """The encoding of a file or of its start, or None if it is not text."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:SAMPLE]
-    if b"\0" in head:
-        return _unmarked_utf16(head)
-    if len(_CONTROLS.findall(head)) > 2 + len(head) // 20:
-        return None
-    if data.isascii():
-        return "utf-8"
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(data, len(data) < SAMPLE)
-    damaged = text.count("\ufffd") - data.count("\ufffd".encode())
-    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
-    return "utf-8" if sound >= 2 * damaged else _legacy(data)
-
-
-def _unmarked_utf16(head: bytes) -> str | None:
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        letters = head[low::2]
-        plain = b"\0" not in letters and not _CONTROLS.search(letters)
-        if plain and len(head) % 2 == 0 and head[high::2].count(0) > 0.7 * len(letters):
-            return encoding
-    return None
+# chardet chooses among these alone. Each one more is another way to misread a short file.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1252", "cp1253", "cp1255", "cp1256", "koi8-r", "kz1048"),
+    *("cp932", "cp949", "gb18030", "big5"),
+)
+_READ_AS = {
+    "ascii": "utf-8",  # An edit may add any character.
+    # It attracts short Western texts that chardet would otherwise take for Cyrillic or Greek.
+    "cp1250": "cp1252",
+    # It has the same Russian letters. With cp1251 itself, chardet reads an Italian "è" as Cyrillic.
+    "kz1048": "cp1251",
+}
+# Text has these too, such as the escapes in a coloured log, but chardet takes them for data.
+_CONTROLS = bytes.maketrans(b"\a\b\v\f\x1a\x1b\x7f", b" " * 7)
+_MARK = "\ufeff"
 
 
-def _legacy(data: bytes) -> str:
-    """Western text has accents here and there. Other scripts come in runs, and take statistics."""
-    first = re.search(rb"[\x80-\xff]", data)
-    start = data.rfind(b"\n", 0, first.start()) + 1 if first else 0
-    sample = data[start : start + SAMPLE]
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
-    if sum(run for run in runs if run > 2) > sum(runs) / 3:
-        from charset_normalizer import from_bytes
+@dataclass(frozen=True)
+class Decoded:
+    """Text, and how it was saved: `(mark + text).encode(encoding)` writes it in the same form."""
 
-        whole_lines = sample[: sample.rfind(b"\n") + 1] if len(sample) == SAMPLE else sample
-        if best := from_bytes(whole_lines or sample, cp_isolation=_LEGACY).best():
-            return best.encoding
-    return "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", data) else "cp1252"
+    text: str
+    binary: bool  # The data is not text, so `text` is only its readable parts.
+    encoding: str
+    mark: str  # The byte order mark, if the data began with one.
+    stream_encoding: str  # For opening the same data as a stream. It skips the mark.
+
+
+def decode(data: bytes, *, exact: bool = False) -> Decoded:
+    """Decode a file, or the start of one, in the encoding that chardet finds. This blocks.
+
+    Bytes that do not fit become U+FFFD, and the marks that joined files leave at the start of a
+    line are dropped. With `exact`, both are kept so that the text can be encoded back, and
+    damaged UTF-16 or UTF-32 raises UnicodeError.
+    """
+    import chardet
+
+    found = chardet.detect(
+        # With its capital, a text that starts "BMW" would have the signature of a BMP picture.
+        (data[:1].lower() + data[1:]).translate(_CONTROLS),
+        include_encodings=_CANDIDATES,
+        max_bytes=sys.maxsize,  # A long table may have its first accent in the last row.
+        compat_names=False,
+    )["encoding"]
+    encoding = stream_encoding = _READ_AS.get(found or "ascii", str(found))
+    if encoding in ("utf-16", "utf-32"):  # These would write in this machine's byte order.
+        encoding += "-le" if data[0] == 0xFF else "-be"
+    encoding = encoding.removesuffix("-sig")
+    mark = _MARK if encoding != stream_encoding else ""
+    text = data.decode(encoding, "surrogateescape" if exact else "replace").removeprefix(mark)
+    if not exact and _MARK in text:
+        text = re.sub(f"(?m)^{_MARK}+", "", text)
+    return Decoded(text, found is None, encoding, mark, stream_encoding)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from core.errors import BadFile, Problem
-from core.formats.encodings import encoding_of
+from core.formats.encodings import decode
 from core.records import Json, Record
 from core.text import did_you_mean
 
@@ -64,9 +64,9 @@ def read_text(path: Path, source: str) -> str:
         raise BadFile(Problem(source, f"It cannot be read: {error.strerror}.")) from None
     if len(raw) > MAX_BYTES:
         raise _too_big(source)
-    if not (encoding := encoding_of(raw)):
+    if (decoded := decode(raw)).binary:
         raise BadFile(Problem(source, "It is not plain text. Save it as UTF-8."))
-    return tidy(raw.decode(encoding, errors="replace"))
+    return tidy(decoded.text)
 
 
 def parse(text: str, source: str) -> Document:
@@ -90,7 +90,7 @@ def front_matter(text: str, source: str) -> tuple[Document, str]:
 
 
 def tidy(text: str) -> str:
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _too_big(source: str) -> BadFile:

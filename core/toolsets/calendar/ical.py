@@ -194,7 +194,7 @@ class Files:
 
 def _parse(text: str) -> Any:
     # As bytes, because the library takes a string without line breaks for the name of a file.
-    file: Any = icalendar.Calendar.from_ical(text.removeprefix("\ufeff").encode())
+    file: Any = icalendar.Calendar.from_ical(text.encode())
     for rule in (rule for part in file.events for rule in _all(part, "RRULE")):
         # Anyone can send an invitation, and a thread that expands it cannot be stopped.
         often = any(len(rule.get(name, ())) > 1 for name in ("BYSECOND", "BYMINUTE"))

@@ -14,7 +14,7 @@ from email.message import Message
 from email.utils import getaddresses
 from typing import Any
 
-from core.formats.encodings import BOM, encoding_of
+from core.formats.encodings import decode
 from core.text import one_line
 from core.toolsets.email.markup import html_to_text
 from core.types.results import ToolError
@@ -26,6 +26,7 @@ MAX_TEXT_BYTES = 2 * 2**20
 CHUNK = 2**16
 # What mail programs mean when they name these.
 _WIDER = {
+    "utf-8": "utf-8-sig",
     "iso8859-1": "cp1252",
     "gb2312": "gb18030",
     "gbk": "gb18030",
@@ -169,7 +170,7 @@ def _decode(data: bytes, charset: str | None) -> str:
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset or "utf-8").name
         return data.decode(_WIDER.get(name, name))
-    return data.decode(encoding_of(data) or "utf-8", "replace")
+    return decode(data).text
 
 
 def _is_body(part: Message) -> bool:
@@ -189,7 +190,7 @@ def _content(part: Message) -> bytes:
 
 
 def _text(part: Message) -> str:
-    text = _decode(_content(part)[:MAX_TEXT_BYTES], part.get_content_charset()).removeprefix(BOM)
+    text = _decode(_content(part)[:MAX_TEXT_BYTES], part.get_content_charset())
     if part.get_content_subtype() == "html":
         return html_to_text(text)
     return text.replace("\r\n", "\n").strip()

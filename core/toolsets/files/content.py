@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from core.files.paths import open_file
-from core.formats.encodings import BOM, SAMPLE, encoding_of
+from core.formats import encodings
 from core.types.results import ToolError
 
 MAX_LOADED = 4 * 2**20
@@ -76,12 +76,11 @@ class Text:
 
 def decode(data: bytes) -> Text | None:
     """None unless the data is text that encodes back to the very same bytes."""
-    if not (encoding := encoding_of(data)):
-        return None
     try:
-        body = data.decode(encoding, "surrogateescape")
-        text = Text(body.removeprefix(BOM), encoding, BOM if body.startswith(BOM) else "")
-        if "\r" in body and "\n" not in body:
+        if (decoded := encodings.decode(data, exact=True)).binary:
+            return None
+        text = Text(decoded.text, decoded.encoding, decoded.mark)
+        if "\r" in text.body and "\n" not in text.body:
             text = replace(text, body=text.body.replace("\r", "\n"), classic=True)
         return text if text.encode(text.body) == data else None
     except (UnicodeError, ToolError):
@@ -109,21 +108,20 @@ def anchor(number: int, revision: str) -> str:
 def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:
     """The file as text, without loading it, or None if it is binary."""
     file.seek(0)
-    head = whole or file.read(SAMPLE)
-    if not (encoding := encoding_of(head)):
+    if (head := encodings.decode(whole or file.read(encodings.SAMPLE))).binary:
         return None
     file.seek(0)
-    classic = b"\r" in head and b"\n" not in head
-    return io.TextIOWrapper(file, encoding, "replace", None if classic else "\n")
+    classic = "\r" in head.text and "\n" not in head.text
+    return io.TextIOWrapper(file, head.stream_encoding, "replace", None if classic else "\n")
 
 
 def chunks(text: TextIO) -> Iterator[tuple[int, str]]:
     """Runs of lines, each with the number of its first. Only a very long line is cut."""
     text.seek(0)
-    number, mark = 1, BOM
-    while chunk := (text.read(CHUNK) + text.readline(CHUNK)).removeprefix(mark):
+    number = 1
+    while chunk := text.read(CHUNK) + text.readline(CHUNK):
         yield number, chunk
-        number, mark = number + chunk.count("\n"), ""
+        number += chunk.count("\n")
 
 
 def pieces(text: TextIO, first: int) -> Iterator[tuple[int, str]]:

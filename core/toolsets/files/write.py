@@ -7,7 +7,6 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.files import paths
-from core.formats.encodings import BOM
 from core.processes.isolated import run_apart
 from core.runtime import Runtime
 from core.toolsets.files import content, patch, syntax
@@ -38,7 +37,7 @@ def write_file(args: WriteFile, files: dict[str, File], rt: Runtime) -> list[Cha
     form, body = file.text or Text(""), args.content
     if "\n" in form.body:
         body = content.with_ends(body, form.newline)
-    return [Change(file, form.encode(body.removeprefix(BOM) if form.mark else body))]
+    return [Change(file, form.encode(body.removeprefix(form.mark)))]
 
 
 class EditFile(OneFile):

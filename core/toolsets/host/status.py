@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from core.formats.encodings import decode
 from core.text import clip, count
 from core.times import show_duration
 from core.tools.context import Context
@@ -113,7 +114,7 @@ def _folders() -> dict[str, Path]:
     folders = {name: home / name for name in _FOLDERS}
     listing = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "user-dirs.dirs")
     if listing.is_file():
-        text = listing.read_text(encoding="utf-8-sig", errors="replace")
+        text = decode(listing.read_bytes()).text
         for key, path in re.findall(r'(?m)^\s*XDG_(\w+)_DIR="(.*)"', text):
             name = "Downloads" if key == "DOWNLOAD" else key.title()
             folders[name] = (

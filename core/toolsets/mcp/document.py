@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from core.errors import UserError
-from core.formats.encodings import BOM, encoding_of
+from core.formats.encodings import decode
 from core.records import Json
 from core.secrets import save_privately
 
@@ -30,10 +30,9 @@ def read(path: Path) -> str:
         return ""
     except OSError as error:
         raise UserError(f"It cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_BYTES or not (encoding := encoding_of(data)):
+    if len(data) > MAX_BYTES or (decoded := decode(data)).binary:
         raise UserError(f"It must be a text file under {MAX_BYTES // 10**6} MB.")
-    text = data.decode(encoding, errors="replace").removeprefix(BOM).rstrip("\x1a")
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", decoded.text.rstrip("\x1a"))
 
 
 def servers_in(text: str) -> Json:

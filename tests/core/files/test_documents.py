@@ -133,7 +133,7 @@ def test_long_text_is_cut_with_a_notice_and_huge_documents_are_refused(saved):
         documents.to_text(huge)
 
 
-def test_p3_a_large_photo_is_shrunk_and_turned_upright(saved):
+def test_a_large_photo_is_shrunk_and_turned_upright(saved):
     photo, data = Image.frombytes("L", (3000, 2000), os.urandom(6_000_000)), io.BytesIO()
     exif = Image.Exif()
     exif[0x0112] = 6

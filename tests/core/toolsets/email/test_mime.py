@@ -23,6 +23,7 @@ SEEDED = settings(derandomize=True, max_examples=100, deadline=None, database=No
     ("declared", "actual", "text"),
     [
         ("utf-8", "utf-8", "Grüße 👋"),
+        ("utf-8", "utf-8-sig", "Marked café"),
         ("iso-8859-1", "cp1252", "“Quoted” for 5 €"),
         ("koi8-r", "koi8-r", "Привет, мир"),
         ("iso-2022-jp", "iso-2022-jp", "こんにちは"),
@@ -140,7 +141,7 @@ def test_nothing_in_a_received_message_can_add_a_header_to_the_reply(subject, id
     sent = parsed(data)
     assert sent["Subject"] == draft.subject and sent["X-Sayso-Id"] == "0" * 32
     assert (sent["To"], sent["Bcc"]) == ("bob@example.org", None)
-    assert data.isascii() and all(len(line) < 999 for line in data.split(b"\r\n"))
+    assert data.isascii() and max(map(len, data.split(b"\r\n"))) < 999
     assert data.count(b"\n") == data.count(b"\r") == data.count(b"\r\n")
 
 

@@ -75,7 +75,8 @@ async def test_what_changed_since_the_card_or_the_read_is_not_overwritten(world)
 
     world.script(ToolCall("read_file", {"path": "a"}), meddle, lambda r: r.tool_results[-1])
     assert "changed after it was read" in await world.ask("Edit a")
-    assert all(data is False or data.startswith(b"one") for data in tree(world.workspace).values())
+    kept = [(world.workspace / name).read_text() for name in ("a", "moved/b", "other/b")]
+    assert kept == ["one\ntheirs again\n", "one\n", "one\n"]
 
 
 async def test_edits_of_one_step_follow_each_other_only_as_their_cards_showed(world):

@@ -1,0 +1,71 @@
+import gzip
+import struct
+
+import pytest
+
+from core.formats.encodings import decode
+
+TABLE = "name;city;price\r\nJosé;Köln;5 €\r\n"
+WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# The text, its encoding and its byte order mark.
+SAVED = [
+    *((TABLE, encoding, "\ufeff") for encoding in ("utf-8", *WIDE)),
+    *((TABLE, encoding, "") for encoding in ("utf-8", "cp1252", *WIDE[:2])),
+    ("café", "cp1252", ""),
+    ("id;item;qty\n1;José;3\n2;tea;4\n", "cp1252", ""),
+    ("item,price\r\ntea,£12.50\r\n", "cp1252", ""),
+    ("It’s 21 °C – “warm”\n", "cp1252", ""),
+    ("la query non è una SELECT\n", "cp1252", ""),
+    ("id,paid\r\n" * 30_000 + "Zoë,no\r\n", "cp1252", ""),
+    ("ok 👍", "utf-8", ""),
+    ("1+1-2 and +AGE- are not UTF-7", "utf-8", ""),
+    ("\x1b[31mERROR\x1b[0m failed\n", "utf-8", ""),
+    ("one page\fanother\r\n\x1a", "utf-8", ""),
+    ("BMI,weight\n22,70\n", "utf-8", ""),
+    ("Завтра утром мы едем в город, чтобы купить хлеб и молоко.", "cp1251", ""),
+    ("Αύριο το πρωί θα πάμε στην πόλη για ψωμί.", "cp1253", ""),
+    ("מחר בבוקר ניסע לעיר כדי לקנות לחם וחלב.", "cp1255", ""),
+    ("سنذهب غدا صباحا إلى المدينة لشراء الخبز والحليب.", "cp1256", ""),
+    ("明日の会議は午後三時から始まります。資料を忘れないでください。", "cp932", ""),
+    ("明天上午的会议三点开始。请不要忘记带资料。", "gb18030", ""),
+    ("내일 회의는 오후 세 시에 시작합니다.", "cp949", ""),
+]
+
+
+@pytest.mark.parametrize(("text", "encoding", "mark"), SAVED, ids=lambda value: ascii(value[:20]))
+def test_text_is_decoded_with_what_it_takes_to_write_it_back(text, encoding, mark):
+    found = decode((mark + text).encode(encoding))
+    assert (found.text, found.encoding, found.mark, found.binary) == (text, encoding, mark, False)
+
+
+async def test_read_file_shows_the_last_lines_in_every_encoding(world):
+    shown = []
+    for text, encoding, mark in SAVED:
+        (world.workspace / "saved").write_bytes((mark + text).encode(encoding))
+        result = await world.call("read_file", path="saved", view="raw", offset=-2)
+        shown.append(result.content.partition("\n")[2].split("\n"))
+    assert shown == [text.split("\n")[-3 if text.endswith("\n") else -2 :] for text, *_ in SAVED]
+
+
+def test_an_empty_file_is_text():
+    found = decode(b"")
+    assert (found.text, found.encoding, found.binary) == ("", "utf-8", False)
+
+
+def test_a_sample_that_ends_inside_a_character_is_still_utf_8():
+    assert decode("Größe: 5 €".encode()[:-1]).text == "Größe: 5 \ufffd"
+
+
+def test_the_marks_of_joined_files_are_dropped_except_for_an_edit():
+    data = "A=1\n".encode("utf-8-sig") + "B=2\n".encode("utf-8-sig")
+    assert decode(data).text == "A=1\nB=2\n"
+    assert decode(data, exact=True).text == "A=1\n\ufeffB=2\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [bytes(100), bytes(range(256)), gzip.compress(b"a", mtime=0), struct.pack("<3d", 0.1, 1, 2)],
+    ids=["zeros", "every byte", "gzip", "numbers"],
+)
+def test_binary_data_does_not_pass_for_text(data):
+    assert decode(data).binary
