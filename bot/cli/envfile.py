@@ -36,7 +36,7 @@ def load() -> Settings:
 
 
 def read(path: Path) -> dict[str, str]:
-    """The values that are not empty, by upper-case name. Nothing in a value is expanded."""
+    """Read a file's values that are not empty, by upper-case name. Nothing in them is expanded."""
     values = {line.key.upper(): (line.value or "").strip() for line in _lines(path) if line.key}
     return {name: _unquoted(value) for name, value in values.items() if value}
 
@@ -82,6 +82,7 @@ def _text(path: Path) -> str:
 
 
 def _changed(line: Binding, changes: Mapping[str, str]) -> str:
+    """Return a line's source with its new value, if it has one, keeping `export` and comments."""
     source, name = line.original.string, (line.key or "").upper()
     if name not in changes or changes[name] == line.value:
         return source
@@ -98,5 +99,5 @@ def _quoted(value: str) -> str:
 
 
 def _unquoted(value: str) -> str:
-    """Word processors and phones turn typed quotes into curly ones."""
+    """Remove curly quotes around a value, which word processors and phones make of typed ones."""
     return found[1] if (found := _CURLY_QUOTED.fullmatch(value)) else value

@@ -33,10 +33,10 @@ class Piped:
             await asyncio.Event().wait()
 
     def show_live(self, live: Live) -> None:
-        """A pipe gets only what lasts."""
+        """Show nothing, since a pipe cannot redraw a message in progress."""
 
     async def converse(self, front: Front) -> None:
-        """Each line is worked through before the next, which may answer its card."""
+        """Finish with each line before reading the next, which may answer its card."""
         # A descriptor of our own: Python cannot exit while a thread is reading `sys.stdin`.
         # Latin-1 only finds the ends of lines here. It keeps every byte for `decode`.
         source = os.fdopen(os.dup(0), encoding="latin-1")
@@ -51,7 +51,7 @@ class Piped:
 
 
 async def _next_line(source: TextIO) -> str:
-    """Of a line that is too long, only enough is kept for it to be refused."""
+    """Read a line in a thread. Of one that is too long, keep only enough for it to be refused."""
     line: Future[str] = Future()
 
     def read() -> None:

@@ -41,7 +41,7 @@ def scopes(services: Iterable[Service], read_only: bool) -> list[str]:
 
 
 def read_client(path: Path) -> dict[str, str]:
-    """An account's fields from the file that Google Cloud offers for an OAuth client."""
+    """Read an account's fields from the file that Google Cloud offers for an OAuth client."""
     with path.expanduser().open("rb") as file:
         data = file.read(MAX_CLIENT_BYTES)
     names = {"client_id": "client_id", "client_secret": "client_secret"}
@@ -57,6 +57,8 @@ def read_client(path: Path) -> dict[str, str]:
 
 
 class Consent:
+    """One attempt to sign in: the link to open, and the check of the address pasted back."""
+
     def __init__(self, account: GoogleAccount) -> None:
         self._account = account
         self._scopes = scopes(account.services, account.read_only)
@@ -81,6 +83,7 @@ class Consent:
         return f"{self._account.auth_url}?{urlencode(query | hint)}"
 
     def code_in(self, pasted: str) -> str:
+        """Take the authorization code from the pasted address, or say what is wrong with it."""
         answer = dict(parse_qsl("".join(pasted.split()).partition("?")[2]))
         if "error" in answer:
             raise UserError(
@@ -94,7 +97,7 @@ class Consent:
         return answer["code"]
 
     async def finish(self, rt: Runtime, code: str) -> GoogleAccount:
-        """The account, once each of its services has answered."""
+        """Exchange the code for a lasting login, try each service, and return the account."""
         form = {"code": code, "code_verifier": self._verifier, "redirect_uri": REDIRECT}
         answer = await google.grant(rt, self._account, grant_type="authorization_code", **form)
         if "refresh_token" not in answer:
@@ -112,7 +115,7 @@ class Consent:
 
 
 async def _try_out(client: google.Google, service: Service) -> str:
-    """Whose account it is, according to this service."""
+    """Check that a service answers, and return the account's address according to it."""
     if service == "mail":
         return str((await client.call("GET", f"{google.GMAIL}/users/me/profile"))["emailAddress"])
     if service == "calendar":

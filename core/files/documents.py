@@ -33,6 +33,7 @@ _OFFICE = (b"PK\x03\x04", parsers.OLD_OFFICE)
 
 
 def kind_of(source: Source, name: str = "", media_type: str = "") -> Kind:
+    """Tell what kind of file this is from its first bytes."""
     with _opened(source, name) as (file, name):
         head = file.read(SAMPLE)
     if head.lstrip().startswith(b"%PDF-"):
@@ -54,7 +55,7 @@ def to_text(
     limit: int = MAX_CHARACTERS,
     base: str = "",
 ) -> str:
-    """The text of a PDF, docx, xlsx, pptx, odt, ods, odp, HTML or text file.
+    """Extract the text of a PDF, docx, xlsx, pptx, odt, ods, odp, HTML or text file.
 
     After `limit` characters it is cut, and a last line says so. `base` is a web page's address.
     """
@@ -66,22 +67,28 @@ def to_text(
         if kind == "text":
             text = decode(file.read(4 * limit + 8)).text
         else:
-            number = _bounded(file, name)
-            text = run_apart(parsers.extract, number, kind, name, limit, base, fds=(number,))
+            descriptor = _checked_descriptor(file, name)
+            text = run_apart(
+                parsers.extract, descriptor, kind, name, limit, base, fds=(descriptor,)
+            )
     if len(text) > limit:
         return f"{text[:limit]}\n[Cut here: only the first {limit:,} characters were read.]"
     return text
 
 
 def fit_image(source: Source, name: str = "") -> tuple[bytes, str]:
-    """A picture's data and media type: upright, at most 1,568 pixels a side and about 1 MB."""
+    """Turn a picture upright and shrink it to at most 1,568 pixels a side and about 1 MB.
+
+    Returns the new data and its media type.
+    """
     with _opened(source, name) as (file, name):
-        number = _bounded(file, name)
-        data, media_type = run_apart(parsers.fit_image, number, name, fds=(number,))
+        descriptor = _checked_descriptor(file, name)
+        data, media_type = run_apart(parsers.fit_image, descriptor, name, fds=(descriptor,))
     return base64.b64decode(data), media_type
 
 
 def picture(artifacts: Artifacts, source: Source, name: str) -> Image:
+    """Shrink a picture for the model, and store it as an artifact."""
     data, media_type = fit_image(source, name)
     return Image(path=str(artifacts.save(data)), media_type=media_type)
 
@@ -89,7 +96,7 @@ def picture(artifacts: Artifacts, source: Source, name: str) -> Image:
 def as_result(
     artifacts: Artifacts, source: Source, name: str, media_type: str, limit: int = MAX_CHARACTERS
 ) -> Result:
-    """A file as the model gets it: the picture, or else the text."""
+    """Make a tool result of a file: the picture if it is one, and otherwise its text."""
     if kind_of(source, name) == "image":
         images = (picture(artifacts, source, name),)
         return Result(content=f"The picture {name}", summary=f"Looked at {name}", images=images)
@@ -109,7 +116,8 @@ def _opened(source: Source, name: str) -> Iterator[tuple[BinaryIO, str]]:
     source.seek(0)
 
 
-def _bounded(file: BinaryIO, name: str) -> int:
+def _checked_descriptor(file: BinaryIO, name: str) -> int:
+    """Return the file's descriptor, or raise if the file is too large to parse."""
     if os.fstat(file.fileno()).st_size > MAX_BYTES:
         message = f"{name} is larger than {MAX_BYTES >> 20} MB, the limit for documents and images."
         raise ToolError("too_large", message, "Split it, or use a smaller copy.")

@@ -16,6 +16,7 @@ _UNSEEN = {"pPr", "instrText", "del", "moveFrom", "Fallback", "tracked-changes",
 
 
 def lines(file: BinaryIO, name: str) -> Iterator[str]:
+    """Yield a document's lines, or raise if it is too large, encrypted or a plain zip file."""
     archive = ZipFile(file)
     names = set(archive.namelist())
     if not names & {"word/document.xml", "xl/workbook.xml", "ppt/presentation.xml", "content.xml"}:
@@ -43,7 +44,7 @@ def _workbook(file: BinaryIO) -> Iterator[str]:
     for sheet, source in zip(results.worksheets, formulas.worksheets, strict=True):
         yield f"[Sheet {sheet.title}]"
         for view in (sheet, source):
-            view.reset_dimensions()  # Some programs store wrong ones.
+            view.reset_dimensions()  # Some programs store a sheet's size wrongly.
         for values, typed in zip(sheet.values, source.values, strict=True):
             # A formula that was never calculated has no value, so it is shown itself.
             cells = (b if a is None else a for a, b in zip(values, typed, strict=True))
@@ -69,6 +70,7 @@ def _slides(archive: ZipFile) -> Iterator[str]:
 
 
 def _related(archive: ZipFile, part: str) -> dict[str, str]:
+    """Map the ids of the relationships of a part of the archive to the parts that they name."""
     folder, name = posixpath.split(part)
     index = f"{folder}/_rels/{name}.rels"
     links = fromstring(archive.read(index)) if index in archive.namelist() else ()
@@ -81,7 +83,7 @@ def _related(archive: ZipFile, part: str) -> dict[str, str]:
 
 
 def _blocks(element: Element) -> Iterator[str]:
-    """A line for each paragraph, and one for each table row with tabs between its cells."""
+    """Yield a line for each paragraph, and for each table row with tabs between its cells."""
     tag = _local(element.tag)
     if tag in ("p", "h", "tr", "table-row"):
         line = _inline(element) if tag in ("p", "h") else "\t".join(_cells(element))

@@ -19,12 +19,13 @@ MAX_HTML_BYTES = 5 * 2**20
 
 
 @contextmanager
-def _parsing(number: int, name: str) -> Iterator[BinaryIO]:
-    # The position is shared with the parent, whose buffer counts on finding it where it was.
-    position = os.lseek(number, 0, os.SEEK_CUR)
-    os.lseek(number, 0, os.SEEK_SET)
+def _parsing(descriptor: int, name: str) -> Iterator[BinaryIO]:
+    """Open the parent's file from its start, and report a parser's error as a damaged file."""
+    # The parent shares the file's position and its buffer relies on it, so it is put back.
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    os.lseek(descriptor, 0, os.SEEK_SET)
     try:
-        with os.fdopen(number, "rb", closefd=False) as file:
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
             yield file
     except (ToolError, MemoryError):
         raise
@@ -32,13 +33,13 @@ def _parsing(number: int, name: str) -> Iterator[BinaryIO]:
         cause = one_line(str(error)) or type(error).__name__
         raise ToolError("damaged", f"{name} is damaged and cannot be read ({cause}).") from error
     finally:
-        os.lseek(number, position, os.SEEK_SET)
+        os.lseek(descriptor, position, os.SEEK_SET)
 
 
-def extract(number: int, kind: str, name: str, limit: int, base: str) -> str:
-    """The text, stopping just past `limit` characters."""
+def extract(descriptor: int, kind: str, name: str, limit: int, base: str) -> str:
+    """Extract a document's text. It stops just past `limit`, so the caller can tell it was cut."""
     text = io.StringIO()
-    with _parsing(number, name) as file:
+    with _parsing(descriptor, name) as file:
         read = {"pdf": _pdf, "office": _office}.get(kind)
         for line in read(file, name) if read else _html(file, name, base):
             text.write(line + "\n")
@@ -84,11 +85,12 @@ def _html(file: BinaryIO, name: str, base: str) -> Iterator[str]:
     yield webpages.markdown(decode(data).text, base)
 
 
-def fit_image(number: int, name: str) -> tuple[str, str]:
+def fit_image(descriptor: int, name: str) -> tuple[str, str]:
+    """Shrink a picture for the model, and return it in base64 with its media type."""
     from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
     Image.MAX_IMAGE_PIXELS = None  # Checked below, once a JPEG has been told to decode smaller.
-    with _parsing(number, name) as file:
+    with _parsing(descriptor, name) as file:
         # As in a browser, a wrong checksum on metadata does no harm. Missing pixels still do.
         ImageFile.LOAD_TRUNCATED_IMAGES = True
         try:

@@ -1,4 +1,4 @@
-"""HTML as Markdown. Slow to import, so only a parser's own process does."""
+"""Converting HTML to Markdown. It is slow to import, so only the parser's process imports it."""
 
 import re
 from contextlib import suppress
@@ -13,7 +13,7 @@ MAX_OTHER_LINKS = 60
 
 
 def markdown(page: str, base: str) -> str:
-    """The main text. With `base`, the page's address, also its title and its links in full."""
+    """Extract a page's main text. Given its address as `base`, add its title and full links."""
     tree = trafilatura.load_html(
         page if "<html" in page.lower() else f"<html><body>{page}</body></html>"
     )
@@ -41,7 +41,7 @@ def markdown(page: str, base: str) -> str:
 
 
 def _absolute_links(tree: Any, base: str) -> dict[str, str]:
-    """Rewrites the tree's links, and gives those outside its menus, with their labels."""
+    """Make the tree's links absolute, and return those outside its menus, with their labels."""
     here = urldefrag(base).url
     with suppress(ValueError):  # A link that is no address stays as it is.
         base = urljoin(base, tree.xpath("string(//base/@href)").strip())

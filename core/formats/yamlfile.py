@@ -1,4 +1,4 @@
-"""YAML as people type it. Whatever is wrong raises BadFile, with the file and line.
+"""Reading YAML that people typed. Any mistake raises BadFile, with the file and line.
 
 document = yamlfile.read(path, "agents/chef.yaml")
 chef = document.validate(Agent)
@@ -24,19 +24,21 @@ _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re
 
 
 class Typed(Record):
-    """The base of what is read from such a file: a misspelt key is an error."""
+    """The base class of records read from a YAML file. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, from_attributes=False)
 
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed YAML mapping, with the line that each value came from."""
+
     source: str
     data: Json
     lines: dict[Place, int]
 
     def problem(self, why: str, *place: str | int) -> Problem:
-        """A problem on the line of `data[place[0]][place[1]]...`, or of the nearest that exists."""
+        """Make a Problem on the line of `data[place[0]][place[1]]...`, or of its nearest parent."""
         known = (place[:length] for length in range(len(place), -1, -1))
         return Problem(self.source, why, next(filter(None, map(self.lines.get, known)), 1))
 
@@ -49,12 +51,12 @@ class Document:
 
 
 def read(path: Path, source: str) -> Document:
-    """`source` is what messages call the file. This blocks, so call it off the event loop."""
+    """Read and parse a YAML file, which messages call `source`. This blocks."""
     return parse(read_text(path, source), source)
 
 
 def read_text(path: Path, source: str) -> str:
-    """A small text file, however it was saved."""
+    """Read a small text file in any encoding, with its line endings as LF. This blocks."""
     try:
         if not path.is_file():
             raise BadFile(Problem(source, "There is no such file."))
@@ -70,7 +72,10 @@ def read_text(path: Path, source: str) -> str:
 
 
 def parse(text: str, source: str) -> Document:
-    """A mapping. Only true, false, null and plain numbers are not text: `no` and `9:30` are."""
+    """Parse a YAML mapping.
+
+    Every value but true, false, null and a plain number stays text, including `no` and `9:30`.
+    """
     from core.formats.yamlparser import load
 
     if len(text) > MAX_BYTES:
@@ -82,7 +87,7 @@ def parse(text: str, source: str) -> Document:
 
 
 def front_matter(text: str, source: str) -> tuple[Document, str]:
-    """The YAML between two `---` lines at the top, empty if there is none, and the rest."""
+    """Split a text into the YAML between two `---` lines at its top, if any, and the rest."""
     text = tidy(text)
     if found := _FRONT_MATTER.match(text):
         return parse("\n" * found[1].count("\n") + found[2], source), text[found.end() :]
@@ -90,6 +95,7 @@ def front_matter(text: str, source: str) -> tuple[Document, str]:
 
 
 def tidy(text: str) -> str:
+    """Change every line ending to LF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -98,6 +104,7 @@ def _too_big(source: str) -> BadFile:
 
 
 def _explain(model: type[BaseModel], error: Any) -> str:
+    """Reword one of pydantic's errors for the person who wrote the file."""
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "missing":
         return f"`{name}` is missing."

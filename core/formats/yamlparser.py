@@ -1,4 +1,7 @@
-"""PyYAML, made to forgive what has only one meaning. Use it through `core.formats.yamlfile`."""
+"""A YAML parser over PyYAML that accepts common mistakes when their meaning is clear.
+
+Use it through `core.formats.yamlfile`.
+"""
 
 import json
 import re
@@ -22,7 +25,7 @@ _PLAIN_VALUE = re.compile(r"""(\s*(?:- )?[\w-]+: +)([^\s"'\[{|>&].*)""")
 
 
 class _Loader(yaml.SafeLoader):
-    """`@files` and a lone `*` are tool patterns, which nobody thinks to quote."""
+    """A loader that takes `@files` and a lone `*` as text, since tool patterns go unquoted."""
 
     def check_plain(self) -> bool:
         return self._ahead(0) in "@`" or bool(super().check_plain())
@@ -35,7 +38,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def load(text: str, source: str) -> tuple[Any, dict[tuple[str | int, ...], int]]:
-    """The data, and the line of each place in it."""
+    """Parse YAML into its data, and the line of each value by its path of keys and indexes."""
     builder = _Builder(source)
     # Text that was pasted from a page or a chat brings no-break spaces and fences.
     text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
@@ -66,7 +69,7 @@ def _compose(text: str, source: str) -> yaml.Node | None:
 
 
 def _repair(text: str, error: yaml.MarkedYAMLError) -> str:
-    """Tabs become spaces, and a sentence with a colon in it is quoted."""
+    """Mend the mistake behind `error`: turn tabs into spaces, or quote a value with a colon."""
     at = error.problem_mark.index if error.problem_mark else 0
     if text[at : at + 1] == "\t":
         text = re.sub(r"(?m)(?:(?<=:)|(?<=-))\t+|\t+(?=#|$)", " ", text)
@@ -89,6 +92,8 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> Problem:
 
 
 class _Builder:
+    """Turns YAML nodes into plain data, within limits, and records the line of each value."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.lines: dict[tuple[str | int, ...], int] = {}

@@ -1,4 +1,6 @@
-"""iCalendar files. A change edits the stored file, so that all it does not name is kept.
+"""Reading and editing iCalendar files.
+
+A change edits the stored file, so every property that it does not name is kept.
 
 Everything here blocks, and the module is slow to import.
 """
@@ -30,12 +32,15 @@ _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 @dataclass(frozen=True)
 class Files:
+    """Converts between events and iCalendar files, for the account whose address is `me`."""
+
     me: str
     zone: ZoneInfo  # For times that have none.
 
     def between(
         self, texts: Mapping[Ref, str], start: datetime, end: datetime, words: str
     ) -> Found:
+        """List the occurrences between two times that mention `words`, and say what is missing."""
         events, broken = [], 0
         for ref, text in texts.items():
             try:
@@ -52,7 +57,7 @@ class Files:
     def read(self, ref: Ref, text: str) -> Event:
         try:
             file = _parse(text)
-            part = self._occurrence(file, ref) if ref.occurrence else _first(file)
+            part = self._occurrence(file, ref) if ref.occurrence else _main_event(file)
             if _is_cancelled(part):
                 raise gone()
             return self._event(ref, part, text, _repeats(file))
@@ -69,7 +74,7 @@ class Files:
 
     def edited(self, old: Event, new: Event) -> bytes:
         file = _parse(old.stored)
-        part = self._occurrence(file, old.ref) if old.ref.occurrence else _first(file)
+        part = self._occurrence(file, old.ref) if old.ref.occurrence else _main_event(file)
         if not any(part is other for other in file.events):
             file.add_component(part)
         if not old.ref.occurrence:
@@ -78,13 +83,13 @@ class Files:
         return _finish(file, new)
 
     def without(self, old: Event) -> bytes | None:
-        """The series less one occurrence, or None if the file holds nothing else."""
+        """Remove one occurrence from its series. Return the file, or None if nothing is left."""
         file = _parse(old.stored)
         part = self._occurrence(file, old.ref)
         _remove(file, part)
         if not file.events:
             return None
-        if "RECURRENCE-ID" not in (series := _first(file)):
+        if "RECURRENCE-ID" not in (series := _main_event(file)):
             series.add("EXDATE", part["RECURRENCE-ID"].dt)
             _touch(series)
         return bytes(file.to_ical())
@@ -99,7 +104,7 @@ class Files:
         ]
 
     def _occurrence(self, file: Any, ref: Ref) -> Any:
-        """The file's own exception for it, or else a new one."""
+        """Find the file's override for an occurrence, or make one from the series."""
         for part in file.events:
             if "RECURRENCE-ID" in part and _id(part) == ref.occurrence:
                 return part
@@ -169,7 +174,10 @@ class Files:
             part.add("ATTENDEE", known.get(guest.address, invited))
 
     def _carry_over(self, file: Any, series: Any, old: Event, new: Event) -> None:
-        """Cancelled and changed occurrences follow their series, and keep what is their own."""
+        """Apply a change of a series to its cancelled and overridden occurrences.
+
+        An override keeps the values in which it differed from the series.
+        """
 
         def move(when: date) -> date:
             return when if old.same_time(new) else moved(when, old.start, new.start)
@@ -210,8 +218,8 @@ def _finish(file: Any, new: Event) -> bytes:
     return bytes(file.to_ical())
 
 
-def _first(file: Any) -> Any:
-    """The event itself or its series. Someone invited to one occurrence has only that."""
+def _main_event(file: Any) -> Any:
+    """Return the file's main event: the series, or the one occurrence that was shared alone."""
     return min(file.events, key=lambda part: "RECURRENCE-ID" in part)
 
 

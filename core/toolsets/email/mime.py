@@ -24,7 +24,7 @@ MAX_PARTS, MAX_DEPTH = 500, 20
 MAX_ENCLOSED_HEADERS = 60
 MAX_TEXT_BYTES = 2 * 2**20
 CHUNK = 2**16
-# What mail programs mean when they name these.
+# The codec to use for a declared charset. Mail programs often name a subset of the real one.
 _WIDER = {
     "utf-8": "utf-8-sig",
     "iso8859-1": "cp1252",
@@ -32,7 +32,7 @@ _WIDER = {
     "gbk": "gb18030",
     "euc_kr": "cp949",
     "shift_jis": "cp932",
-    "punycode": "utf-8",  # No charset, and very slow on long text.
+    "punycode": "utf-8",  # It is not a charset, and is very slow on long text.
     "idna": "utf-8",
 }
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.I)
@@ -52,13 +52,16 @@ class Letter:
 
 
 class _Part(Message):
-    """The library garbles headers that are not ASCII, and raises on some broken parameters."""
+    """A part of a message, with limits on nesting and more lenient headers.
+
+    The standard class garbles headers that are not ASCII, and raises on some broken parameters.
+    """
 
     depth = 0
     parts: Iterator[int] | None = None  # One count for the whole message.
 
     def attach(self, payload: Any) -> None:
-        """The parser's work grows with each level, so it is stopped as it goes."""
+        """Add a subpart, or stop the parser at the limits, since its work grows with each level."""
         self.parts = payload.parts = self.parts or itertools.count(1)
         payload.depth = self.depth + 1
         if payload.depth > MAX_DEPTH or next(self.parts) > MAX_PARTS:
@@ -80,14 +83,17 @@ class _Part(Message):
 
 
 def parse(data: bytes) -> Letter:
-    """Blocks. Given all at once, the parser would copy the message at four bytes a character."""
+    """Parse a message into its text and attachments. This blocks.
+
+    It feeds the parser in chunks, which would otherwise copy it all at four bytes a character.
+    """
     parser = BytesFeedParser(_Part)
     for start in range(0, len(data), CHUNK):
         parser.feed(data[start : start + CHUNK])
-    return _letter(parser.close())
+    return _contents(parser.close())
 
 
-def _letter(message: Message) -> Letter:
+def _contents(message: Message) -> Letter:
     pieces = list(_pieces(message))
     text = "\n\n".join(piece for piece in pieces if isinstance(piece, str))
     return Letter(text, [piece for piece in pieces if isinstance(piece, Attachment)])
@@ -102,7 +108,7 @@ def _pieces(part: Message) -> Iterator[str | Attachment]:
         yield from _enclosed(part)
     elif part.get_content_subtype() == "alternative":
         # The last version is the one that people see. The plain one is often a stub.
-        versions = [_letter(inner) for inner in _inside(part)]
+        versions = [_contents(inner) for inner in _inside(part)]
         yield from [version.text for version in versions if version.text][-1:]
         yield from (attached for version in versions for attached in version.attachments)
     else:
@@ -110,17 +116,17 @@ def _pieces(part: Message) -> Iterator[str | Attachment]:
 
 
 def _enclosed(part: Message) -> Iterator[Attachment]:
-    """A forwarded message or a delivery report as text, and then its own attachments."""
+    """Yield a forwarded message or a delivery report as text, and then its own attachments."""
     for inner in _inside(part):
-        letter = _letter(inner)
+        contents = _contents(inner)
         head = [f"{name}: {header(inner, name)}" for name in inner.keys()[:MAX_ENCLOSED_HEADERS]]
-        text = "\n".join([*head, "", letter.text]).encode(errors="replace")
+        text = "\n".join([*head, "", contents.text]).encode(errors="replace")
         yield Attachment(_name(part), part.get_content_type(), text)
-        yield from letter.attachments
+        yield from contents.attachments
 
 
 def _name(part: Message) -> str:
-    return one_line(_decoded(part.get_filename() or ""), 200) or "unnamed"
+    return one_line(_decode_words(part.get_filename() or ""), 200) or "unnamed"
 
 
 def _inside(part: Message) -> list[Message]:
@@ -128,15 +134,18 @@ def _inside(part: Message) -> list[Message]:
 
 
 def header(message: Message, name: str) -> str:
-    """As one line of text."""
-    return one_line(_decoded(_raw(message, name)), 1000)
+    """Decode a header into one line of text."""
+    return one_line(_decode_words(_raw(message, name)), 1000)
 
 
 def people(message: Message, name: str) -> list[tuple[str, str]]:
-    """Names and addresses. They are split before decoding, so a name cannot pose as an address."""
+    """List the names and addresses in a header.
+
+    They are split before decoding, so that a name cannot pose as an address.
+    """
     with suppress(RecursionError):
         found = getaddresses([_raw(message, name)])
-        return [(one_line(_decoded(who), 100), one_line(at, 254)) for who, at in found if at]
+        return [(one_line(_decode_words(who), 100), one_line(at, 254)) for who, at in found if at]
     return []
 
 
@@ -154,7 +163,7 @@ def _raw(message: Message, name: str) -> str:
     return " ".join(_decode(value[:MAX_HEADER].encode(errors="surrogateescape"), None).split())
 
 
-def _decoded(text: str) -> str:
+def _decode_words(text: str) -> str:
     def words(found: re.Match[str]) -> str:
         try:
             parts = decode_header(found[0])
@@ -166,7 +175,7 @@ def _decoded(text: str) -> str:
 
 
 def _decode(data: bytes, charset: str | None) -> str:
-    """By the declared charset if the data fits it, and otherwise by its looks."""
+    """Decode in the declared charset, or in the detected one if the data does not fit that."""
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset or "utf-8").name
         return data.decode(_WIDER.get(name, name))

@@ -24,15 +24,17 @@ from core.types.results import Result, ToolError
 
 
 class Changing(Input):
-    # It leaves the rest of a file alone, so it can follow another change of the same step.
+    """The base class for the arguments of a tool that changes files."""
+
+    # Whether the tool leaves the rest of a file alone, and so can follow a change in the same step.
     partial: ClassVar[bool] = True
 
     def names(self) -> Sequence[str]:
-        """Every path that the call touches."""
+        """List every path that the call touches."""
         raise NotImplementedError
 
     def expects(self, last_read: str | None) -> str | None:
-        """The revision that a file must have, given the one that the conversation last saw."""
+        """Return the revision that a file must have, given the one the conversation last saw."""
         return last_read
 
 
@@ -48,7 +50,7 @@ class OneFile(Changing):
 
 
 A = TypeVar("A", bound=Changing)
-# Given the file for each of `args.names()`, what they become. It blocks, and changes nothing.
+# Works out what the files of `args.names()` become. It blocks, and changes nothing.
 Planner = Callable[[A, dict[str, File], Runtime], list[Change]]
 
 
@@ -70,6 +72,8 @@ def changing(
 
 @dataclass(frozen=True)
 class _Steps(Generic[A]):
+    """The assess, preview and run functions of a tool that is made from a planner."""
+
     planner: Planner[A]
     policy: Policy
 
@@ -107,7 +111,7 @@ class _Steps(Generic[A]):
         followed = ctx.pin and ctx.pin["revisions"] != _revisions(changes)
         if followed and ctx.pin["lines"] != diffs.fingerprint(await _diff(changes)):
             raise conflict(", ".join(resolved), "changed in the lines that the card showed")
-        await _carry_out(changes, ctx)
+        await _record_and_apply(changes, ctx)
         return _report(changes)
 
     async def _plan(self, args: A, ctx: Context, resolved: dict[str, Path]) -> list[Change]:
@@ -135,8 +139,11 @@ class _Steps(Generic[A]):
 
 
 def _ancestry(file: File, in_step: dict[tuple[str, str | None], str | None]) -> list[str | None]:
-    """The calls of a step are all written and shown before the first runs, so each may have been
-    made for any revision that the others have since built on."""
+    """List the file's revision, and the earlier ones that calls in this step have replaced.
+
+    A step's calls are all written and shown before the first runs, so a call may expect any of
+    these revisions.
+    """
     line = [file.revision]
     while (key := (str(file.path), line[-1])) in in_step and in_step[key] not in line:
         line.append(in_step[key])
@@ -178,6 +185,7 @@ def _look(rt: Runtime, path: Path) -> File:
 
 
 def _check(rt: Runtime, change: Change) -> None:
+    """Refuse a change that is too large, or that would overwrite a secret with its mask."""
     if change.data is None:
         return
     if len(change.data) > content.MAX_LOADED:
@@ -195,8 +203,8 @@ def _check(rt: Runtime, change: Change) -> None:
             )
 
 
-async def _carry_out(changes: list[Change], ctx: Context) -> None:
-    """The record comes first, so that /undo also works after a crash half-way."""
+async def _record_and_apply(changes: list[Change], ctx: Context) -> None:
+    """Record the changes and then make them, so that /undo also works after a crash half-way."""
     rt = ctx.rt
     changes = [change for change in changes if change.revision != change.file.revision]
     names = ", ".join(change.file.name for change in changes)
@@ -214,6 +222,7 @@ async def _carry_out(changes: list[Change], ctx: Context) -> None:
 
 
 def _prepare(rt: Runtime, change: Change) -> tuple[disk.Swap, dict[str, Any]]:
+    """Copy the old file to the trash. Return the swap to make, and the row that records it."""
     path, found, source = change.file.path, change.file.found, change.source.found
     copy = history.keep(rt, path, found) if found else None
     old = disk.Version(copy, found.mode) if copy and found else None

@@ -20,6 +20,8 @@ CHUNK = 2**18
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A file as it was at one moment."""
+
     revision: str
     size: int
     mode: int
@@ -31,6 +33,7 @@ def revision_of(data: bytes) -> str:
 
 
 def snapshot_of(file: BinaryIO) -> Snapshot:
+    """Load an open file. One that is too large gets a revision from its size and time instead."""
     status = os.fstat(file.fileno())
     mode = status.st_mode & 0o777
     if status.st_size <= MAX_LOADED and len(data := file.read(MAX_LOADED + 1)) <= MAX_LOADED:
@@ -49,7 +52,10 @@ def snapshot(path: Path) -> Snapshot | None:
 
 @dataclass(frozen=True)
 class Text:
-    """`body` has no byte order mark. Its lines end in LF or CRLF, each as in the file."""
+    """A file's text, and the form to save it in.
+
+    `body` has no byte order mark. Its lines end in LF or CRLF, each as in the file.
+    """
 
     body: str
     encoding: str = "utf-8"
@@ -58,10 +64,11 @@ class Text:
 
     @property
     def newline(self) -> str:
+        """The line ending that most of the body's lines have."""
         return "\r\n" if 2 * self.body.count("\r\n") > self.body.count("\n") else "\n"
 
     def encode(self, body: str) -> bytes:
-        """Another body, in this file's form."""
+        """Encode a new body with this file's encoding, byte order mark and lone CRs, if any."""
         if self.classic:
             body = with_ends(body, "\r")
         try:
@@ -75,7 +82,7 @@ class Text:
 
 
 def decode(data: bytes) -> Text | None:
-    """None unless the data is text that encodes back to the very same bytes."""
+    """Decode a file for editing. Return None unless it is text that encodes back to `data`."""
     try:
         if (decoded := encodings.decode(data, exact=True)).binary:
             return None
@@ -92,7 +99,7 @@ def with_ends(text: str, newline: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `splitlines`, a form feed or U+2028 ends none."""
+    """Split into lines that keep their endings. Unlike `splitlines`, it splits only at LF."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
@@ -101,12 +108,18 @@ def bare(line: str) -> str:
 
 
 def anchor(number: int, revision: str) -> str:
-    """Names a line of one revision. A hash of the line itself would fit any other blank line."""
+    """Make the label by which an edit names a line of one revision.
+
+    It hashes the line's number, since a hash of its text would fit every line with that text.
+    """
     return f"{number}:{revision_of(f'{revision} {number}'.encode())[:4]}"
 
 
 def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:
-    """The file as text, without loading it, or None if it is binary."""
+    """Open a file as a stream of text, or return None if it is binary.
+
+    The encoding is found from `whole`, if the file is loaded already, or else from its start.
+    """
     file.seek(0)
     if (head := encodings.decode(whole or file.read(encodings.SAMPLE))).binary:
         return None
@@ -116,7 +129,7 @@ def stream(file: BinaryIO, whole: bytes | None = None) -> TextIO | None:
 
 
 def chunks(text: TextIO) -> Iterator[tuple[int, str]]:
-    """Runs of lines, each with the number of its first. Only a very long line is cut."""
+    """Yield blocks of lines, each with its first line's number. Only a very long line is cut."""
     text.seek(0)
     number = 1
     while chunk := text.read(CHUNK) + text.readline(CHUNK):
@@ -125,7 +138,7 @@ def chunks(text: TextIO) -> Iterator[tuple[int, str]]:
 
 
 def pieces(text: TextIO, first: int) -> Iterator[tuple[int, str]]:
-    """Numbered lines from `first` on. A very long one comes in pieces with the same number."""
+    """Yield numbered lines from `first` on. A very long one comes in pieces with one number."""
     for start, chunk in chunks(text):
         if start + chunk.count("\n") >= first:
             yield from islice(enumerate(split_lines(chunk), start), max(0, first - start), None)

@@ -46,7 +46,7 @@ class Change:
 
 
 def listed(changes: Sequence[Change]) -> list[Change]:
-    """The changes as people count them: a move is one."""
+    """List the changes to show, leaving out the deletion that is half of a move."""
     moved = {change.moved_from.path for change in changes if change.moved_from}
     return [change for change in changes if change.file.path not in moved]
 
@@ -80,13 +80,13 @@ def diff(change: Change) -> str:
 
 
 def fingerprint(diff: str) -> str:
-    """Stands for the lines that a diff removes and adds, whatever is around them."""
+    """Hash the lines that a diff removes and adds, ignoring the lines around them."""
     lines = (line for line in diff.split("\n") if line.startswith(("+", "-")))
     return content.revision_of("\n".join(lines).encode())
 
 
 def compare(a: list[str], b: list[str]) -> list[str]:
-    """The hunks between two lists of lines with their ends. Blocks."""
+    """Return the diff hunks between two lists of lines that have their endings. This blocks."""
     return run_apart(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
 
 

@@ -16,7 +16,7 @@ from core.types.results import ToolError
 
 @dataclass(frozen=True)
 class Version:
-    """New data, or a copy in the trash. Without a mode, the usual one for new files."""
+    """A file's content: new data, or a copy in the trash. With no mode, it gets the default."""
 
     source: bytes | Path
     mode: int | None
@@ -24,7 +24,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Swap:
-    """A version of None means no file."""
+    """The replacement of one file, if its revision is `expected`. None stands for no file."""
 
     path: Path
     expected: str | None
@@ -37,7 +37,10 @@ class Changed(Exception):
 
 
 def apply(swaps: Sequence[Swap]) -> None:
-    """All that can fill the disk or lack permission is done before the first file is touched."""
+    """Make all the swaps or none.
+
+    Whatever can fill the disk or lack permission is done before the first file is touched.
+    """
     with ExitStack() as stack:
         commits = [stack.enter_context(_staged(swap.path, swap.new)) for swap in swaps]
         for swap in swaps:
@@ -48,11 +51,11 @@ def apply(swaps: Sequence[Swap]) -> None:
             try:
                 commit()
             except OSError:
-                _take_back(swaps[:done])
+                _roll_back(swaps[:done])
                 raise
 
 
-def _take_back(swaps: Sequence[Swap]) -> None:
+def _roll_back(swaps: Sequence[Swap]) -> None:
     try:
         for swap in reversed(swaps):
             with _staged(swap.path, swap.old) as commit:
@@ -75,7 +78,7 @@ def remove_folders(path: Path, levels: int) -> None:
 
 @contextmanager
 def _staged(path: Path, version: Version | None) -> Iterator[Callable[[], None]]:
-    """Yields the one step that makes the change. Unless it is taken, nothing is left behind."""
+    """Prepare a change, and yield the function that commits it. Without that, nothing stays."""
     with ExitStack() as stack:
         stack.callback(remove_folders, path, missing_folders(path))
         folder = stack.enter_context(open_folder(path.parent, create=version is not None))

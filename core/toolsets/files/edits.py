@@ -29,7 +29,7 @@ class Edit(Input):
 
 
 def apply_edits(text: Text, edits: Sequence[Edit], revision: str) -> str:
-    """Every edit refers to the text as it was before any of them."""
+    """Return the edited body. Every edit refers to the text as it was before any of them."""
     spans: list[Span] = []
     lines = _Lines(text, revision) if any(edit.start or edit.after for edit in edits) else None
     newline = text.newline
@@ -38,11 +38,16 @@ def apply_edits(text: Text, edits: Sequence[Edit], revision: str) -> str:
         if len(ways) != 1 or (edit.end and not edit.start):
             raise ToolError("bad_edit", "An edit needs one of old, start (with end) and after.")
         new = with_ends(edit.new, newline)
-        spans += [lines.span(edit, new)] if lines and not edit.old else _found(text.body, edit, new)
+        spans += (
+            [lines.span(edit, new)]
+            if lines and not edit.old
+            else _matching_spans(text.body, edit, new)
+        )
     return splice(text.body, spans)
 
 
 def splice(body: str, spans: Iterable[Span]) -> str:
+    """Replace each span of `body` with its new text. Spans must not overlap."""
     parts, position, added = [], 0, 0
     for start, end, new in sorted(spans, key=lambda span: span[:2]):
         if start < position:
@@ -54,7 +59,7 @@ def splice(body: str, spans: Iterable[Span]) -> str:
     return "".join(parts) + body[position:]
 
 
-def _found(body: str, edit: Edit, new: str) -> list[Span]:
+def _matching_spans(body: str, edit: Edit, new: str) -> list[Span]:
     pattern = re.compile(r"\r?\n".join(map(re.escape, with_ends(edit.old, "\n").split("\n"))))
     matches = list(islice(pattern.finditer(body), MAX_REPLACEMENTS + 1))
     quoted = repr(one_line(edit.old, 60))
@@ -78,6 +83,8 @@ def _found(body: str, edit: Edit, new: str) -> list[Span]:
 
 
 class _Lines:
+    """A text's lines, for turning an edit's anchors into a span."""
+
     def __init__(self, text: Text, revision: str) -> None:
         self.lines = split_lines(text.body)
         self.ends = [0, *accumulate(map(len, self.lines))]

@@ -25,7 +25,7 @@ def trash(rt: Runtime) -> Path:
 
 
 def lock(rt: Runtime) -> threading.Lock:
-    """For `rt.shared`. Held from checking a revision to replacing the file."""
+    """Make the lock, for `rt.shared`, that is held from checking a revision to replacing a file."""
     return threading.Lock()
 
 
@@ -44,7 +44,7 @@ def last_read(tx: Tx, conversation_id: int, paths: Iterable[Path]) -> dict[Path,
 
 
 def replaced_in_step(tx: Tx, call_id: int) -> dict[tuple[str, str | None], str | None]:
-    """By path and revision, the revision that another call of this call's step made it from."""
+    """Map each path and revision that this call's step has written to the revision before it."""
     call = tx.get(calls, call_id)
     step = select(calls.c.id).where(calls.c.run_id == call.run_id, calls.c.step == call.step)
     rows = tx.all(file_changes.select().where(file_changes.c.call_id.in_(step)))
@@ -69,7 +69,7 @@ def keep(rt: Runtime, path: Path, found: Snapshot) -> Path:
 
 
 def _link(path: Path, copy: Path) -> bool:
-    """A second name costs no time or space, where the file system allows one."""
+    """Try to put a file in the trash as a hard link, which costs no time or space."""
     try:
         with open_folder(path.parent) as folder:
             if os.stat(path.name, dir_fd=folder, follow_symlinks=False).st_nlink > 1:

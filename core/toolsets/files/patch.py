@@ -89,14 +89,14 @@ def _bad(message: str) -> ToolError:
 
 
 def apply_hunks(text: Text, section: Section) -> str:
-    """Lines that a hunk keeps stay exactly as they are in the file."""
+    """Return the patched body. Context lines stay exactly as they are in the file."""
     newline = text.newline
     unfinished = bool(text.body) and not text.body.endswith("\n")
     lines = split_lines(text.body + newline * unfinished)
     result: list[str] = []
     position = 0
     for number, hunk in enumerate(section.hunks, 1):
-        start = _place(lines, position, hunk, f"Hunk {number} of {section.path}")
+        start = _locate(lines, position, hunk, f"Hunk {number} of {section.path}")
         result += lines[position:start]
         position = start
         for sign, line in hunk.lines:
@@ -107,7 +107,8 @@ def apply_hunks(text: Text, section: Section) -> str:
     return bare(body) if unfinished else body
 
 
-def _place(lines: list[str], start: int, hunk: Hunk, name: str) -> int:
+def _locate(lines: list[str], start: int, hunk: Hunk, name: str) -> int:
+    """Find the index of the line where a hunk applies, or raise if there is none or several."""
     wanted = [line for sign, line in hunk.lines if sign != "+"]
     pinned = False
     for under in hunk.under:

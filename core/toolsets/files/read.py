@@ -19,7 +19,7 @@ from core.types.policy import LOCAL_READ
 from core.types.results import Result, ToolError
 
 MAX_LINES = 3000
-# Below the size at which the call path would store the page as yet another artifact.
+# A page stays below the size at which a tool result is stored as an artifact.
 PAGE_BYTES = 45_000
 
 
@@ -85,7 +85,7 @@ def _show(
 def _page(
     text: TextIO, first: int, args: ReadFile, revision: str, mask: Callable[[str], str]
 ) -> tuple[str, int, str]:
-    """The page, the number of its last line, and how to go on if there is more."""
+    """Return one page, the number of its last line, and how to read on if there is more."""
     parts: list[str] = []
     room, last = PAGE_BYTES, 0
     for number, column, line in _from_column(text, first, args.column, mask):
@@ -112,7 +112,10 @@ def _page(
 def _from_column(
     text: TextIO, first: int, start: int, mask: Callable[[str], str]
 ) -> Iterator[tuple[int, int, str]]:
-    """Lines with the column where each begins. Masked first, or a cut could split a secret."""
+    """Yield each line's number, first column and text, from line `first` and column `start`.
+
+    Secrets are masked first, because a cut could split one and so hide it from the mask.
+    """
     column = 1
     for number, piece in content.pieces(text, first):
         line = mask(piece)

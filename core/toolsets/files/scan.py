@@ -28,7 +28,7 @@ class _OutOfTime(BaseException):
 
 @contextmanager
 def entries(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """What a resolved folder holds."""
+    """List a folder whose path is already resolved."""
     with open_folder(path) as folder:
         number = os.open(".", os.O_RDONLY, dir_fd=folder)
     try:
@@ -40,6 +40,8 @@ def entries(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
 
 @dataclass
 class Scan:
+    """One search: where it looks, which files it takes and when it stops."""
+
     fence: Fence
     secrets: Secrets
     top: Path
@@ -50,7 +52,7 @@ class Scan:
     skipped: list[Path] = field(default_factory=list)
 
     def files(self) -> Iterator[Path]:
-        """In order of name. Links are given, but never followed."""
+        """Yield the files that match, in order of name. Links are listed but never followed."""
         wanted = _glob(self.glob.removeprefix(f"{self.top}/"))
         if not self.top.is_dir():
             yield from [self.top] if wanted(self.top.name) else []
@@ -104,6 +106,7 @@ def _ignores(rules: Rules, path: Path, is_folder: bool) -> bool:
 
 
 def _glob(pattern: str) -> Callable[[str], bool]:
+    """Compile a glob, with its `{a,b}` groups, into a test of paths that ignores letter case."""
     from pathspec import GitIgnoreSpec
 
     patterns = [pattern.strip().removeprefix("./").lower() or "*"]
@@ -119,7 +122,7 @@ def _glob(pattern: str) -> Callable[[str], bool]:
 
 
 def collect(scan: Scan, finder: Callable[..., Iterator[Hit]], *args: object) -> dict[str, Any]:
-    """What was found within the limits, and why that may not be all."""
+    """Run `finder` until its limit of hits or time. Return the hits, and what was left out."""
 
     def interrupt(*_: object) -> None:
         raise _OutOfTime
@@ -166,12 +169,16 @@ def text_matches(scan: Scan, pattern: str, ignore_case: bool) -> Iterator[Hit]:
 
 
 def _around(found: Any) -> str:
+    """Cut a long line down to the part around its match."""
     start = max(0, found.start() - 80) if len(found.string) > MAX_SHOWN else 0
     return "…" * bool(start) + clip(found.string[start:], MAX_SHOWN)
 
 
 def syntax_matches(scan: Scan, pattern: str, language: str) -> Iterator[Hit]:
-    """Without a language, each file has its own, and the pattern need only suit one of them."""
+    """Yield the code that matches an ast-grep pattern.
+
+    Without `language`, each file's name gives its own, and the pattern need only suit one of them.
+    """
     refusals: dict[str, ToolError | None] = {}
     for path in scan.files():
         own = syntax.BY_NAME.get(path.suffix[1:].lower(), "")

@@ -43,7 +43,7 @@ _VARIABLE = re.compile(r"\$(\$\$)?([A-Z][A-Z0-9_]*)")
 
 
 def language_of(name: str) -> str:
-    """From a language's name or a file's suffix."""
+    """Find ast-grep's name for a language, given a usual name or a file's suffix."""
     if language := BY_NAME.get(name.strip().lstrip(".").lower()):
         return language
     message = f"No language is known for {name!r}.{did_you_mean(name, LANGUAGES)}"
@@ -63,7 +63,7 @@ def matches(body: str, language: str, pattern: str) -> list[SgNode]:
 
 
 def rewrite(text: Text, language: str, pattern: str, template: str) -> str:
-    """Where matches are nested, the outermost is rewritten."""
+    """Replace each match of `pattern` with `template`. Of nested matches, take the outermost."""
     spans: list[Span] = []
     body, template = text.body, with_ends(template, text.newline)
     for node in matches(body, language, pattern):

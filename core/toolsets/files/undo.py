@@ -48,19 +48,19 @@ class Outcome:
 
 
 def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
-    """What changed something in this chat and is not undone, the latest first."""
+    """List the tasks in this chat that changed something and are not undone, the latest first."""
     found = _calls(tx, address)
     changes: dict[int, list[Any]] = {}
     theirs = file_changes.c.call_id.in_([call.id for call in found])
     for row in tx.all(file_changes.select().where(theirs).order_by(file_changes.c.id.desc())):
         changes.setdefault(row.call_id, []).append(row)
-    tops = {run_id: _top(tx, run_id) for run_id in {call.run_id for call in found}}
+    roots = {run_id: _root_run(tx, run_id) for run_id in {call.run_id for call in found}}
     by_id: dict[int, Task] = {}
     for call in found:
         tool = rt.shared(Registry).by_name.get(call.tool)
         if tool and tool.policy is DELEGATE:  # What the subagent did is listed for itself.
             continue
-        task = by_id.setdefault(tops[call.run_id], Task(tops[call.run_id], call.started_at))
+        task = by_id.setdefault(roots[call.run_id], Task(roots[call.run_id], call.started_at))
         if not tool or tool.group != "files":
             task.others.append(_describe(call))
         elif call.state != "started":
@@ -89,7 +89,7 @@ def _calls(tx: Tx, address: Address) -> Sequence[Any]:
     )
 
 
-def _top(tx: Tx, run_id: int) -> int:
+def _root_run(tx: Tx, run_id: int) -> int:
     while parent := tx.scalar(select(runs.c.parent_id).where(runs.c.id == run_id)):
         run_id = parent
     return run_id
@@ -102,7 +102,10 @@ def _describe(call: Any) -> str:
 
 
 def restore(rt: Runtime, task: Task) -> list[Outcome]:
-    """Blocks. A file that anything else has changed since the task first did is left alone."""
+    """Put back the files that a task changed. This blocks.
+
+    A file is left alone if anything else has changed it since the task first did.
+    """
     by_path: dict[str, list[Any]] = {}
     for row in task.changes:
         by_path.setdefault(row.path, []).append(row)
@@ -138,7 +141,10 @@ def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
 
 
 def _retraced(revision: str | None, rows: list[Any]) -> str | None:
-    """Where stepping back leads. A change that a crash cut off left no step to take."""
+    """Follow the recorded changes back from `revision`, and return the revision before them.
+
+    A change that a crash cut off was recorded but never made, so it is skipped.
+    """
     for row in rows:
         if revision == row.after:
             revision = row.before
@@ -148,6 +154,7 @@ def _retraced(revision: str | None, rows: list[Any]) -> str | None:
 
 
 def finish(tx: Tx, conversation_id: int, task: Task, outcomes: list[Outcome]) -> None:
+    """Mark a task's changes as undone, and remember the files for `message_note`."""
     tx.update(file_changes, file_changes.c.id.in_([row.id for row in task.changes]), undone=True)
     key = f"undone:{conversation_id}"
     if names := [outcome.name for outcome in outcomes if outcome.verb]:
@@ -155,7 +162,7 @@ def finish(tx: Tx, conversation_id: int, task: Task, outcomes: list[Outcome]) ->
 
 
 def message_note(tx: Tx, run: Run, _text: str) -> str:
-    """Tells the model once, since it would otherwise take its changes to be in place."""
+    """Tell the model once which files were undone, or it would think its changes are in place."""
     key = f"undone:{run.conversation_id}"
     if not (names := state.get(tx, key)):
         return ""

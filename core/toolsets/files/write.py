@@ -50,7 +50,8 @@ def edit_file(args: EditFile, files: dict[str, File], rt: Runtime) -> list[Chang
     All edits refer to the file as it is now, and all apply or none."""
     file, mask = files[args.path], rt.settings.secrets.mask
     text, revision = _text(file), _present(file).revision
-    # The text as the model saw it comes first, so that no edit can probe a secret or cut it open.
+    # The edits are first applied to the masked text that the model saw. Otherwise, whether an
+    # edit matches could reveal a secret, and an edit could split one and so unmask it.
     seen = apply_edits(replace(text, body=mask(text.body)), args.edits, revision)
     body = apply_edits(text, args.edits, revision)
     if mask(body) != mask(seen):
@@ -110,7 +111,7 @@ def delete_file(args: OneFile, files: dict[str, File], rt: Runtime) -> list[Chan
 
 
 def _removal(rt: Runtime, typed: str, file: File) -> Change:
-    if os.path.islink(paths.spelled(rt, typed)):  # noqa: PTH114  Path's can raise.
+    if os.path.islink(paths.spelled(rt, typed)):  # noqa: PTH114  Path.is_symlink can raise.
         message = f"{typed} is a link to {file.name}, and deleting it here would delete that file."
         raise ToolError(
             "not_a_file", message, "Remove the link with bash, or name the file itself."

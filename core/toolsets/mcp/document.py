@@ -1,4 +1,4 @@
-"""mcp.json as a file: JSON with comments and trailing commas, which an edit keeps."""
+"""Reading and editing mcp.json. An edit keeps its comments and trailing commas."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time
 
 
 def read(path: Path) -> str:
-    """The text, which is empty if there is no file."""
+    """Read the file's text, which is empty if there is no file."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -36,7 +36,7 @@ def read(path: Path) -> str:
 
 
 def servers_in(text: str) -> Json:
-    """Each server's entry as it is written, by name."""
+    """Parse the text into each server's entry, by name. The entries are not checked."""
     plain = _plain(text)
     try:
         data = json.loads(plain if plain.strip() else "{}", object_pairs_hook=_without_repeats)
@@ -77,7 +77,7 @@ def add(path: Path, entries: Json) -> None:
 
 
 def _plain(text: str) -> str:
-    """Strict JSON, with every character where it was."""
+    """Blank out comments and trailing commas, leaving strict JSON at the same positions."""
 
     def blank(found: re.Match[str]) -> str:
         return found[1] or re.sub(r"[^\n]", " ", found[0])
