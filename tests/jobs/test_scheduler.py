@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from sqlalchemy import text
+from sqlalchemy.exc import OperationalError
 
 from bot.app import App
 from core.chat.address import Address
@@ -175,7 +175,7 @@ async def test_a_firing_during_an_outage_is_reported_and_runs_afterwards(
         if broken and full:
             raise OSError(errno.ENOSPC, "No space left on device")
         if broken:
-            tx.one(text("SELECT * FROM no_such_table"))
+            raise OperationalError(None, None, Exception("The query was cancelled"))
 
     monkeypatch.setattr(scheduler, "claim", fail)
     monkeypatch.setattr("core.store.store.RETRY_SECONDS", 0.02)
