@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import inspect, literal, select
 
 from bot.health.alerts import OUTAGES
 from bot.platforms import PLATFORMS
 from core.runs import calls, inbox, lifecycle, outcomes, waits
 from core.runtime import Runtime
-from core.store import state
+from core.store import schema, state
 from core.store.db import Tx
 from core.store.tables import agent as tables
 from core.store.tables.chat import outbox
@@ -19,6 +19,7 @@ from jobs.events import mail
 
 CAUSE = "Sayso was restored from a backup"
 MAX_ROUNDS = 100
+_BOOKKEEPING = ("format", "state", "mcp_servers")  # Any command fills these tables.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,15 @@ class Ended:
     items: int  # Of queues.
 
 
-def end_the_past(tx: Tx, rt: Runtime) -> Ended:
+def has_data(tx: Tx) -> bool:
+    """Say whether a restore would replace anything. The database may be of any version."""
+    present = inspect(tx.connection).get_table_names()
+    kept = [t for t in schema.tables() if t.name in present and t.name not in _BOOKKEEPING]
+    return any(tx.one(select(literal(1)).select_from(table).limit(1)) for table in kept)
+
+
+def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
+    """End the restored runs, cards, messages and due jobs, without running or sending any."""
     unsent = outbox.c.state.in_(("pending", "live"))
     replies = len(tx.all(select(outbox.c.id).where(unsent, outbox.c.ref.is_(None))))
     unanswered = _empty_inboxes(tx)

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from sqlalchemy.exc import OperationalError
 
-from bot.commands import Command, Commands, Later, Replace, Reply, Request
+from bot.commands import Cards, Command, Commands, Later, Replace, Reply, Request
 from core.chat import chats, flood, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import Incoming, Press
 from core.chat.people import Person
-from core.chat.posts import Post
+from core.chat.posts import Post, say
 from core.errors import UserError
 from core.extensions import agents
+from core.operations import rights
 from core.runs import conversations, inbox, questions
 from core.runs.hooks import FAULT, Hooks, contained
 from core.runs.inbox import Entry
@@ -33,6 +34,8 @@ MAX_TOAST = 190
 REMEMBER_RECEIVED = 30 * DAY
 EDITED = "I don't act on edits. Send the correction as a new message."
 _COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+(.*))?", re.DOTALL)
+
+Answer = Post | Replace | Later | str | None  # A Reply whose cards have been sent.
 
 
 class FrontDesk:
@@ -99,7 +102,7 @@ class FrontDesk:
             _queue(tx, self._rt, replace(message, text=words), address, person)
         elif typed and command:
             request = Request(tx, self._rt, person, address, typed[2] or "", None)
-            self._reply(request, command, self._run(request, command))
+            self._reply(request, command, _send_cards(request, _run(request, command)))
         elif typed:
             hint = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
             outbox.put(tx, address, f"There is no command /{typed[1]}.{hint} /help lists them.")
@@ -116,7 +119,7 @@ class FrontDesk:
         address, command = chats.resolve(tx, pressed.address), self.commands[name]
         person = people.meet(tx, self._rt.settings, press.sender, press.name, address)
         request = Request(tx, self._rt, person, address, args, pressed.post_id)
-        reply = self._run(request, command)
+        reply = _send_cards(request, _run(request, command))
         if isinstance(reply, str) and len(reply) <= MAX_TOAST:
             return self._rt.settings.secrets.mask(reply)
         self._reply(request, command, reply)
@@ -126,22 +129,21 @@ class FrontDesk:
         request = self._direct_request(tx, sender, "")
         if not request.person.is_owner:
             return None
-        board: dict[str, list[Post]] = {}
-        for command in filter(None, map(self.commands.get, names)):
-            with outbox.intercepted(tx) as board[command.name]:
-                self._reply(request, command, self._run(request, command))
-        return board
+        return {
+            command.name: [self._masked(post) for post in _posts(_run(request, command))]
+            for command in filter(None, map(self.commands.get, names))
+        }
 
     def _press_on_board(self, tx: Tx, press: Press) -> Post | str:
         name, _, args = press.data.partition(" ")
         request, command = self._direct_request(tx, press.sender, args), self.commands.get(name)
         if not command or not request.person.is_owner or not _is_new(tx, press.key):
             return ""
-        reply = self._run(request, command)
+        reply = _send_cards(request, _run(request, command))
         if isinstance(reply, str) and len(reply) <= MAX_TOAST:
             return self._rt.settings.secrets.mask(reply)
         if isinstance(reply, Replace):
-            return Post.model_validate(self._rt.settings.secrets.mask_all(reply.post.model_dump()))
+            return self._masked(reply.post)
         self._reply(request, command, reply)
         return "I've answered in our direct chat." if reply else ""
 
@@ -149,20 +151,11 @@ class FrontDesk:
         person = people.find(tx, self._rt.settings, sender)
         return Request(tx, self._rt, person, Address.parse(sender), args, None)
 
-    def _run(self, request: Request, command: Command) -> Reply:
-        if command.who != "anyone" and not request.person.role:
-            return f"Only an owner or a member can do that. Your id is {request.person.id}."
-        if command.who == "owner" and not request.person.is_owner:
-            return "Only an owner can do that."
-        try:
-            with request.tx.attempt():
-                return command.run(request)
-        except OperationalError:
-            raise
-        except Exception as error:  # noqa: BLE001
-            return _explain(error)
+    def _masked(self, post: Post) -> Post:
+        """Mask the secrets in a post that bypasses the outbox, where storing it would do that."""
+        return Post.model_validate(self._rt.settings.secrets.mask_all(post.model_dump()))
 
-    def _reply(self, request: Request, command: Command, reply: Reply) -> None:
+    def _reply(self, request: Request, command: Command, reply: Answer) -> None:
         tx, person = request.tx, request.person
         address = person.privately(request.address) if command.private else request.address
         if isinstance(reply, Replace) and request.post_id:
@@ -182,6 +175,42 @@ class FrontDesk:
         except Exception as error:  # noqa: BLE001
             reply = _explain(error)
         await self._rt.store.run(outbox.put, address, reply, asker=asker)
+
+
+def _run(request: Request, command: Command) -> Reply:
+    """Run a command. If it raises, undo its changes and reply with the reason."""
+    try:
+        if command.who != "anyone":
+            rights.require_member(request.person)
+        if command.who == "owner":
+            rights.require_owner(request.person)
+        with request.tx.attempt():
+            return command.run(request)
+    except OperationalError:
+        raise  # The database's trouble passes, so the whole transaction is tried again.
+    except Exception as error:  # noqa: BLE001
+        return _explain(error)
+
+
+def _send_cards(request: Request, reply: Reply) -> Answer:
+    """Send the cards of a reply that has some, and return what is left to say."""
+    if not isinstance(reply, Cards):
+        return reply
+    for key, post in reply.posts.items():
+        outbox.put(request.tx, request.person.privately(request.address), post, key=key)
+    return reply.then
+
+
+def _posts(reply: Reply) -> list[Post]:
+    """List the messages that a reply consists of. Slow work has none yet, and is not started."""
+    match reply:
+        case Cards(posts, then):
+            return [*posts.values(), *_posts(then)]
+        case Replace(post) | (Post() as post):
+            return [post]
+        case str():
+            return [say(reply)]
+    return []
 
 
 def _has_files(message: Incoming) -> bool:

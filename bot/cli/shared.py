@@ -1,7 +1,7 @@
-"""What subcommands have in common: opening the App, and printing a listing.
+"""What subcommands have in common: opening the App, running an operation and printing a listing.
 
 def command(as_json: Json = False) -> None:
-    rows = with_app(lambda app: app.rt.store.run(find_rows))
+    rows = with_app(as_local(an_operation, its_argument))
     print_listing(rows, as_json, empty="There are none.")
 """
 
@@ -14,18 +14,23 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import asdict
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
 from bot.app import App, unwrap_group
 from bot.cli import envfile
 from bot.health import logs
+from core.chat import people
+from core.chat.people import Person
 from core.errors import Problem
+from core.runtime import Runtime
 from core.settings import Settings
+from core.store.db import Tx
 from core.text import count, one_line, visible
 
 log = logging.getLogger(__name__)
+P = ParamSpec("P")
 T = TypeVar("T")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -50,6 +55,22 @@ def with_app(work: Callable[[App], Awaitable[T]]) -> T:
             return await work(app)
 
     return run_async(opened())
+
+
+def as_local(
+    operation: Callable[Concatenate[Tx, Runtime, Person, P], T], *a: P.args, **k: P.kwargs
+) -> Callable[[App], Awaitable[T]]:
+    """Make work for `with_app` that runs an operation as this machine's user, who is an owner."""
+
+    def work(tx: Tx, rt: Runtime) -> T:
+        return operation(tx, rt, people.find(tx, rt.settings, people.LOCAL), *a, **k)
+
+    return lambda app: app.rt.store.run(work, app.rt)
+
+
+async def local_person(app: App) -> Person:
+    """Find this machine's user, for an operation that is a coroutine."""
+    return await app.rt.store.run_light(people.find, app.rt.settings, people.LOCAL)
 
 
 def run_async(

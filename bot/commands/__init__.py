@@ -1,19 +1,22 @@
-"""Chat commands. Each module here is a feature whose `install` adds its own to `Commands`."""
+"""Chat commands. Each parses its arguments, calls an operation and draws what that returns.
+
+Each module here is a feature whose `install` adds its commands to `Commands`.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from typing import Concatenate, Literal, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import Person
 from core.chat.posts import Post
-from core.runs import conversations
-from core.runs.conversations import Conversation
 from core.runtime import Runtime
 from core.store.db import Tx
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # These lead the menu and /help, since a phone shows only a few lines of either.
 EVERYDAY = ("new", "stop", "inbox", "status", "jobs", "retry", "undo", "usage", "model", "help")
@@ -21,8 +24,11 @@ EVERYDAY = ("new", "stop", "inbox", "status", "jobs", "retry", "undo", "usage", 
 
 @dataclass(frozen=True)
 class Request:
-    """A typed command or a pressed button. It runs in the transaction that receives it, so it
-    happens exactly once and never waits behind a run."""
+    """A typed command or a pressed button.
+
+    It runs in the transaction that receives it, so it happens exactly once and never waits behind
+    a run.
+    """
 
     tx: Tx
     rt: Runtime
@@ -31,9 +37,11 @@ class Request:
     args: str
     post_id: int | None  # The message whose button was pressed.
 
-    @cached_property
-    def conversation(self) -> Conversation:
-        return conversations.at(self.tx, self.address, self.person.id)
+    def do(
+        self, operation: Callable[Concatenate[Tx, Runtime, Person, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
+        """Run an operation as the person who sent this."""
+        return operation(self.tx, self.rt, self.person, *a, **k)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -54,18 +62,27 @@ class Later:
     work: Callable[[], Awaitable[Post | str]]
 
 
+@dataclass(frozen=True)
+class Cards:
+    """Show open cards again, in the person's direct chat. The copies are redrawn with the rest."""
+
+    posts: dict[str, Post]  # By the card's key in the outbox.
+    then: str | None = None  # An ordinary reply, after them.
+
+
 # A string is literal text. After a press, a short one is shown to the presser alone.
-Reply = Post | Replace | Later | str | None
+Reply = Post | Replace | Later | Cards | str | None
 
 
 @dataclass(frozen=True)
 class Command:
-    """`run` raises UserError for bad input, which undoes whatever it had changed."""
+    """A chat command. If `run` raises UserError, its changes are undone and the error is shown."""
 
     name: str
     about: str  # Empty for a command that only buttons use, which is then not listed.
     run: Callable[[Request], Reply]
     usage: str = ""
+    # Whom /help shows it to, and who gets as far as `run`. Operations check rights themselves.
     who: Literal["owner", "member", "anyone"] = "member"
     private: bool = False  # In a group, the reply goes to the asker's direct chat.
     # As a file's caption, it means these words to the model, followed by its arguments.

@@ -1,19 +1,18 @@
-"""`/areas`: ongoing concerns, each looked after by a custodian."""
+"""`/areas`: ongoing concerns, each looked after by an automation."""
 
 import re
 from collections.abc import Callable
 
 from bot.commands import Command, Commands, Replace, Reply, Request
-from bot.commands.jobs import screen, through_the_gate
+from bot.commands.jobs import screen
 from core.chat.posts import Block, Button, Post, code, markdown, note, say, text, title
 from core.errors import UserError
-from core.extensions import agents
-from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.settings import parse_list
 from core.text import clip, count, one_line
-from jobs import delivery, runner, stored, views
+from jobs import delivery, views
 from jobs.areas import managing, state
+from jobs.operations import areas, scheduled
 from jobs.stored import Job
 
 HELP = """\
@@ -27,7 +26,7 @@ _SIGNS = {"open": "☐", "waiting": "⏳", "done": "☑"}
 _BACK = Button(label="« All areas", command="areas")
 
 
-def areas(request: Request) -> Reply:
+def manage(request: Request) -> Reply:
     verb, rest = [*request.args.split(maxsplit=1), "", ""][:2]
     verb = verb.lower()
     if verb in ("", "list"):
@@ -41,15 +40,15 @@ def areas(request: Request) -> Reply:
     action, typed = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
     name, detail = _split(typed)
     try:
-        job = stored.find(request.tx, name, managing.CUSTODIANS)
-    except UserError:
+        job = request.do(areas.find, name)
+    except areas.NoSuchArea:
         colon = " Put a colon after its name." * (verb in ("act", "every") and not detail)
-        raise UserError(f"There is no area {name[:60]!r}.{colon} /areas lists them.") from None
+        raise areas.NoSuchArea(name, colon) from None
     return action(request, job, detail)
 
 
 def _split(typed: str) -> tuple[str, str]:
-    """A name, and what follows a colon, a bar or a line break."""
+    """Split a name from what follows a colon, a bar or a line break."""
     name, *rest = re.split(r":(?!//)|[|\n\uff1a]", typed.strip(), maxsplit=1)
     return name.strip(), "".join(rest).strip()
 
@@ -58,7 +57,7 @@ def _button(label: str, action: str, job: Job) -> Button:
     return Button(label=label, command=f"areas {action} #{job.id}")
 
 
-def _standing(request: Request, job: Job) -> str:
+def _summary(request: Request, job: Job) -> str:
     acts = one_line(", ".join(managing.acts_with(job)), 60)
     asks = state.open_asks(request.tx, state.get(request.tx, job.plan.area))
     parts = [views.standing(request.tx, job), f"May act with {acts}" if acts else "Observes only"]
@@ -66,21 +65,16 @@ def _standing(request: Request, job: Job) -> str:
 
 
 def _listing(request: Request) -> Reply:
-    if not (found := stored.where(request.tx, managing.CUSTODIANS)):
+    if not (found := request.do(areas.list_areas)):
         return screen(request, say(f"There are no areas yet.\n{HELP}"))
-    blocks = [b for job in found for b in (title(job.name), text(_standing(request, job)))]
+    blocks = [b for job in found for b in (title(job.name), text(_summary(request, job)))]
     opens = [_button(one_line(job.name, 28), "show", job) for job in found]
     rows = [tuple(opens[start : start + 2]) for start in range(0, len(opens), 2)]
     return screen(request, say(*blocks, note("/areas help")).but(buttons=tuple(rows)))
 
 
 def _add(request: Request, name: str, brief: str) -> Reply:
-    if (mode := request.conversation.mode) != "normal":
-        raise UserError(f"This chat is in {mode} mode. Send /mode normal first.")
-    maker = RunSpec(person=request.person.id, address=request.address)
-    maker = agents.for_chat(request.tx, request.rt, maker)
-    maker = maker.but(address=request.person.privately(request.address))
-    job = managing.create(request.tx, request.rt, name, brief, maker, request.person.name)
+    job = request.do(areas.create, request.address, name, brief)
     words = (
         f"Created the area “{job.name}”. The first check starts now, and later ones come "
         f"{job.plan.bounds} apart. It only observes. Its brief is the wiki page "
@@ -91,7 +85,7 @@ def _add(request: Request, name: str, brief: str) -> Reply:
 
 def _show(request: Request, job: Job, _: str = "") -> Reply:
     tx, area = request.tx, state.get(request.tx, job.plan.area)
-    blocks: list[Block] = [title(job.name), text(_standing(request, job))]
+    blocks: list[Block] = [title(job.name), text(_summary(request, job))]
     if area.report:
         blocks.append(markdown(clip(area.report, MAX_REPORT)))
     items = sorted(area.items, key=lambda item: item.state == "done")
@@ -115,36 +109,32 @@ def _show(request: Request, job: Job, _: str = "") -> Reply:
 
 
 def _check(request: Request, job: Job, _: str) -> Reply:
-    asked_in = request.person.privately(request.address)
-    return runner.start_by_hand(request.tx, request.rt, job, str(asked_in))
+    request.do(scheduled.run_now, request.address, f"#{job.id}")
+    return f"Started “{job.name}”."
 
 
 def _pause(request: Request, job: Job, _: str) -> Reply:
-    by = request.person
-    return _show(request, stored.pause(request.tx, job, f"by {by.name}", by.id))
+    return _show(request, request.do(scheduled.pause, f"#{job.id}"))
 
 
 def _resume(request: Request, job: Job, _: str) -> Reply:
-    return _show(request, stored.resume(request.tx, job, request.person))
+    return _show(request, request.do(scheduled.resume, f"#{job.id}"))
 
 
 def _every(request: Request, job: Job, typed: str) -> Reply:
-    return _show(request, managing.set_bounds(request.tx, job, typed))
+    return _show(request, request.do(areas.set_interval, f"#{job.id}", typed))
 
 
 def _act(request: Request, job: Job, typed: str) -> Reply:
-    """More scope is agreed on the card that any automation's change gets."""
     if not (patterns := parse_list(typed)):
         how = "Name the tools that it may use. Risky calls will still ask. /tools lists them."
         return say(how, code(f"/areas act {job.name}: write_file, @email"))
-    outer = job.plan.spec.but(scopes=job.plan.spec.scopes[:-1])
-    tools = [*managing.observing(request.tx, request.rt, outer), *patterns]
-    through_the_gate(request, "update_automation", {"name": f"#{job.id}", "tool_scope": tools})
+    request.do(areas.let_act, request.address, f"#{job.id}", patterns)
     return None
 
 
 def _observe(request: Request, job: Job, _: str) -> Reply:
-    return _show(request, managing.observe(request.tx, request.rt, job, request.person.id))
+    return _show(request, request.do(areas.observe_only, f"#{job.id}"))
 
 
 def _delete(request: Request, job: Job, _: str) -> Reply:
@@ -154,21 +144,21 @@ def _delete(request: Request, job: Job, _: str) -> Reply:
 
 
 def _erase(request: Request, job: Job, _: str) -> Reply:
-    stored.delete(request.tx, request.rt, job, request.person.id)
+    request.do(scheduled.delete, f"#{job.id}")
     return screen(request, say(f"Deleted “{job.name}”.").but(buttons=((_BACK,),)))
 
 
 def _answer(request: Request, typed: str, dismiss: bool) -> Reply:
     number, words = [*typed.split(maxsplit=1), "", ""][:2]
-    ask, job = managing.find_ask(request.tx, number)
     if dismiss:
-        managing.answer(request.tx, job, ask, "(Dismissed. Do not ask this again.)", soon=False)
+        request.do(areas.dismiss_ask, number)
         return "Dismissed."
     if not words:
+        ask, job = request.do(areas.find_ask, number)
         quick = (*(Button(label=w, command=f"areas answer {ask.id} {w}") for w in ("Yes", "No")),)
         how = [note("Or in your own words:"), code(f"/areas answer {ask.id} …")]
         return say(title(job.name), f"❓ {ask.text}", *how).but(buttons=(quick,))
-    job = managing.answer(request.tx, job, ask, words, soon=True)
+    ask, job = request.do(areas.answer_ask, number, words)
     after = f"“{job.name}” gets that at its next check. {views.standing(request.tx, job)}."
     return Replace(say(f"❓ {ask.text}", f"✅ {words}", note(after)))
 
@@ -189,5 +179,5 @@ _USAGE = "[add NAME: WHAT TO WATCH | NAME | help]"
 
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
-        Command("areas", "Have me look after something", areas, _USAGE, "owner", private=True)
+        Command("areas", "Have me look after something", manage, _USAGE, "owner", private=True)
     )

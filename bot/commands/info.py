@@ -1,14 +1,12 @@
-"""Finding one's way: help, status and the time zone."""
+"""`/start`, `/help`, `/status` and `/timezone`."""
 
 from bot.commands import Command, Commands, Reply, Request
 from bot.platforms import PLATFORMS
-from core.chat import chats
 from core.chat.posts import note, say, title
-from core.errors import UserError
-from core.runs import inbox, lifecycle, waits
+from core.operations import chat_settings, status
 from core.runtime import Runtime
 from core.text import count
-from core.times import parse_zone, show_time
+from core.times import show_time
 
 WELCOME = (
     "I'm Sayso. Ask me things, give me chores, or have me do them on a schedule. "
@@ -31,26 +29,21 @@ def show_help(request: Request) -> Reply:
     return say(title("Commands"), "\n".join(lines), *tip)
 
 
-def status(request: Request) -> Reply:
-    tx, conversation = request.tx, request.conversation
-    live = lifecycle.live(tx, conversation.id)
-    waiting = sum(len(waits.still_open(tx, run_id=run.id)) for run in live)
-    queued = sum(not item.entry.is_note for item in inbox.queued(tx, conversation.id))
-    doing = f"Waiting for {count(waiting, 'answer')}" if waiting else "Working" if live else "Idle"
+def show_status(request: Request) -> Reply:
+    chat = request.do(status.of_chat, request.address)
+    doing = "Working" if chat.working else "Idle"
+    if chat.awaited:
+        doing = f"Waiting for {count(chat.awaited, 'answer')}"
     lines = [
-        doing + (f", with {count(queued, 'message')} queued." if queued else "."),
-        f"Mode: {conversation.mode}. Time: {show_time(tx.now, request.zone)}.",
+        doing + (f", with {count(chat.queued, 'message')} queued." if chat.queued else "."),
+        f"Mode: {chat.mode}. Time: {show_time(request.tx.now, request.zone)}.",
     ]
-    if conversation.outside:
-        lines.append(
-            f"Outside content was read ({conversation.outside}), so more calls ask until /new."
-        )
-    for service, condition in request.rt.health.services.items():
-        since = show_time(condition.since, request.zone)
-        cause = f" {condition.problem}" if request.person.is_owner else ""
-        lines.append(
-            f"{service}: down since {since}.{cause}" if condition.problem else f"{service}: up."
-        )
+    if chat.outside:
+        lines.append(f"Outside content was read ({chat.outside}), so more calls ask until /new.")
+    for service in chat.services:
+        cause = f" {service.problem}" if service.problem else ""
+        down = f"down since {show_time(service.since, request.zone)}.{cause}"
+        lines.append(f"{service.name}: {'up.' if service.up else down}")
     return "\n".join(lines)
 
 
@@ -59,10 +52,7 @@ def timezone(request: Request) -> Reply:
         return (
             f"This chat's time zone is {request.zone}. Change it like this: /timezone Europe/Berlin"
         )
-    if not request.person.may_configure(request.address):
-        raise UserError("Only an owner can change a group's time zone.")
-    zone = parse_zone(request.args)
-    chats.change(request.tx, request.address, timezone=zone.key)
+    zone = request.do(chat_settings.set_timezone, request.address, request.args)
     now = show_time(request.tx.now, zone)
     return f"This chat is now on {zone}, where it is {now}. Existing automations keep their zones."
 
@@ -71,6 +61,6 @@ def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command("start", "What I am", start),
         Command("help", "List the commands", show_help),
-        Command("status", "What is going on here", status),
+        Command("status", "What is going on here", show_status),
         Command("timezone", "Show or set this chat's time zone", timezone, "[ZONE]"),
     )

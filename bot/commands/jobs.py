@@ -7,16 +7,13 @@ from bot.commands import Command, Commands, Replace, Reply, Request, direct
 from core.chat import outbox
 from core.chat.posts import Button, Post, code, note, say, text, title
 from core.errors import UserError
-from core.extensions import agents
 from core.formats import yamlfile
-from core.gate import approvals
 from core.records import Json
-from core.runs import calls
-from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.text import clip, one_line
-from jobs import delivery, phrases, rehearsal, runner, stored, views
+from jobs import delivery, phrases, views
 from jobs.definition import Definition
+from jobs.operations import scheduled
 from jobs.stored import Job
 from jobs.terms import Plan
 
@@ -37,32 +34,26 @@ def jobs(request: Request) -> Reply:
     if verb == "help":
         return f"/jobs {_USAGE}\n\n{ADD_HELP}"
     if verb == "add":
-        through_the_gate(request, "create_automation", _definition(request, rest))
+        request.do(scheduled.create, request.address, _definition(request, rest))
         return None
     action, name = (_ACTIONS[verb], rest) if verb in _ACTIONS else (_show, request.args)
-    return action(request, stored.find(request.tx, name, stored.seen_by(request.person)))
+    return action(request, name)
 
 
 def rehearse_card(request: Request) -> Reply:
-    """The button on a card, for a plan that is not yet stored."""
-    wait = approvals.find(request.tx, request.rt, request.args.strip())
-    preview = calls.of_approval(request.tx, wait.id).preview
-    if wait.state != "open" or not preview or "Rehearse" not in preview.buttons:
-        return "That card no longer waits. Use /jobs rehearse NAME."
-    plan = Plan.model_validate(preview.pin["plan"])
-    return rehearsal.start(request.tx, request.rt, plan, request.person.privately(request.address))
+    return _rehearsing(request.do(scheduled.rehearse_card, request.address, request.args.strip()))
 
 
 def screen(request: Request, post: Post) -> Reply:
-    """A button in a group does not redraw its message with what is private."""
+    """Redraw the pressed message with `post`, except in a group, since `post` is private."""
     return Replace(post) if request.person.is_alone_in(request.address) else post
 
 
 def _listing(request: Request, skip: int) -> Reply:
-    tx, listed = request.tx, stored.listed(stored.seen_by(request.person))
-    if not (total := stored.number(tx, listed)):
+    tx, total = request.tx, request.do(scheduled.count_jobs)
+    if not total:
         return screen(request, say("Nothing is scheduled. Ask me, or use /remind or /jobs add."))
-    page = stored.where(tx, listed, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
+    page = request.do(scheduled.list_jobs, PAGE, skip := min(skip, (total - 1) // PAGE * PAGE))
     blocks = [b for job in page for b in (title(views.heading(job)), text(views.summary(tx, job)))]
     opens = [Button(label=one_line(job.name, 28), command=f"jobs show #{job.id}") for job in page]
     rows = [tuple(opens[start : start + 2]) for start in range(0, len(opens), 2)]
@@ -75,7 +66,11 @@ def _listing(request: Request, skip: int) -> Reply:
     return screen(request, Post(blocks=tuple(blocks), buttons=tuple(rows)))
 
 
-def _show(request: Request, job: Job) -> Reply:
+def _show(request: Request, name: str) -> Reply:
+    return _details(request, request.do(scheduled.find, name))
+
+
+def _details(request: Request, job: Job) -> Reply:
     details = views.details(request.tx, request.rt, job)
     if len(details) > MAX_DETAILS and not request.post_id:
         outbox.put(request.tx, request.person.privately(request.address), say(code(details)))
@@ -90,62 +85,58 @@ def _show(request: Request, job: Job) -> Reply:
     return screen(request, say(title(views.heading(job)), details, *last).but(buttons=(*rows,)))
 
 
-def _history(request: Request, job: Job) -> Reply:
+def _history(request: Request, name: str) -> Reply:
+    job = request.do(scheduled.find, name)
     lines = [views.line(request.tx, job, o) for o in views.past(request.tx, job, HISTORY)]
     post = say(title(views.heading(job)), clip("\n".join(lines), 3000) or "It has not run yet.")
     back = Button(label="« Back", command=f"jobs show #{job.id}")
     return screen(request, post.but(buttons=((back,),)))
 
 
-def _run(request: Request, job: Job) -> Reply:
-    if request.person.is_owner:
-        asked_in = request.person.privately(request.address)
-        return runner.start_by_hand(request.tx, request.rt, job, str(asked_in))
-    through_the_gate(request, "run_automation", {"name": f"#{job.id}"})
-    return "An extra run needs an owner's approval."
+def _run(request: Request, name: str) -> Reply:
+    job, started = request.do(scheduled.run_now, request.address, name)
+    return f"Started “{job.name}”." if started else "An extra run needs an owner's approval."
 
 
-def _rehearse(request: Request, job: Job) -> Reply:
-    show_in = request.person.privately(request.address)
-    return rehearsal.start(request.tx, request.rt, job.plan, show_in, job.family, job.last_report)
+def _rehearse(request: Request, name: str) -> Reply:
+    return _rehearsing(request.do(scheduled.rehearse, request.address, name))
 
 
-def _pause(request: Request, job: Job) -> Reply:
-    job = stored.pause(request.tx, job, f"by {request.person.name}", request.person.id)
-    return _show(request, job) if request.post_id else f"Paused “{job.name}”."
+def _rehearsing(plan: Plan) -> str:
+    return f"Rehearsing “{plan.name}”. Nothing will be changed."
 
 
-def _resume(request: Request, job: Job) -> Reply:
-    job = stored.resume(request.tx, job, request.person)
+def _pause(request: Request, name: str) -> Reply:
+    job = request.do(scheduled.pause, name)
+    return _details(request, job) if request.post_id else f"Paused “{job.name}”."
+
+
+def _resume(request: Request, name: str) -> Reply:
+    job = request.do(scheduled.resume, name)
     words = f"Resumed “{job.name}”. {views.standing(request.tx, job)}."
-    return _show(request, job) if request.post_id else words
+    return _details(request, job) if request.post_id else words
 
 
-def _delete(request: Request, job: Job) -> Reply:
+def _delete(request: Request, name: str) -> Reply:
+    """Delete at once if it was typed. A button, which is easily pressed by mistake, asks first."""
     if not request.post_id:
-        return _erase(request, job)
+        return _erase(request, name)
+    job = request.do(scheduled.find, name)
     yes = Button(label="Yes, delete", command=f"jobs erase #{job.id}", style="bad")
     no = Button(label="Keep it", command=f"jobs show #{job.id}")
     return screen(request, say(f"Delete “{job.name}” and its history?").but(buttons=((yes, no),)))
 
 
-def _erase(request: Request, job: Job) -> Reply:
-    stored.delete(request.tx, request.rt, job, request.person.id)
+def _erase(request: Request, name: str) -> Reply:
+    job = request.do(scheduled.delete, name)
     post = say(f"Deleted “{job.name}”.")
     if request.post_id and request.person.is_alone_in(request.address):
         return Replace(post.but(buttons=((_BACK,),)))
     return Replace(post)
 
 
-def through_the_gate(request: Request, tool: str, args: Json) -> None:
-    under = request.conversation.id
-    spec = RunSpec(
-        person=request.person.id, address=request.address, family=f"conversation:{under}"
-    )
-    direct.launch(request.tx, agents.for_chat(request.tx, request.rt, spec), tool, args, under)
-
-
 def _definition(request: Request, typed: str) -> Json:
+    """Parse what follows `/jobs add`: YAML, or a name, a schedule and a task."""
     typed = re.sub(r"^```\w*\n|^```|```$", "", typed.strip()).strip()
     key = re.match(r"\{|(\w+):\s", typed)
     if key and (not key[1] or key[1] in Definition.model_fields):
@@ -163,7 +154,7 @@ def _definition(request: Request, typed: str) -> Json:
     return args | {"prompt": task}
 
 
-_ACTIONS: dict[str, Callable[[Request, Job], Reply]] = {
+_ACTIONS: dict[str, Callable[[Request, str], Reply]] = {
     "show": _show,
     "history": _history,
     "run": _run,

@@ -1,11 +1,11 @@
-"""/kb: seeing the documents that can be searched here, and removing them."""
+"""`/kb`: seeing the documents that can be searched here, and removing them."""
 
 from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, say, title
 from core.errors import UserError
-from core.memory import knowledge, privacy
-from core.memory.knowledge import OWNERS, Document
+from core.memory.knowledge import OWNERS, Document, normalised
 from core.memory.privacy import SHARED
+from core.operations import knowledge
 from core.runtime import Runtime
 from core.text import count, one_line, visible
 from core.times import show_time
@@ -15,28 +15,28 @@ HOW_TO_ADD = "To add a file, send it with the caption /kb add, or /kb add COLLEC
 
 
 def kb(request: Request) -> Reply:
-    audiences = knowledge.audiences_at(request.tx, request.person, request.address)
     match request.args.split():
         case [] | ["list"]:
-            return _collections(request, audiences)
+            return _collections(request)
         case ["add", *_]:
             return HOW_TO_ADD
         case ["keep"]:
             return Replace(say("Nothing was removed."))
         case ["remove", what, "up-to", last] if last.isdecimal() and len(last) < 18:
-            chosen = [d for d in _removable(request, what, audiences) if d.id <= int(last)]
-            knowledge.remove(request.tx, chosen)
-            return Replace(say(f"Removed {count(len(chosen), 'document')}."))
+            removed = request.do(knowledge.remove, request.address, what, int(last))
+            return Replace(say(f"Removed {count(removed, 'document')}."))
         case ["remove"]:
             raise UserError("Name a collection or a document's number, as in /kb remove 12.")
         case ["remove", *what]:
-            return _ask_to_remove(request, "-".join(what), audiences)
+            return _ask_to_remove(request, "-".join(what))
         case _:
-            return _documents(request, knowledge.named(request.tx, request.args, audiences))
+            return _documents(
+                request, request.do(knowledge.documents, request.address, request.args)
+            )
 
 
-def _collections(request: Request, audiences: list[str]) -> Post:
-    found = knowledge.collections(request.tx, audiences)
+def _collections(request: Request) -> Post:
+    found = request.do(knowledge.collections, request.address)
     if not found:
         return say(f"There are no documents here yet. {HOW_TO_ADD}")
     lines = [f"• {name}: {count(number, 'document')}" for name, number in found.items()]
@@ -53,19 +53,10 @@ def _documents(request: Request, found: list[Document]) -> Post:
     return say(title(found[0].collection), _bounded(lines), note("/kb remove NUMBER or NAME"))
 
 
-def _removable(request: Request, what: str, audiences: list[str]) -> list[Document]:
-    found = knowledge.named(request.tx, what, audiences)
-    if request.person.is_owner:
-        return found
-    if not (own := [document for document in found if privacy.is_person(document.audience)]):
-        raise UserError("Only an owner can remove what others can search too.")
-    return own
-
-
-def _ask_to_remove(request: Request, what: str, audiences: list[str]) -> Post:
-    chosen = _removable(request, what, audiences)
+def _ask_to_remove(request: Request, what: str) -> Post:
+    chosen = request.do(knowledge.removable, request.address, what)
     names = _bounded([f"• {one_line(document.source, 60)}" for document in chosen])
-    command = f"kb remove {knowledge.normalised(what)} up-to {chosen[-1].id}"
+    command = f"kb remove {normalised(what)} up-to {chosen[-1].id}"
     buttons = (
         Button(label="Remove", command=command, style="bad"),
         Button(label="Keep", command="kb keep"),

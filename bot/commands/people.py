@@ -1,44 +1,34 @@
-"""Who has access: pairing, members and groups."""
-
-import asyncio
-import logging
-from collections.abc import Callable
-from functools import partial
+"""`/pair`, `/people` and `/group`: who has access."""
 
 from bot.commands import Command, Commands, Replace, Reply, Request
 from bot.platforms import PLATFORMS
-from core.chat import chats, outbox, pairing, people, strangers
-from core.chat.address import Address
-from core.chat.ids import parse_identity
+from core.chat import outbox, pairing
+from core.chat.people import Person
 from core.chat.posts import Button, Post, note, say, text, title
 from core.errors import UserError
-from core.gate import scope
-from core.runs.hooks import Hooks
+from core.operations import chat_settings, people
 from core.runtime import Runtime
 from core.settings import parse_list
-from core.store.db import Tx
-from core.store.tables.chat import chats as chat_rows
-from core.store.tables.chat import people as people_rows
-from core.store.tables.gate import grants
 from core.times import show_duration
-from core.tools.registry import Registry
 
-log = logging.getLogger(__name__)
-
-MAX_LISTED = 100
 USAGE = "admit ID | owner ID | remove ID | widen ID PATTERN… | narrow ID"
+_PAIRED = {
+    "owner": "You are now the owner. To add your account on another platform, send /pair.",
+    "linked": "Linked: you and {issuer} are now one person to me.",
+    "locked out": "Too many wrong codes. Try again in an hour.",
+    "wrong": "That code is wrong, used or expired.",
+    "same platform": "A code links accounts on different platforms. Get a new one with /pair.",
+    "outranks": (
+        "This account has more rights than the one that made the code. Send /pair from here."
+    ),
+}
 
 
 def pair(request: Request) -> Reply:
-    tx, person = request.tx, request.person
-    if people.is_anonymous(person.id):
-        return strangers.ANONYMOUS
     if request.args.strip():
-        return pairing.redeem(tx, request.rt.settings, person, request.args)
-    # An admitted group gives no rights that a link could carry elsewhere.
-    if not people.find(tx, request.rt.settings, person.id).role:
-        return f"Send /pair CODE, with the code from Sayso's log. Your id is {person.id}."
-    code, lifetime = pairing.issue(tx, person.id), show_duration(pairing.LIFETIME)
+        redeemed = request.do(people.pair, request.args)
+        return _PAIRED[redeemed.outcome].format(issuer=redeemed.issuer)
+    code, lifetime = request.do(people.link_code), show_duration(pairing.LIFETIME)
     how = f"Within {lifetime}, send me this from your account on the other platform:"
     others = [p for p in PLATFORMS.values() if p.command_prefix != "/"]
     lines = [
@@ -46,7 +36,7 @@ def pair(request: Request) -> Reply:
         f"/pair {code}",
         *(f"In {p.title}: {p.command_prefix}pair {code}" for p in others),
     ]
-    outbox.put(tx, person.privately(request.address), "\n".join(lines))
+    outbox.put(request.tx, request.person.privately(request.address), "\n".join(lines))
     return None
 
 
@@ -54,94 +44,57 @@ def manage(request: Request) -> Reply:
     if not request.args.strip():
         return _list(request)
     action, *rest = request.args.split(maxsplit=2)
-    if action.lower() not in _ACTIONS or not rest:
-        raise UserError(f"Use /people {USAGE}")
-    identity = parse_identity(rest[0])
-    return Replace(say(_ACTIONS[action.lower()](request, identity, "".join(rest[1:]))))
+    return Replace(say(_change(request, action.lower(), rest)))
 
 
-def _admit(role: people.Role, request: Request, identity: str, _: str) -> str:
-    before = people.find(request.tx, request.rt.settings, identity)
-    if before.role in ("owner", role):
-        return f"{_name(before)} is already {'an owner' if before.is_owner else 'a member'}."
-    people.change(request.tx, identity, role=role)
-    what = "an owner" if role == "owner" else "a member"
-    outbox.put(request.tx, Address.parse(identity), f"You are now {what} here. Try /help.")
-    return f"{_name(before)} is now {what}, admitted by {request.person.name}."
-
-
-def _remove(request: Request, identity: str, _: str) -> str:
-    settings = request.rt.settings
-    person = people.find(request.tx, settings, identity)
-    if request.person.id in person.ids:
-        raise UserError("You cannot remove yourself. Another owner can.")
-    for setting in (people.OWNERS, people.MEMBERS):
-        if named := person.ids.intersection(settings[setting]):
-            raise UserError(f"{min(named)} is in {setting.name}. Take them out there and restart.")
-    for one in person.ids:
-        people.change(request.tx, one, role=None, widened=[], greeted=True)
-    request.tx.delete(grants, grants.c.holder.in_(person.ids))
-    return f"{_name(person)} no longer has access, except in groups that are admitted as a whole."
-
-
-def _widen(request: Request, identity: str, patterns: str) -> str:
-    person, wanted = people.find(request.tx, request.rt.settings, identity), parse_list(patterns)
-    if not wanted:
-        raise UserError(f"Name the tools, as in /people widen {identity} @files:read")
-    scope.check(request.rt.shared(Registry), wanted)
-    widened = list(dict.fromkeys([*person.widened, *wanted]))
-    people.change(request.tx, identity, widened=widened)
-    return f"{_name(person)} may now also use {', '.join(widened)}. Changes still ask an owner."
-
-
-def _narrow(request: Request, identity: str, _: str) -> str:
-    person = people.find(request.tx, request.rt.settings, identity)
-    for one in person.ids:
-        people.change(request.tx, one, widened=[])
-    return f"{_name(person)} is back to a member's usual tools."
-
-
-_ACTIONS: dict[str, Callable[[Request, str, str], str]] = {
-    "admit": partial(_admit, "member"),
-    "owner": partial(_admit, "owner"),
-    "remove": _remove,
-    "widen": _widen,
-    "narrow": _narrow,
-}
+def _change(request: Request, action: str, rest: list[str]) -> str:
+    match [action, *rest]:
+        case ["admit" | "owner", identity, *_]:
+            other, changed = request.do(
+                people.admit, identity, "owner" if action == "owner" else "member"
+            )
+            what = "an owner" if other.is_owner else "a member"
+            if not changed:
+                return f"{_name(other)} is already {what}."
+            return f"{_name(other)} is now {what}, admitted by {request.person.name}."
+        case ["remove", identity, *_]:
+            name = _name(request.do(people.remove, identity))
+            return f"{name} no longer has access, except in groups that are admitted as a whole."
+        case ["widen", identity, *patterns]:
+            other, widened = request.do(people.widen, identity, parse_list("".join(patterns)))
+            tools = ", ".join(widened)
+            return f"{_name(other)} may now also use {tools}. Changes still ask an owner."
+        case ["narrow", identity, *_]:
+            name = _name(request.do(people.narrow, identity))
+            return f"{name} is back to a member's usual tools."
+    raise UserError(f"Use /people {USAGE}")
 
 
 def _list(request: Request) -> Post:
-    tx, settings = request.tx, request.rt.settings
-    stored = tx.all(people_rows.select().where(people_rows.c.role.is_not(None)).limit(MAX_LISTED))
-    known = [*settings[people.OWNERS], *settings[people.MEMBERS], *(row.identity for row in stored)]
-    everyone = {p.ids: p for p in (people.find(tx, settings, identity) for identity in known)}
     lines = [
         f"{_name(p)}: {p.role}" + (f", with {', '.join(set(p.widened))}" if p.widened else "")
-        for p in everyone.values()
+        for p in request.do(people.list_people)
     ]
-    groups = chat_rows.select().where(chat_rows.c.admitted, chat_rows.c.moved_to.is_(None))
-    lines += [f"Everyone in {g.title} ({g.key}): member" for g in tx.all(groups.limit(MAX_LISTED))]
+    lines += [f"Everyone in {g.title} ({g.key}): member" for g in request.do(people.list_groups)]
     return say(title("People"), "\n".join(lines) or "Nobody yet.", note(f"/people {USAGE}"))
 
 
-def _name(person: people.Person) -> str:
+def _name(person: Person) -> str:
     ids = ", ".join(sorted(person.ids))
     return ids if person.name in person.ids else f"{person.name} ({ids})"
 
 
 def group(request: Request) -> Reply:
-    if request.person.is_alone_in(request.address):
-        raise UserError("Send /group in the group or channel that you mean.")
+    chat = request.do(chat_settings.group, request.address)
     match request.args.lower().split():
         case []:
             pass
         case ["admit", *state] if state in ([], ["on"], ["off"]):
-            chats.change(request.tx, request.address, admitted=state != ["off"])
+            chat = request.do(chat_settings.admit_group, request.address, state != ["off"])
         case ["private", *state] if state in ([], ["on"], ["off"]):
-            chats.change(request.tx, request.address, allows_private=state != ["off"])
+            chat = request.do(chat_settings.allow_private_tools, request.address, state != ["off"])
         case _:
             raise UserError("Use /group admit on|off, or /group private on|off.")
-    chat = chats.get(request.tx, request.address)
     who = (
         "Everyone here is a member." if chat.admitted else "Only owners and members reach me here."
     )
@@ -156,15 +109,6 @@ def group(request: Request) -> Reply:
     return Replace(Post(blocks=blocks, buttons=((admit,), (allow,))))
 
 
-async def _offer_pairing(rt: Runtime) -> None:
-    def code(tx: Tx) -> str | None:
-        return None if people.owners(tx, rt.settings) else pairing.issue(tx)
-
-    while rt.channels.keys() - {people.TERMINAL} and (fresh := await rt.store.run(code)):
-        log.warning("Nobody owns this bot yet. To become its owner, send it: /pair %s", fresh)
-        await asyncio.sleep(pairing.LIFETIME)
-
-
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
@@ -173,4 +117,4 @@ def install(rt: Runtime) -> None:
         Command("people", "List, admit and remove people", manage, who="owner", private=True),
         Command("group", "Choose who and what is allowed in this group", group, who="owner"),
     )
-    rt.shared(Hooks).workers.append(partial(_offer_pairing, rt))
+    people.install(rt)

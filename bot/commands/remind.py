@@ -6,8 +6,9 @@ from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, note, say
 from core.errors import UserError
 from core.runtime import Runtime
-from jobs import history, phrases, reminders, stored
-from jobs.reminders import MAX_TEXT, Reminder
+from jobs import phrases
+from jobs.operations import reminders
+from jobs.reminders import MAX_TEXT, Reminder, confirmation
 
 MAX_WHEN_WORDS = 10
 HELP = """\
@@ -21,38 +22,21 @@ def remind(request: Request) -> Reply:
     if len(request.args) > MAX_TEXT:
         raise UserError(f"A reminder holds at most {MAX_TEXT:,} characters.")
     reminder = _read(request, re.sub(r"(?i)^me\s+", "", request.args.strip()))
-    if reminders.floods(reminder, request.zone, request.tx.now):
-        raise UserError("A reminder repeats at most once a minute.")
-    job = reminders.add(request.tx, reminder, request.person.id, request.address, request.zone)
+    job = request.do(reminders.add, request.address, reminder)
     cancel = Button(label="Cancel", command=f"jobs erase #{job.id}")
-    return say(reminders.confirmation(request.tx, job), note(job.name)).but(buttons=((cancel,),))
+    return say(confirmation(request.tx, job), note(job.name)).but(buttons=((cancel,),))
 
 
 def reminded(request: Request) -> Reply:
-    """Done, or with a time, Snooze."""
-    tx, (number, _, later) = request.tx, request.args.partition(" ")
-    occurrence = history.get(tx, int(number)) if re.fullmatch("[0-9]{1,15}", number) else None
-    job = stored.get(tx, occurrence.job_id) if occurrence else None
-    if not occurrence or not job or job.plan.kind != "reminder":
-        return "That reminder is gone."
-    plan = job.plan
-    if not request.person.may_act_for(plan.spec.person):
-        return "Only the person who set it, or an owner, can do that."
-    if occurrence.detail:
-        return occurrence.detail
-    outcome = "Done"
-    if later:
-        again = Reminder(text=plan.definition.prompt, at=later[:100])
-        new = reminders.add(
-            tx, again, plan.spec.person, request.address, request.zone, plan.outside
-        )
-        outcome = f"Snoozed until {new.plan.schedule.show(new.next_at or tx.now, tx.now)}"
-    history.change(tx, occurrence, detail=outcome)
-    return Replace(say(f"{'💤' if later else '✅'} {plan.definition.prompt}", note(outcome)))
+    """Answer a reminder's button: Done, or Snooze, which adds a time."""
+    number, _, later = request.args.partition(" ")
+    occurrence = int(number) if re.fullmatch("[0-9]{1,15}", number) else 0
+    done = request.do(reminders.answer, request.address, occurrence, later)
+    return Replace(say(f"{'💤' if later else '✅'} {done.text}", note(done.outcome)))
 
 
 def _read(request: Request, typed: str) -> Reminder:
-    """The time is the longest run of words at the start, or else at the end, that is one."""
+    """Split off the time: the most words at the start, or else at the end, that parse as one."""
     gaps = list(re.finditer(r"\s+", typed))
     splits = [(typed[: gap.start()], typed[gap.end() :]) for gap in gaps[:MAX_WHEN_WORDS][::-1]]
     splits += [(typed[gap.end() :], typed[: gap.start()]) for gap in gaps[-MAX_WHEN_WORDS:]]

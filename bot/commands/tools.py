@@ -1,28 +1,22 @@
-"""The live catalog, and the owners' overrides."""
+"""`/tools`: the catalog of tools, and the owners' overrides."""
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 from bot.commands import Command, Commands, Replace, Reply, Request
-from core.chat import people
 from core.chat.posts import Block, Button, Post, note, text, title
 from core.errors import UserError
 from core.gate import overrides, scope
-from core.runs.hooks import Hooks
+from core.operations import tools
 from core.runtime import Runtime
-from core.store import state
-from core.store.db import Tx
-from core.store.tables.chat import people as people_rows
 from core.text import clip, did_you_mean, one_line
 from core.tools.registry import Registry
 
 MAX_LISTED = 24
 MEANING = "Approve runs without a card, Ask always shows one, and Deny hides and blocks."
-_REPORTED = "stale patterns"
 
 
-def tools(request: Request) -> Reply:
+def manage(request: Request) -> Reply:
     match request.args.split():
         case []:
             return Replace(_overview(request))
@@ -34,21 +28,19 @@ def tools(request: Request) -> Reply:
             pass
         case _:
             return Replace(_page(request, request.args.strip()))
-    done = overrides.choose(request.tx, request.rt.shared(Registry), pattern, choice)
+    done = request.do(tools.set_override, pattern, choice).words
     return Replace(_page(request, pattern, done) if request.post_id else Post(blocks=(text(done),)))
 
 
 def _overview(request: Request) -> Post:
-    catalog = overrides.catalog(request.tx, request.rt.shared(Registry))
+    catalog = request.do(tools.catalog)
     groups, usable = (
         Counter(t.group for t in catalog),
         Counter(t.group for t in catalog if t.available),
     )
-    saved = overrides.load(request.tx)
-    stale = scope.unmatched(request.rt.shared(Registry), saved)
     chosen = [
-        f"{pattern}: {value.title()}" + (" (matches no tool now)" if pattern in stale else "")
-        for pattern, value in saved.items()
+        f"{saved.pattern}: {saved.choice.title()}{' (matches no tool now)' * saved.stale}"
+        for saved in request.do(tools.list_overrides)
     ]
     blocks = (
         title(f"{usable.total()} of {groups.total()} tools are available"),
@@ -61,7 +53,7 @@ def _overview(request: Request) -> Post:
 
 def _page(request: Request, search: str, done: str = "") -> Post:
     registry = request.rt.shared(Registry)
-    found = overrides.catalog(request.tx, registry, search)
+    found = request.do(tools.catalog, search)
     if not found:
         raise UserError(f"No tool matches {search[:60]!r}.{did_you_mean(search, registry.by_name)}")
     pattern = (
@@ -96,22 +88,10 @@ def _grid(searches: Sequence[tuple[str, str]], width: int) -> tuple[tuple[Button
     return tuple(tuple(buttons[i : i + width]) for i in range(0, len(buttons), width))
 
 
-def _report_stale(rt: Runtime, tx: Tx) -> None:
-    """Tell the owners, once, of a saved pattern that has stopped matching."""
-    widened = tx.scalars(people_rows.select().with_only_columns(people_rows.c.widened))
-    saved = {*overrides.load(tx), *(pattern for patterns in widened for pattern in patterns)}
-    stale, told = scope.unmatched(rt.shared(Registry), sorted(saved)), state.get(tx, _REPORTED, [])
-    if news := [pattern for pattern in stale if pattern not in told]:
-        notice = f"No tool matches {', '.join(news)} any more. See /tools and /people."
-        people.tell_owners(tx, rt.settings, notice)
-    if stale != told:
-        state.put(tx, _REPORTED, stale)
-
-
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
-            "tools", "See the tools and choose which ask", tools, "[search]", "owner", private=True
+            "tools", "See the tools and choose which ask", manage, "[search]", "owner", private=True
         )
     )
-    rt.shared(Hooks).sweepers.append(partial(_report_stale, rt))
+    tools.install(rt)

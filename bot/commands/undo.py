@@ -1,20 +1,20 @@
-"""/undo"""
-
-import asyncio
+"""`/undo`: restoring the files that the last run changed."""
 
 from bot.commands import Command, Commands, Later, Reply, Request
 from core.chat.posts import Block, Button, Post, note, say, text, title
 from core.errors import UserError
+from core.operations import undo
 from core.runtime import Runtime
 from core.text import clip, visible
 from core.times import show_time
-from core.toolsets.files import history, undo
+from core.toolsets.files import history
+from core.toolsets.files.undo import Task
 
 MAX_LISTED = 15
 
 
 def _undo(request: Request) -> Reply:
-    tasks = undo.tasks(request.tx, request.rt, request.address)
+    tasks = request.do(undo.undoable, request.address)
     if wanted := request.args.strip():
         if not wanted.startswith("run-"):  # A bare number would be meant as a count of steps.
             raise UserError(
@@ -26,12 +26,10 @@ def _undo(request: Request) -> Reply:
         return f"There is nothing to undo. I keep this chat's file changes for {days} days."
     if not tasks[0].changes:
         return _only_others(request, tasks)
-    rt, task, conversation_id = request.rt, tasks[0], request.conversation.id
-    when = show_time(task.at, request.zone)
+    task, when = tasks[0], show_time(tasks[0].at, request.zone)
 
     async def work() -> Post:
-        outcomes = await asyncio.to_thread(undo.restore, rt, task)
-        await rt.store.run(undo.finish, conversation_id, task, outcomes)
+        outcomes = await undo.restore(request.rt, request.person, request.address, task)
         done = [f"{o.verb or 'Already as before:'} {o.name}" for o in outcomes if not o.problem]
         left = [f"{o.name}: {o.problem}" for o in outcomes if o.problem]
         return say(
@@ -43,8 +41,11 @@ def _undo(request: Request) -> Reply:
     return Later(work)
 
 
-def _only_others(request: Request, tasks: list[undo.Task]) -> Post:
-    """Going further back unasked would undo something that the person did not mean."""
+def _only_others(request: Request, tasks: list[Task]) -> Post:
+    """Say that the last run changed no files, and offer an earlier one that did.
+
+    It is only offered, since the person may not have meant it.
+    """
     heading = "The last run changed nothing with the file tools. I cannot undo"
     blocks = _section(heading, tasks[0].others[::-1])
     if not (earlier := next((task for task in tasks if task.changes), None)):

@@ -6,24 +6,45 @@ lost. So when its process ends, it becomes part of the lasting chat that `sayso 
 
 import os
 import secrets
+from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
 from core.chat import chats
 from core.chat.address import Address
 from core.chat.people import LOCAL, TERMINAL
+from core.runs import runs, waits
+from core.runs.runs import Run
 from core.store.db import Tx
-from core.store.tables.agent import conversations, waits
+from core.store.tables.agent import conversations
+from core.store.tables.agent import runs as run_rows
+from core.store.tables.agent import waits as wait_rows
 from core.store.tables.chat import chats as chat_rows
 from core.store.tables.chat import outbox
+from core.types.waits import Wait
 
 LASTING = Address.parse(LOCAL)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run | None  # The first one.
+    cards: list[Wait]  # Those that are still open.
 
 
 def begin(tx: Tx) -> Address:
     address = LASTING.but(chat=f"{os.getpid()}-{secrets.token_hex(4)}")
     chats.change(tx, address, timezone=chats.get(tx, LASTING).timezone)
     return address
+
+
+def outcome(tx: Tx, address: Address) -> Outcome:
+    """Find what has come of the request that was made in such a chat."""
+    r, c = run_rows.c, conversations.c
+    here = select(r.id).where(r.conversation_id.in_(select(c.id).where(c.chat == address.chat_key)))
+    ours = [runs.get(tx, run_id) for run_id in tx.scalars(here.order_by(r.id))]
+    cards = [wait for run in ours for wait in waits.still_open(tx, run_id=run.id) if wait.card]
+    return Outcome(ours[0] if ours else None, cards)
 
 
 def end(tx: Tx, address: Address) -> None:
@@ -48,7 +69,7 @@ def end_abandoned(tx: Tx) -> None:
 def show_open_cards(tx: Tx, address: Address) -> None:
     """Send again the cards that an earlier process printed and that still wait."""
     c = outbox.c
-    still_open = c.key.in_(select(waits.c.card).where(waits.c.state == "open"))
+    still_open = c.key.in_(select(wait_rows.c.card).where(wait_rows.c.state == "open"))
     here = (c.channel == TERMINAL) & (c.chat == address.chat)
     latest = select(func.max(c.id)).where(here, still_open).group_by(c.key)
     tx.update(outbox, c.id.in_(latest), state="pending")

@@ -64,6 +64,12 @@ def replace(tx: Tx, post_id: int, post: Post | None) -> None:
     _rewrite(tx, tx.get(outbox, post_id), post)
 
 
+def find(tx: Tx, key: str) -> Post | None:
+    """Get the message with this key as it now looks, if there is one."""
+    row = tx.one(outbox.select().where(outbox.c.key == key, outbox.c.post.is_not(None)))
+    return Post.model_validate(row.post) if row else None
+
+
 def drawable(row: Any) -> Post:
     """A row's post, with the data that its buttons send back."""
     post = Post.model_validate(row.post)

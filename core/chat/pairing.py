@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from dataclasses import dataclass
+from typing import Literal
 
 from core.chat import people
 from core.chat.people import Person
@@ -20,6 +22,12 @@ _FIRST_OWNER = ""
 _RANK = {None: 0, "member": 1, "owner": 2}
 
 
+@dataclass(frozen=True)
+class Redeemed:
+    outcome: Literal["owner", "linked", "locked out", "wrong", "same platform", "outranks"]
+    issuer: str = ""  # The identity that is now linked.
+
+
 def issue(tx: Tx, identity: str = _FIRST_OWNER) -> str:
     """A code that links to `identity`, or makes the first owner. It replaces their last one."""
     code = "".join(secrets.choice(_LETTERS) for _ in range(10))
@@ -28,36 +36,36 @@ def issue(tx: Tx, identity: str = _FIRST_OWNER) -> str:
     return f"{code[:5]}-{code[5:]}"
 
 
-def redeem(tx: Tx, settings: Settings, person: Person, code: str) -> str:
-    """Returns what to tell the person. A wrong try must be stored, so it is no error."""
+def redeem(tx: Tx, settings: Settings, person: Person, code: str) -> Redeemed:
+    """Use up a code. A wrong one raises nothing, since that would undo the counting of the try."""
     hour = int(tx.now // HOUR)
     tries = state.get(tx, _TRIES, {})
     wrong = tries["wrong"] if tries.get("hour") == hour else []
     if wrong.count(person.id) >= TRIES_EACH or len(wrong) >= TRIES_IN_ALL:
-        return "Too many wrong codes. Try again in an hour."
+        return Redeemed("locked out")
     codes = _unexpired(tx)
     issuer = next((who for who, entry in codes.items() if entry["digest"] == _digest(code)), None)
     if issuer is None or (issuer == _FIRST_OWNER and people.owners(tx, settings)):
         state.put(tx, _TRIES, {"hour": hour, "wrong": [*wrong, person.id]})
-        return "That code is wrong, used or expired."
+        return Redeemed("wrong")
     del codes[issuer]
     state.put(tx, _CODES, codes)
     if issuer == _FIRST_OWNER:
         people.change(tx, person.id, role="owner")
-        return "You are now the owner. To add your account on another platform, send /pair."
+        return Redeemed("owner")
     return _link(tx, people.find(tx, settings, issuer), people.find(tx, settings, person.id))
 
 
-def _link(tx: Tx, issuer: Person, person: Person) -> str:
+def _link(tx: Tx, issuer: Person, person: Person) -> Redeemed:
     platforms = [identity.partition(":")[0] for identity in [*issuer.ids, *person.ids]]
     if len(set(platforms)) < len(platforms):
-        return "A code links accounts on different platforms. Get a new one with /pair."
+        return Redeemed("same platform")
     # Otherwise a member could become an owner by talking one into typing a code.
     if _RANK[person.role] > _RANK[issuer.role]:
-        return "This account has more rights than the one that made the code. Send /pair from here."
+        return Redeemed("outranks")
     people.change(tx, issuer.id, name=issuer.name)
     people.change(tx, person.id, person=tx.get(people_rows, issuer.id).person)
-    return f"Linked: you and {issuer.id} are now one person to me."
+    return Redeemed("linked", issuer.id)
 
 
 def _unexpired(tx: Tx) -> Json:

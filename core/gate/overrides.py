@@ -1,42 +1,43 @@
-"""The owners' standing choices for tools. No tool can change them."""
+"""Overrides: the owners' saved choices to approve, ask about or deny tools.
+
+No tool can change them, so the model cannot either.
+"""
+
+from dataclasses import dataclass
 
 from core.errors import UserError
 from core.gate import scope
-from core.gate.policy import STRICTEST_FIRST, Override, Rights
-from core.records import Record
+from core.gate.policy import STRICTEST_FIRST, Override
 from core.store.db import Tx
 from core.store.tables.gate import overrides
 from core.text import count
 from core.tools.registry import Registry
-from core.tools.tool import Tool
 
 CHOICES = ("default", "approve", "ask", "deny")
 
 
-class Standing(Record):
-    """A tool as the owner sees it. The fields are public: `sayso tools --json` prints them."""
+@dataclass(frozen=True)
+class Chosen:
+    """What a saved choice does."""
 
-    name: str
-    group: str
-    available: bool
-    needs: str | None
-    asks: bool
-    override: Override | None
-    description: str
+    pattern: str
+    choice: str
+    tools: int
+    overruled_by: dict[str, Override]  # Other patterns that count first for some of those tools.
 
     @property
     def words(self) -> str:
-        if self.override:
-            return f"set to {self.override.title()}"
-        return "not available" if self.needs else "asks" if self.asks else "free"
+        others = [f"{pattern} is {value.title()}" for pattern, value in self.overruled_by.items()]
+        but = f" But {' and '.join(others)}, which counts first." if others else ""
+        return f"{self.pattern} ({count(self.tools, 'tool')}) is set to {self.choice.title()}.{but}"
 
 
 def load(tx: Tx) -> dict[str, Override]:
     return {row.pattern: row.value for row in tx.find(overrides)}
 
 
-def choose(tx: Tx, registry: Registry, pattern: str, choice: str) -> str:
-    """Save a choice for a tool or pattern, and say what it does."""
+def choose(tx: Tx, registry: Registry, pattern: str, choice: str) -> Chosen:
+    """Save a choice for a tool or pattern. Even a pattern that matches nothing can be removed."""
     choice = choice.lower()
     if choice not in CHOICES:
         raise UserError(f"{choice[:20]!r} is not a choice. Use {', '.join(CHOICES)}.")
@@ -45,34 +46,10 @@ def choose(tx: Tx, registry: Registry, pattern: str, choice: str) -> str:
     if choice != "default":
         tx.insert(overrides, pattern=pattern, value=choice)
     tools, saved = scope.select(registry, [pattern]), load(tx)
-    weaker = STRICTEST_FIRST[: STRICTEST_FIRST.index(choice)] if choice != "default" else CHOICES
-    winners = [
-        f"{other} is {value.title()}"
+    stricter = STRICTEST_FIRST[: STRICTEST_FIRST.index(choice)] if choice != "default" else CHOICES
+    winners = {
+        other: value
         for other, value in saved.items()
-        if value in weaker and any(scope.matches(other, tool) for tool in tools)
-    ]
-    but = f" But {' and '.join(winners)}, which counts first." if winners else ""
-    return f"{pattern} ({count(len(tools), 'tool')}) is set to {choice.title()}.{but}"
-
-
-def catalog(tx: Tx, registry: Registry, search: str = "") -> list[Standing]:
-    """The tools that match a pattern, or else hold the words of `search`."""
-
-    def has_words(tool: Tool) -> bool:
-        haystack = f"{tool.name} {tool.group} {tool.description}".lower()
-        return all(word in haystack for word in search.lower().split())
-
-    rights = Rights("owner", overrides=load(tx))
-    found = scope.select(registry, [search]) or filter(has_words, registry.by_name.values())
-    return [
-        Standing(
-            name=tool.name,
-            group=tool.group,
-            available=not (needs := registry.missing(tool)) and rights.override(tool) != "deny",
-            needs=needs,
-            asks=tool.policy.asks,
-            override=rights.override(tool),
-            description=tool.description,
-        )
-        for tool in sorted(found, key=lambda tool: tool.group)
-    ]
+        if value in stricter and any(scope.matches(other, tool) for tool in tools)
+    }
+    return Chosen(pattern, choice, len(tools), winners)

@@ -1,15 +1,17 @@
 """`sayso agent`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bot.app import App
-from bot.cli.shared import Json, print_listing, print_problems, with_app
+from bot.cli.shared import Json, as_local, print_listing, print_problems, with_app
 from core.errors import Problem
 from core.extensions.agents import Agents
 from core.extensions.reloading import Reloader
+from core.operations import extensions
 from core.text import count
 
 command = typer.Typer(help="Check and list your agents.", no_args_is_help=True)
@@ -35,13 +37,5 @@ def validate(
 @command.command("list")
 def list_agents(as_json: Json = False) -> None:
     """List the agents that have files."""
-
-    async def rows(app: App) -> list[dict[str, object]]:
-        agents = app.rt.shared(Agents)
-        about = {key: agent.file.description for key, agent in agents.by_id.items()}
-        return [
-            {"name": key, "usable": key in about, "description": about.get(key, "")}
-            for key in sorted([*about, *agents.broken])
-        ]
-
-    print_listing(with_app(rows), as_json, "There are none. `sayso new agent` makes one.")
+    files = sorted(with_app(as_local(extensions.list_agents)), key=lambda file: file.name)
+    print_listing([*map(asdict, files)], as_json, "There are none. `sayso new agent` makes one.")

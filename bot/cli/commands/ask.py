@@ -3,37 +3,25 @@
 import asyncio
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import typer
-from sqlalchemy import select
 
 from bot.app import App
 from bot.cli.shared import load_app, run_async
 from bot.desk import MAX_MESSAGE_CHARACTERS
 from bot.health import logs
-from bot.terminal import drawing, front
+from bot.terminal import drawing, front, visits
 from bot.terminal.channel import Numbering
-from core.chat.address import Address
+from bot.terminal.visits import Outcome
 from core.chat.channel import Live
 from core.chat.posts import Block, markdown, text
 from core.errors import UserError
 from core.gate import approvals
-from core.runs import runs, waits
-from core.runs.runs import Run
-from core.store.db import Tx
-from core.store.tables import agent as tables
 from core.types.waits import Wait
 
 FAILED, WAITING = 1, 3  # Status 2 is for wrong arguments.
 RUNNING = ("/run", "/workflow", "/goal")  # Commands that start a run.
-
-
-@dataclass(frozen=True)
-class Outcome:
-    run: Run | None
-    cards: list[Wait]
 
 
 class Collector:
@@ -84,17 +72,9 @@ async def _ask(app: App, sent: Collector, message: str) -> Outcome:
         except asyncio.CancelledError:
             await chat.type("/stop")  # Or it would go on, and spend, when Sayso next runs.
             raise
-        outcome = await app.rt.store.run(_outcome, chat.address)
+        outcome = await app.rt.store.run(visits.outcome, chat.address)
         await chat.finish_calls()
         return outcome
-
-
-def _outcome(tx: Tx, address: Address) -> Outcome:
-    r, c = tables.runs.c, tables.conversations.c
-    here = select(r.id).where(r.conversation_id.in_(select(c.id).where(c.chat == address.chat_key)))
-    ours = [runs.get(tx, run_id) for run_id in tx.scalars(here.order_by(r.id))]
-    cards = [wait for run in ours for wait in waits.still_open(tx, run_id=run.id) if wait.card]
-    return Outcome(ours[0] if ours else None, cards)
 
 
 def _report(outcome: Outcome, sent: list[Block], answers_itself: bool) -> int:

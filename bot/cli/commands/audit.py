@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.shared import Json, print_listing, with_app
-from core.gate import audit
-from core.store.tables.agent import calls
+from bot.cli.shared import Json, as_local, print_listing, with_app
+from core.operations import audit
 
 COLUMNS = ["id", "time", "asked_by", "tool", "verdict", "rule", "decided_by", "outcome"]
 
@@ -20,8 +19,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """List the latest calls, oldest first, with who asked, who decided and the outcome."""
-    conditions = [calls.c.id < before] if before else []
-    conditions += [calls.c.tool == tool] if tool else []
-    lines = with_app(lambda app: app.rt.store.run(audit.recent, limit, *conditions))
+    lines = with_app(as_local(audit.export, limit, tool or "", before or 0))
     rows = [line.model_dump(mode="json") for line in reversed(lines)]
     print_listing(rows, as_json, "No calls yet.", COLUMNS)

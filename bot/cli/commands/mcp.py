@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 
 from bot.app import App
-from bot.cli.shared import Json, print_listing, with_app
+from bot.cli.shared import Json, as_local, local_person, print_listing, with_app
 from core import records
 from core.errors import UserError
+from core.operations import mcp
 from core.text import count, visible
-from core.toolsets.mcp import document, entries, overview, tools
+from core.toolsets.mcp import document, entries, tools
 from core.toolsets.mcp.hub import Hub
 from core.toolsets.mcp.server import Server, sdk
 
@@ -35,7 +36,7 @@ def add(
 ) -> None:
     """Add a server, and try it. Example: sayso mcp add time pypi:mcp-server-time"""
     extras = {"env": _pairs(env, "="), "headers": _pairs(header, ":"), "type": "sse" * sse}
-    raw = _reach(target) | {key: value for key, value in extras.items() if value}
+    raw = _entry_for(target) | {key: value for key, value in extras.items() if value}
 
     async def work(app: App) -> bool:
         hub = app.rt.shared(Hub)
@@ -45,7 +46,7 @@ def add(
         document.add(hub.path, {name: raw})
         print(f"Added {name} to {hub.path}. Trying it…", flush=True)
         await hub.reload()
-        return await _try(hub.find(entries.safe_name(name)))
+        return await _try(app, hub.find(entries.safe_name(name)))
 
     raise typer.Exit(not with_app(work))
 
@@ -55,8 +56,8 @@ def list_servers(as_json: Json = False) -> None:
     """List the servers as they were last seen, without starting any."""
 
     async def work(app: App) -> None:
-        hub = app.rt.shared(Hub)
-        rows = [overview.standing(app.rt, server).model_dump() for server in hub.servers.values()]
+        servers, _ = await as_local(mcp.list_servers)(app)
+        rows = [server.model_dump() for server in servers]
         empty = "There are no MCP servers. Example: sayso mcp add time pypi:mcp-server-time"
         print_listing(rows, as_json, empty, ["name", "type", "tools", "state", "target"])
         _warn(app)
@@ -74,7 +75,7 @@ def test(name: Annotated[str, typer.Argument(help="All of them by default.")] = 
         chosen = [hub.find(name)] if name else list(hub.servers.values())
         if not chosen:
             raise UserError(f"{hub.path} has no server to test.")
-        passed = [await _try(server) for server in chosen]
+        passed = [await _try(app, server) for server in chosen]
         return all(passed) and (bool(name) or not hub.problems)
 
     raise typer.Exit(not with_app(work))
@@ -90,7 +91,7 @@ def login(name: str) -> None:
             raise UserError(f'{name} is a program. It takes its keys from "env" in mcp.json.')
         await sdk()
         await _sign_in(app, server)
-        return await _try(server)
+        return await _try(app, server)
 
     raise typer.Exit(not with_app(work))
 
@@ -151,7 +152,7 @@ async def _sign_in(app: App, server: Server) -> None:
 
 
 async def _read_line() -> str:
-    """Waits on the event loop, since Ctrl-C cannot end a thread that reads."""
+    """Read a line of stdin on the event loop, since Ctrl-C cannot end a thread that reads."""
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
     try:
         loop.add_reader(sys.stdin, ready.set)
@@ -164,18 +165,19 @@ async def _read_line() -> str:
     return sys.stdin.readline()
 
 
-async def _try(server: Server) -> bool:
+async def _try(app: App, server: Server) -> bool:
+    """Connect to a server, print what it offers or what is wrong, and say whether it works."""
     server.tells_owners = False
-    await server.check()
+    found = await mcp.check(app.rt, await local_person(app), server.entry.name)
     await server.stopped()
     name, known = server.entry.name, server.known
     if known.problem:
         print(f"{name} is not available. {known.problem}", file=sys.stderr)
         return False
     print(f"{name} works, with {count(len(known.definitions), 'tool')}.")
-    for line in [*overview.tool_lines(server), *map(str, tools.stray_policies(server))]:
+    for line in [*found.tools, *map(str, tools.stray_policies(server))]:
         print(f"  {line}")
-    if known.unreviewed(server.entry):
+    if found.needs_review:
         print(f"Changed tools always ask until you send this in a chat: /mcp review {name}")
     return True
 
@@ -203,7 +205,8 @@ def _safe(name: str) -> str:
         return name
 
 
-def _reach(target: list[str]) -> records.Json:
+def _entry_for(target: list[str]) -> records.Json:
+    """Make the entry in mcp.json for a URL, a package or a command."""
     first, *rest = target
     source, _, package = first.partition(":")
     if re.match(r"(?i)https?://", first):
@@ -214,7 +217,7 @@ def _reach(target: list[str]) -> records.Json:
         words = [*RUNNERS[source.lower()], package, *rest]
     else:
         words = [*RUNNERS["npm"], *target] if first.startswith("@") else target
-    # The server runs in another folder.
+    # Paths are made absolute, since the server runs in another folder.
     words = [str(Path(w).absolute()) if _is_local(w) else w for w in words]
     return {"command": words[0]} | ({"args": words[1:]} if words[1:] else {})
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from sqlalchemy import inspect, literal, select
 
-from bot.after_restore import Ended, end_the_past
+from bot.after_restore import Ended, end_unfinished_work, has_data
 from bot.app import explained, make_home
 from bot.cli import envfile
 from bot.cli.shared import load_app, run_async
@@ -19,14 +18,13 @@ from bot.health import lease
 from core.errors import UserError
 from core.runtime import Runtime
 from core.settings import TIMEZONE
-from core.store import archive, schema, transfer
+from core.store import archive, transfer
 from core.store.backend import BACKUPS, DATABASE_URL, is_damaged
 from core.store.db import Tx
 from core.text import clip, count, visible
 from core.times import show_time
 
 OTHER_ENV = f"{envfile.NAME}.restored"
-_BOOKKEEPING = ("format", "state", "mcp_servers")  # Any command fills these.
 
 
 def command(
@@ -105,7 +103,7 @@ class Restore:
 
     async def _present_database(self) -> str:
         try:
-            return "a database" if await self._rt.store.snapshot(_has_rows) else ""
+            return "a database" if await self._rt.store.snapshot(has_data) else ""
         except Exception as error:
             if is_damaged(error):
                 return "a damaged database"
@@ -133,7 +131,7 @@ class Restore:
             transfer.load(
                 source, tx.connection, manifest.last_ids, lambda s: json.loads(s.replace(old, new))
             )
-        return end_the_past(tx, self._rt)
+        return end_unfinished_work(tx, self._rt)
 
     def _make_attic(self) -> Path:
         if not self._attic:
@@ -147,12 +145,6 @@ class Restore:
 
 def _has_content(path: Path) -> bool:
     return path.is_symlink() or (any(path.iterdir()) if path.is_dir() else path.exists())
-
-
-def _has_rows(tx: Tx) -> bool:
-    present = inspect(tx.connection).get_table_names()
-    tables = [t for t in schema.tables() if t.name in present and t.name not in _BOOKKEEPING]
-    return any(tx.one(select(literal(1)).select_from(table).limit(1)) for table in tables)
 
 
 def _lines(ended: Ended) -> list[str]:

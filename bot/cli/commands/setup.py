@@ -18,17 +18,15 @@ from bot.health import lease, logs
 from bot.platform import Answers
 from bot.platforms import PLATFORMS
 from core.chat import people
+from core.chat.people import Person
 from core.errors import UserError
-from core.gate import approvals, grants
+from core.gate import approvals
 from core.models import client
 from core.models.providers import MODEL, PROVIDERS, Provider
 from core.runtime import Runtime
 from core.secrets import is_secret_name
 from core.settings import HOME, TIMEZONE, Setting, Settings
-from core.store.db import Tx
 from core.types.messages import ModelError
-from core.types.policy import Target
-from core.types.rules import Rule
 
 CLEAR = "-"
 Check = Callable[[Runtime], Awaitable[str]]
@@ -198,15 +196,11 @@ async def _check_model(rt: Runtime) -> str:
 
 
 async def _allow_edits(rt: Runtime) -> str:
-    from core.toolsets.files.write import TOOLS
+    from core.operations import grants
 
-    def grant(tx: Tx) -> None:
-        workspace = (Target(kind="path", value="."),)
-        for tool in TOOLS:
-            rule = Rule(tool=tool.name, version=tool.version, targets=workspace)
-            grants.add(tx, rule, (grants.OWNERS, ""), people.LOCAL)
-
+    # Not looked up, since the settings that name the owners may be the ones that need mending.
+    owner = Person(people.LOCAL, people.LOCAL, "owner", frozenset({people.LOCAL}))
     with explained(rt.home):
         await rt.open()
-        await rt.store.run(grant)
+        await rt.store.run(grants.allow_workspace_edits, rt, owner)
     return "✓ Allowed for the owners' chats. /grants takes it back."

@@ -2,20 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import func, select
-
 from bot.app import HEALTH, App
-from bot.cli.shared import Json, print_json, with_app
+from bot.cli.shared import Json, as_local, print_json, with_app
 from bot.health import lease
-from bot.health.metrics import rows
-from core.gate import approvals, cards
+from core.chat.people import Person
 from core.models.providers import MODEL
-from core.runs import calls, waits
+from core.operations.status import backlog
+from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store import state
 from core.store.db import Tx
-from core.store.tables.agent import conversations
-from core.store.tables.chat import outbox
 from core.text import count, one_line, visible
 from core.times import show_time
 
@@ -24,7 +20,7 @@ def command(as_json: Json = False) -> None:
     """Show whether the bot is running, how its services are, and what waits."""
 
     async def show(app: App) -> None:
-        status = await app.rt.store.run(_gather, app)
+        status = await as_local(_gather)(app)
         if as_json:
             print_json(status)
         else:
@@ -33,23 +29,19 @@ def command(as_json: Json = False) -> None:
     with_app(show)
 
 
-def _gather(tx: Tx, app: App) -> dict[str, Any]:
-    process = lease.bot_process(app.rt.home)
-    unsent = select(outbox.c.channel, func.count()).where(outbox.c.state == "pending")
+def _gather(tx: Tx, rt: Runtime, owner: Person) -> dict[str, Any]:
+    """Gather the status. The keys are public: `--json` prints them."""
+    work = backlog(tx, rt, owner)
     return {
-        "running": lease.bot_is_running(tx, app.rt),
-        "process": process,
-        "home": str(app.rt.home),
-        "model": app.rt.settings[MODEL] or None,
+        "running": lease.bot_is_running(tx, rt),
+        "process": lease.bot_process(rt.home),
+        "home": str(rt.home),
+        "model": rt.settings[MODEL] or None,
         "services": state.get(tx, HEALTH, {}),
-        "cards": [
-            {"id": wait.code, "title": cards.heading(calls.of_approval(tx, wait.id))}
-            for wait in waits.still_open(tx, kind=approvals.KIND)
-            if not wait.deadline or wait.deadline > tx.now
-        ],
-        "working": rows(tx, conversations.c.wake_at.is_not(None)),
-        "unsent": {row[0]: row[1] for row in tx.all(unsent.group_by(outbox.c.channel))},
-        "undelivered": rows(tx, outbox.c.state == "failed"),
+        "cards": [{"id": code, "title": title} for code, title in work.approvals.items()],
+        "working": work.working,
+        "unsent": work.unsent,
+        "undelivered": work.undelivered,
     }
 
 

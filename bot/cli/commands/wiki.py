@@ -1,6 +1,5 @@
 """`sayso wiki import` and `sayso wiki export`."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +7,11 @@ import typer
 
 from bot.app import App
 from bot.cli import bulk
-from bot.cli.shared import with_app
+from bot.cli.shared import local_person, with_app
 from core.errors import UserError
 from core.memory.folders import Report
 from core.memory.wiki import vault
+from core.operations import wiki
 
 command = typer.Typer(help="Import or export the wiki as Markdown files.", no_args_is_help=True)
 
@@ -25,9 +25,9 @@ def import_(folder: Path) -> None:
         raise UserError(f"There are no .md files in {folder}.")
 
     async def load(app: App) -> None:
+        owner = await local_person(app)
         with bulk.progress("Importing", len(files)) as advance:
-            await vault.load(app.rt, files, report, advance)
-        await asyncio.to_thread(vault.keep, app.rt, others, report)
+            await wiki.import_files(app.rt, owner, files, others, report, advance)
 
     with_app(load)
     bulk.finish(report, "Wiki pages")
@@ -41,5 +41,9 @@ def export(
     ] = False,
 ) -> None:
     """Write each page that is not archived, and the imported files. No file is removed."""
-    report = with_app(lambda app: vault.export(app.rt, folder.expanduser(), overwrite))
-    bulk.finish(report, f"Files in {folder}")
+    target = folder.expanduser()
+
+    async def save(app: App) -> Report:
+        return await wiki.export_files(app.rt, await local_person(app), target, overwrite)
+
+    bulk.finish(with_app(save), f"Files in {folder}")

@@ -8,8 +8,9 @@ import typer
 
 from bot.app import App
 from bot.cli.commands import ask
-from bot.cli.shared import Json, print_listing, print_problems, with_app
+from bot.cli.shared import Json, local_person, print_listing, print_problems, with_app
 from core.errors import Problem
+from core.operations import extensions
 from core.workflows import library
 
 command = typer.Typer(help="Check, list and run workflows.", no_args_is_help=True)
@@ -34,7 +35,11 @@ def validate(
 @command.command("list")
 def list_workflows(as_json: Json = False) -> None:
     """List your workflows and the shipped ones."""
-    about = with_app(lambda app: asyncio.to_thread(library.describe, app.rt))
+
+    async def describe(app: App) -> dict[str, str]:
+        return await extensions.list_workflows(app.rt, await local_person(app))
+
+    about = with_app(describe)
     print_listing([{"name": n, "description": d} for n, d in about.items()], as_json, "None.")
 
 

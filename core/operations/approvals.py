@@ -1,0 +1,144 @@
+"""Deciding on cards: calls that wait for approval, and what an MCP server asks during a call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.chat import outbox
+from core.chat.address import Address
+from core.chat.people import Person
+from core.errors import UserError
+from core.gate import approvals, cards
+from core.operations import direct, rights
+from core.runs import calls, conversations, lifecycle, runs, waits
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.toolsets.mcp import forms, requests
+from core.types.waits import Wait
+
+KINDS = (approvals.KIND, requests.KIND)
+MAX_REASON = 1000
+Verdict = Literal["approved", "rejected"]
+Extent = Literal["task", "always"]
+_ALLOWED = {"task": "allowed for this task", "always": "always allowed, see /grants"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What came of deciding. Being too late is no refusal, since two owners may press at once."""
+
+    verdict: Verdict
+    decided: list[Wait]
+    too_late: list[Wait]  # These had been decided, withdrawn or had expired.
+
+
+def pending(tx: Tx, rt: Runtime, person: Person) -> list[Wait]:
+    """List what waits for an owner's decision, oldest first. A member sees only their own."""
+    rights.require_member(person)
+    waits.catch_up(tx, rt)
+    return [
+        wait
+        for wait in waits.still_open(tx)
+        if wait.card and wait.kind in KINDS
+        if person.may_act_for(runs.get(tx, wait.run_id).spec.person)
+    ]
+
+
+def approve(
+    tx: Tx, rt: Runtime, person: Person, address: Address, codes: Sequence[str]
+) -> Decision:
+    """Approve the waits with these ids. `address` is where it was decided, for the audit trail."""
+    return _settle(tx, rt, person, address, _decidable(tx, rt, person, codes), "approved")
+
+
+def reject(
+    tx: Tx, rt: Runtime, person: Person, address: Address, codes: Sequence[str], reason: str = ""
+) -> Decision:
+    """Reject the waits with these ids. The model is told the reason."""
+    chosen = _decidable(tx, rt, person, codes)
+    return _settle(tx, rt, person, address, chosen, "rejected", reason.strip()[:MAX_REASON])
+
+
+def allow(
+    tx: Tx, rt: Runtime, person: Person, address: Address, codes: Sequence[str], extent: Extent
+) -> Decision:
+    """Approve, and save the rules that the card showed, so that calls like these do not ask."""
+    chosen = _decidable(tx, rt, person, codes)
+    for wait in chosen:
+        if wait.state == "open" and wait.kind == requests.KIND:
+            raise UserError(f"An MCP server asks each time. Approve it once: /approve {wait.code}")
+        if wait.state == "open":
+            approvals.grant(tx, rt, wait, person, extent)
+    return _settle(tx, rt, person, address, chosen, "approved", _ALLOWED[extent])
+
+
+def answer_server(
+    tx: Tx, rt: Runtime, person: Person, address: Address, code: str, answer: str | None
+) -> Decision:
+    """Approve an MCP server's request with this answer to its form, or with None, reject it."""
+    rights.require_owner(person)
+    waits.catch_up(tx, rt)
+    if not (wait := _server_request(tx, code)):
+        raise UserError(f"No MCP server has a request with the id {code[:20]!r}.")
+    if answer is None:
+        return _settle(tx, rt, person, address, [wait], "rejected")
+    return _settle(tx, rt, person, address, [wait], "approved", answer=answer)
+
+
+def ask_again(tx: Tx, rt: Runtime, person: Person, code: str) -> None:
+    """Put an expired call to the gate anew.
+
+    It keeps the rights of its asker, and stays marked if it came after outside content.
+    """
+    rights.require_member(person)
+    wait = approvals.find(tx, rt, code)
+    run, call = runs.get(tx, wait.run_id), calls.of_approval(tx, wait.id)
+    refusal = "Only an owner or the person who asked can do that."
+    rights.require_may_act_for(person, run.spec.person, refusal)
+    if wait.state != "expired" or wait.data.get("asked_again") or not wait.card:
+        raise UserError("That was already asked again, or did not expire.")
+    waits.change(tx, wait.id, data=wait.data | {"asked_again": True})
+    outbox.edit(tx, wait.card, cards.draw(tx, rt, wait.card))
+    spec = run.spec.but(kind=direct.KIND, family=run.family, preapproved=())
+    origin = conversations.get(tx, run.conversation_id)
+    lifecycle.launch(tx, spec, (call.tool, call.args), under=origin.id, outside=origin.outside)
+
+
+def _decidable(tx: Tx, rt: Runtime, person: Person, codes: Sequence[str]) -> list[Wait]:
+    """Find the waits with these ids, if the person may decide on them."""
+    rights.require_owner(person)
+    waits.catch_up(tx, rt)
+    return [_server_request(tx, code) or approvals.find(tx, rt, code) for code in codes]
+
+
+def _server_request(tx: Tx, code: str) -> Wait | None:
+    wait = waits.by_code(tx, code)
+    return wait if wait and wait.kind == requests.KIND else None
+
+
+def _settle(
+    tx: Tx,
+    rt: Runtime,
+    person: Person,
+    address: Address,
+    chosen: list[Wait],
+    verdict: Verdict,
+    note: str = "",
+    answer: str | None = None,
+) -> Decision:
+    """Record a decision. Every way of approving or rejecting ends here."""
+    decision = Decision(verdict, [], [])
+    for wait in chosen:
+        if (wait.kind, wait.state, verdict) == (requests.KIND, "open", "approved"):
+            _fill_form(tx, wait, answer)
+        won = waits.settle(tx, rt, wait.id, verdict, by=person.id, where=str(address), note=note)
+        (decision.decided if won else decision.too_late).append(wait)
+    return decision
+
+
+def _fill_form(tx: Tx, wait: Wait, answer: str | None) -> None:
+    form = wait.data.get("form", {})
+    if answer is None and forms.needs_typing(form):
+        how = f"/mcp answer {wait.code} {forms.example(form)}".rstrip()
+        raise UserError(f"{wait.code} is a question, so it needs an answer, as in {how}")
+    waits.change(tx, wait.id, data=wait.data | {"answer": forms.fill(form, answer or "")})

@@ -1,0 +1,108 @@
+"""A chat's own settings: its mode, time zone, agent and model, and a group's switches."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from core.chat import chats
+from core.chat.address import Address
+from core.chat.chats import Chat
+from core.chat.people import Person
+from core.errors import UserError
+from core.extensions import agents
+from core.extensions.agents import DEFAULT, Agents
+from core.models import providers
+from core.models.providers import MODEL
+from core.operations import rights
+from core.runs import conversations
+from core.runs.conversations import Mode
+from core.runs.runs import RunSpec
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.times import parse_zone
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    chosen: str | None  # What was set for this chat. It wins over `usual`.
+    usual: str  # The agent's, or else the one in the settings. Empty if there is none.
+
+
+def mode(tx: Tx, rt: Runtime, person: Person, address: Address) -> Mode:
+    rights.require_in_chat(person, address)
+    return conversations.at(tx, address, person.id).mode
+
+
+def set_mode(tx: Tx, rt: Runtime, person: Person, address: Address, mode: Mode) -> None:
+    rights.require_may_configure(person, address, "Only an owner can change a group's mode.")
+    conversations.change(tx, conversations.at(tx, address, person.id).id, mode=mode)
+
+
+def set_timezone(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> ZoneInfo:
+    """Set the zone in which the chat reads and shows times. Its automations keep their own."""
+    rights.require_may_configure(person, address, "Only an owner can change a group's time zone.")
+    zone = parse_zone(name)
+    chats.change(tx, address, timezone=zone.key)
+    return zone
+
+
+def agent(tx: Tx, rt: Runtime, person: Person, address: Address) -> str:
+    """Name the chat's agent, whose file may since have gone."""
+    rights.require_in_chat(person, address)
+    return chats.get(tx, address).agent or DEFAULT
+
+
+def set_agent(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> None:
+    rights.require_owner(person, "Only an owner can change the agent.")
+    rights.require_in_chat(person, address)
+    spec = RunSpec(person=person.id, address=address)
+    chats.change(tx, address, agent=agents.apply(rt, spec, name).agent)
+
+
+def model(tx: Tx, rt: Runtime, person: Person, address: Address) -> ModelChoice:
+    found = rt.shared(Agents).by_id.get(agent(tx, rt, person, address))
+    usual = (found and found.file.model) or rt.settings[MODEL]
+    return ModelChoice(conversations.at(tx, address, person.id).model, usual)
+
+
+def set_model(tx: Tx, rt: Runtime, person: Person, address: Address, name: str | None) -> None:
+    """Choose the chat's model, or with None, go back to its usual one.
+
+    A name without a provider means a model of the provider that is in use.
+    """
+    rights.require_owner(person, "Only an owner can change the model.")
+    present = model(tx, rt, person, address)
+    chosen = _full_name(rt, name, present.chosen or rt.settings[MODEL]) if name else None
+    conversation = conversations.at(tx, address, person.id)
+    conversations.change(tx, conversation.id, model=None if chosen == present.usual else chosen)
+
+
+def group(tx: Tx, rt: Runtime, person: Person, address: Address) -> Chat:
+    """Read a group's switches."""
+    rights.require_owner(person)
+    rights.require_in_chat(person, address)
+    if person.is_alone_in(address):
+        raise UserError("Send /group in the group or channel that you mean.")
+    return chats.get(tx, address)
+
+
+def admit_group(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool) -> Chat:
+    """Make everyone in a group a member while they write there, or stop doing so."""
+    chat = group(tx, rt, person, address)
+    chats.change(tx, address, admitted=on)
+    return chat.but(admitted=on)
+
+
+def allow_private_tools(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool) -> Chat:
+    """Let private tools, such as mail, answer in a group for all to see, or stop doing so."""
+    chat = group(tx, rt, person, address)
+    chats.change(tx, address, allows_private=on)
+    return chat.but(allows_private=on)
+
+
+def _full_name(rt: Runtime, name: str, in_use: str) -> str:
+    if provider := providers.PROVIDERS.get(name.lower()):
+        raise UserError(f"Name a model too, such as /model {provider.example}")
+    if ":" not in name and in_use:
+        known = [m for m in providers.configured(rt.settings) if m.partition(":")[2] == name]
+        name = known[0] if known else f"{in_use.partition(':')[0]}:{name}"
+    return str(providers.resolve(rt.settings, name))

@@ -1,0 +1,101 @@
+"""Steering the work in a chat: stopping it, starting afresh, retrying and setting a goal."""
+
+from core.agent import attachments, handover
+from core.chat.address import Address
+from core.chat.people import Person
+from core.errors import UserError
+from core.extensions import agents
+from core.operations import rights
+from core.runs import conversations, inbox, lifecycle, runs
+from core.runs.conversations import Conversation
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.toolsets import goals
+
+STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
+RETRY = "Try the last request again. Changes that have finished are done: do not repeat them."
+
+
+def stop(tx: Tx, rt: Runtime, person: Person, address: Address) -> bool:
+    """Stop this chat's work, including queued messages that have not started a run.
+
+    A member stops only their own. Returns whether there was anything to stop.
+    """
+    rights.require_in_chat(person, address)
+    here = conversations.at(tx, address, person.id).id
+    live = lifecycle.live(tx, here)
+    theirs = [run for run in live if person.may_act_for(run.spec.person)]
+    stopped = _end_work(tx, rt, person, here, theirs)
+    if live and not stopped:
+        raise rights.NotAllowed("Only the person who asked, or an owner, can stop that.")
+    whose = {*person.ids, *(run.spec.person for run in theirs)}
+    unread = [q for q in inbox.queued(tx, here) if q.entry.spec and q.entry.author in whose]
+    if not stopped and not unread:
+        return False
+    for item in unread:
+        inbox.shelve(tx, item)
+    # Beside someone else's request, the note would seem to be about that one.
+    if not runs.active(tx, here) and all(item.entry.is_note for item in inbox.queued(tx, here)):
+        inbox.put(tx, here, Entry(text=STOPPED))
+    return True
+
+
+def start_afresh(tx: Tx, rt: Runtime, person: Person, address: Address) -> Conversation:
+    """Stop the chat's work, and begin a new conversation with the same mode and model."""
+    rights.require_in_chat(person, address)
+    old = conversations.at(tx, address, person.id)
+    live = lifecycle.live(tx, old.id)
+    refusal = "Someone else's request is still open here. They or an owner can /stop it."
+    for run in live:
+        rights.require_may_act_for(person, run.spec.person, refusal)
+    if live:
+        stop(tx, rt, person, address)
+    else:  # Queued messages are left, so that one sent just before this is still answered.
+        _end_work(tx, rt, person, old.id, [])
+    return conversations.renew(tx, old, person.id)
+
+
+def retry(tx: Tx, rt: Runtime, person: Person, address: Address) -> bool:
+    """Have the last run try again, with a fresh budget. Returns False if there has been none."""
+    rights.require_in_chat(person, address)
+    run = runs.latest(tx, conversations.at(tx, address, person.id).id)
+    if not run:
+        return False
+    if run.state in ("active", "paused") and run in lifecycle.live(tx, run.conversation_id):
+        raise UserError("That is still going. /stop ends it.")
+    refusal = "Only the person who asked, or an owner, can retry that."
+    rights.require_may_act_for(person, run.spec.person, refusal)
+    if run.cause == handover.MOVED:
+        raise UserError("That went on in the direct chat, so send /retry there.")
+    runs.change(tx, run.id, steps=0, seconds=0, retried_at=tx.now)
+    inbox.put(tx, run.conversation_id, Entry(text=RETRY, run_id=run.id))
+    return True
+
+
+def goal(tx: Tx, rt: Runtime, person: Person, address: Address) -> Run | None:
+    """Find the run that pursues this chat's goal, if it has one."""
+    rights.require_in_chat(person, address)
+    live = lifecycle.live(tx, conversations.at(tx, address, person.id).id)
+    return next(filter(goals.has_goal, live), None)
+
+
+def set_goal(tx: Tx, rt: Runtime, person: Person, address: Address, text: str) -> None:
+    """Start a run that keeps working until `text` is achieved. A chat has one goal at a time."""
+    if goal(tx, rt, person, address):
+        raise UserError("There is a goal here already. /stop drops it.")
+    conversation = conversations.at(tx, address, person.id)
+    spec = agents.for_chat(tx, rt, RunSpec(person=person.id, address=address), conversation.model)
+    inbox.put(tx, conversation.id, goals.pursue(spec, rt.settings, text))
+
+
+def _end_work(tx: Tx, rt: Runtime, person: Person, here: int, theirs: list[Run]) -> bool:
+    """End these runs, and the person's downloads, loops and handovers. Say if there were any."""
+    reading = attachments.abandon(tx, here, person)
+    for run in theirs:
+        lifecycle.stop(tx, rt, run.id, person.id)
+    ended = [end(tx, here, person) for end in rt.shared(Hooks).on_stop]
+    moved = handover.stop(tx, rt, here, person)
+    return bool(theirs or reading or moved or any(ended))

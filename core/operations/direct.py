@@ -1,0 +1,78 @@
+"""Calling a tool by hand: through the gate, and without a model."""
+
+from core.chat import chats, outbox
+from core.chat.address import Address
+from core.chat.people import Person
+from core.chat.posts import code, markdown, say
+from core.extensions import agents
+from core.operations import rights
+from core.records import Json
+from core.runs import calls, conversations, inbox, lifecycle, runs
+from core.runs.hooks import Hooks
+from core.runs.inbox import Entry
+from core.runs.runs import Run, RunSpec
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.text import clip
+from core.tools.registry import Registry
+
+KIND = "command"
+
+
+def run_tool(
+    tx: Tx, rt: Runtime, person: Person, address: Address, name: str, args: Json
+) -> Address:
+    """Start a call that the person wrote, and return the chat in which its result will appear.
+
+    The gate then decides, as for any call. A private tool answers in the person's direct chat,
+    unless the group allows such tools.
+    """
+    rights.require_in_chat(person, address)
+    conversation, tool = (
+        conversations.at(tx, address, person.id),
+        rt.shared(Registry).by_name.get(name),
+    )
+    spec = agents.for_chat(tx, rt, _spec(person, address, conversation.id), conversation.model)
+    if tool and tool.policy.private and not chats.get(tx, address).allows_private:
+        address = person.privately(address)
+    lifecycle.launch(tx, spec.but(address=address), (name, args), under=conversation.id)
+    return address
+
+
+def propose(tx: Tx, rt: Runtime, person: Person, address: Address, name: str, args: Json) -> None:
+    """Start a call on behalf of another operation, so that its change gets the usual card.
+
+    Unlike `run_tool`, it stays in this chat, and keeps the model of the chat's agent.
+    """
+    rights.require_in_chat(person, address)
+    under = conversations.at(tx, address, person.id).id
+    spec = agents.for_chat(tx, rt, _spec(person, address, under))
+    lifecycle.launch(tx, spec, (name, args), under=under)
+
+
+def _spec(person: Person, address: Address, under: int) -> RunSpec:
+    return RunSpec(kind=KIND, person=person.id, address=address, family=f"conversation:{under}")
+
+
+def _ended(tx: Tx, run: Run) -> None:
+    """Post the result, and let the chat's model know of it at its next turn."""
+    call, address = calls.of_run(tx, run.id)[0], run.spec.address
+    is_prose = runs.children(tx, run.id) and not run.answer.startswith(("{", "[\n"))
+    if run.state == "done" and run.answer and is_prose:  # A model wrote it.
+        post = say(markdown(run.answer))
+    elif run.state == "done":
+        post = say(code(run.answer) if "\n" in run.answer else run.answer or "Done.")
+    elif run.answer and run.cause not in ("expired", "uncertain"):  # Those have had their notice.
+        advice = call.result.recovery_action if call.result and not call.verdict else ""
+        post = say(f"⚠️ {run.answer}\n{advice}".strip())
+    else:
+        return
+    outbox.put(tx, address, post, asker=run.spec.person)
+    note = f"{call.tool} was run by hand. Its result:\n{clip(run.answer, 2000)}"
+    outside = conversations.get(tx, run.conversation_id).outside
+    chat = conversations.at(tx, address, run.spec.person)
+    inbox.put(tx, chat.id, Entry(text=note, outside=outside))
+
+
+def install(rt: Runtime) -> None:
+    rt.shared(Hooks).endings[KIND] = _ended

@@ -1,0 +1,104 @@
+"""Seeing the facts that are remembered in a chat, and forgetting, sharing or erasing them.
+
+A fact is named by its id, such as `f12`. One that cannot be seen in the chat looks like one that
+does not exist.
+"""
+
+from core.chat import chats
+from core.chat.address import Address
+from core.chat.people import Person
+from core.errors import UserError
+from core.memory import erasing, facts, privacy
+from core.memory import search as index
+from core.memory.facts import Action, Fact, Origin
+from core.memory.privacy import SHARED, Audiences
+from core.operations import rights
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.store.tables.memory import facts as rows
+
+ALL = "all"  # In place of an id: the chat's own facts.
+MAX_ERASED_AT_ONCE = 200
+
+
+def recent(
+    tx: Tx, rt: Runtime, person: Person, address: Address, limit: int, before: str = ""
+) -> tuple[list[Fact], int]:
+    """List the newest facts, or those older than the fact `before`, and count them all."""
+    who = _audiences(tx, person, address)
+    older = [rows.c.id < facts.get(tx, before, who).id] if before else []
+    found = facts.where(tx, facts.current(who), *older, limit=limit)
+    return found, facts.total(tx, facts.current(who))
+
+
+async def search(
+    rt: Runtime, person: Person, address: Address, words: str, limit: int
+) -> list[Fact]:
+    who = await rt.store.run_light(_audiences, person, address)
+    hits = await index.find(rt, index.Query("fact", words, who.visible, limit))
+    return await rt.store.run_light(facts.of_hits, hits, who)
+
+
+def history(
+    tx: Tx, rt: Runtime, person: Person, address: Address, name: str, limit: int
+) -> tuple[Fact, list[str]]:
+    """Get a fact, and a description of each of the latest things that happened to it."""
+    who, zone = _audiences(tx, person, address), chats.zone(tx, rt.settings, address)
+    fact = facts.get(tx, name, who)
+    return fact, [entry for _, entry in facts.history(tx, rt.settings, fact, who, zone, limit)]
+
+
+def forget(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> Fact:
+    """Retract a fact. It stays in the history."""
+    who = _audiences(tx, person, address)
+    fact = facts.get(tx, name, who)
+    if not fact.is_own(person):
+        refusal = f"{fact.name} is not yours alone, so only an owner can forget it."
+        rights.require_owner(person, refusal)
+    return _change(tx, person, who, fact, "retract")
+
+
+def share(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> Fact:
+    """Make a fact known in every chat."""
+    who = _audiences(tx, person, address)
+    fact = facts.get(tx, name, who)
+    refusal = f"Sharing needs an owner. Tell me “Share {fact.name}” and I'll ask one."
+    rights.require_owner(person, refusal)
+    return _change(tx, person, who, fact, "share")
+
+
+def erasable(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> list[Fact]:
+    """List what `erase` would remove: every version of one fact, or of ALL."""
+    who = _audiences(tx, person, address)
+    own = rows.c.audience.in_([audience for audience in who.visible if audience != SHARED])
+    if name == ALL:
+        chosen = facts.where(tx, own, limit=MAX_ERASED_AT_ONCE)
+    else:
+        chosen = [facts.get(tx, name, who)]
+    if not chosen:
+        raise UserError("This chat has no facts of its own. Shared ones are erased one by one.")
+    refusal = "Erasing this changes other people's history, so only an owner can."
+    for fact in chosen:
+        rights.require_may_act_for(person, fact.audience, refusal)
+    line = erasing.whole_lines(tx, chosen)
+    # A later version that was shared is everyone's, and goes only when it is named itself.
+    return line if chosen[0].audience == SHARED else [f for f in line if f.audience != SHARED]
+
+
+def erase(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> int:
+    """Erase facts for good, also from the stored conversations. Returns how many there were."""
+    chosen = erasable(tx, rt, person, address, name)
+    erasing.erase(tx, chosen, _audiences(tx, person, address), rt.artifacts)
+    return len(chosen)
+
+
+def _audiences(tx: Tx, person: Person, address: Address) -> Audiences:
+    rights.require_member(person)
+    return privacy.audiences_at(tx, person, address)
+
+
+def _change(tx: Tx, person: Person, who: Audiences, fact: Fact, action: Action) -> Fact:
+    if fact.state != "active":
+        raise UserError(f"{fact.name} is already {fact.state}. /memory {fact.name} shows more.")
+    facts.change(tx, fact, action, Origin(person=person.id, chat=who.own))
+    return fact

@@ -1,0 +1,50 @@
+"""The checks with which operations begin."""
+
+from core.chat.address import Address
+from core.chat.people import LOCAL, TERMINAL, Person
+from core.errors import UserError
+from core.memory import privacy
+
+
+class NotAllowed(UserError):
+    """The request may be sound, but this person lacks the right to make it."""
+
+
+def require_member(person: Person) -> None:
+    """Refuse anyone who is neither an owner nor a member."""
+    if not person.role:
+        raise NotAllowed(f"Only an owner or a member can do that. Your id is {person.id}.")
+
+
+def require_owner(person: Person, refusal: str = "Only an owner can do that.") -> None:
+    require_member(person)
+    if not person.is_owner:
+        raise NotAllowed(refusal)
+
+
+def require_local(person: Person) -> None:
+    """Refuse anyone but the user of Sayso's machine, who can read its files and database anyway."""
+    if person.id != LOCAL:
+        raise NotAllowed("That can be done only with the `sayso` command, on Sayso's machine.")
+
+
+def require_may_act_for(person: Person, asker: str, refusal: str) -> None:
+    """Refuse anyone but an owner or `asker`, and also an asker who has lost their access."""
+    require_member(person)
+    if not person.may_act_for(asker):
+        raise NotAllowed(refusal)
+
+
+def require_in_chat(person: Person, address: Address) -> None:
+    """Refuse a stranger, and anyone who names a direct chat that is not theirs, even an owner."""
+    require_member(person)
+    at_terminal = address.channel == TERMINAL and not person.is_owner
+    if at_terminal or privacy.is_anothers(person, address.chat_key):
+        raise NotAllowed("That is someone else's direct chat.")
+
+
+def require_may_configure(person: Person, address: Address, refusal: str) -> None:
+    """Refuse anyone who may not change this chat's settings."""
+    require_in_chat(person, address)
+    if not person.may_configure(address):
+        raise NotAllowed(refusal)

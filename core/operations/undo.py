@@ -1,0 +1,29 @@
+"""Undoing the changes that a chat's runs made with the file tools."""
+
+import asyncio
+
+from core.chat.address import Address
+from core.chat.people import Person
+from core.operations import rights
+from core.runs import conversations
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.toolsets.files import undo
+from core.toolsets.files.undo import Outcome, Task
+
+
+def undoable(tx: Tx, rt: Runtime, person: Person, address: Address) -> list[Task]:
+    """List the chat's runs that changed something and are not undone, the latest first."""
+    rights.require_owner(person)
+    rights.require_in_chat(person, address)
+    return undo.tasks(tx, rt, address)
+
+
+async def restore(rt: Runtime, person: Person, address: Address, task: Task) -> list[Outcome]:
+    """Put back the files that one of those runs changed, and let the chat's model know."""
+    rights.require_owner(person)
+    rights.require_in_chat(person, address)
+    conversation = await rt.store.run(conversations.at, address, person.id)
+    outcomes = await asyncio.to_thread(undo.restore, rt, task)
+    await rt.store.run(undo.finish, conversation.id, task, outcomes)
+    return outcomes
