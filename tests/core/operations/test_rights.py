@@ -1,0 +1,148 @@
+"""Operations are called here directly, as a second front end would, with no command in front."""
+
+import inspect
+
+import pytest
+
+from core.chat import people
+from core.chat.address import Address
+from core.errors import UserError
+from core.modules import modules_in
+from core.operations import approvals, audit, control, facts, inbox, questions, tasks
+from core.operations.rights import NotAllowed
+from jobs.operations import reminders, scheduled
+from tests.core.memory.talk import mention, remember
+from tests.standins import ToolCall
+from tests.world import MEMBER, OWNER, STRANGER
+
+GROUP = Address.parse("telegram:-5")
+# The least that a caller must be, in a group. Every operation has to be listed.
+NEEDS = {
+    "anyone": "people.pair",
+    "member": """
+        approvals.pending approvals.ask_again audit.last_verdict chat_settings.mode
+        chat_settings.agent chat_settings.model control.stop control.start_afresh control.retry
+        control.goal control.set_goal direct.run_tool direct.propose extensions.list_agents
+        extensions.list_workflows facts.recent facts.search facts.history facts.forget facts.share
+        facts.erasable facts.erase inbox.open_cards inbox.other_items knowledge.collections
+        knowledge.documents knowledge.removable knowledge.remove people.link_code
+        questions.list_open questions.answer questions.choose sessions.earlier sessions.resume
+        sessions.compact spend.of_conversation spend.budget status.of_chat tasks.running tasks.stop
+        reminders.add reminders.answer scheduled.list_jobs scheduled.count_jobs scheduled.find
+        scheduled.create scheduled.run_now scheduled.rehearse scheduled.pause scheduled.resume
+        scheduled.delete scheduled.dismiss_attention
+    """,
+    "owner": """
+        approvals.approve approvals.reject approvals.allow approvals.answer_server audit.recent
+        chat_settings.set_mode chat_settings.set_timezone chat_settings.set_agent
+        chat_settings.set_model chat_settings.group chat_settings.admit_group
+        chat_settings.allow_private_tools extensions.reload grants.in_force grants.revoke
+        grants.revoke_all grants.allow_workspace_edits mcp.list_servers mcp.describe mcp.check
+        mcp.review mcp.trust people.list_people people.list_groups people.admit people.remove
+        people.widen people.narrow spend.total spend.breakdown spend.set_caps spend.reset_caps
+        status.backlog tools.catalog tools.list_overrides tools.set_override undo.undoable
+        undo.restore wiki.read wiki.list_folder wiki.search wiki.erase
+        areas.list_areas areas.find areas.create areas.set_interval areas.let_act
+        areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask
+        scheduled.rehearse_card scheduled.export_yaml
+    """,
+    "local": """
+        audit.export knowledge.add_files wiki.import_files wiki.export_files scheduled.import_yaml
+    """,
+}
+TOO_LITTLE = {
+    "anyone": [],
+    "member": [STRANGER],
+    "owner": [STRANGER, MEMBER],
+    "local": [STRANGER, MEMBER, OWNER],
+}
+OPERATIONS = {
+    f"{module.__name__.rpartition('.')[2]}.{name}": function
+    for module in [*modules_in("core.operations"), *modules_in("jobs.operations")]
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if function.__module__ == module.__name__ and not name.startswith("_")
+    if {"rt", "person"} <= set(inspect.signature(function).parameters)
+}
+
+
+async def do(world, user, operation, *args, **named):
+    person = await world.rt.store.run_light(people.find, world.rt.settings, f"telegram:{user}")
+    if inspect.iscoroutinefunction(operation):
+        return await operation(world.rt, person, *args, **named)
+    return await world.rt.store.run_light(operation, world.rt, person, *args, **named)
+
+
+async def refusal(world, user, operation, address=GROUP):
+    """Call it with None for its other arguments, since rights are checked before those."""
+    wanted = inspect.signature(operation).parameters.keys() - {"tx", "rt", "person"}
+    try:
+        await do(world, user, operation, **{n: address if n == "address" else None for n in wanted})
+    except NotAllowed as error:
+        return str(error)
+    return None
+
+
+async def test_every_operation_refuses_someone_without_its_right(world):
+    needs = {name: right for right, names in NEEDS.items() for name in names.split()}
+    assert sorted(needs) == sorted(OPERATIONS)
+    let_through = [
+        (name, user)
+        for name, right in needs.items()
+        for user in TOO_LITTLE[right]
+        if not await refusal(world, user, OPERATIONS[name])
+    ]
+    assert let_through == []
+
+
+async def test_not_even_an_owner_acts_in_someone_elses_direct_chat(world):
+    names = """
+        audit.last_verdict chat_settings.set_mode chat_settings.set_timezone chat_settings.set_agent
+        chat_settings.set_model control.stop control.start_afresh control.retry control.set_goal
+        direct.run_tool reminders.add sessions.earlier sessions.resume sessions.compact
+        spend.of_conversation status.of_chat undo.undoable
+    """
+    theirs = Address.parse(f"telegram:{MEMBER}")
+    said = {await refusal(world, OWNER, OPERATIONS[name], theirs) for name in names.split()}
+    assert said == {"That is someone else's direct chat."}
+    at_terminal = await refusal(world, MEMBER, control.start_afresh, Address.parse(people.LOCAL))
+    assert at_terminal == "That is someone else's direct chat."
+
+
+async def test_a_member_cannot_touch_what_someone_else_asked_for(world):
+    await remember(world, "the office door is green", chat=-5)
+    await world.say("/remind every 1m stretch", chat=-5)
+    await world.skip(61)
+    await world.card("write_file", path="a.txt", content="x")
+    world.script(ToolCall("ask_user", {"questions": [{"question": "?", "options": ["A", "B"]}]}))
+    await world.say(mention("Ask me", -5), chat=-5)
+    approval, question = [card.wait for card in await do(world, OWNER, inbox.open_cards)]
+
+    for why, operation, *args in [
+        ("person who asked can do", approvals.ask_again, approval.code),
+        ("who was asked, or an owner", questions.answer, question.code, "A"),
+        ("who was asked, or an owner", questions.choose, question.code, 0, 0),
+        ("can stop that", control.stop, GROUP),
+        ("Someone else's request", control.start_afresh, GROUP),
+        ("No task", tasks.stop, str(question.run_id)),
+        ("who set it, or an owner", reminders.answer, GROUP, 1),
+        ("There is no job", scheduled.pause, "stretch"),
+        ("There is no job", scheduled.delete, "stretch"),
+        ("not yours alone", facts.forget, GROUP, "f1"),
+        ("Sharing needs an owner", facts.share, GROUP, "f1"),
+        ("only an owner can", facts.erase, GROUP, "f1"),
+    ]:
+        with pytest.raises(UserError, match=why):
+            await do(world, MEMBER, operation, *args)
+    assert await do(world, MEMBER, inbox.open_cards) == []
+    assert await do(world, MEMBER, approvals.pending) == []
+
+    assert await do(world, OWNER, control.stop, GROUP)
+    with pytest.raises(NotAllowed, match="can retry that"):
+        await do(world, MEMBER, control.retry, GROUP)
+
+
+async def test_the_audit_trail_gives_no_front_end_the_words_of_a_private_call(world):
+    await world.call("set_reminder", MEMBER, text="see the doctor", at="in 2 hours")
+    (entry,) = await do(world, OWNER, audit.recent, 5)
+    assert (entry.withheld, entry.line.outcome) == (True, "ok")
+    assert "doctor" not in entry.line.model_dump_json()
