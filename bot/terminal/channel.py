@@ -1,6 +1,7 @@
-"""The channel. A terminal cannot change what it has printed, so an edit prints what is new."""
+"""The terminal as a channel. It cannot change what it printed, so an edit prints what is new."""
 
 import secrets
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -41,9 +42,10 @@ class Terminal(Channel[Post]):
         self._screen = screen
         self._shown: dict[str, _Shown] = {}
         self._last_number = 0
+        self._edits: deque[tuple[Block, ...]] = deque(maxlen=MAX_REMEMBERED)  # Since the last line.
 
     async def listen(self, desk: Desk) -> None:
-        """The front end reads the keyboard itself."""
+        """Do nothing, since the front end reads the keyboard itself."""
 
     def render(self, post: Post) -> Sequence[Post]:
         return [post.but(buttons=()) if self._screen.numbering == "none" else post]
@@ -57,6 +59,14 @@ class Terminal(Channel[Post]):
         blocks, before = blocks_of(part), self._shown.get(ref)
         if before and before.post == part:
             return
+        # A card that was shown again, as by /pending, has copies, and each gets the same edit.
+        if part.blocks in self._edits:
+            if before:
+                left = {button.data for row in part.buttons for button in row}
+                kept = {n: button for n, button in before.buttons.items() if button.data in left}
+                self._shown[ref] = _Shown(part, kept)
+            return
+        self._edits.append(part.blocks)
         if before and not part.buttons:
             old = blocks_of(before.post)
             blocks = [b for b in blocks if b.kind == "title" or (b not in old and b.kind != "note")]
@@ -71,10 +81,11 @@ class Terminal(Channel[Post]):
 
     def read(self, line: str) -> Button | None:
         """Take note of a typed line. Returns the button that one such as `2` stands for."""
+        self._edits.clear()
         found = {str(n): b for shown in self._shown.values() for n, b in shown.buttons.items()}
         button = found.get(line.strip("[]. "))
         scripted = self._screen.numbering == "each line"
-        # Once the talk has moved on from a menu, a number is just a number. Cards wait for theirs.
+        # After an ordinary message, a menu's numbers stop working. A card's styled buttons stay.
         moved_on = not button and not line.startswith("/")
         for shown in self._shown.values():
             if scripted or (moved_on and not any(b.style for b in shown.buttons.values())):

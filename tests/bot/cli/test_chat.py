@@ -19,9 +19,10 @@ def write(name):
 async def test_with_no_keys_at_all_the_chat_opens_and_tools_work(shell):
     shell.env = {"SAYSO_HOME": str(shell.home)}
     lines = [
-        write("left"),
         write("yes"),
+        "/pending",
         "1",
+        write("left"),
         write("no"),
         "2",
         "",
@@ -33,8 +34,8 @@ async def test_with_no_keys_at_all_the_chat_opens_and_tools_work(shell):
     assert ran.status == 0
     assert [path.name for path in shell.workspace.iterdir()] == ["yes"]
     assert "To connect a model" in ran.out and "To connect Telegram or Slack" in ran.out
-    assert ran.out.count("[1] Approve  [2] Reject") == 3
-    assert "✅ Approved by" in ran.out and "❌ Rejected by" in ran.out
+    assert ran.out.count("[1] Approve  [2] Reject") == 4
+    assert (ran.out.count("✅ Approved by"), ran.out.count("❌ Rejected by")) == (1, 1)
     assert ran.out.count("No model is connected yet") == 1
     assert "over 100,000 characters" in ran.out and "There is no command /nope" in ran.out
 

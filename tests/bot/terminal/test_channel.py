@@ -53,3 +53,16 @@ async def test_a_file_is_shown_by_where_it_is():
     terminal = Terminal(screen := Screen())
     await terminal.send(LASTING, say("Here").but(files=(File(name="a.csv", path="/x/1"),)))
     assert screen.lines == ["📎 a.csv: /x/1", "Here"]
+
+
+async def test_the_same_edit_of_two_copies_prints_once_unless_a_line_came_between():
+    terminal = Terminal(screen := Screen())
+    first, copy, later = [await terminal.send(LASTING, with_button("Yes", "good")) for _ in "abc"]
+    done = say(title("Title"), "Body", "Approved.")
+    await terminal.edit(LASTING, first, done)
+    screen.lines = None
+    await terminal.edit(LASTING, copy, done)
+    assert screen.lines is None
+    assert terminal.read("2") is None
+    await terminal.edit(LASTING, later, done)
+    assert screen.lines == ["Title", "Approved."]
