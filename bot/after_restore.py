@@ -1,4 +1,4 @@
-"""Ending all that was under way when a backup was made. Any of it may have happened since."""
+"""Ending the work that was under way in a restored backup, which may have been done by now."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,8 @@ _BOOKKEEPING = ("format", "state", "mcp_servers")  # Any command fills these tab
 
 @dataclass(frozen=True)
 class Ended:
+    """What was ended, for the report of `sayso restore`."""
+
     cards: int
     uncertain: list[str]  # Tools.
     unsent: int
@@ -44,7 +46,7 @@ def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
     unsent = outbox.c.state.in_(("pending", "live"))
     replies = len(tx.all(select(outbox.c.id).where(unsent, outbox.c.ref.is_(None))))
     unanswered = _empty_inboxes(tx)
-    uncertain = _doubt_calls(tx, rt)
+    uncertain = _end_calls_as_uncertain(tx, rt)
     cards = _expire_waits(tx, rt)
     _stop_runs(tx, rt)
     missed = _skip_jobs(tx)
@@ -56,11 +58,11 @@ def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
         interrupt=False,
         strikes=0,
     )
-    # Not even edits: a card that was approved since must not come to say that it expired.
+    # Edits are dropped too: a card that was approved after the backup must not be shown as expired.
     tx.delete(outbox, unsent & outbox.c.ref.is_(None))
     tx.update(outbox, unsent, state="sent", parts_sent=0)
-    # Or the chats' history and the mailboxes would be read again from the time of the backup,
-    # and an outage of those days would get its all-clear.
+    # Forget these, or the chats and mailboxes would be read again from the time of the backup,
+    # and the end of an outage of those days would be announced.
     cursors = [key for platform in PLATFORMS.values() for key in platform.cursors]
     for key in (*cursors, mail.MARKS, OUTAGES):
         state.put(tx, key, None)
@@ -69,7 +71,7 @@ def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
 
 
 def _empty_inboxes(tx: Tx) -> int:
-    """Requests go. Late results stay as notes, which start nothing."""
+    """Remove and count the queued requests. Late results stay as notes, which start no run."""
     removed = 0
     for row in tx.all(tables.inbox.select()):
         entry = inbox.Entry.model_validate(row.entry)
@@ -80,12 +82,12 @@ def _empty_inboxes(tx: Tx) -> int:
     return removed
 
 
-def _doubt_calls(tx: Tx, rt: Runtime) -> list[str]:
+def _end_calls_as_uncertain(tx: Tx, rt: Runtime) -> list[str]:
     c = tables.calls.c
     released = select(c.id).where(~c.settled, c.state.in_(("approved", "started")))
     found = [calls.get(tx, call_id) for call_id in tx.scalars(released.order_by(c.id))]
     for call in found:
-        # As a started one, so that repeating it asks first.
+        # Record it as started, so that repeating it asks first.
         calls.annotate(tx, call.id, started_at=call.started_at or tx.now)
         outcomes.finish(tx, rt, call.id, outcomes.uncertain(f"{CAUSE} made before it ended."))
     return [call.tool for call in found]
@@ -99,7 +101,7 @@ def _expire_waits(tx: Tx, rt: Runtime) -> int:
 
 
 def _stop_runs(tx: Tx, rt: Runtime) -> None:
-    """The end of one run can start another."""
+    """Stop every run. It takes rounds, since the end of one run can start another."""
     r, c, w = tables.runs.c, tables.calls.c, tables.waits.c
     live = select(r.id).where(
         (r.state == "active")
@@ -115,6 +117,7 @@ def _stop_runs(tx: Tx, rt: Runtime) -> None:
 
 
 def _skip_jobs(tx: Tx) -> list[str]:
+    """Drop waiting events, move overdue jobs on to their next time, and name those jobs."""
     tx.update(events, events.c.content.is_not(None), content=None)
     missed = []
     for job in stored.where(tx, jobs.c.next_at.is_not(None)):

@@ -39,6 +39,8 @@ Answer = Post | Replace | Later | str | None  # A Reply whose cards have been se
 
 
 class FrontDesk:
+    """The `Desk` of every channel. It runs commands and queues other messages for the agent."""
+
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self.commands = rt.shared(Commands).by_name
@@ -64,7 +66,7 @@ class FrontDesk:
         ]
 
     def start_later(self, job: tuple[Later, Address, str]) -> None:
-        """Listens for the signal `later`, which comes once a command has been committed."""
+        """Start a command's slow work. It is called on the signal `later`, after the commit."""
         self._rt.spawn(self._finish_later(*job), "A command")
 
     def _receive_all(self, tx: Tx, messages: Sequence[Incoming]) -> None:
@@ -76,7 +78,7 @@ class FrontDesk:
                 known = addressed and people.find(tx, self._rt.settings, message.sender).role
                 if known and _is_new(tx, f"{message.key}:edited"):
                     outbox.put(tx, chats.resolve(tx, message.address), EDITED)
-            # A thread's message is noted either way: it may come again once the bot has joined.
+            # Even one that is not for the bot is recorded: it may come again after the bot joins.
             elif _is_new(tx, message.key):
                 for hear in self._rt.shared(Hooks).heard:
                     contained(tx, hear, message)
@@ -84,11 +86,12 @@ class FrontDesk:
                     outbox.put(tx, message.address, f"⚠️ That message {FAULT}")
 
     def _receive(self, tx: Tx, message: Incoming) -> None:
+        """Turn a message away, run it as a command, take it as an answer, or queue it."""
         address = chats.resolve(tx, message.address)
         person = people.meet(tx, self._rt.settings, message.sender, message.name, address)
         typed = None if message.forwarded_from else _COMMAND.fullmatch(message.text.strip())
         command = self.commands.get(typed[1].lower()) if typed else None
-        # Owners have no rate, and a member can always stop what they started.
+        # Owners have no rate limit, and a member can always stop what they started.
         paced = person.role == "member" and not (command and command.name == "stop")
         if paced and not flood.admits(tx, self._rt.settings, message, address):
             return
@@ -110,6 +113,7 @@ class FrontDesk:
             _queue(tx, self._rt, message, address, person)
 
     def _press(self, tx: Tx, press: Press) -> str:
+        """Run a button's command. A short reply is returned, to be shown to the presser alone."""
         pressed = outbox.pressed(tx, press.data)
         name, _, args = pressed.command.partition(" ") if pressed else ("", "", "")
         if not pressed or name not in self.commands:
@@ -148,6 +152,7 @@ class FrontDesk:
         return "I've answered in our direct chat." if reply else ""
 
     def _direct_request(self, tx: Tx, sender: str, args: str) -> Request:
+        """Make a request as if it came from the sender's direct chat."""
         person = people.find(tx, self._rt.settings, sender)
         return Request(tx, self._rt, person, Address.parse(sender), args, None)
 
@@ -156,6 +161,7 @@ class FrontDesk:
         return Post.model_validate(self._rt.settings.secrets.mask_all(post.model_dump()))
 
     def _reply(self, request: Request, command: Command, reply: Answer) -> None:
+        """Post a reply, or redraw the pressed message with it."""
         tx, person = request.tx, request.person
         address = person.privately(request.address) if command.private else request.address
         if isinstance(reply, Replace) and request.post_id:
@@ -220,12 +226,14 @@ def _has_files(message: Incoming) -> bool:
 def _answers_question(
     tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person
 ) -> bool:
+    """Give the message to an open question, unless it holds files or others' words."""
     if _has_files(message) or message.forwarded_from or message.quotes_other:
         return False
     return questions.take_answer(tx, rt, person, address, message.text, message.quoted)
 
 
 def _queue(tx: Tx, rt: Runtime, message: Incoming, address: Address, person: Person) -> None:
+    """Put a message in its conversation's inbox. Words of others are marked as outside content."""
     conversation = conversations.at(tx, address, person.id)
     if sum(not item.entry.is_note for item in inbox.queued(tx, conversation.id)) >= MAX_QUEUED:
         refusal = f"{MAX_QUEUED} messages are already waiting here. Send that one again later."
@@ -266,6 +274,7 @@ def _explain(error: Exception) -> str:
 
 
 def _is_new(tx: Tx, key: str) -> bool:
+    """Record a message's or a press's key, and say whether this is its first delivery."""
     if tx.get(received, key):
         return False
     tx.insert(received, key=key, at=tx.now)

@@ -22,7 +22,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has every character.
     try:
-        with without("httpx._main"):  # Its command line, which would load 4 MB.
+        with without("httpx._main"):  # httpx's own command line would load 4 MB.
             build(sys.argv[1:])(prog_name="sayso")
     except UserError as error:
         print(error, file=sys.stderr)
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def build(arguments: list[str]) -> typer.Typer:
-    """The parser, with only the subcommand that `arguments` name, if they name one."""
+    """Build the parser. If `arguments` name a subcommand, only that one is imported."""
     cli = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,

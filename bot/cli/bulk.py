@@ -14,7 +14,7 @@ MAX_NOTES = 100
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar, on a terminal only."""
+    """Show a progress bar, if stderr is a terminal. Yields the function that advances it."""
     hidden = not sys.stderr.isatty()
     with typer.progressbar(
         length=total, label=label, show_pos=True, file=sys.stderr, hidden=hidden

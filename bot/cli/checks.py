@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 
+from bot.cli.shared import local_person
 from bot.platform import Platform
 from bot.platforms import PLATFORMS
 from core.chat import people
@@ -14,12 +15,12 @@ from core.extensions.reloading import Reloader
 from core.files import uploads
 from core.health import Finding, Findings
 from core.models import client, providers
+from core.operations import mcp
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.text import count
 from core.times import show_duration, show_time
 from core.toolsets.mcp import hub
-from core.toolsets.mcp.overview import standing
 from core.toolsets.shell.sandbox import SANDBOX, Sandbox
 from core.types.messages import ModelError
 
@@ -68,11 +69,11 @@ async def own_files(rt: Runtime) -> Findings:
 async def mcp_servers(rt: Runtime) -> Findings:
     for name, server in rt.shared(hub.Hub).servers.items():
         server.tells_owners = False
-        await server.check()
-        found, check = standing(rt, server), f"MCP server {name}"
+        details = await mcp.check(rt, await local_person(rt), name)
+        found, check = details.standing, f"MCP server {name}"
         if found.problem:
             yield Finding("failed", check, f"{found.problem} Its entry is in mcp.json.")
-        elif server.known.unreviewed(server.entry):
+        elif details.needs_review:
             yield Finding("warning", check, f"It has {found.state}. Send /mcp to the bot.")
         else:
             yield Finding("ok", check, count(found.tools, "tool"))
@@ -93,7 +94,7 @@ async def sandbox(rt: Runtime) -> Findings:
 
 
 async def clock(rt: Runtime) -> Findings:
-    """Against the Date header of a platform that Sayso talks to anyway."""
+    """Compare the clock with the Date header of a platform that Sayso talks to anyway."""
     import httpx
 
     settings = rt.settings

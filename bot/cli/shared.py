@@ -37,7 +37,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def load_app(settings: Settings | None = None) -> App:
-    """The App, not yet opened. Only warnings are logged."""
+    """Build the App without opening it. Only warnings are logged."""
     settings = settings or envfile.load()
     logs.start(settings.secrets, logging.WARNING)
     app = App(settings)
@@ -68,17 +68,17 @@ def as_local(
     return lambda app: app.rt.store.run(work, app.rt)
 
 
-async def local_person(app: App) -> Person:
+async def local_person(rt: Runtime) -> Person:
     """Find this machine's user, for an operation that is a coroutine."""
-    return await app.rt.store.run_light(people.find, app.rt.settings, people.LOCAL)
+    return await rt.store.run_light(people.find, rt.settings, people.LOCAL)
 
 
 def run_async(
     work: Coroutine[Any, Any, T], stopped_status: int = 130, stop_within: float | None = None
 ) -> T:
-    """`asyncio.run`. A signal to stop cancels `work`, lets it clean up, and exits.
+    """Run `work` as `asyncio.run` does. A signal to stop cancels it, lets it clean up, and exits.
 
-    After `stop_within` seconds it exits whatever is left: a thread cannot be cancelled.
+    After `stop_within` seconds the process exits anyway, since a thread cannot be cancelled.
     """
 
     def stop(task: asyncio.Future[T]) -> None:
@@ -116,7 +116,7 @@ def print_json(data: object) -> None:
 def print_listing(
     rows: Sequence[Mapping[str, object]], as_json: bool, empty: str, columns: Sequence[str] = ()
 ) -> None:
-    """An array of objects, or a table of these `columns` (all by default), or `empty`."""
+    """Print rows as JSON, or as a table of `columns` (all by default), or else print `empty`."""
     if as_json:
         print_json(list(rows))
     elif not rows:
@@ -131,7 +131,7 @@ def print_listing(
 
 
 def print_problems(problems: Sequence[Problem], as_json: bool, checked: str) -> None:
-    """Exits with status 1 if there are any."""
+    """Print the problems and exit, with status 1 if there are any."""
     if as_json:
         print_json([asdict(problem) for problem in problems])
     elif problems:

@@ -58,6 +58,7 @@ def _button(label: str, action: str, job: Job) -> Button:
 
 
 def _summary(request: Request, job: Job) -> str:
+    """Describe an area in one line: its next check, what it may do, and its open asks."""
     acts = one_line(", ".join(managing.acts_with(job)), 60)
     asks = state.open_asks(request.tx, state.get(request.tx, job.plan.area))
     parts = [views.standing(request.tx, job), f"May act with {acts}" if acts else "Observes only"]

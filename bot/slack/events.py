@@ -1,4 +1,4 @@
-"""What arrives from Slack, handed to the desk. It is acknowledged only once it is stored."""
+"""Handing Slack's events to the desk. Each is acknowledged only once it is stored."""
 
 import logging
 import re
@@ -45,7 +45,10 @@ class Events:
         self._app.block_action(ANYTHING)(self._on_press)
 
     async def handle(self, payload: Json) -> bool:
-        """Whether Slack may forget it. What nothing here listens for is not worth a retry."""
+        """Handle an event, and say whether to acknowledge it.
+
+        One that nothing here listens for is acknowledged too, since a retry would not help.
+        """
         request = AsyncBoltRequest(mode="socket_mode", body=payload)
         return (await self._app.async_dispatch(request)).status < 500
 
@@ -77,10 +80,10 @@ class Events:
             answers = await self._home.press(press)
             self._rt.spawn(self._home.show(user, answers), "Slack's Home tab")
         elif answer := await self._desk.press(press):
-            self._rt.spawn(self._whisper(channel, thread, user, answer), "Answering a press")
+            self._rt.spawn(self._tell_presser(channel, thread, user, answer), "Answering a press")
         await ack()
 
-    async def _whisper(self, channel: str, thread: str, user: str, text: str) -> None:
+    async def _tell_presser(self, channel: str, thread: str, user: str, text: str) -> None:
         message = Message(draw([posts.text(text)]))
         try:
             await self._api.call(
@@ -96,5 +99,8 @@ class Events:
 
 
 async def _authorize(team_id: str | None) -> AuthorizeResult:
-    """Bolt's own way asks Slack, and acknowledges the event unheard if that fails."""
+    """Accept every event without a request to Slack.
+
+    Bolt's default makes one, and if it fails, acknowledges the event without handling it.
+    """
     return AuthorizeResult(enterprise_id=None, team_id=team_id)

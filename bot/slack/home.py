@@ -43,6 +43,7 @@ class Home:
         return {section: await self._desk.press_on_board(replace(press, data=command))}
 
     async def show(self, user: str, answers: dict[str, Post | str]) -> None:
+        """Draw a user's tab. `answers` is what `press` returned, if a press led to this."""
         async with self._in_order:
             board = await self._desk.board(f"slack:{user}", list(SECTIONS))
             blocks = draw([posts.markdown(HELP)]) if board is None else buttons([[REFRESH]])
@@ -57,6 +58,7 @@ class Home:
 
 
 def _section(name: str, shown: list[Post], answer: Post | str, room: int) -> list[Json]:
+    """Draw one section in at most `room` blocks. An answer with buttons takes its place."""
     blocks: list[Json] = [
         {"type": "header", "text": {"type": "plain_text", "text": SECTIONS[name]}}
     ]
@@ -68,7 +70,7 @@ def _section(name: str, shown: list[Post], answer: Post | str, room: int) -> lis
         drawn = [*draw(post.blocks, tables=False), *buttons(rows)]
         if len(blocks) + len(drawn) >= room:
             drawn = [*draw(post.blocks, tables=False), *buttons([chain(*rows)])]
-        # Never a part of a post: buttons must not appear without all that they decide.
+        # A post is shown whole or not at all, so that no button decides on something unseen.
         if len(blocks) + len(drawn) >= room:
             return [*blocks, note(f"There is more than fits here. Type /sayso {name}.")]
         blocks += drawn

@@ -15,16 +15,17 @@ _STYLES = {"title": "bold", "note": "dim"}
 
 
 def clean(source: str) -> str:
+    """Remove the control characters and escape sequences that a terminal would obey."""
     return _SEQUENCES.sub("", source)
 
 
 def blocks_of(post: Post) -> list[Block]:
-    """A terminal is on the machine that has the files, so it shows where they are."""
+    """List a post's blocks. Files are shown by their paths, since they are on this machine."""
     return [*(text(f"📎 {file.name}: {file.path}") for file in post.files), *post.blocks]
 
 
 def write(stream: TextIO, blocks: Iterable[Block]) -> None:
-    """Styled for a terminal. A pipe gets the text as it was written."""
+    """Print blocks: styled on a terminal, and as they were written to a pipe."""
     for block in blocks:
         source = clean(block.text).rstrip("\n")
         if stream.isatty():

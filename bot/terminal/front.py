@@ -1,6 +1,6 @@
-"""A front end: it hands in what is typed, and delivers to its own chat.
+"""The terminal's front end. It hands in what is typed, and delivers its own chat's messages.
 
-The work is done by the running bot. While there is none, a front end does it itself.
+The running bot does the work. While there is none, this process runs the Engine itself.
 """
 
 import asyncio
@@ -53,14 +53,14 @@ class Front:
         while True:
             answering = self._rt.is_doing("A command")
             working, unsent = await self._rt.store.run_light(self._backlog)
-            if unsent:  # Sooner than the next poll, if another process wrote it.
+            if unsent:  # Another process may have written it. Do not wait for the next poll.
                 self._rt.store.announce([("outbox", self.address)])
             elif not working and not answering:
                 return
             await asyncio.sleep(CHECK_SECONDS)
 
     async def finish_calls(self) -> None:
-        """Before letting go of the Engine: a change that is cut off has an unknown outcome."""
+        """Wait for started calls before giving up the Engine, or their outcome is unknown."""
         started = select(calls.c.id).where(~calls.c.settled, calls.c.state == "started")
         with suppress(TimeoutError):
             async with asyncio.timeout(DEFAULT_TIMEOUT):
@@ -90,7 +90,7 @@ class Front:
             await asyncio.sleep(LOOK_FOR_BOT_SECONDS)
 
     def _backlog(self, tx: Tx) -> tuple[bool, bool]:
-        """Whether work goes on that began or was approved here, and whether mail waits."""
+        """Say whether work begun or approved here goes on, and whether messages are unsent."""
         c = conversations.c
         decided_here = select(waits.c.run_id).where(waits.c.settled_in == str(self.address))
         released = select(runs.c.conversation_id).where(runs.c.id.in_(decided_here))
@@ -104,7 +104,10 @@ class Front:
 
 @asynccontextmanager
 async def opened(app: App, screen: Screen, lasting: bool) -> AsyncIterator[Front]:
-    """The lasting chat if it is wanted and no other process has it, and otherwise a fresh one."""
+    """Open the App and a terminal chat.
+
+    It is the lasting chat if that is wanted and no other process has it, and otherwise a fresh one.
+    """
     async with app.opened() as rt:
         with lease.as_the_chat(rt.home, wanted=lasting) as has_lasting:
             await rt.store.run(visits.end_abandoned)

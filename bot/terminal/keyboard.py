@@ -21,7 +21,7 @@ LIVE_LINES = 8
 
 
 class _InterruptError(Exception):
-    """Ctrl-C. A KeyboardInterrupt would take the event loop down with it."""
+    """Raised for Ctrl-C, since a KeyboardInterrupt would end the event loop."""
 
 
 class Keyboard:
@@ -61,7 +61,7 @@ class Keyboard:
         return self._work is not None and not self._work.done()
 
     async def _next_line(self) -> str:
-        """Ctrl-C clears the line, or else stops the work, or else leaves."""
+        """Read a line. Ctrl-C clears the line, or else stops the work, or else leaves."""
         try:
             line = await self._session.prompt_async(
                 handle_sigint=False, set_exception_handler=False

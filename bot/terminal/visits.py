@@ -33,6 +33,7 @@ class Outcome:
 
 
 def begin(tx: Tx) -> Address:
+    """Make a chat for this process, in the lasting chat's time zone."""
     address = LASTING.but(chat=f"{os.getpid()}-{secrets.token_hex(4)}")
     chats.change(tx, address, timezone=chats.get(tx, LASTING).timezone)
     return address
@@ -48,6 +49,7 @@ def outcome(tx: Tx, address: Address) -> Outcome:
 
 
 def end(tx: Tx, address: Address) -> None:
+    """Move such a chat's conversations and messages to the lasting chat."""
     tx.upsert(chat_rows, LOCAL, moved_to=None)  # A move leads only to a chat that has a row.
     tx.update(chat_rows, address.chat_key, moved_to=LOCAL)
     tx.update(conversations, conversations.c.chat == address.chat_key, chat=LOCAL, current=False)
@@ -56,7 +58,7 @@ def end(tx: Tx, address: Address) -> None:
 
 
 def end_abandoned(tx: Tx) -> None:
-    """End those whose process was killed."""
+    """End the chats whose process was killed."""
     import psutil
 
     c = chat_rows.c

@@ -15,8 +15,11 @@ AttachmentKind = Literal["photo", "voice", "audio", "document", "thread", "other
 
 
 class Attachment(Record):
-    """A file that is still on the platform. `thread` is the earlier messages of one, as text.
-    `voice` is what the sender recorded, and any other sound is `audio`."""
+    """A file that is still on the platform.
+
+    The kind `thread` is a thread's earlier messages, as text. `voice` is what the sender recorded,
+    and any other sound is `audio`.
+    """
 
     kind: AttachmentKind
     ref: str
@@ -25,7 +28,7 @@ class Attachment(Record):
     size: int | None = None
 
     def passed_on(self) -> "Attachment":
-        """As part of a message that is forwarded or replied to."""
+        """Copy it for a forwarded or quoted message, where a voice is not the sender's own."""
         return self.but(kind="audio") if self.kind == "voice" else self
 
 
@@ -52,6 +55,8 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Press:
+    """A press of a button. Its `key` is unique, as a message's is."""
+
     key: str
     address: Address | None  # Platforms do not always say.
     sender: str
@@ -60,24 +65,31 @@ class Press:
 
 
 class Desk(Protocol):
-    """Where adapters hand in what arrives. Once a call returns, it is stored and may be
-    acknowledged. If it raises, nothing was stored."""
+    """Where adapters hand in what arrives.
+
+    Once a call returns, what it was given is stored and may be acknowledged. If it raises, nothing
+    was stored.
+    """
 
     async def receive(self, *messages: Incoming) -> None: ...
 
     async def press(self, press: Press) -> str:
-        """Returns a short text for the presser alone, or nothing."""
+        """Run a button's command, and return a short text for the presser alone, or nothing."""
 
     async def board(self, sender: str, names: Sequence[str]) -> dict[str, list[Post]] | None:
-        """What those of these commands that exist would answer. Only an owner has a board."""
+        """Get the replies of these commands, for a page such as Slack's Home tab.
+
+        Nothing is sent, and secrets are masked. Name only commands that change nothing without
+        arguments. Returns None unless `sender` is an owner.
+        """
 
     async def press_on_board(self, press: Press) -> Post | str:
-        """Its data is the button's command. Returns what replaces its post, or a short text."""
+        """Run the command in `press.data`. Returns a post to show in its place, or a short text."""
 
     def is_command(self, name: str) -> bool: ...
 
     def menu(self) -> list[tuple[str, str]]:
-        """Each listed command's name and description."""
+        """List the name and description of each command that people can type."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +101,11 @@ class Live:
 
 
 class DeliveryError(Exception):
-    """The text is the cause, in words for a person."""
+    """Sending failed. The text is the cause, in words for a person."""
 
 
 class TryLater(DeliveryError):
-    """A rate limit, with the wait that it names, or an outage."""
+    """Sending failed for now, because of a rate limit or an outage. `wait` is in seconds."""
 
     def __init__(self, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
@@ -101,7 +113,7 @@ class TryLater(DeliveryError):
 
 
 class Refused(DeliveryError):
-    """For good: the chat is gone, the bot is blocked, or the message is not acceptable."""
+    """Sending failed for good: the chat is gone, the bot is blocked, or the message is refused."""
 
 
 class Moved(DeliveryError):
@@ -119,22 +131,25 @@ class Rate:
 
 
 class Channel(ABC, Generic[Part]):
-    """A platform. It draws and carries, and holds no rule. Sending raises DeliveryError."""
+    """A platform's adapter. It draws and carries messages, and decides nothing.
+
+    Sending raises DeliveryError.
+    """
 
     name: str
     overall_rate: Rate | None = None
 
     @abstractmethod
     async def listen(self, desk: Desk) -> None:
-        """Receive until cancelled, riding out outages and reporting them to `rt.health`."""
+        """Receive until cancelled. Report outages to `rt.health`, and go on after them."""
 
     @abstractmethod
     def render(self, post: Post) -> Sequence[Part]:
-        """One part for each message to send, always the same for the same post. No I/O."""
+        """Draw a post as one part for each message, always in the same way and without I/O."""
 
     @abstractmethod
     async def send(self, address: Address, part: Part) -> str:
-        """Returns a ref for `edit` and `delete`."""
+        """Send a part, and return a ref for `edit` and `delete`."""
 
     @abstractmethod
     async def edit(self, address: Address, ref: str, part: Part) -> None: ...
@@ -154,7 +169,7 @@ class Channel(ABC, Generic[Part]):
         raise Refused(f"{self.name} has no files")
 
     async def link(self, address: Address) -> str | None:
-        """A URL that opens the chat or thread."""
+        """Get a URL that opens the chat or thread, if the platform has such."""
         return None
 
     async def close(self) -> None:

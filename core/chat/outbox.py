@@ -71,7 +71,7 @@ def find(tx: Tx, key: str) -> Post | None:
 
 
 def drawable(row: Any) -> Post:
-    """A row's post, with the data that its buttons send back."""
+    """Get a row's post, with the data filled in that its buttons send back."""
     post = Post.model_validate(row.post)
     data = {command: f"{row.id}:{token}" for token, command in row.actions.items()}
     buttons = tuple(tuple(b.but(data=data[b.command]) for b in line) for line in post.buttons)
@@ -79,7 +79,7 @@ def drawable(row: Any) -> Post:
 
 
 def pressed(tx: Tx, data: str) -> Pressed | None:
-    """What a button's data stands for. Only buttons that the outbox drew mean anything."""
+    """Look up a button's data. Data that the outbox did not issue gives None."""
     post_id, _, token = data.partition(":")
     known = post_id.isascii() and post_id.isdecimal() and len(post_id) < 16
     row = tx.get(outbox, int(post_id)) if known else None
@@ -117,5 +117,6 @@ def _rewrite(tx: Tx, row: Any, post: Post | None) -> None:
 
 
 def _actions(post: Post, earlier: dict[str, str]) -> dict[str, str]:
+    """Give each button's command a random token. Earlier ones stay, so old buttons still work."""
     commands = {button.command for line in post.buttons for button in line}
     return earlier | {secrets.token_urlsafe(9): c for c in commands - set(earlier.values())}

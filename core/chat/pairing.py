@@ -15,7 +15,7 @@ from core.store.tables.chat import people as people_rows
 from core.times import HOUR, MINUTE
 
 LIFETIME = 15 * MINUTE
-TRIES_EACH, TRIES_IN_ALL = 5, 100  # An hour.
+TRIES_EACH, TRIES_IN_ALL = 5, 100  # Wrong codes in an hour.
 _LETTERS = "BCDFGHJKMNPQRSTVWXZ"
 _CODES, _TRIES = "pairing codes", "pairing tries"
 _FIRST_OWNER = ""
@@ -29,7 +29,7 @@ class Redeemed:
 
 
 def issue(tx: Tx, identity: str = _FIRST_OWNER) -> str:
-    """A code that links to `identity`, or makes the first owner. It replaces their last one."""
+    """Make a code that links to `identity`, or makes the first owner. It replaces their last."""
     code = "".join(secrets.choice(_LETTERS) for _ in range(10))
     entry = {"digest": _digest(code), "until": tx.now + LIFETIME}
     state.put(tx, _CODES, _unexpired(tx) | {identity: entry})

@@ -1,4 +1,4 @@
-"""Someone with no access writes. They never reach the model."""
+"""Answering people who have no access. Their messages never reach the model."""
 
 import logging
 
@@ -14,13 +14,13 @@ from core.times import HOUR
 
 log = logging.getLogger(__name__)
 
-MAX_AN_HOUR = 10  # So that a crowd of them cannot flood the owners.
+MAX_AN_HOUR = 10  # Strangers who are answered, so that a crowd cannot flood the owners.
 ANONYMOUS = "I can't tell who you are. Write as yourself, not anonymously or as a channel."
 _GREETED = "strangers greeted"
 
 
 def turn_away(tx: Tx, settings: Settings, message: Incoming) -> None:
-    """Tell them their id, once, and let the owners admit them."""
+    """Tell a stranger their id, once, and offer the owners a button that admits them."""
     known = tx.get(people_rows, message.sender)
     hour, (last_hour, greeted) = tx.now // HOUR, state.get(tx, _GREETED, (0, 0))
     greeted = greeted if hour == last_hour else 0

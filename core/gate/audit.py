@@ -12,7 +12,7 @@ from core.store.tables.agent import calls
 
 
 class Line(Record):
-    """The fields are public: `sayso audit --json` prints them."""
+    """One call in the audit trail. The fields are public: `sayso audit --json` prints them."""
 
     id: int
     time: datetime
@@ -36,7 +36,7 @@ class Line(Record):
 
 
 def recent(tx: Tx, limit: int, *conditions: ColumnElement[bool]) -> list[Line]:
-    """Newest first."""
+    """List the calls that meet the conditions, newest first."""
     rows = tx.all(calls.select().where(*conditions).order_by(calls.c.id.desc()).limit(limit))
     return [_line(tx, Call.model_validate(row)) for row in rows]
 

@@ -36,7 +36,7 @@ class Collector:
         self.blocks += blocks
 
     def show_live(self, live: Live) -> None:
-        """Only the end counts."""
+        """Show nothing, since only the answer is printed."""
 
 
 def command(
@@ -70,7 +70,7 @@ async def _ask(app: App, sent: Collector, message: str) -> Outcome:
             await chat.type(message)
             await chat.settled()
         except asyncio.CancelledError:
-            await chat.type("/stop")  # Or it would go on, and spend, when Sayso next runs.
+            await chat.type("/stop")  # Otherwise it would go on, and spend, at the next start.
             raise
         outcome = await app.rt.store.run(visits.outcome, chat.address)
         await chat.finish_calls()
@@ -78,6 +78,7 @@ async def _ask(app: App, sent: Collector, message: str) -> Outcome:
 
 
 def _report(outcome: Outcome, sent: list[Block], answers_itself: bool) -> int:
+    """Print the answer to stdout and all else to stderr, and return the exit status."""
     run = outcome.run
     if outcome.cards:
         drawing.write(sys.stderr, [*sent, *map(_how_to_answer, outcome.cards)])

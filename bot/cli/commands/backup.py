@@ -61,7 +61,10 @@ def _is_backup(file: Path) -> bool:
 
 
 async def _save(rt: Runtime, file: Path) -> archive.Written:
-    """The Store is not opened: that would upgrade the database under an older, running bot."""
+    """Write the backup without opening the Store.
+
+    Opening it would upgrade the database under an older bot that is still running.
+    """
 
     def save(tx: Tx) -> archive.Written:
         if not schema.version_of(tx.connection):

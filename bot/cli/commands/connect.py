@@ -149,6 +149,7 @@ def _home() -> Path:
 
 
 def _stored(kind: type[Account], name: str, read_only: bool | None) -> dict[str, Any]:
+    """Get the fields to start from: those of the account with this name, if there is one."""
     name = logins.parse_name(name)
     old = next((account for account in logins.load(_home()) if account.name == name), None)
     if old and not isinstance(old, kind):
@@ -160,6 +161,8 @@ def _stored(kind: type[Account], name: str, read_only: bool | None) -> dict[str,
 
 
 def _save(account: A, check: Callable[[Runtime], Awaitable[A]]) -> None:
+    """Try the login with `check`, and save the account only if it works."""
+
     async def checked(rt: Runtime) -> Account:
         for secret in account.secrets:
             rt.settings.secrets.add(secret)
@@ -184,7 +187,7 @@ def _services(text: str) -> tuple[Service, ...]:
 
 
 def _client(path: Path | None, stored: dict[str, Any]) -> dict[str, Any]:
-    """One OAuth client serves every Google account."""
+    """Read the OAuth client from `path`, reuse another account's, or ask for one."""
     if path:
         return oauth.read_client(path)
     others = [account.model_dump() for account in logins.load(_home())]
@@ -196,6 +199,8 @@ def _client(path: Path | None, stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _retrying(parse: Callable[[str], str]) -> Callable[[str], str]:
+    """Wrap a parser so that Typer asks again when it refuses an answer."""
+
     def attempt(text: str) -> str:
         try:
             return parse(text)

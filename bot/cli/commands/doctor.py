@@ -83,7 +83,7 @@ def command(as_json: Json = False) -> None:
 
 
 def _build(settings: Settings, report: Report) -> tuple[App, set[str]]:
-    """An App without the settings that stop one, and their names."""
+    """Build an App, leaving out the settings that prevent it. Returns it and their names."""
     left_out: set[str] = set()
     while True:
         try:

@@ -35,7 +35,7 @@ def add(
         raise UserError("There are no Markdown, text, HTML, PDF or Office files in there.")
 
     async def load(app: App) -> None:
-        owner = await local_person(app)
+        owner = await local_person(app.rt)
         with bulk.progress("Adding", len(files)) as advance:
             await knowledge.add_files(app.rt, owner, files, collection, shared, report, advance)
 

@@ -168,7 +168,7 @@ async def _read_line() -> str:
 async def _try(app: App, server: Server) -> bool:
     """Connect to a server, print what it offers or what is wrong, and say whether it works."""
     server.tells_owners = False
-    found = await mcp.check(app.rt, await local_person(app), server.entry.name)
+    found = await mcp.check(app.rt, await local_person(app.rt), server.entry.name)
     await server.stopped()
     name, known = server.entry.name, server.known
     if known.problem:

@@ -85,7 +85,7 @@ def skill(name: Name = "", description: Given = "", instructions: Given = "") ->
 
 
 def _ask(given: str, question: str, default: str = "") -> str:
-    """Without anyone to answer, as in a script, the default stands."""
+    """Ask for a value that was not given. With no answer, as in a script, use the default."""
     if given.strip():
         return given.strip()
     try:

@@ -51,12 +51,12 @@ async def _restore(rt: Runtime, file: Path, replace: bool) -> list[str]:
 
 
 class Restore:
-    """Everything is unpacked and checked first, and the database changes in one transaction."""
+    """One restore. It unpacks and checks everything, then loads the database in one transaction."""
 
     def __init__(self, rt: Runtime, file: Path, scratch: Path) -> None:
         self._rt, self._file, self._scratch = rt, file, scratch
         self._files = scratch / archive.FILES
-        self._attic: Path | None = None
+        self._replaced: Path | None = None
 
     async def run(self, replace: bool) -> list[str]:
         rt = self._rt
@@ -80,13 +80,16 @@ class Restore:
             if path.name in in_the_way:
                 self._set_aside(rt.home / path.name)
             path.replace(rt.home / path.name)
-        if self._attic:
-            notes.append(f"What it replaced is in {self._attic}.")
+        if self._replaced:
+            notes.append(f"What it replaced is in {self._replaced}.")
         made = show_time(manifest.made_at, rt.settings[TIMEZONE])
         return [f"Restored the backup of {made}.", *_lines(ended), *notes]
 
     def _keep_settings(self) -> list[str]:
-        """The present settings chose the database that is filled, so they must go on doing so."""
+        """Keep the backup's .env out of use if it could name another database, and say so.
+
+        The present settings chose the database that is being filled, so they must stay in force.
+        """
         theirs, ours = self._files / envfile.NAME, self._rt.home / envfile.NAME
         if not theirs.exists():
             return []
@@ -110,7 +113,7 @@ class Restore:
             raise
 
     async def _set_database_aside(self) -> None:
-        rt, target = self._rt, self._make_attic() / "database.zip"
+        rt, target = self._rt, self._replaced_folder() / "database.zip"
         try:
             await rt.store.snapshot(lambda tx: archive.write(target, tx.connection, rt.home, False))
         except Exception as error:
@@ -133,14 +136,16 @@ class Restore:
             )
         return end_unfinished_work(tx, self._rt)
 
-    def _make_attic(self) -> Path:
-        if not self._attic:
+    def _replaced_folder(self) -> Path:
+        if not self._replaced:
             (backups := self._rt.home / BACKUPS).mkdir(mode=0o700, exist_ok=True)
-            self._attic = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%F-"), dir=backups))
-        return self._attic
+            self._replaced = Path(
+                tempfile.mkdtemp(prefix=time.strftime("replaced-%F-"), dir=backups)
+            )
+        return self._replaced
 
     def _set_aside(self, path: Path) -> None:
-        shutil.move(path, self._make_attic() / path.name)
+        shutil.move(path, self._replaced_folder() / path.name)
 
 
 def _has_content(path: Path) -> bool:

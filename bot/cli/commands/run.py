@@ -37,6 +37,7 @@ def serve(app: App) -> None:
 
 
 def check_approval_chats(settings: Settings) -> None:
+    """Refuse an approval chat on a platform that has no token."""
     for chat in settings[approvals.CHATS]:
         if not settings[token := PLATFORMS[chat.channel].tokens[0]]:
             raise UserError(

@@ -52,7 +52,7 @@ def command() -> None:
 
 
 class Setup:
-    """It builds no App, so that it can mend the very settings that stop one."""
+    """The guided set-up. It builds no App, so that it can mend settings that prevent one."""
 
     def __init__(self, settings: Settings) -> None:
         self.home = settings[HOME]
@@ -111,7 +111,7 @@ class Setup:
             print(f"✗ A model's name has no spaces. Example: {name}")
         answers = {MODEL.name: f"{provider.name}:{typed.removeprefix(f'{provider.name}:')}"}
         if (kind.lower(), provider.name) == ("openai-compatible", "openai"):
-            answers[provider.url.name] = ""  # Or OpenAI's key would go to the earlier server.
+            answers[provider.url.name] = ""  # Else OpenAI's key would go to the earlier server.
         if not provider.needs_key:
             proposed = provider.url.default or provider.url.example
             answers |= self.ask(provider.url, "The server's address", proposed)

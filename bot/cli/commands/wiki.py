@@ -25,7 +25,7 @@ def import_(folder: Path) -> None:
         raise UserError(f"There are no .md files in {folder}.")
 
     async def load(app: App) -> None:
-        owner = await local_person(app)
+        owner = await local_person(app.rt)
         with bulk.progress("Importing", len(files)) as advance:
             await wiki.import_files(app.rt, owner, files, others, report, advance)
 
@@ -44,6 +44,6 @@ def export(
     target = folder.expanduser()
 
     async def save(app: App) -> Report:
-        return await wiki.export_files(app.rt, await local_person(app), target, overwrite)
+        return await wiki.export_files(app.rt, await local_person(app.rt), target, overwrite)
 
     bulk.finish(with_app(save), f"Files in {folder}")

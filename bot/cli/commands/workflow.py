@@ -37,7 +37,7 @@ def list_workflows(as_json: Json = False) -> None:
     """List your workflows and the shipped ones."""
 
     async def describe(app: App) -> dict[str, str]:
-        return await extensions.list_workflows(app.rt, await local_person(app))
+        return await extensions.list_workflows(app.rt, await local_person(app.rt))
 
     about = with_app(describe)
     print_listing([{"name": n, "description": d} for n, d in about.items()], as_json, "None.")

@@ -106,7 +106,7 @@ async def test_a_backup_moves_everything_to_the_other_database_and_replays_nothi
     assert await statuses(new) == ["missed", "succeeded"]
 
 
-async def test_v2_writes_after_a_backup_beside_the_bot_survive_a_kill(shell):
+async def test_writes_after_a_backup_beside_the_bot_survive_a_kill(shell):
     await shell.start()
     (shell.home / ".env").write_text("SAYSO_TIMEZONE=Asia/Tokyo\n")
     ran = await shell.sayso("backup", "my backup.zip")

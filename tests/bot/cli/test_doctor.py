@@ -42,7 +42,7 @@ async def test_doctor_passes_what_works(shell):
     assert len(shell.model.requests) == 1 and not shell.telegram.bot_messages()
 
 
-async def test_v1_doctor_names_each_fix_even_with_invalid_settings(shell, granted):
+async def test_doctor_names_each_fix_even_with_invalid_settings(shell, granted):
     granted.remove("files:read")
     shell.model.fail_next(401)
     shell.telegram._methods["getMe"] = lambda params: telegram.BOT

@@ -66,7 +66,7 @@ async def test_servers_are_added_imported_and_listed_beside_the_running_bot(
     assert "mcp_types" not in ran.err
 
 
-async def test_m4_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(
+async def test_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(
     typed, tmp_path, monkeypatch
 ):
     async def open_the_link_and_paste(read_line=mcp._read_line):

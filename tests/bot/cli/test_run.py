@@ -15,7 +15,7 @@ from tests.standins import ToolCall, telegram
 from tests.world import OWNER, PATIENCE, ROOT
 
 
-async def test_v2_other_commands_work_beside_the_one_bot(shell):
+async def test_other_commands_work_beside_the_one_bot(shell):
     shell.env |= {"SAYSO_MODLE": "x", "SAYSO_LOG_LEVEL": "debug"}
     shell.script(ToolCall("write_file", {"path": "a.txt", "content": "A"}), "Written.")
     await shell.start()
@@ -87,7 +87,7 @@ def test_a_wrong_or_missing_setting_stops_the_start(tmp_path, monkeypatch, value
         run.serve(App(Settings({"SAYSO_HOME": str(tmp_path)} | values)))
 
 
-def test_v3_a_librarys_message_and_traceback_are_masked():
+def test_a_librarys_message_and_traceback_are_masked():
     secrets = Settings({"TELEGRAM_BOT_TOKEN": telegram.TOKEN}).secrets
     url = f"https://example.com/bot{telegram.TOKEN}/getMe"
     error = (OSError, OSError(url), None)

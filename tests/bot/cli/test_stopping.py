@@ -53,7 +53,7 @@ async def test_sigterm_ends_the_bot_during_a_stuck_call_and_a_hung_send(shell):
     assert [m.text for m in telegram.bot_messages(MEMBER)] == ["Hello"] and not marker.exists()
 
 
-async def test_v6_a_start_with_no_room_names_the_cause_and_loses_nothing(world):
+async def test_a_start_with_no_room_names_the_cause_and_loses_nothing(world):
     await world.stop()
     await world.telegram.user_says("Are you there?")
     ran = await asyncio.to_thread(

@@ -83,7 +83,9 @@ async def test_the_command_line_works_beside_the_bot(world):
 
     tools = {tool["name"]: tool for tool in json.loads(await sayso(world, "tools", "--json"))}
     assert (tools["read_file"]["available"], tools["write_file"]["available"]) == (False, True)
-    for group, names in re.findall(r"(\w+): (.*(?:\n  .*)*)", PUBLIC_TOOLS):
+    groups = dict(re.findall(r"(\w+): (.*(?:\n  .*)*)", PUBLIC_TOOLS))
+    assert len(groups) == PUBLIC_TOOLS.count(":")
+    for group, names in groups.items():
         assert {tools[name]["group"] for name in names.split()} == {group}
     written, refused = json.loads(await sayso(world, "audit", "--json"))
     expected = {
