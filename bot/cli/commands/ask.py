@@ -17,6 +17,7 @@ from bot.terminal.visits import Outcome
 from core.chat.channel import Live
 from core.chat.posts import Block, markdown, text
 from core.errors import UserError
+from core.formats.encodings import decode
 from core.gate import approvals
 from core.types.waits import Wait
 
@@ -61,7 +62,7 @@ def command(
 
 def _stdin() -> str:
     data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 8)
-    return data.decode("utf-8-sig", errors="replace")
+    return decode(data).text
 
 
 async def _ask(app: App, sent: Collector, message: str) -> Outcome:

@@ -31,7 +31,8 @@ class Shell(ProcessWorld):
 
     async def sayso(self, *arguments, typed="", **env):
         process = await self.spawn(*arguments, **env)
-        out, err = await asyncio.wait_for(process.communicate(typed.encode()), 2 * PATIENCE)
+        data = typed if isinstance(typed, bytes) else typed.encode()
+        out, err = await asyncio.wait_for(process.communicate(data), 2 * PATIENCE)
         assert b"Traceback" not in err, err.decode()
         return Ran(process.returncode, out.decode(), err.decode())
 

@@ -42,7 +42,7 @@ async def test_with_no_keys_at_all_the_chat_opens_and_tools_work(shell):
 
 async def test_ask_prints_the_answer_alone_and_fails_aloud(shell):
     shell.script(ToolCall("current_time"), "It is **late**.\x1b]52;c;aGk=\x07\x1b[2J")
-    ran = await shell.sayso("ask", "Time", "-", typed="please")
+    ran = await shell.sayso("ask", "Time", "-", typed="please".encode("utf-16"))
     assert (ran.status, ran.out, ran.err) == (0, "It is **late**.\n", "")
     assert shell.model.requests[0].last_user_text.endswith("Time please")
 
