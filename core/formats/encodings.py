@@ -20,9 +20,8 @@ _READ_AS = {
     # It has the same Russian letters. With cp1251 itself, chardet reads an Italian "è" as Cyrillic.
     "kz1048": "cp1251",
 }
-# Text has these too, such as the escapes in a coloured log, but chardet takes them for data.
-_CONTROLS = bytes.maketrans(b"\a\b\v\f\x1a\x1b\x7f", b" " * 7)
 _MARK = "\ufeff"
+_UNREADABLE = re.compile("[\ufffd\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ def decode(data: bytes, *, exact: bool = False) -> Decoded:
     import chardet
 
     found = chardet.detect(
-        # With its capital, a text that starts "BMW" would have the signature of a BMP picture.
-        (data[:1].lower() + data[1:]).translate(_CONTROLS),
+        data,
         include_encodings=_CANDIDATES,
         max_bytes=sys.maxsize,  # A long table may have its first accent in the last row.
         compat_names=False,
@@ -60,4 +58,6 @@ def decode(data: bytes, *, exact: bool = False) -> Decoded:
     text = data.decode(encoding, "surrogateescape" if exact else "replace").removeprefix(mark)
     if not exact and _MARK in text:
         text = re.sub(f"(?m)^{_MARK}+", "", text)
-    return Decoded(text, found is None, encoding, mark, stream_encoding)
+    # chardet also finds no encoding for a coloured log, or for a text that starts as "BMW" does.
+    binary = "\0" in text or (found is None and bool(_UNREADABLE.search(text)))
+    return Decoded(text, binary, encoding, mark, stream_encoding)
