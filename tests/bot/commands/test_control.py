@@ -34,6 +34,7 @@ async def test_status_counts_a_subagents_card_once(world):
 
 async def test_retry_takes_up_a_paused_run_once_its_card_has_expired(world):
     await world.say(f"/people widen telegram:{MEMBER} write_file")
+    await world.say("/group private on", chat=GROUP)
     second = ToolCall("write_file", {"path": "b.txt", "content": "x"})
     world.script(WRITE, second, "A is written.", "Trying B again.")
     (first_card,) = await world.say(mention("Write A", GROUP), chat=GROUP)
