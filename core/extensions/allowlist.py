@@ -1,5 +1,6 @@
 """Which tools an agent file admits, and which of its names match nothing."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from core.extensions.agent_file import AgentFile
@@ -81,6 +82,13 @@ def warnings(
         if name not in ("*", *servers, *listed):
             why = f"No MCP server {name!r} is switched on in mcp.json.{did_you_mean(name, servers)}"
             yield why, ("mcp_servers", index)
+    for index, pattern in enumerate(file.confirm_tools):
+        named = re.match(r"(?:mcp__|@mcp:)([\w-]+?)(?:__|:|$)", pattern)
+        if named and named[1] not in ("read", *servers, *listed):
+            why = (
+                f"No MCP server {named[1]!r} is switched on in mcp.json."
+            )
+            yield why + did_you_mean(named[1], servers), ("confirm_tools", index)
     for index, pattern in enumerate(file.mcp_tools or ()):
         if not _mcp_tools(registry, pattern) and set(servers) <= set(listed):
             near = [tool.name for tool in scope.select(registry, [MCP])]

@@ -98,7 +98,8 @@ async def test_confirm_tools_takes_short_mcp_names_and_waits_for_a_server_withou
     names = {"short": "list__all", "away": "mcp__b__x", "typo": "mcp__a__x"}
     files = {f"agents/{agent}.yaml": f"confirm_tools: [{name}]" for agent, name in names.items()}
     report = await reload(world, files)
-    assert "1 problem" in report and "typo.yaml:1: No tool matches 'mcp__a__x'" in report
+    assert "2 problems" in report and "typo.yaml:1: No tool matches 'mcp__a__x'" in report
+    assert "away.yaml:1: No MCP server 'b'" in report and "agent__away" in report
     await world.call("mcp__a__list__all")
     await world.ask("/agent short")
     await world.call("mcp__a__list__all", approve=True)
