@@ -99,7 +99,9 @@ def refreshed(tx: Tx, occurrence: Occurrence) -> Occurrence:
 
 
 def _code(call: Call) -> str:
-    return call.result.code if call.result else ""
+    """Give a call's error code. A service that refuses a call is not an owner who rejects it."""
+    code = call.result.code if call.result else ""
+    return "refused_by_service" if code == "rejected" and call.started_at else code
 
 
 def _by_exit_code(call: Call, run: Run) -> Call:

@@ -86,6 +86,14 @@ async def test_five_failures_pause_a_job_whatever_the_model_claims(world):
     assert "works again" in await heard(world, HOUR)
 
 
+async def test_a_service_that_refuses_a_call_is_a_failure_and_not_an_owners_rejection(world):
+    code = "from sayso import *\n@tool(policy=READ)\ndef post():\n 'Post.'\n raise ToolError"
+    await reload(world, {"tools/post.py": f"{code}('rejected', 'Mailbox is full')"})
+    await create(world, call={"tool": "post", "args": {}})
+    assert "Mailbox is full" in await heard(world, HOUR)
+    assert await statuses(world) == ["failed"] and (await job(world)).failures == 1
+
+
 async def test_a_job_that_cannot_start_pauses_after_five_tries(world):
     await reload(world, {"agents/poet.yaml": "prompt: Rhyme."})
     await create(world, agent="poet")
