@@ -81,7 +81,8 @@ def _opened(tx: Tx, run: Run) -> list[str]:
     They come from its calls, because the model's word could be wrong, and a search's hits do not
     count.
     """
-    results = [call.result for call in calls.of_run(tx, run.id) if "search" not in call.tool]
+    made = calls.of_run(tx, run.id)
+    results = [c.result for c in made if c.assessment and not c.assessment.policy.searches]
     refs = [ref for result in results if result and not result.code for ref in result.refs]
     return [ref for ref in dict.fromkeys(refs) if not ref.startswith("artifact:")][:MAX_SOURCES]
 

@@ -37,7 +37,7 @@ class SearchFacts(Input):
     limit: int = Field(10, ge=1, le=50)
 
 
-@tool(PUBLIC_LOCAL_READ)
+@tool(PUBLIC_LOCAL_READ.but(searches=True))
 async def search_facts(args: SearchFacts, ctx: Context) -> Result:
     """Search the facts that are remembered for this chat."""
     store = ctx.rt.store

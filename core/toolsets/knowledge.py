@@ -36,7 +36,7 @@ class Search(Input):
     limit: int = Field(5, ge=1, le=20)
 
 
-@tool(PUBLIC_LOCAL_READ)
+@tool(PUBLIC_LOCAL_READ.but(searches=True))
 async def kb_search(args: Search, ctx: Context) -> Result:
     """Search the knowledge collections. Gives passages with their sources, which you cite."""
     audiences, among = await ctx.rt.store.run_light(_searchable, ctx.rt, ctx.run)

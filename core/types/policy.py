@@ -23,6 +23,7 @@ class Policy(Record):
     lasting: bool = False  # It plants instructions that later runs will follow.
     widens: bool = False  # It adds authority, so it asks whatever was allowed before.
     network: bool = False  # The sandbox gives its command the network.
+    searches: bool = False  # Its result lists hits, which do not count as sources that it read.
     plumbing: bool = False  # It acts only on the run itself, so no scope needs to name it.
     unordered: bool = False  # Its calls stand alone, so none waits for a decision on another.
     facet: str = ""  # A part of its group that a pattern can name, as in `@wiki:organize`.

@@ -54,7 +54,7 @@ class File(Input):
     file: Name = Field(description="Id or link")
 
 
-@tool(READING_AS_USER)
+@tool(READING_AS_USER.but(searches=True))
 async def slack_search(args: Search, ctx: Context) -> Result:
     """Search Slack messages. Takes in:#channel, from:@name, after:2030-01-31 and "phrases"."""
     slack = workspace(ctx)

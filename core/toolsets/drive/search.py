@@ -19,7 +19,7 @@ class Search(Input):
     cursor: str = Field("", max_length=4000)
 
 
-@tool(files.READ)
+@tool(files.READ.but(searches=True))
 async def search_google_drive(args: Search, ctx: Context) -> Result:
     """Find Google Docs and Sheets."""
     google = files.client(ctx, args.account)

@@ -101,7 +101,7 @@ class SearchText(Search):
     ignore_case: bool = False
 
 
-@tool(LOCAL_READ)
+@tool(LOCAL_READ.but(searches=True))
 async def search_text(args: SearchText, ctx: Context) -> Result:
     """Find the lines of text files that match a Python regex."""
     finder = (scan.text_matches, args.pattern, args.ignore_case)
@@ -113,7 +113,7 @@ class AstSearch(Search):
     language: str = Field("", max_length=20, description="By default, from each file's name")
 
 
-@tool(LOCAL_READ.but(needs=("ast-grep",)))
+@tool(LOCAL_READ.but(needs=("ast-grep",), searches=True))
 async def ast_search(args: AstSearch, ctx: Context) -> Result:
     """Find code by an ast-grep pattern, where $X is one node and $$$X several: print($$$ARGS)."""
     language = args.language and syntax.language_of(args.language)

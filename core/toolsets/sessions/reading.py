@@ -133,7 +133,7 @@ class SearchTranscripts(Input):
     limit: int = Field(10, ge=1, le=30)
 
 
-@tool(PUBLIC_LOCAL_READ)
+@tool(PUBLIC_LOCAL_READ.but(searches=True))
 async def search_transcripts(args: SearchTranscripts, ctx: Context) -> Result:
     """Search what was said in this and earlier sessions. read_session shows what is around it."""
     query = await ctx.rt.store.run_light(_query, ctx, args)

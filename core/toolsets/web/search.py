@@ -18,7 +18,7 @@ from core.types.results import Result, ToolError
 _LINK = re.compile(r"https?://\S{1,2000}")
 
 
-@tool(WEB_READ.but(needs=("web search",)), always=True)
+@tool(WEB_READ.but(needs=("web search",), searches=True), always=True)
 async def web_search(args: Search, ctx: Context) -> Result:
     """Search the web."""
     providers = chosen(ctx.rt.settings)

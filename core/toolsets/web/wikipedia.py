@@ -33,7 +33,7 @@ class Article(Input):
     intro_only: bool = False
 
 
-@tool(WEB_READ)
+@tool(WEB_READ.but(searches=True))
 async def wikipedia_search(args: Lookup, ctx: Context) -> Result:
     """Find Wikipedia articles."""
     with parsing_answer("Wikipedia"):

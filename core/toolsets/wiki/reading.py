@@ -35,7 +35,7 @@ class Search(Input):
     limit: int = Field(8, ge=1, le=30)
 
 
-@tool(LOCAL_READ)
+@tool(LOCAL_READ.but(searches=True))
 async def search_wiki(args: Search, ctx: Context) -> Result:
     """Search the text, titles and tags of wiki pages."""
     folder = paths.clean(args.folder, root=True)

@@ -76,6 +76,8 @@ async def test_stop_tasks_and_cancel_agent_end_a_subagent_and_its_cards(world):
 async def test_research_only_reads_and_lists_what_it_really_opened(world):
     (world.workspace / "facts.txt").write_text("42")
     reads = [ToolCall("read_file", {"path": path}) for path in ("facts.txt", "invented.txt")]
+    (world.workspace / "hit.txt").write_text("Found, but never opened")
+    reads.append(ToolCall("search_text", {"pattern": "never opened"}))
     nested = ToolCall("research", {"question": "Deeper"})
     world.model.script = family(
         ToolCall("research", {"question": "What?"}), [*reads, WRITE, nested]
@@ -83,7 +85,7 @@ async def test_research_only_reads_and_lists_what_it_really_opened(world):
     answer = await world.ask("Look it up")
     assert "write_file is outside this run's scope" in answer
     assert "There is no tool research here" in answer
-    assert answer.endswith("Sources that it opened:\nfile:facts.txt")
+    assert "hit.txt" in answer and answer.endswith("Sources that it opened:\nfile:facts.txt")
 
 
 async def test_a_subagent_has_no_more_role_mode_scope_or_budget_than_its_parent(world):
