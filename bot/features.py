@@ -15,6 +15,7 @@ from core.gate import approvals
 from core.memory import embeddings
 from core.models import client, spend, transcription
 from core.modules import modules_in
+from core.operations import direct, people, tools
 from core.runs import questions, subagents, waits
 from core.tools import idempotency
 from core.workflows import executor, library
@@ -31,6 +32,7 @@ def features() -> list[ModuleType]:
         jobs,
         *platforms.MODULES,
         *modules_in("core.toolsets"),
+        *(direct, people, tools),
         *modules_in("bot.commands"),
         # The owner's files come last, and each kind is checked against those before it.
         *(loading, agents, library, agent_schedules),

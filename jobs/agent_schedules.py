@@ -2,7 +2,7 @@
 
 from pydantic import ConfigDict
 
-from core.chat import outbox, people
+from core.chat import people
 from core.chat.address import Address
 from core.errors import BadFile, Problem, UserError
 from core.extensions.agents import Agent, Agents
@@ -45,7 +45,7 @@ class AgentJobs:
         return []
 
     def _check(self, tx: Tx) -> list[Problem]:
-        with outbox.intercepted(tx):
+        with tx.dry_run():
             return self._match_files(tx)
 
     def _match_files(self, tx: Tx) -> list[Problem]:

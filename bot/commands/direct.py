@@ -43,4 +43,3 @@ def parse_args(text: str) -> Json:
 
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(Command("run", "Call a tool by hand", run, "TOOL JSON"))
-    direct.install(rt)

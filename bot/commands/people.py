@@ -117,4 +117,3 @@ def install(rt: Runtime) -> None:
         Command("people", "List, admit and remove people", manage, who="owner", private=True),
         Command("group", "Choose who and what is allowed in this group", group, who="owner"),
     )
-    people.install(rt)

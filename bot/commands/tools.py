@@ -94,4 +94,3 @@ def install(rt: Runtime) -> None:
             "tools", "See the tools and choose which ask", manage, "[search]", "owner", private=True
         )
     )
-    tools.install(rt)

@@ -1,12 +1,10 @@
 """Outgoing messages. A row says how a message should look, and the courier makes it so."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Text, case, cast, func, select
+from sqlalchemy import Text, case, cast
 
 from core.chat import chats
 from core.chat.address import Address
@@ -86,19 +84,6 @@ def pressed(tx: Tx, data: str) -> Pressed | None:
     if not row or token not in row.actions:
         return None
     return Pressed(row.id, Address.model_validate(row), row.actions[token])
-
-
-@contextmanager
-def intercepted(tx: Tx) -> Iterator[list[Post]]:
-    """Undo all that the block does. The list then holds the messages that it would have sent."""
-    posts: list[Post] = []
-    last, signals = tx.scalar(select(func.max(outbox.c.id))) or 0, len(tx.signals)
-    with tx.connection.begin_nested() as trial:
-        yield posts
-        added = select(outbox.c.post).where(outbox.c.id > last).order_by(outbox.c.id)
-        posts += map(Post.model_validate, tx.scalars(added))
-        trial.rollback()
-    del tx.signals[signals:]
 
 
 def sweep(tx: Tx) -> None:

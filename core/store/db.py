@@ -105,6 +105,17 @@ class Tx:
             self._cache.clear()
             raise
 
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """Undo all that the block does, whether or not it raises."""
+        before, savepoint = len(self.signals), self._connection.begin_nested()
+        try:
+            yield
+        finally:
+            savepoint.rollback()
+            del self.signals[before:]
+            self._cache.clear()
+
     def _write(self, table: Table, change: Executable, values: dict[str, Any]) -> CursorResult[Any]:
         self._cache.pop(table, None)
         return self._connection.execute(change, values)

@@ -4,7 +4,7 @@ A job is named by its name or by `#id`. Whoever may see it may manage it, and on
 see looks like one that does not exist.
 """
 
-from core.chat import outbox, people
+from core.chat import people
 from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
@@ -123,5 +123,5 @@ def import_yaml(tx: Tx, rt: Runtime, person: Person, file: Document, dry_run: bo
     rights.require_local(person)
     if not dry_run:
         return yaml_format.load(tx, rt, file)
-    with outbox.intercepted(tx):
+    with tx.dry_run():
         return yaml_format.load(tx, rt, file)
