@@ -64,7 +64,7 @@ def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
     # Forget these, or the chats and mailboxes would be read again from the time of the backup,
     # and the end of an outage of those days would be announced.
     cursors = [key for platform in PLATFORMS.values() for key in platform.cursors]
-    for key in (*cursors, mail.MARKS, OUTAGES):
+    for key in (*cursors, mail.CURSORS, OUTAGES):
         state.put(tx, key, None)
     items = tx.delete(queue_items, queue_items.c.expires_at > tx.now)
     return Ended(cards, uncertain, replies, unanswered, missed, items)

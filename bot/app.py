@@ -91,7 +91,7 @@ class App:
 
     async def _drive(self) -> None:
         """Run the engine, once a terminal chat that was running it has let go."""
-        async with lease.as_the_engine(self.rt):
+        async with lease.engine_lock(self.rt):
             await Engine(self.rt).run()
 
     async def _store_health(self) -> None:

@@ -88,7 +88,7 @@ class FrontDesk:
     def _receive(self, tx: Tx, message: Incoming) -> None:
         """Turn a message away, run it as a command, take it as an answer, or queue it."""
         address = chats.resolve(tx, message.address)
-        person = people.meet(tx, self._rt.settings, message.sender, message.name, address)
+        person = people.find_sender(tx, self._rt.settings, message.sender, message.name, address)
         typed = None if message.forwarded_from else _COMMAND.fullmatch(message.text.strip())
         command = self.commands.get(typed[1].lower()) if typed else None
         # Owners have no rate limit, and a member can always stop what they started.
@@ -121,7 +121,7 @@ class FrontDesk:
         if not _is_new(tx, press.key):
             return ""
         address, command = chats.resolve(tx, pressed.address), self.commands[name]
-        person = people.meet(tx, self._rt.settings, press.sender, press.name, address)
+        person = people.find_sender(tx, self._rt.settings, press.sender, press.name, address)
         request = Request(tx, self._rt, person, address, args, pressed.post_id)
         reply = _send_cards(request, _run(request, command))
         if isinstance(reply, str) and len(reply) <= MAX_TOAST:
@@ -163,7 +163,7 @@ class FrontDesk:
     def _reply(self, request: Request, command: Command, reply: Answer) -> None:
         """Post a reply, or redraw the pressed message with it."""
         tx, person = request.tx, request.person
-        address = person.privately(request.address) if command.private else request.address
+        address = person.direct_address(request.address) if command.private else request.address
         if isinstance(reply, Replace) and request.post_id:
             outbox.replace(tx, request.post_id, reply.post)
             return
@@ -203,7 +203,7 @@ def _send_cards(request: Request, reply: Reply) -> Answer:
     if not isinstance(reply, Cards):
         return reply
     for key, post in reply.posts.items():
-        outbox.put(request.tx, request.person.privately(request.address), post, key=key)
+        outbox.put(request.tx, request.person.direct_address(request.address), post, key=key)
     return reply.then
 
 

@@ -72,7 +72,7 @@ class Runtime:
         task.add_done_callback(self._reap)
         return task
 
-    def is_doing(self, name: str) -> bool:
+    def is_running(self, name: str) -> bool:
         """Whether a task that was spawned under this name is still running."""
         return any(task.get_name() == name for task in self._tasks)
 

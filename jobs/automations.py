@@ -271,7 +271,9 @@ async def get_automation_result(args: Named, ctx: Context) -> Result:
         lines += [views.line(tx, job, occurrence) for occurrence in past] or ["It has not run yet."]
         report = next((o.report for o in past if o.report), job.last_report)
         spec, person = job.plan.spec, ctx.person
-        if spec.person not in person.ids and privacy.is_anothers(person, spec.address.chat_key):
+        if spec.person not in person.ids and privacy.is_others_direct_chat(
+            person, spec.address.chat_key
+        ):
             lines, report = [*lines, "Its reports are private to the chat that gets them."], None
         lines += ["", "Last report:", report.text] if report else []
         # The cause of a failure can quote a page or a program.

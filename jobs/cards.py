@@ -5,6 +5,7 @@ import itertools
 from core.chat import chats, people
 from core.extensions.agents import DEFAULT, Agents
 from core.gate import scope
+from core.gate.cards import rule_words
 from core.models import spend
 from core.models.providers import MODEL
 from core.runtime import Runtime
@@ -41,9 +42,9 @@ def describe(tx: Tx, rt: Runtime, plan: Plan, next_at: float | None) -> list[str
     if plan.max_runs:
         lines.append(f"At most: {count(plan.max_runs, 'run')}")
     if plan.check:
-        lines.append(f"Only when this call's output changes: {plan.check.words}")
+        lines.append(f"Only when this call's output changes: {rule_words(rt, [plan.check])}")
     if plan.call:
-        return [*lines, f"Calls, with no model and without asking: {plan.call.words}"]
+        return [*lines, f"Calls, with no model and without asking: {rule_words(rt, [plan.call])}"]
     if plan.kind == "automation":
         lines += _authority(tx, rt, plan)
     # Indented, so that no line of a prompt can pass for one of the terms.
@@ -75,7 +76,7 @@ def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
     address = chats.resolve(tx, plan.spec.address)
     if address.channel == people.TERMINAL:
         return "the terminal"
-    if person.is_alone_in(address):
+    if person.is_direct_chat(address):
         return f"the direct chat with {person.name} in {address.channel.title()}"
     title = chats.get(tx, address).title
     return f"{f'{title} ({address})' if title else address}, where everyone sees them"
@@ -106,13 +107,15 @@ def _authority(tx: Tx, rt: Runtime, plan: Plan) -> list[str]:
     return [
         f"Tools: {'; within '.join(tools)}",
         *(f"⚠️ It cannot use {lost}" for lost in terms.unusable(tx, rt, spec)),
-        *map(_preapproved, spec.preapproved),
+        *(_preapproved(rt, rule) for rule in spec.preapproved),
         f"Any other risky call: asks, and waits {show_duration(spec.card_timeout or 0)}",
         f"Budget for each run: {', '.join(budget)}",
         f"Model: {model}",
     ]
 
 
-def _preapproved(rule: Rule) -> str:
+def _preapproved(rt: Runtime, rule: Rule) -> str:
     times = "once" if rule.count == 1 else f"up to {rule.count} times"
-    return f"Without asking: {'' if rule.pins else '⚠️ '}{rule.words}, {times} in each run"
+    return (
+        f"Without asking: {'' if rule.pins else '⚠️ '}{rule_words(rt, [rule])}, {times} in each run"
+    )

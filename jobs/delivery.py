@@ -32,7 +32,7 @@ def send(tx: Tx, job: Job, occurrence: Occurrence, post: Post, report: Text) -> 
     history.change(tx, occurrence, report=report, delivery="not delivered yet")
     outbox.put(tx, spec.address, post, key=f"{KEY}{occurrence.id}", asker=spec.person)
     if not job.plan.conversation_id:
-        let_chat_know(tx, job, spec.address, report)
+        note_in_chat(tx, job, spec.address, report)
 
 
 def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
@@ -67,7 +67,7 @@ def tell(tx: Tx, rt: Runtime, job: Job, words: str, *actions: str) -> None:
     person = people.find(tx, rt.settings, spec.person, spec.address)
     post = say(words).but(buttons=(buttons(job, *actions),) if actions else ())
     if person.role:
-        outbox.put(tx, person.privately(spec.address), post, asker=str(spec.address))
+        outbox.put(tx, person.direct_address(spec.address), post, asker=str(spec.address))
     else:
         people.tell_owners(tx, rt.settings, post)
 
@@ -88,11 +88,11 @@ def delivered(tx: Tx, key: str, refusal: str | None) -> None:
     outcome = f"{_REFUSED}{refusal}" if refusal else "delivered"
     if not refusal and occurrence.delivery.startswith(_REFUSED) and occurrence.report:
         outcome = f"{occurrence.delivery}; sent privately instead"
-        let_chat_know(tx, job, Address.parse(job.plan.spec.person), occurrence.report)
+        note_in_chat(tx, job, Address.parse(job.plan.spec.person), occurrence.report)
     history.change(tx, occurrence, delivery=outcome)
 
 
-def let_chat_know(tx: Tx, job: Job, address: Address, report: Text) -> None:
+def note_in_chat(tx: Tx, job: Job, address: Address, report: Text) -> None:
     """Leave a report as a note for the chat's model, so that it understands "stop sending that"."""
     chat = conversations.at(tx, address, job.plan.spec.person)
     heading = f"The {job.plan.kind} “{job.name}” (#{job.id}) posted this here:\n"

@@ -28,7 +28,7 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     occurrence = history.get(tx, phase.occurrence)
     job = stored.get(tx, occurrence.job_id) if occurrence else None
     if not occurrence or not job:
-        if words := spoken(run):  # It deleted its own job.
+        if words := report_text(run):  # It deleted its own job.
             outbox.put(tx, run.spec.address, say(markdown(words)), asker=run.spec.person)
         return
     if reports.remind(tx, run):
@@ -49,18 +49,18 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     if occurrence.asked_in:
         _answer_asker(tx, job, occurrence, reported)
     maker = people.find(tx, rt.settings, job.plan.spec.person)
-    seen = occurrence.asked_in or (reported and maker.is_alone_in(job.plan.spec.address))
+    seen = occurrence.asked_in or (reported and maker.is_direct_chat(job.plan.spec.address))
     if is_news and not seen:
         again = "\nI'll tell you when it works again." if job.state == "active" else ""
         delivery.tell(tx, rt, job, _outcome(job, occurrence) + again, "run", "history")
-    status.keep_score(tx, rt, job, judgement)
+    status.count_failures(tx, rt, job, judgement)
     if output and judgement.status not in ("failed", "over budget"):
         stored.change(tx, job, last_check=output)
     if job.plan.kind == "loop":
         _end_loop(tx, rt, job, judgement)
 
 
-def spoken(run: Run) -> str:
+def report_text(run: Run) -> str:
     """Give the text of the run's report, or an empty string if it has nothing to report."""
     own_words = run.answer.partition(f"\n\n{client.FALLBACK_NOTICE}")[0]
     silent = own_words.strip("*`_.\"' \n") in ("", runner.SILENCE)
@@ -91,7 +91,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
     if before and before.digest == output.digest:
         history.skip(tx, occurrence, "The check's output has not changed")
         retention.drop(tx, rt, check)
-        status.keep_score(tx, rt, job, Judgement("succeeded"))
+        status.count_failures(tx, rt, job, Judgement("succeeded"))
         if occurrence.asked_in:
             unchanged = f"“{job.name}” had nothing to do: its check's output has not changed."
             outbox.put(tx, Address.parse(occurrence.asked_in), unchanged)
@@ -106,7 +106,7 @@ def _checked(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, check: Run) 
 
 def _report(tx: Tx, job: Job, occurrence: Occurrence, run: Run, judgement: Judgement) -> bool:
     """Send the run's report, and say whether one was sent. A repeated failure is only recorded."""
-    if not (words := spoken(run)):
+    if not (words := report_text(run)):
         return False
     report = Text(text=words, outside=conversations.get(tx, run.conversation_id).outside)
     if judgement.status == "failed" and "failed" in job.told and not occurrence.asked_in:

@@ -122,7 +122,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
         detour = args.channel and first.channel != args.channel
         where = f"{first}, since {args.channel} cannot be reached" if detour else first
         if job := stored.of_run(tx, ctx.run):
-            delivery.let_chat_know(tx, job, first, Text(text=args.text, outside=ctx.outside))
+            delivery.note_in_chat(tx, job, first, Text(text=args.text, outside=ctx.outside))
         if not args.urgent and (end := quiet_until(ctx.rt.settings[QUIET_HOURS], zone, tx.now)):
             schedule = Schedule(timezone=zone.key, at=end)
             _hold(tx, post, RunSpec(person=ctx.person.id, address=first), fallback, schedule)

@@ -56,7 +56,9 @@ def start(
     spec = plan.spec.but(kind=KIND, mode="rehearsal", family=family, instructions=_INSTRUCTIONS)
     spec = Rehearsal(plan=plan, show_in=str(show_in)).onto(spec)
     watcher = people.find(tx, rt.settings, show_in.chat_key)
-    if privacy.is_person(watcher.id) and privacy.is_anothers(watcher, spec.address.chat_key):
+    if privacy.is_person(watcher.id) and privacy.is_others_direct_chat(
+        watcher, spec.address.chat_key
+    ):
         # The job's chat is private to someone else, so the run must not recall it for the watcher.
         # It can run as the watcher if an owner made it, since owners all have the same rights.
         maker = people.find(tx, rt.settings, spec.person)
@@ -113,6 +115,6 @@ def _finding(call: Call) -> tuple[str, str] | None:
 def _ending(run: Run) -> list[Block]:
     if run.state != "done":
         return [text(f"⚠️ It failed: {run.answer}")] if run.spec.thinks else []
-    if not (words := endings.spoken(run)):
+    if not (words := endings.report_text(run)):
         return [text("It would have sent no report.")]
     return [text("Its report:"), markdown(words) if run.spec.thinks else text(words)]

@@ -56,14 +56,14 @@ def confirmation(tx: Tx, job: Job) -> str:
     return f"Reminder #{job.id} is set: {when}."
 
 
-def floods(timing: Timing, zone: ZoneInfo, now: float) -> bool:
+def repeats_too_often(timing: Timing, zone: ZoneInfo, now: float) -> bool:
     """Say whether this timing repeats more than once a minute."""
     every = timing.every and phrases.parse_every(timing.every, timing.at, zone, now).get("every")
     return parse_duration(every) < MINUTE if every else False
 
 
 async def _assess(args: Reminder, ctx: Context) -> Assessment:
-    if floods(args, ctx.zone, time.time()):
+    if repeats_too_often(args, ctx.zone, time.time()):
         return Assessment(policy=MANAGES, reason="it repeats more than once a minute")
     return Assessment(policy=ONES_OWN)
 

@@ -57,7 +57,7 @@ def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: st
     history.change(tx, occurrence, status="failed", detail=why)
     if "failed" not in job.told:
         delivery.tell(tx, rt, job, f"⚠️ “{job.name}” could not run. {why}", "run", "history")
-    status.keep_score(tx, rt, job, status.Judgement("failed", why, counts=True))
+    status.count_failures(tx, rt, job, status.Judgement("failed", why, counts=True))
 
 
 def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:

@@ -69,7 +69,7 @@ def lost_tools(tx: Tx, rt: Runtime, run: Run) -> Judgement | None:
     return Judgement("blocked", f"It ran without {lost[0]}") if lost else None
 
 
-def keep_score(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
+def count_failures(tx: Tx, rt: Runtime, job: Job, judgement: Judgement) -> None:
     """Count the job's failures in a row, pause it at the limit, and announce a recovery."""
     if judgement.status == "succeeded":
         if job.told:

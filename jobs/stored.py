@@ -130,7 +130,7 @@ def key_of(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def namesake(tx: Tx, name: str, person: str) -> Job | None:
+def find_automation(tx: Tx, name: str, person: str) -> Job | None:
     """Find this person's unfinished automation of that name."""
     same = (jobs.c.key == key_of(name)) & (jobs.c.kind == "automation") & (jobs.c.state != "done")
     return next((job for job in where(tx, same) if job.plan.spec.person == person), None)
@@ -138,7 +138,7 @@ def namesake(tx: Tx, name: str, person: str) -> Job | None:
 
 def check_room(tx: Tx, plan: Plan, replacing: int | None = None) -> None:
     """Raise UserError if the automation's name is taken, or the person has too many such jobs."""
-    twin = namesake(tx, plan.name, plan.spec.person) if plan.kind == "automation" else None
+    twin = find_automation(tx, plan.name, plan.spec.person) if plan.kind == "automation" else None
     if twin and twin.id != replacing:
         raise UserError(f"There is already an automation “{twin.name}”. Change it, or pick a name.")
     if plan.kind != "automation":

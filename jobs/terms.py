@@ -14,6 +14,7 @@ from core.errors import UserError
 from core.extensions import agents
 from core.files import paths
 from core.gate import overrides, scope
+from core.gate.cards import rule_words
 from core.gate.policy import Rights
 from core.models import providers
 from core.records import Json, Record
@@ -164,7 +165,7 @@ def excess(rt: Runtime, plan: Plan, held: RunSpec, fixed: tuple[Rule | None, ...
     for rule in filter(None, (*plan.spec.preapproved, plan.call, plan.check)):
         same = [r for r in rules if r.but(count=None) == rule.but(count=None)]
         if not any((r.count or 0) >= (rule.count or 0) for r in same):
-            return f"the pre-approved call {one_line(rule.words)}"
+            return f"the pre-approved call {one_line(rule_words(rt, [rule]))}"
         rules.remove(same[0])
     for unit, limit in held.limits.model_dump(exclude_none=True).items():
         if getattr(plan.spec.limits, unit) > limit:

@@ -71,7 +71,7 @@ def _person(tx: Tx, rt: Runtime, entry: Entry) -> str:
 
 
 def _apply(tx: Tx, rt: Runtime, entry: Entry, person: str) -> str:
-    old = stored.namesake(tx, entry.name, person)
+    old = stored.find_automation(tx, entry.name, person)
     home = old.plan.spec.address if old else Address.parse(person)
     # One that a job or an agent made stays within its maker's scope.
     maker = RunSpec(person=person, address=home)

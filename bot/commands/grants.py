@@ -3,9 +3,10 @@
 from bot.commands import Command, Commands, Replace, Reply, Request
 from core.chat.posts import Button, Post, note, text, title
 from core.errors import UserError
+from core.gate.cards import rule_words
 from core.operations import grants
 from core.runtime import Runtime
-from core.text import one_line, visible
+from core.text import one_line
 
 PAGE = 8
 
@@ -31,7 +32,7 @@ def _page(request: Request, after: int) -> Post:
         return Post(blocks=(text("There are no grants. “Always allow” on a card makes one."),))
     lines, shown = [], found[:PAGE]
     for grant in shown:
-        words = one_line(visible(grant.rule.words), 260)
+        words = one_line(rule_words(request.rt, [grant.rule]), 260)
         holder = f", for {one_line(grant.holder, 60)}" if grant.holder else ""
         lines.append(f"{grant.id}. {words}{holder}{' (this task only)' * grant.for_one_task}")
     revoke = [Button(label=f"Revoke {g.id}", command=f"grants revoke {g.id}") for g in shown]

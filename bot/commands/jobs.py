@@ -46,7 +46,7 @@ def rehearse_card(request: Request) -> Reply:
 
 def screen(request: Request, post: Post) -> Reply:
     """Redraw the pressed message with `post`, except in a group, since `post` is private."""
-    return Replace(post) if request.person.is_alone_in(request.address) else post
+    return Replace(post) if request.person.is_direct_chat(request.address) else post
 
 
 def _listing(request: Request, skip: int) -> Reply:
@@ -73,7 +73,7 @@ def _show(request: Request, name: str) -> Reply:
 def _details(request: Request, job: Job) -> Reply:
     details = views.details(request.tx, request.rt, job)
     if len(details) > MAX_DETAILS and not request.post_id:
-        outbox.put(request.tx, request.person.privately(request.address), say(code(details)))
+        outbox.put(request.tx, request.person.direct_address(request.address), say(code(details)))
         details = views.standing(request.tx, job)
     elif len(details) > MAX_DETAILS:
         details = f"{clip(details, MAX_DETAILS)}\n/jobs show #{job.id} shows all of it."
@@ -130,7 +130,7 @@ def _delete(request: Request, name: str) -> Reply:
 def _erase(request: Request, name: str) -> Reply:
     job = request.do(scheduled.delete, name)
     post = say(f"Deleted “{job.name}”.")
-    if request.post_id and request.person.is_alone_in(request.address):
+    if request.post_id and request.person.is_direct_chat(request.address):
         return Replace(post.but(buttons=((_BACK,),)))
     return Replace(post)
 

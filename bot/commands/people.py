@@ -36,7 +36,7 @@ def pair(request: Request) -> Reply:
         f"/pair {code}",
         *(f"In {p.title}: {p.command_prefix}pair {code}" for p in others),
     ]
-    outbox.put(request.tx, request.person.privately(request.address), "\n".join(lines))
+    outbox.put(request.tx, request.person.direct_address(request.address), "\n".join(lines))
     return None
 
 

@@ -28,7 +28,7 @@ TRIES_DURING_SHUTDOWN = 200
 
 
 @asynccontextmanager
-async def as_the_bot(rt: Runtime) -> AsyncIterator[None]:
+async def bot_lock(rt: Runtime) -> AsyncIterator[None]:
     """Hold the bot's lock for the block.
 
     If another bot has it, this waits to take over on PostgreSQL, and raises UserError on SQLite.
@@ -47,7 +47,7 @@ async def as_the_bot(rt: Runtime) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def alone(rt: Runtime) -> AsyncIterator[None]:
+async def exclusive(rt: Runtime) -> AsyncIterator[None]:
     """Keep every bot and terminal chat out during the block. Raises UserError if one is running."""
     with ExitStack() as stack:
         for name in ("run.lock", "engine.lock"):
@@ -74,7 +74,7 @@ def bot_process(home: Path) -> int | None:
 
 
 @asynccontextmanager
-async def as_the_engine(rt: Runtime) -> AsyncIterator[None]:
+async def engine_lock(rt: Runtime) -> AsyncIterator[None]:
     """Hold the Engine's lock for the block, after waiting for its present holder to let go."""
     with _opened(rt.home / "engine.lock") as file:
         while not _try_lock(file):  # noqa: ASYNC110
@@ -84,7 +84,7 @@ async def as_the_engine(rt: Runtime) -> AsyncIterator[None]:
 
 
 @contextmanager
-def as_the_chat(home: Path, wanted: bool) -> Iterator[bool]:
+def chat_lock(home: Path, wanted: bool) -> Iterator[bool]:
     """Try for the lock on the lasting terminal chat, if `wanted`. Yields whether it was taken."""
     with _opened(home / "chat.lock") as file:
         yield wanted and _try_lock(file)

@@ -25,7 +25,7 @@ LEVEL = Setting(
 )
 
 
-class Masking(logging.Formatter):
+class MaskingFormatter(logging.Formatter):
     """Masks the finished text, so that tracebacks and the libraries' records are covered."""
 
     def __init__(self, secrets: Secrets) -> None:
@@ -46,7 +46,7 @@ def start(secrets: Secrets, level: int, handler: logging.Handler | None = None) 
     Libraries log only from warnings up: below that, they print whole requests.
     """
     handler = handler or logging.StreamHandler()
-    handler.setFormatter(Masking(secrets))
+    handler.setFormatter(MaskingFormatter(secrets))
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in OURS:

@@ -51,7 +51,7 @@ class Front:
     async def settled(self) -> None:
         """Wait until what was typed is worked through and shown, or waits for a person."""
         while True:
-            answering = self._rt.is_doing("A command")
+            answering = self._rt.is_running("A command")
             working, unsent = await self._rt.store.run_light(self._backlog)
             if unsent:  # Another process may have written it. Do not wait for the next poll.
                 self._rt.store.announce([("outbox", self.address)])
@@ -78,7 +78,7 @@ class Front:
                 driving.cancel()
 
     async def _drive(self) -> None:
-        async with lease.as_the_engine(self._rt):
+        async with lease.engine_lock(self._rt):
             self._driving = True
             try:
                 await Engine(self._rt).run()
@@ -109,7 +109,7 @@ async def opened(app: App, screen: Screen, lasting: bool) -> AsyncIterator[Front
     It is the lasting chat if that is wanted and no other process has it, and otherwise a fresh one.
     """
     async with app.opened() as rt:
-        with lease.as_the_chat(rt.home, wanted=lasting) as has_lasting:
+        with lease.chat_lock(rt.home, wanted=lasting) as has_lasting:
             await rt.store.run(visits.end_abandoned)
             address = visits.LASTING if has_lasting else await rt.store.run(visits.begin)
             rt.channels[TERMINAL] = terminal = Terminal(screen)

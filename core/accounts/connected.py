@@ -62,7 +62,7 @@ class Accounts:
             choices = ", ".join(account.label for account in known)
             raise ToolError("unknown_account", f"{what}. For {service} there is: {choices}.")
         if to_change and found[0].read_only:
-            advice = f"An owner can run `{found[0].mend} --read-write` on the server."
+            advice = f"An owner can run `{found[0].reconnect_command} --read-write` on the server."
             raise ToolError("read_only", f"{found[0].label} is connected for reading only.", advice)
         return found[0]
 
@@ -125,7 +125,8 @@ def _refusal_key(account: Account, server: str) -> str:
 
 
 def _signed_out(account: Account, why: str) -> ToolError:
-    message = f"I can't sign in to {account.label}: {why}. On the server, run: {account.mend}"
+    fix = f"On the server, run: {account.reconnect_command}"
+    message = f"I can't sign in to {account.label}: {why}. {fix}"
     return ToolError("signed_out", message, "Do not try again until an owner has done that.")
 
 

@@ -112,7 +112,7 @@ class Google:
         elif "ratelimitexceeded" in details:
             code = "rate_limited"
         elif "scope_insufficient" in details or "authentication scopes" in details:
-            advice = f"An owner can run `{self.account.mend}` and tick every box."
+            advice = f"An owner can run `{self.account.reconnect_command}` and tick every box."
             return ToolError("missing_scope", f"{self.account.label} may not do this.", advice)
         elif "accessnotconfigured" in details or "service_disabled" in details:
             code, advice = "api_disabled", "An owner must enable it in Google Cloud."

@@ -35,7 +35,7 @@ class Account(Record):
         return f"{self.name} ({self.address})" if self.address not in ("", self.name) else self.name
 
     @property
-    def mend(self) -> str:
+    def reconnect_command(self) -> str:
         """The command that signs in again."""
         return f"sayso connect {self.kind} --name {self.name}"
 

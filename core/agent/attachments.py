@@ -119,11 +119,11 @@ async def _keep(rt: Runtime, spec: RunSpec, file: Path, name: str) -> str:
     The workspace is the owners', so what a member sends in private becomes an artifact instead.
     """
     sender = await rt.store.run_light(people.find, rt.settings, spec.person)
-    if sender.is_alone_in(spec.address) and not (sender.is_owner or sender.widened):
+    if sender.is_direct_chat(spec.address) and not (sender.is_owner or sender.widened):
         copy = await asyncio.to_thread(lambda: shutil.copyfile(file, rt.artifacts.new()))
         ref = path = f"artifact:{copy.name}/{name}"
     else:
-        path = await asyncio.to_thread(uploads.keep, rt, file, name)
+        path = await asyncio.to_thread(uploads.save, rt, file, name)
         ref = f"file:{path}"
         await rt.store.run_light(uploads.record, spec.address, path)
     await rt.store.run(untrusted.put, [ref], SOURCE)

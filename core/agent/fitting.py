@@ -83,7 +83,7 @@ class Fitting:
             sum(map(sizes.of_message, self._request.messages)),
         )
         if own > 2 * MIN_WORTH_SUMMARISING:
-            windows.learn(self._rt, self._model, size)
+            windows.record_overflow(self._rt, self._model, size)
         room = await windows.room(self._rt, self._model, size)
         if not self._cut_from and await self._summarise(min(room.soft, size), urgent=True):
             return

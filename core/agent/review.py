@@ -65,7 +65,7 @@ def _judge(
         elif verdict.action == "allow":
             calls.approve(tx, call.id)
         else:
-            asking.append((invocation.assessed(assessment), approvals.useful_rules(case)))
+            asking.append((invocation.assessed(assessment), approvals.useful_rules(rt, case)))
     return asking
 
 

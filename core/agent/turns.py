@@ -140,7 +140,7 @@ def _ends_here(tx: Tx, rt: Runtime, run: Run, step: Sequence[Call], news: list[Q
     else:
         return False
     for item in news:
-        inbox.shelve(tx, item)
+        inbox.make_note(tx, item)
     return True
 
 

@@ -48,15 +48,15 @@ class Person:
 
     def may_configure(self, address: Address) -> bool:
         """Whether they may change a chat's settings. A member may in their direct chat only."""
-        return self.is_owner or self.is_alone_in(address)
+        return self.is_owner or self.is_direct_chat(address)
 
-    def is_alone_in(self, address: Address) -> bool:
+    def is_direct_chat(self, address: Address) -> bool:
         """Whether this is their direct chat."""
         return address.chat_key in self.ids or address.channel == TERMINAL
 
-    def privately(self, address: Address) -> Address:
+    def direct_address(self, address: Address) -> Address:
         """Return `address` if it is their direct chat, and otherwise their direct chat."""
-        return address if self.is_alone_in(address) else Address.parse(self.id)
+        return address if self.is_direct_chat(address) else Address.parse(self.id)
 
 
 class Changes(TypedDict, total=False):
@@ -101,7 +101,9 @@ def change(tx: Tx, identity: str, **values: Unpack[Changes]) -> None:
         tx.insert(people, **{"identity": identity, "person": identity, **values})
 
 
-def meet(tx: Tx, settings: Settings, identity: str, name: str, where: Address | None) -> Person:
+def find_sender(
+    tx: Tx, settings: Settings, identity: str, name: str, where: Address | None
+) -> Person:
     """Look up a sender as `find` does, and store their present name if they have a role."""
     person, name = find(tx, settings, identity, where), one_line(visible(name), 40)
     if not person.role or not name or name == person.name:

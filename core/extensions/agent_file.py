@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from core.errors import UserError
 from core.extensions.names import check_tool_name
-from core.formats.yamlfile import Typed
+from core.formats.yamlfile import StrictRecord
 from core.records import Json
 from core.settings import parse_list
 from core.times import HOUR, parse_duration
@@ -49,14 +49,14 @@ Seconds = Annotated[float, BeforeValidator(_checked(_seconds))]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
-class Limits(Typed):
+class Limits(StrictRecord):
     cpu_seconds: int = Field(default=30, ge=1, le=HOUR)
     memory_mb: int = Field(default=512, ge=32, le=10**6)
     open_files: int = Field(default=256, ge=16, le=10**6)
     file_mb: int = Field(default=64, ge=0, le=10**6)
 
 
-class ScriptPolicy(Typed):
+class ScriptPolicy(StrictRecord):
     writes: bool = True
     asks: bool = True
     private: bool = True
@@ -73,7 +73,7 @@ class ScriptPolicy(Typed):
         return reads if isinstance(value, str) else value
 
 
-class Script(Typed):
+class Script(StrictRecord):
     name: Annotated[str, AfterValidator(_checked(check_tool_name))]
     description: str = Field(min_length=1, max_length=2000)
     parameters: Json = {}  # noqa: RUF012
@@ -100,7 +100,7 @@ class Script(Typed):
         return self
 
 
-class AgentFile(Typed):
+class AgentFile(StrictRecord):
     """The keys of an agent file. None means that the key is absent."""
 
     name: Text = Field(default="", max_length=80)

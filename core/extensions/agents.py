@@ -244,7 +244,7 @@ def _warnings(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     for index, name in enumerate(file.knowledge or ()):
         try:
             if name != "*":
-                knowledge.checked(name)
+                knowledge.valid_name(name)
         except UserError as error:
             yield problem(str(error), "knowledge", index)
     known = {"skills": list(rt.shared(Skills).by_name), "agents": [DEFAULT, *ids]}

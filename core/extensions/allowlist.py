@@ -85,9 +85,7 @@ def warnings(
     for index, pattern in enumerate(file.confirm_tools):
         named = re.match(r"(?:mcp__|@mcp:)([\w-]+?)(?:__|:|$)", pattern)
         if named and named[1] not in ("read", *servers, *listed):
-            why = (
-                f"No MCP server {named[1]!r} is switched on in mcp.json."
-            )
+            why = f"No MCP server {named[1]!r} is switched on in mcp.json."
             yield why + did_you_mean(named[1], servers), ("confirm_tools", index)
     for index, pattern in enumerate(file.mcp_tools or ()):
         if not _mcp_tools(registry, pattern) and set(servers) <= set(listed):

@@ -9,14 +9,14 @@ from pydantic import ConfigDict, Field
 from core.errors import BadFile, Problem
 from core.extensions.names import entries, file_in, slug
 from core.formats import yamlfile
-from core.formats.yamlfile import Typed
+from core.formats.yamlfile import StrictRecord
 from core.runs.runs import Run
 from core.runtime import Runtime
 
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
 
 
-class Header(Typed):
+class Header(StrictRecord):
     """A skill's front matter. Other programs' keys, such as `allowed-tools`, are ignored."""
 
     model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from core.files import parsers
-from core.files.paths import explained
+from core.files.paths import as_tool_errors
 from core.formats.encodings import SAMPLE, decode
-from core.processes.isolated import run_apart
+from core.processes.isolated import run_isolated
 from core.store.artifacts import Artifacts
 from core.types.messages import Image
 from core.types.results import Result, ToolError
@@ -68,7 +68,7 @@ def to_text(
             text = decode(file.read(4 * limit + 8)).text
         else:
             descriptor = _checked_descriptor(file, name)
-            text = run_apart(
+            text = run_isolated(
                 parsers.extract, descriptor, kind, name, limit, base, fds=(descriptor,)
             )
     if len(text) > limit:
@@ -83,7 +83,7 @@ def fit_image(source: Source, name: str = "") -> tuple[bytes, str]:
     """
     with _opened(source, name) as (file, name):
         descriptor = _checked_descriptor(file, name)
-        data, media_type = run_apart(parsers.fit_image, descriptor, name, fds=(descriptor,))
+        data, media_type = run_isolated(parsers.fit_image, descriptor, name, fds=(descriptor,))
     return base64.b64decode(data), media_type
 
 
@@ -108,7 +108,7 @@ def as_result(
 def _opened(source: Source, name: str) -> Iterator[tuple[BinaryIO, str]]:
     if isinstance(source, Path):
         name = name or source.name
-        with explained(name), source.open("rb") as file:
+        with as_tool_errors(name), source.open("rb") as file:
             yield file, name
         return
     source.seek(0)

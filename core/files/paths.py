@@ -52,7 +52,7 @@ FOLDERS = Setting(
 
 
 @dataclass(frozen=True)
-class Fence:
+class AllowedPaths:
     """The folders that tools may use, the workspace first, and Sayso's own protected paths."""
 
     folders: tuple[Path, ...]
@@ -75,27 +75,27 @@ class Fence:
         return str(path.relative_to(workspace) if path.is_relative_to(workspace) else path)
 
 
-def fence(rt: Runtime) -> Fence:
+def allowed_paths(rt: Runtime) -> AllowedPaths:
     return rt.shared(_build_fence)
 
 
-def _build_fence(rt: Runtime) -> Fence:
-    return Fence(
+def _build_fence(rt: Runtime) -> AllowedPaths:
+    return AllowedPaths(
         tuple(dict.fromkeys((rt.workspace.resolve(), *rt.settings[FOLDERS]))), rt.own_paths()
     )
 
 
 def folders(rt: Runtime) -> tuple[Path, ...]:
     """List the allowed folders, the workspace first."""
-    return fence(rt).folders
+    return allowed_paths(rt).folders
 
 
 def shown(rt: Runtime, path: Path) -> str:
     """Name a resolved path for people and models. One in the workspace is shown as relative."""
-    return fence(rt).shown(path)
+    return allowed_paths(rt).shown(path)
 
 
-def spelled(rt: Runtime, name: str) -> Path:
+def absolute(rt: Runtime, name: str) -> Path:
     """Make a path absolute, without following links or checking that it is allowed."""
     in_home = name == "~" or name.startswith("~/")
     return Path.home() / name[2:] if in_home else folders(rt)[0] / name
@@ -103,10 +103,10 @@ def spelled(rt: Runtime, name: str) -> Path:
 
 def resolve(rt: Runtime, path: str | Path) -> Path:
     """Resolve a path, which need not exist. Raises ToolError unless tools may use it."""
-    name, allowed = str(path), fence(rt)
+    name, allowed = str(path), allowed_paths(rt)
     if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
         raise ToolError("bad_path", f"{name!r} has a control character in it.")
-    real = Path(os.path.realpath(spelled(rt, name)))
+    real = Path(os.path.realpath(absolute(rt, name)))
     if not any(real.is_relative_to(folder) for folder in allowed.folders):
         others = "".join(f", or in {folder}" for folder in allowed.folders[1:])
         raise ToolError(
@@ -169,7 +169,7 @@ def _require_ordinary(status: os.stat_result) -> None:
 
 
 @contextmanager
-def explained(name: str) -> Iterator[None]:
+def as_tool_errors(name: str) -> Iterator[None]:
     """Turn the system's errors about the path with this name into typed failures."""
     try:
         yield

@@ -68,7 +68,7 @@ async def download(rt: Runtime, channel: str, attachment: Attachment, target: Pa
             await asyncio.sleep(min(error.wait or backoff(attempt), MAX_PAUSE))
 
 
-def keep(rt: Runtime, source: Path, name: str) -> str:
+def save(rt: Runtime, source: Path, name: str) -> str:
     """Copy a file into the workspace under an unused name, and return its path there. Blocks."""
     day = Path(FOLDER, datetime.now(rt.settings[TIMEZONE]).date().isoformat())
     stem, ending = os.path.splitext(name)  # noqa: PTH122

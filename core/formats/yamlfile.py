@@ -23,7 +23,7 @@ Place = tuple[str | int, ...]
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.S | re.M)
 
 
-class Typed(Record):
+class StrictRecord(Record):
     """The base class of records read from a YAML file. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, from_attributes=False)
@@ -68,7 +68,7 @@ def read_text(path: Path, source: str) -> str:
         raise _too_big(source)
     if (decoded := decode(raw)).binary:
         raise BadFile(Problem(source, "It is not plain text. Save it as UTF-8."))
-    return tidy(decoded.text)
+    return normalize_newlines(decoded.text)
 
 
 def parse(text: str, source: str) -> Document:
@@ -80,7 +80,7 @@ def parse(text: str, source: str) -> Document:
 
     if len(text) > MAX_BYTES:
         raise _too_big(source)
-    data, lines = load(tidy(text), source)
+    data, lines = load(normalize_newlines(text), source)
     if not isinstance(data, dict | None):
         raise BadFile(Problem(source, "It must be lines of the form `key: value`.", lines[()]))
     return Document(source, data or {}, lines)
@@ -88,13 +88,13 @@ def parse(text: str, source: str) -> Document:
 
 def front_matter(text: str, source: str) -> tuple[Document, str]:
     """Split a text into the YAML between two `---` lines at its top, if any, and the rest."""
-    text = tidy(text)
+    text = normalize_newlines(text)
     if found := _FRONT_MATTER.match(text):
         return parse("\n" * found[1].count("\n") + found[2], source), text[found.end() :]
     return Document(source, {}, {}), text
 
 
-def tidy(text: str) -> str:
+def normalize_newlines(text: str) -> str:
     """Change every line ending to LF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -38,13 +38,13 @@ TIMEOUT = Setting(
 )
 
 
-def useful_rules(case: Case) -> list[Rule]:
+def useful_rules(rt: Runtime, case: Case) -> list[Rule]:
     """Propose the rules for a card's Allow buttons.
 
     There are none unless they would spare this card next time, and fit on it.
     """
     proposed = rules.propose(case.tool, case.args, case.assessment)
-    if len(cards.rule_words(proposed)) > cards.MAX_RULE_WORDS:
+    if len(cards.rule_words(rt, proposed)) > cards.MAX_RULE_WORDS:
         return []
     return proposed if decide(replace(case, grants=proposed)).action == "allow" else []
 
@@ -52,8 +52,8 @@ def useful_rules(case: Case) -> list[Rule]:
 def ask(tx: Tx, rt: Runtime, run: Run, asks: Sequence[Ask]) -> None:
     """Raise cards for the calls of one step."""
     timeout = run.spec.card_timeout or rt.settings[TIMEOUT]
-    for together in cards.pack(asks):
-        card, room = f"card:{together[0].call.id}", cards.room(together)
+    for together in cards.pack(rt, asks):
+        card, room = f"card:{together[0].call.id}", cards.room(rt, together)
         for item in together:
             whole = cards.overflow(item.call, room)
             file = str(rt.artifacts.save(whole)) if whole else None
@@ -92,7 +92,7 @@ def audience(tx: Tx, rt: Runtime, run: Run, private: bool) -> list[Address]:
     """
     asker, origin = cases.asker(tx, rt, run), run.spec.address
     if private and cases.in_public(tx, run, asker):
-        origin = asker.privately(origin)
+        origin = asker.direct_address(origin)
     others = list(rt.settings[CHATS])
     unwatched = run.spec.unattended and origin.channel == people.TERMINAL
     if not others and (not asker.is_owner or unwatched):

@@ -1,16 +1,18 @@
 """Drawing approval cards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from core.chat import chats, people
 from core.chat.posts import MAX_SINGLE_MESSAGE, Block, Button, File, Post, code, note, text, title
+from core.gate.rules import describe
 from core.runs import calls, runs, waits
 from core.runs.calls import Call
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line, utf16_length, visible
 from core.times import show_time
+from core.tools.registry import Registry
 from core.types.policy import Preview
 from core.types.rules import Rule
 from core.types.waits import Wait
@@ -38,21 +40,21 @@ class Ask:
     rules: Sequence[Rule]  # What "Allow" would grant.
 
 
-def pack(asks: Sequence[Ask]) -> list[list[Ask]]:
+def pack(rt: Runtime, asks: Sequence[Ask]) -> list[list[Ask]]:
     """Share cards between the calls of one step, as many as fit."""
     cards: list[list[Ask]] = []
     for ask in asks:
-        if cards and len(cards[-1]) < MAX_CALLS and room([*cards[-1], ask]) >= _LEAST_BODY:
+        if cards and len(cards[-1]) < MAX_CALLS and room(rt, [*cards[-1], ask]) >= _LEAST_BODY:
             cards[-1].append(ask)
         else:
             cards.append([ask])
     return cards
 
 
-def room(asks: Sequence[Ask]) -> int:
+def room(rt: Runtime, asks: Sequence[Ask]) -> int:
     """Work out how much of each preview a card of these calls can show."""
     texts = [block.text for ask in asks for block in _head(ask.call, "")]
-    taken = sum(map(utf16_length, [*texts, *(rule_words(ask.rules) for ask in asks)]))
+    taken = sum(map(utf16_length, [*texts, *(rule_words(rt, ask.rules) for ask in asks)]))
     return (MAX_SINGLE_MESSAGE - _FOOT - taken) // len(asks) - _EACH
 
 
@@ -63,8 +65,10 @@ def overflow(call: Call, room: int) -> str | None:
     return None if fits else f"{heading}\n\n{body}"
 
 
-def rule_words(rules: Sequence[Rule]) -> str:
-    return visible("; ".join(dict.fromkeys(rule.words for rule in rules)))
+def rule_words(rt: Runtime, rules: Iterable[Rule]) -> str:
+    """Say what some rules cover, in a line."""
+    tools = rt.shared(Registry).by_name
+    return visible("; ".join(dict.fromkeys(describe(rule, tools.get(rule.tool)) for rule in rules)))
 
 
 def draw(tx: Tx, rt: Runtime, card: str) -> Post:
@@ -84,7 +88,7 @@ def draw(tx: Tx, rt: Runtime, card: str) -> Post:
         buttons.insert(0, _choice(still_open, " all"))
     if grantable := [wait for wait in still_open if wait.data["rules"]]:
         rules = [Rule.model_validate(rule) for wait in grantable for rule in wait.data["rules"]]
-        blocks.append(note(f"Allow would cover: {rule_words(rules)}"))
+        blocks.append(note(f"Allow would cover: {rule_words(rt, rules)}"))
         task = Button(label="Allow for this task", command=f"allow task {_ids(grantable)}")
         always = Button(label="Always allow", command=f"allow always {_ids(grantable)}")
         buttons.append((task, always))

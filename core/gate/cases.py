@@ -24,7 +24,7 @@ def rights(tx: Tx, run: Run, person: Person) -> Rights:
 def in_public(tx: Tx, run: Run, person: Person) -> bool:
     """Tell whether a run answers in a group where no owner has allowed private tools."""
     address = run.spec.address
-    return not person.is_alone_in(address) and not chats.get(tx, address).allows_private
+    return not person.is_direct_chat(address) and not chats.get(tx, address).allows_private
 
 
 def mode(tx: Tx, run: Run) -> conversations.Mode:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from core.chat.people import Role
 from core.gate import scope
-from core.gate.rules import covering
+from core.gate.rules import covering, describe
 from core.records import Json
 from core.runs.conversations import Mode
 from core.tools.tool import Tool
@@ -102,10 +102,10 @@ def _consent(case: Case) -> Verdict:
     if override == "approve" and not members_change:
         return _allow("override", f"an owner has set {tool.name} to Approve")
     if used := covering(case.preapproved, tool, case.args, case.assessment):
-        return _allow("preapproved", f"it was approved in advance: {_words(used)}", used)
+        return _allow("preapproved", f"it was approved in advance: {_words(used, tool)}", used)
     grants = [rule for rule in case.grants if not risky or (rule.pins and not policy.lasting)]
     if used := covering(grants, tool, case.args, case.assessment):
-        return _allow("grant", f"an owner has allowed {_words(used)}", used)
+        return _allow("grant", f"an owner has allowed {_words(used, tool)}", used)
     if risky:
         risk = "leave lasting instructions" if policy.lasting else "carry data out"
         read = f"this conversation has read outside content ({case.outside})"
@@ -122,8 +122,8 @@ def _off_host() -> Verdict:
     return _deny("scope", "it acts on the host, and this agent lacks `system_tools: true`")
 
 
-def _words(rules: Sequence[Rule]) -> str:
-    return "; ".join(rule.words for rule in rules)
+def _words(rules: Sequence[Rule], tool: Tool) -> str:
+    return "; ".join(describe(rule, tool) for rule in rules)
 
 
 def _allow(rule: str, reason: str, used: Sequence[Rule] = ()) -> Verdict:

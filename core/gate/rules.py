@@ -1,5 +1,6 @@
 """What a grant or a pre-approved call covers."""
 
+import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -35,6 +36,15 @@ def propose(tool: Tool, args: Json, assessment: Assessment) -> list[Rule]:
     return [rule.but(targets=(target,)) for target in targets] or [rule]
 
 
+def describe(rule: Rule, tool: Tool | None) -> str:
+    """Say what a rule covers. `tool` is the one that it names, or None if that is gone."""
+    if rule.args is not None:
+        return f"{rule.tool} with exactly {json.dumps(rule.args, ensure_ascii=False)}"
+    root = tool.path_root if tool else "workspace"
+    covered = ", ".join(_describe_target(target, root) for target in rule.targets)
+    return f"{rule.tool} {covered or 'with any arguments'}"
+
+
 def _folder_of(target: Target) -> Target:
     is_path = target.kind == "path"
     return target.but(value=str(PurePosixPath(target.value).parent)) if is_path else target
@@ -46,3 +56,17 @@ def _includes(granted: Target, wanted: Target) -> bool:
     folder, path = PurePosixPath(granted.value), PurePosixPath(wanted.value)
     same_root = folder.is_absolute() == path.is_absolute()
     return same_root and ".." not in path.parts and path.is_relative_to(folder)
+
+
+def _describe_target(target: Target, root: str) -> str:
+    match target.kind:
+        case "path":
+            return f"anywhere in the {root}" if target.value == "." else f"in {target.value}/"
+        case "command":
+            return f"running “{target.value}”"
+        case "network command":
+            return f"running “{target.value}” with network"
+        case "recipient":
+            return f"to {target.value}"
+        case "host":
+            return f"on {target.value}"

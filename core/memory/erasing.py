@@ -98,7 +98,7 @@ class Eraser:
                 tx.update(table, row_id, **new)
 
 
-def whole_lines(tx: Tx, chosen: Sequence[Fact]) -> list[Fact]:
+def with_all_versions(tx: Tx, chosen: Sequence[Fact]) -> list[Fact]:
     """Return these facts and every fact that they superseded or were superseded by."""
     return facts.where(tx, fact_rows.c.line.in_({fact.line for fact in chosen}))
 
@@ -106,7 +106,7 @@ def whole_lines(tx: Tx, chosen: Sequence[Fact]) -> list[Fact]:
 def erase(tx: Tx, chosen: Sequence[Fact], who: Audiences, artifacts: Artifacts) -> None:
     """Delete facts with their history, and erase their words wherever they were stored.
 
-    `chosen` must come from `whole_lines`.
+    `chosen` must come from `with_all_versions`.
     """
     ids = [fact.id for fact in chosen]
     events = tx.all(fact_events.select().where(fact_events.c.fact_id.in_(ids)))

@@ -62,7 +62,7 @@ def audiences_at(tx: Tx, person: Person, address: Address) -> list[str]:
 
     They are the same as for facts, plus OWNERS wherever an owner's private tools work.
     """
-    in_private = person.is_alone_in(address) or chats.get(tx, address).allows_private
+    in_private = person.is_direct_chat(address) or chats.get(tx, address).allows_private
     owners = [OWNERS] if person.is_owner and in_private else []
     return [*privacy.audiences_at(tx, person, address).visible, *owners]
 
@@ -71,7 +71,7 @@ def normalised(collection: str) -> str:
     return re.sub(r"[\s_]+", "-", unicodedata.normalize("NFC", collection).strip().lower())
 
 
-def checked(collection: str) -> str:
+def valid_name(collection: str) -> str:
     """Normalise a collection's name, or raise UserError if it is not a valid one.
 
     A bare number is refused, because it would be read as a document's id.
@@ -107,7 +107,7 @@ def text_of(file: BinaryIO, name: str) -> str:
         raise ToolError("too_large", f"{name} has over {limit}. Split it.")
     if not text.strip():
         raise ToolError("no_text", f"{name} has no text in it.")
-    return yamlfile.tidy(text)
+    return yamlfile.normalize_newlines(text)
 
 
 def where(tx: Tx, *conditions: ColumnElement[bool]) -> list[Document]:

@@ -47,7 +47,7 @@ async def add(
 ) -> None:
     for file, source in files.items():
         try:
-            with paths.explained(source):
+            with paths.as_tool_errors(source):
                 place = Place(collection, audience, str(file))
                 report.counts[await _add_one(rt, file, source, place)] += 1
         except ToolError as error:

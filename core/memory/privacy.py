@@ -32,7 +32,7 @@ def audiences(tx: Tx, rt: Runtime, run: Run) -> Audiences:
 
 def audiences_at(tx: Tx, person: Person, address: Address) -> Audiences:
     """Return the audiences of a person at an address, such as for a typed command."""
-    if person.is_alone_in(address):
+    if person.is_direct_chat(address):
         return Audiences(person.id, (*sorted(person.ids), SHARED))
     if is_person(address.chat_key):
         # Work that reports to someone else's direct chat may read neither person's memory.
@@ -42,7 +42,7 @@ def audiences_at(tx: Tx, person: Person, address: Address) -> Audiences:
     return Audiences(group, (group, *(row.key for row in earlier), SHARED))
 
 
-def is_anothers(person: Person, chat_key: str) -> bool:
+def is_others_direct_chat(person: Person, chat_key: str) -> bool:
     """Whether `chat_key` is someone else's direct chat.
 
     It never is for a person at the terminal, who can read the database anyway, or for the

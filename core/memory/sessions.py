@@ -32,7 +32,7 @@ def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
     c, m = rows.c, messages.c
     spoke = exists().where(m.conversation_id == c.id, m.person.in_(person.ids)).correlate(rows)
     took_part = c.person.in_(person.ids) | spoke
-    if not person.is_alone_in(where):
+    if not person.is_direct_chat(where):
         key = chats.get(tx, where).key
         here = (c.kind == CHAT) & (c.chat == key)
         return here if person.is_owner and not privacy.is_person(key) else here & took_part
@@ -43,7 +43,7 @@ def readable(tx: Tx, person: Person, where: Address) -> ColumnElement[bool]:
         theirs |= (c.kind == AUTOMATION) | (c.chat.in_(groups) & (c.kind == CHAT))
     # An automation's report can start a conversation in someone else's direct chat, under the name
     # of the automation's maker. That must not let the maker read it.
-    others = [key for key in keys if privacy.is_anothers(person, key)]
+    others = [key for key in keys if privacy.is_others_direct_chat(person, key)]
     closed = c.chat.in_(others) & ((c.kind == CHAT) | c.person.not_in(person.ids))
     return theirs & ~closed & (c.kind != "command")
 

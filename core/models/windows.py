@@ -40,7 +40,7 @@ async def room(rt: Runtime, model: Model, size: int) -> Room:
     return Room(int(min(rt.settings[CONTEXT_TOKENS], FILL * min(window, refused))), window)
 
 
-def learn(rt: Runtime, model: Model, size: int) -> None:
+def record_overflow(rt: Runtime, model: Model, size: int) -> None:
     """Remember that a request of this size overflowed, so that later ones are summarised sooner."""
     refused = rt.shared(_refused)
     refused[model] = min(size, refused.get(model, size))

@@ -80,7 +80,7 @@ def group(tx: Tx, rt: Runtime, person: Person, address: Address) -> Chat:
     """Read a group's switches."""
     rights.require_owner(person)
     rights.require_in_chat(person, address)
-    if person.is_alone_in(address):
+    if person.is_direct_chat(address):
         raise UserError("Send /group in the group or channel that you mean.")
     return chats.get(tx, address)
 

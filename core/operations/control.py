@@ -36,7 +36,7 @@ def stop(tx: Tx, rt: Runtime, person: Person, address: Address) -> bool:
     if not stopped and not unread:
         return False
     for item in unread:
-        inbox.shelve(tx, item)
+        inbox.make_note(tx, item)
     # Beside someone else's request, the note would seem to be about that one.
     if not runs.active(tx, here) and all(item.entry.is_note for item in inbox.queued(tx, here)):
         inbox.put(tx, here, Entry(text=STOPPED))
@@ -88,7 +88,7 @@ def set_goal(tx: Tx, rt: Runtime, person: Person, address: Address, text: str) -
         raise UserError("There is a goal here already. /stop drops it.")
     conversation = conversations.at(tx, address, person.id)
     spec = agents.for_chat(tx, rt, RunSpec(person=person.id, address=address), conversation.model)
-    inbox.put(tx, conversation.id, goals.pursue(spec, rt.settings, text))
+    inbox.put(tx, conversation.id, goals.first_entry(spec, rt.settings, text))
 
 
 def _end_work(tx: Tx, rt: Runtime, person: Person, here: int, theirs: list[Run]) -> bool:

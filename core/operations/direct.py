@@ -34,7 +34,7 @@ def run_tool(
     )
     spec = agents.for_chat(tx, rt, _spec(person, address, conversation.id), conversation.model)
     if tool and tool.policy.private and not chats.get(tx, address).allows_private:
-        address = person.privately(address)
+        address = person.direct_address(address)
     lifecycle.launch(tx, spec.but(address=address), (name, args), under=conversation.id)
     return address
 

@@ -80,7 +80,7 @@ def erasable(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -
     refusal = "Erasing this changes other people's history, so only an owner can."
     for fact in chosen:
         rights.require_may_act_for(person, fact.audience, refusal)
-    line = erasing.whole_lines(tx, chosen)
+    line = erasing.with_all_versions(tx, chosen)
     # A later version that was shared is everyone's, and goes only when it is named itself.
     return line if chosen[0].audience == SHARED else [f for f in line if f.audience != SHARED]
 

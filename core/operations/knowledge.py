@@ -75,7 +75,9 @@ async def add_files(
     """Add the files that `knowledge_files.survey` found on this machine."""
     rights.require_local(person)
     audience = SHARED if shared else OWNERS
-    await knowledge_files.add(rt, files, knowledge.checked(collection), audience, report, advance)
+    await knowledge_files.add(
+        rt, files, knowledge.valid_name(collection), audience, report, advance
+    )
 
 
 def _audiences(tx: Tx, person: Person, address: Address | None) -> list[str]:

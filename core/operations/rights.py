@@ -39,7 +39,7 @@ def require_in_chat(person: Person, address: Address) -> None:
     """Refuse a stranger, and anyone who names a direct chat that is not theirs, even an owner."""
     require_member(person)
     at_terminal = address.channel == TERMINAL and not person.is_owner
-    if at_terminal or privacy.is_anothers(person, address.chat_key):
+    if at_terminal or privacy.is_others_direct_chat(person, address.chat_key):
         raise NotAllowed("That is someone else's direct chat.")
 
 

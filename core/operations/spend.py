@@ -134,7 +134,7 @@ def _name(tx: Tx, rt: Runtime, reader: Person, view: str, row: Any) -> str:
     if view == "conversation":
         if not (found := sessions.recent(tx, conversation_rows.c.id == row.key, 1)):
             return f"Conversation {row.key}"
-        if privacy.is_anothers(reader, found[0].chat):
+        if privacy.is_others_direct_chat(reader, found[0].chat):
             return f"{people.find(tx, rt.settings, found[0].chat).name}'s direct chat"
         return sessions.name(tx, found[0])
     return str(row.name or row.key if view == "automation" else row.key)

@@ -56,7 +56,7 @@ def _under_way(tx: Tx, person: Person) -> list[Run]:
 def _task(tx: Tx, person: Person, run: Run) -> Task:
     own = run.spec.person in person.ids
     words = transcript.own_words(tx, run) if own else []
-    hidden = privacy.is_anothers(person, run.spec.address.chat_key) and not own
+    hidden = privacy.is_others_direct_chat(person, run.spec.address.chat_key) and not own
     return Task(
         id=run.id,
         asked_by=run.spec.person,

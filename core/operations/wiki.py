@@ -69,7 +69,7 @@ async def import_files(
     """Add the pages and keep the other files that `vault.survey` found on this machine."""
     rights.require_local(person)
     await vault.load(rt, files, report, advance)
-    await asyncio.to_thread(vault.keep, rt, others, report)
+    await asyncio.to_thread(vault.copy_attachments, rt, others, report)
 
 
 async def export_files(rt: Runtime, person: Person, folder: Path, overwrite: bool) -> Report:

@@ -25,7 +25,7 @@ T = TypeVar("T")
 MEMORY = 400 * 2**20
 SECONDS = 60
 AT_ONCE = 2
-GLANCE = 0.1
+POLL_SECONDS = 0.1
 # This limit protects the machine's memory, so all Runtimes in the process share it.
 _slots = threading.BoundedSemaphore(AT_ONCE)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
@@ -43,7 +43,7 @@ def stoppable() -> Iterator[None]:
         _cancelled.reset(token)
 
 
-def run_apart(function: Callable[..., T], *args: object, fds: tuple[int, ...] = ()) -> T:
+def run_isolated(function: Callable[..., T], *args: object, fds: tuple[int, ...] = ()) -> T:
     """Call `function` in a new process and return its result. Blocks.
 
     The function must be defined at a module's top level and return JSON data. It may raise
@@ -77,7 +77,7 @@ def run_apart(function: Callable[..., T], *args: object, fds: tuple[int, ...] = 
 @contextmanager
 def _slot() -> Iterator[None]:
     for _ in _poll(5 * SECONDS):
-        if _slots.acquire(timeout=GLANCE):
+        if _slots.acquire(timeout=POLL_SECONDS):
             break
     else:
         raise ToolError("busy", "Too many other files are being worked on. Try again later.")
@@ -90,7 +90,7 @@ def _slot() -> Iterator[None]:
 def _wait_for(child: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
     for _ in _poll(SECONDS):
         with suppress(subprocess.TimeoutExpired):
-            return child.communicate(timeout=GLANCE)
+            return child.communicate(timeout=POLL_SECONDS)
     raise ToolError("too_slow", f"This was stopped after {SECONDS} seconds.")
 
 

@@ -66,7 +66,7 @@ def replace(tx: Tx, queued_id: int, entry: Entry) -> None:
     tx.update(inbox, queued_id, entry=entry)
 
 
-def shelve(tx: Tx, item: Queued) -> None:
+def make_note(tx: Tx, item: Queued) -> None:
     """Turn a queued message into a note, so that the model sees it later but no run starts."""
     replace(tx, item.id, item.entry.but(spec=None, run_id=None, attachments=()))
 

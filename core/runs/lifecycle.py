@@ -164,4 +164,4 @@ def withdraw(tx: Tx, rt: Runtime, run: Run, by: str | None = None) -> None:
             outcomes.finish(tx, rt, call.id, failure("stopped", "Not run: the run was stopped."))
     for item in inbox.queued(tx, run.conversation_id):
         if item.entry.run_id == run.id:
-            inbox.shelve(tx, item)
+            inbox.make_note(tx, item)

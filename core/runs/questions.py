@@ -93,7 +93,7 @@ def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
         return say(*head, _ENDINGS[wait.state])
     asker = people.find(tx, rt.settings, spec.person)
     foot = "Pick one, or type your own answer" if question.options else "Type your answer"
-    if not asker.is_alone_in(chats.resolve(tx, spec.address)):
+    if not asker.is_direct_chat(chats.resolve(tx, spec.address)):
         foot = f"For {asker.name}. {foot} as a reply"
     if wait.deadline:
         foot += f" · expires {show_time(wait.deadline, chats.zone(tx, rt.settings, spec.address))}"
@@ -155,7 +155,7 @@ def _is_put_to(tx: Tx, wait: Wait, person: Person, address: Address) -> bool:
         return False
     asked = chats.resolve(tx, spec.address)
     # In a direct chat, replying to the question may open a thread under it.
-    under = asked == address.but(thread="") and person.is_alone_in(address)
+    under = asked == address.but(thread="") and person.is_direct_chat(address)
     return asked == address or (under and not conversations.find(tx, address))
 
 

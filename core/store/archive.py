@@ -129,7 +129,7 @@ def _add_file(archive: ZipFile, name: str, path: Path, folder: int | None) -> bo
 
 
 @contextmanager
-def distrusted(source: Path) -> Iterator[None]:
+def reporting_damage(source: Path) -> Iterator[None]:
     """Turn whatever a damaged or forged backup causes into a UserError."""
     try:
         yield
@@ -146,7 +146,7 @@ def distrusted(source: Path) -> Iterator[None]:
 def unpack(source: Path, into: Path) -> Manifest:
     """Unpack a backup into an empty folder, and upgrade its database.
 
-    Call it within `distrusted`.
+    Call it within `reporting_damage`.
     """
     with ZipFile(source) as archive:
         entries = archive.infolist()

@@ -49,6 +49,7 @@ class Tool:
     applies: Callable[[Run], bool] | None = None  # It exists only in these runs.
     schema: Json | None = None  # Sent in place of the input model's.
     version: str = ""  # Approvals and grants lapse when this changes.
+    path_root: str = "workspace"  # What its `path` targets lie in, as a card words it.
     group: str = ""
 
     @cached_property

@@ -79,7 +79,7 @@ async def _preview(args: SetDirectives, ctx: Context) -> Preview:
     diff = list(difflib.unified_diff(old.splitlines(), args.lines, lineterm="", n=2))[2:]
     if not diff:
         raise ToolError("unchanged", "The directives already say exactly that.")
-    direct = ctx.person.is_alone_in(ctx.run.spec.address)
+    direct = ctx.person.is_direct_chat(ctx.run.spec.address)
     here = f"{ctx.person.name}'s direct chat" if direct else "the group that asked"
     return Preview(
         title=f"Change the directives for {'every chat' if args.everywhere else here}",

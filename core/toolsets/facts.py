@@ -146,7 +146,7 @@ def _origin(tx: Tx, ctx: Context) -> Origin:
     read = [call.result for call in calls.of_run(tx, run.id) if not call.writes]
     refs = (ref for result in reversed(read) if result for ref in result.refs)
     sources = dict.fromkeys(clip(ref, 200) for ref in refs if not ref.startswith("fact:"))
-    alone = ctx.person.is_alone_in(run.spec.address)
+    alone = ctx.person.is_direct_chat(run.spec.address)
     return Origin(
         person=ctx.person.id,
         chat=ctx.person.id if alone else run.spec.address.chat_key,

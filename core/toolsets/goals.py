@@ -28,7 +28,7 @@ BRIEF = (
 )
 
 
-def pursue(spec: RunSpec, settings: Settings, goal: str) -> Entry:
+def first_entry(spec: RunSpec, settings: Settings, goal: str) -> Entry:
     """Build the inbox entry that starts a goal, from the spec of an ordinary chat message."""
     tokens = settings[TOKENS]
     limits = Limits(steps=settings[STEPS], tokens=int(tokens) if tokens < 1e18 else None)

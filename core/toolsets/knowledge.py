@@ -140,7 +140,7 @@ async def _draft(args: Write, ctx: Context) -> _Draft:
     def read() -> _Draft:
         path, name, ref = paths.locate(rt, args.file)
         source = one_line(args.title or name.rpartition("/")[2], 200)
-        with paths.explained(name), paths.open_file(path) as file:
+        with paths.as_tool_errors(name), paths.open_file(path) as file:
             digest, text = knowledge.digest_of(file), knowledge.text_of(file, name)
         return _Draft(place(source.casefold()), source, text, digest, (ref,))
 
@@ -158,7 +158,7 @@ def _collection(args: Write, run: Run) -> str:
     declared = _declared(run)
     if not args.collection:
         return declared[0] if declared else knowledge.DEFAULT
-    return (partial(_one_of, among=declared) if declared else knowledge.checked)(args.collection)
+    return (partial(_one_of, among=declared) if declared else knowledge.valid_name)(args.collection)
 
 
 def _one_of(typed: str, among: list[str]) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError
 
 from core.errors import UserError
 from core.extensions.names import digest
+from core.gate.cards import rule_words
 from core.records import Json, Record
 from core.runs import conversations, drafts, inbox, runs
 from core.runs.hooks import Hooks
@@ -122,7 +123,9 @@ async def _assess(args: SubmitPlan, ctx: Context) -> Assessment:
 async def _preview(args: SubmitPlan, ctx: Context) -> Preview:
     await ctx.rt.store.run(_planner, ctx.run)
     plan = await ctx.rt.store.run(_draft, ctx, args.revision)
-    calls = [f"- {rule.words}, {count(rule.count or 1, 'time')}" for rule in plan.calls]
+    calls = [
+        f"- {rule_words(ctx.rt, [rule])}, {count(rule.count or 1, 'time')}" for rule in plan.calls
+    ]
     covered = ["", "These calls will then run without a card:", *calls] if calls else []
     number = sum(rule.count or 1 for rule in plan.calls)
     heading = "Carry out this plan" + (f", with {count(number, 'call')} approved" if calls else "")

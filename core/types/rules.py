@@ -1,6 +1,5 @@
 """The gate's stored records: a rule that allows calls, and the verdict on one call."""
 
-import json
 from typing import Literal
 
 from core.records import Json, Record
@@ -28,14 +27,6 @@ class Rule(Record):
         pinned = bool(self.targets) and all(target.kind in _PINNING for target in self.targets)
         return pinned or self.args is not None
 
-    @property
-    def words(self) -> str:
-        if self.args is not None:
-            return f"{self.tool} with exactly {json.dumps(self.args, ensure_ascii=False)}"
-        root = "wiki" if "_wiki_" in self.tool else "workspace"
-        reach = ", ".join(_words(target, root) for target in self.targets)
-        return f"{self.tool} {reach or 'with any arguments'}"
-
 
 class Verdict(Record):
     """The gate's decision on a call.
@@ -47,17 +38,3 @@ class Verdict(Record):
     rule: str
     reason: str
     used: tuple[Rule, ...] = ()
-
-
-def _words(target: Target, root: str) -> str:
-    match target.kind:
-        case "path":
-            return f"anywhere in the {root}" if target.value == "." else f"in {target.value}/"
-        case "command":
-            return f"running “{target.value}”"
-        case "network command":
-            return f"running “{target.value}” with network"
-        case "recipient":
-            return f"to {target.value}"
-        case "host":
-            return f"on {target.value}"

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from core.errors import UserError
 from core.extensions.agents import Agents
 from core.extensions.names import digest
-from core.formats.yamlfile import Place, Typed
+from core.formats.yamlfile import Place, StrictRecord
 from core.gate import scope
 from core.models import providers
 from core.records import Json
@@ -35,7 +35,7 @@ Name = Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(max_length=50)]
 
 
-class Node(Typed):
+class Node(StrictRecord):
     prompt: str = Field(min_length=1, max_length=8000)
     needs: Words = ()
     agent: str = Field("", max_length=64)
@@ -46,7 +46,7 @@ class Node(Typed):
     output: Json = Field({"type": "string"}, description="JSON Schema")
 
 
-class Workflow(Typed):
+class Workflow(StrictRecord):
     description: str = Field(default="", max_length=500)
     nodes: dict[Name, Node] = Field(default={}, max_length=MAX_NODES)
 

@@ -7,7 +7,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import MINUTE, parse_duration
 from core.toolsets.calendar import describe
-from core.toolsets.calendar.calendars import Diary, is_own
+from core.toolsets.calendar.calendars import Calendars, is_own
 from core.toolsets.calendar.changes import SOURCE
 from core.toolsets.calendar.events import Event, Found, moment
 from core.types.results import ToolError
@@ -39,10 +39,10 @@ class CalendarPoller:
             return now + EVERY
         lead = max(parse_duration(trigger.before) for _, trigger in listeners)
         start, end = (datetime.fromtimestamp(t, UTC) for t in (now - GRACE, now + lead + EVERY))
-        diary = Diary(self._rt, listeners[0][0].plan.schedule.zone)
+        calendars = Calendars(self._rt, listeners[0][0].plan.schedule.zone)
         for account in {trigger.account for _, trigger in listeners}:
             try:
-                found[account] = await diary.between(start, end, is_own, account)
+                found[account] = await calendars.between(start, end, is_own, account)
             except ToolError as error:
                 found[account] = Found(gaps=[error.message])
         if gaps := [gap for one in found.values() for gap in one.gaps]:

@@ -33,7 +33,7 @@ MAX_FOUND = 100
 OVERLAP = 2 * DAY  # IMAP searches by whole days, in the server's own zone.
 LOOK_BACK = 14 * DAY  # Well within the time for which `triggers.offer` knows a key.
 TELL_AFTER = HOUR
-MARKS = "mail marks"  # The key under which the cursors are stored.
+CURSORS = "mail marks"  # The key under which the cursors are stored.
 
 
 class Cursor(Record):
@@ -69,7 +69,7 @@ def _watches(tx: Tx, rt: Runtime, listeners: list[Listener]) -> list[Watch]:
 
     A job that is new, resumed or given another filter starts from now.
     """
-    old, found = state.get(tx, MARKS, {}), []
+    old, found = state.get(tx, CURSORS, {}), []
     for job, trigger in listeners:
         for account in rt.shared(Accounts).offering("mail"):
             if trigger.account.strip().lower() in ("", account.name, account.address.lower()):
@@ -79,7 +79,7 @@ def _watches(tx: Tx, rt: Runtime, listeners: list[Listener]) -> list[Watch]:
                 )
                 found.append((key, job, trigger, account, cursor))
     if (cursors := {each[0]: each[4] for each in found}).keys() != old.keys():
-        state.put(tx, MARKS, cursors or None)
+        state.put(tx, CURSORS, cursors or None)
     return found
 
 
@@ -128,4 +128,4 @@ def _failed(tx: Tx, rt: Runtime, key: str, job: Job, cursor: Cursor, error: Tool
 
 
 def _save_cursor(tx: Tx, key: str, cursor: Cursor) -> None:
-    state.put(tx, MARKS, state.get(tx, MARKS, {}) | {key: cursor})
+    state.put(tx, CURSORS, state.get(tx, CURSORS, {}) | {key: cursor})

@@ -44,7 +44,7 @@ def create(tx: Tx, rt: Runtime, person: Person, address: Address, name: str, bri
     if (mode := chat_settings.mode(tx, rt, person, address)) != "normal":
         raise UserError(f"This chat is in {mode} mode. Send /mode normal first.")
     maker = agents.for_chat(tx, rt, RunSpec(person=person.id, address=address))
-    maker = maker.but(address=person.privately(address))
+    maker = maker.but(address=person.direct_address(address))
     return managing.create(tx, rt, name, brief, maker, person.name)
 
 

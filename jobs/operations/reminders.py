@@ -24,7 +24,7 @@ def add(tx: Tx, rt: Runtime, person: Person, address: Address, reminder: Reminde
     """Set a reminder that will come in this chat."""
     rights.require_in_chat(person, address)
     zone = chats.zone(tx, rt.settings, address)
-    if reminders.floods(reminder, zone, tx.now):
+    if reminders.repeats_too_often(reminder, zone, tx.now):
         raise UserError("A reminder repeats at most once a minute.")
     return reminders.add(tx, reminder, person.id, address, zone)
 

@@ -57,7 +57,7 @@ def run_now(
         asked_in = address or job.plan.spec.address
         direct.propose(tx, rt, person, asked_in, "run_automation", {"name": f"#{job.id}"})
         return job, False
-    asked_in = person.privately(address) if address else job.plan.spec.address
+    asked_in = person.direct_address(address) if address else job.plan.spec.address
     runner.start_by_hand(tx, rt, job, str(asked_in))
     return job, True
 
@@ -70,7 +70,7 @@ def rehearse(tx: Tx, rt: Runtime, person: Person, address: Address | None, name:
     job = find(tx, rt, person, name)
     spec = job.plan.spec
     reader = person if address else people.find(tx, rt.settings, spec.person, spec.address)
-    show_in = reader.privately(address or spec.address)
+    show_in = reader.direct_address(address or spec.address)
     rehearsal.start(tx, rt, job.plan, show_in, job.family, job.last_report)
     return job.plan
 
@@ -83,7 +83,7 @@ def rehearse_card(tx: Tx, rt: Runtime, person: Person, address: Address, code: s
     if wait.state != "open" or not preview or "Rehearse" not in preview.buttons:
         raise UserError("That card no longer waits. Use /jobs rehearse NAME.")
     plan = Plan.model_validate(preview.pin["plan"])
-    rehearsal.start(tx, rt, plan, person.privately(address))
+    rehearsal.start(tx, rt, plan, person.direct_address(address))
     return plan
 
 

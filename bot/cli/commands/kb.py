@@ -11,7 +11,7 @@ from bot.cli.shared import Json, as_local, local_person, print_listing, with_app
 from core.errors import UserError
 from core.memory import knowledge_files
 from core.memory.folders import Report
-from core.memory.knowledge import DEFAULT, checked
+from core.memory.knowledge import DEFAULT, valid_name
 from core.operations import knowledge
 from core.text import count
 
@@ -29,7 +29,7 @@ def add(
     ] = False,
 ) -> None:
     """Add Markdown, text, HTML, PDF and Office files. What is unchanged is skipped."""
-    collection, report = checked(to), Report()
+    collection, report = valid_name(to), Report()
     files = knowledge_files.survey([path.expanduser() for path in paths], report)
     if not files and not report.notes:
         raise UserError("There are no Markdown, text, HTML, PDF or Office files in there.")

@@ -17,7 +17,7 @@ from core.operations import mcp
 from core.text import count, visible
 from core.toolsets.mcp import document, entries, tools
 from core.toolsets.mcp.hub import Hub
-from core.toolsets.mcp.server import Server, sdk
+from core.toolsets.mcp.server import Server, import_sdk
 
 command = typer.Typer(help="Add, list, test and sign in to MCP servers.", no_args_is_help=True)
 
@@ -89,7 +89,7 @@ def login(name: str) -> None:
         server = app.rt.shared(Hub).find(name)
         if not server.entry.url:
             raise UserError(f'{name} is a program. It takes its keys from "env" in mcp.json.')
-        await sdk()
+        await import_sdk()
         await _sign_in(app, server)
         return await _try(app, server)
 
@@ -175,7 +175,7 @@ async def _try(app: App, server: Server) -> bool:
         print(f"{name} is not available. {known.problem}", file=sys.stderr)
         return False
     print(f"{name} works, with {count(len(known.definitions), 'tool')}.")
-    for line in [*found.tools, *map(str, tools.stray_policies(server))]:
+    for line in [*found.tools, *map(str, tools.unknown_policies(server))]:
         print(f"  {line}")
     if found.needs_review:
         print(f"Changed tools always ask until you send this in a chat: /mcp review {name}")

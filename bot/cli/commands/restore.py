@@ -43,7 +43,7 @@ def command(
 
 async def _restore(rt: Runtime, file: Path, replace: bool) -> list[str]:
     try:
-        async with lease.alone(rt):
+        async with lease.exclusive(rt):
             with explained(rt.home), archive.scratch_in(rt.home) as scratch:
                 return await Restore(rt, file, scratch).run(replace)
     finally:
@@ -60,7 +60,7 @@ class Restore:
 
     async def run(self, replace: bool) -> list[str]:
         rt = self._rt
-        with archive.distrusted(self._file):
+        with archive.reporting_damage(self._file):
             manifest = archive.unpack(self._file, self._scratch)
             notes = self._keep_settings()
         arriving = sorted(self._files.iterdir())
@@ -74,7 +74,7 @@ class Restore:
             )
         if database:
             await self._set_database_aside()
-        with archive.distrusted(self._file):
+        with archive.reporting_damage(self._file):
             ended = await rt.store.run(self._load, manifest)
         for path in arriving:
             if path.name in in_the_way:

@@ -51,7 +51,7 @@ async def _serve(app: App) -> None:
     channels, home = app.channels(), app.rt.home
     make_home(home)
     # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
-    async with lease.as_the_bot(app.rt), app.opened():
+    async with lease.bot_lock(app.rt), app.opened():
         log.info("Sayso is running on %s", home)
         if not app.rt.settings[MODEL]:
             log.warning(NO_MODEL)

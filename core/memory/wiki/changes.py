@@ -31,7 +31,7 @@ def create(tx: Tx, path: str, text: str, author: str) -> list[Change]:
 
     A link to another page of the same name is rewritten if it would now lead to the new one.
     """
-    path = pages.spelled(tx, paths.clean(path))
+    path = pages.with_existing_case(tx, paths.clean(path))
     paths.require_linkable(path)
     _require_free(tx, path)
     targets = linking.affected_links(tx, [path])
@@ -45,7 +45,7 @@ def edit(tx: Tx, page: Page, text: str, author: str, action: str = "edited") -> 
         raise ToolError("archived", f"{page.path} is archived.", "Restore it first.")
     return (
         [_save(tx, page, page.but(text=text), action, author)]
-        if yamlfile.tidy(text) != page.text
+        if yamlfile.normalize_newlines(text) != page.text
         else []
     )
 
@@ -72,12 +72,15 @@ def destinations(tx: Tx, source: str, to: str) -> dict[int, str]:
         page = pages.require(tx, source)
         path = f"{to}/{paths.name(page.path)}" if into else to
         paths.require_linkable(path)
-        return {page.id: pages.spelled(tx, paths.clean(path), [page.id])}
+        return {page.id: pages.with_existing_case(tx, paths.clean(path), [page.id])}
     if len(inside) > MAX_MOVED:
         raise UserError(f"{source}/ has over {MAX_MOVED} pages. Move its folders one by one.")
     depth, ids = source.count("/") + 1, [entry.id for entry in inside]
     new = {entry.id: "/".join([to, *entry.path.split("/")[depth:]]) for entry in inside}
-    return {page_id: pages.spelled(tx, paths.clean(path), ids) for page_id, path in new.items()}
+    return {
+        page_id: pages.with_existing_case(tx, paths.clean(path), ids)
+        for page_id, path in new.items()
+    }
 
 
 def move(tx: Tx, moves: Mapping[int, str], author: str) -> list[Change]:

@@ -90,7 +90,7 @@ def with_body(text: str, body: str) -> str:
 
 def with_metadata(text: str, changes: Mapping[str, object]) -> str:
     """Set keys in the front matter, or remove those that are None. Other lines stay as typed."""
-    text = yamlfile.tidy(text)
+    text = yamlfile.normalize_newlines(text)
     document, body = yamlfile.front_matter(text, "front matter")
     lines = text.removesuffix(body).rstrip("\n").split("\n") if text != body else ["---", "---"]
     starts = sorted(

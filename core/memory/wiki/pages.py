@@ -86,7 +86,7 @@ def tagged(tag: str) -> ColumnElement[bool]:
     return tags.contains(start + '"', autoescape=True) | tags.contains(start + "/", autoescape=True)
 
 
-def spelled(tx: Tx, path: str, ignoring: Iterable[int] = ()) -> str:
+def with_existing_case(tx: Tx, path: str, ignoring: Iterable[int] = ()) -> str:
     """Respell a new path's folders in the letter case that they already have in the wiki."""
     folder, others = paths.folder(path), pages.c.id.not_in(list(ignoring))
     while folder:
@@ -125,7 +125,7 @@ def save(
     tx: Tx, old: Page | None, path: str, text: str, archived: bool, action: str, author: str
 ) -> Page:
     """Store a page's next revision, and index its links and its text."""
-    text = tx.mask(yamlfile.tidy(text))
+    text = tx.mask(yamlfile.normalize_newlines(text))
     if len(text.encode(errors="replace")) > MAX_BYTES:
         message = f"{path} would be over {MAX_BYTES // 1000} KB."
         raise ToolError("too_large", message, "Split it into several pages.")

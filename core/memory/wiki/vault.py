@@ -45,7 +45,7 @@ def survey(folder: Path, report: Report) -> tuple[dict[str, Path], dict[str, Pat
     return dict(found.values()), others
 
 
-def keep(rt: Runtime, others: dict[str, Path], report: Report) -> None:
+def copy_attachments(rt: Runtime, others: dict[str, Path], report: Report) -> None:
     """Copy pictures, PDFs and other such files into the home, only for a later export. Blocks."""
     for name, file in others.items():
         _copy(file, rt.home / FILES / name, True, report)
@@ -112,7 +112,7 @@ def _store_one(tx: Tx, page: pages.Page | None, path: str, text: str, report: Re
     if page:
         changes.edit(tx, page, text, AUTHOR, "imported")
     else:
-        pages.save(tx, None, pages.spelled(tx, path), text, False, "imported", AUTHOR)
+        pages.save(tx, None, pages.with_existing_case(tx, path), text, False, "imported", AUTHOR)
     if problem := markup.parse(text).problem:
         report.notes.append(f"{path}.md: Its front matter was kept as plain text. On {problem}")
     return "updated" if page else "added"

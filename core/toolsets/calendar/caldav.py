@@ -128,7 +128,7 @@ class CaldavCalendars:
         except (ToolError, ElementTree.ParseError) as error:
             if isinstance(error, ToolError) and error.code != "not_found":
                 raise
-            advice = f"If they have moved, an owner can run `{self.account.mend}`."
+            advice = f"If they have moved, an owner can run `{self.account.reconnect_command}`."
             raise ToolError("rejected", f"There are no calendars at {url}.", advice) from None
         return [
             (urlsplit(entry.findtext("d:href", "", _NAMESPACES).strip()).path, entry)

@@ -17,7 +17,7 @@ MAX_CALENDARS = 25  # Of one account, in one search.
 AT_ONCE = 5
 
 
-class Diary:
+class Calendars:
     """The calendars of all connected accounts, for the length of one call.
 
     `names` has the names of the calendars that were seen, by account and id.

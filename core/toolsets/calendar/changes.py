@@ -5,7 +5,7 @@ from dataclasses import replace
 from core.tools import idempotency
 from core.tools.context import Context
 from core.toolsets.calendar import cards, describe, edits
-from core.toolsets.calendar.calendars import Diary
+from core.toolsets.calendar.calendars import Calendars
 from core.toolsets.calendar.edits import Create, Edit, Existing, Plan
 from core.toolsets.calendar.events import Event, Ref, changed_meanwhile
 from core.types.policy import Assessment, Policy, Preview, Target
@@ -44,7 +44,7 @@ def _receipt(verb: str, event: Event, ctx: Context, outside: str | None = SOURCE
 
 async def _stored(ref: Ref, ctx: Context) -> Event | None:
     try:
-        return await Diary(ctx.rt, ctx.zone).provider(ref.account).get(ref)
+        return await Calendars(ctx.rt, ctx.zone).provider(ref.account).get(ref)
     except ToolError as error:
         if error.code != "not_found":
             raise

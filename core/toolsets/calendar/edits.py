@@ -15,7 +15,7 @@ from core.times import parse_zone
 from core.tools import idempotency
 from core.tools.context import Context
 from core.toolsets.calendar import times
-from core.toolsets.calendar.calendars import Diary
+from core.toolsets.calendar.calendars import Calendars
 from core.toolsets.calendar.events import Calendar, Event, Guest, Provider, Ref, gone, moment
 from core.types.results import ToolError
 
@@ -87,7 +87,7 @@ class Edit(Existing):
 class Plan:
     """A change to one event that has not been made yet."""
 
-    calendars: Diary
+    calendars: Calendars
     provider: Provider
     calendar: Calendar
     old: Event  # For a new event, the same as `new`.
@@ -101,7 +101,7 @@ class Plan:
 
 
 async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
-    calendars = Diary(ctx.rt, ctx.zone)
+    calendars = Calendars(ctx.rt, ctx.zone)
     start, end = _times(args, None, ctx.zone)
     rule = times.parse_rule(args.repeat, start) if args.repeat else ""
     if rule:
@@ -126,7 +126,7 @@ async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
 
 async def finding(args: Existing, ctx: Context) -> Plan:
     """Look up a call's event. `old` is what the call acts on, `new` the occurrence it named."""
-    calendars, ref = Diary(ctx.rt, ctx.zone), Ref.parse(args.ref)
+    calendars, ref = Calendars(ctx.rt, ctx.zone), Ref.parse(args.ref)
     provider = calendars.provider(ref.account, to_change=True)
     calendar = await calendars.calendar(provider, ref.calendar)
     if calendar.id != ref.calendar:

@@ -10,7 +10,7 @@ from core.times import parse_zone
 from core.tools.context import Context
 from core.tools.tool import tool
 from core.toolsets.calendar import describe, times
-from core.toolsets.calendar.calendars import Diary, is_named
+from core.toolsets.calendar.calendars import Calendars, is_named
 from core.toolsets.calendar.events import Calendar, Ref, moment
 from core.types.input import Input
 from core.types.policy import Policy
@@ -35,11 +35,11 @@ class Search(Input):
 @tool(Policy(writes=False, asks=False, outward=False, outside=True, needs=("calendar",)))
 async def calendar(args: Search, ctx: Context) -> Result:
     """List or search events in every calendar, or read one by its ref."""
-    calendars = Diary(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)
+    calendars = Calendars(ctx.rt, parse_zone(args.timezone) if args.timezone else ctx.zone)
     return await (_read(calendars, Ref.parse(args.ref)) if args.ref else _list(calendars, args))
 
 
-async def _read(calendars: Diary, ref: Ref) -> Result:
+async def _read(calendars: Calendars, ref: Ref) -> Result:
     provider = calendars.provider(ref.account)
     event = await provider.get(ref)
     lines = [f"Ref: {event.ref}", describe.whole(event, calendars.zone)]
@@ -49,7 +49,7 @@ async def _read(calendars: Diary, ref: Ref) -> Result:
     return Result(content="\n".join(lines), summary=summary, refs=(str(event.ref),))
 
 
-async def _list(calendars: Diary, args: Search) -> Result:
+async def _list(calendars: Calendars, args: Search) -> Result:
     chosen: list[Calendar] = []
 
     def wanted(one: Calendar) -> bool:
@@ -80,7 +80,7 @@ async def _list(calendars: Diary, args: Search) -> Result:
     return Result(content="\n".join(lines), summary=total, refs=tuple(str(e.ref) for e in page))
 
 
-def _window(calendars: Diary, args: Search) -> tuple[datetime, datetime]:
+def _window(calendars: Calendars, args: Search) -> tuple[datetime, datetime]:
     zone = calendars.zone
     start = moment(times.parse(args.start, zone) if args.start else datetime.now(zone).date(), zone)
     usual = timedelta(days=USUAL_DAYS_WITH_QUERY if args.query else USUAL_DAYS)

@@ -51,7 +51,7 @@ async def send_file(args: SendFile, ctx: Context) -> Outcome:
 def _copy(rt: Runtime, args: SendFile) -> File:
     """Check a file and copy it for sending, since it may change before the outbox sends it."""
     path, name, _ = paths.locate(rt, args.path)
-    with paths.explained(name), paths.open_file(path) as source:
+    with paths.as_tool_errors(name), paths.open_file(path) as source:
         size = os.fstat(source.fileno()).st_size
         if not size:
             raise ToolError("empty", f"{name} is empty, and chats take no empty files.")
@@ -91,7 +91,9 @@ async def read_attachment(args: ReadAttachment, ctx: Context) -> Result:
         row = tx.get(attachments, args.id)
         line = conversations.lineage(tx, conversations.get(tx, ctx.run.conversation_id))
         here = row and row.conversation_id in [conversation.id for conversation in line]
-        own = row and row.person in ctx.person.ids and ctx.person.is_alone_in(ctx.run.spec.address)
+        own = (
+            row and row.person in ctx.person.ids and ctx.person.is_direct_chat(ctx.run.spec.address)
+        )
         return (row.artifact, row.person) if here or own else ("", "")
 
     artifact, sender = await ctx.rt.store.run(find)

@@ -7,7 +7,7 @@ from pydantic import Field
 from core.chat import outbox
 from core.chat.posts import File, Post
 from core.files import uploads
-from core.processes.isolated import run_apart
+from core.processes.isolated import run_isolated
 from core.store.db import Tx
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
@@ -30,7 +30,7 @@ async def render_html(args: RenderHtml, ctx: Context) -> Outcome:
     work; scripts, forms and remote loads are removed. With fields, it returns the answers."""
     rt, spec = ctx.rt, ctx.run.spec
     html = rt.settings.secrets.mask(args.html)
-    page = await asyncio.to_thread(run_apart, markup.page, html, args.title)
+    page = await asyncio.to_thread(run_isolated, markup.page, html, args.title)
     name = uploads.safe_name(f"{args.title.replace('/', ' ')}.html")
     name = name if name.endswith(".html") else "page.html"
     files = [File(name=name, path=str(await asyncio.to_thread(rt.artifacts.save, page)))]

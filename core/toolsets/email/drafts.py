@@ -124,7 +124,7 @@ def read_files(rt: Runtime, names: Sequence[str]) -> dict[File, bytes]:
     found, room = {}, MAX_ATTACHED_BYTES
     for name in names:
         path = paths.resolve(rt, name)
-        with paths.explained(name), paths.open_file(path) as file:
+        with paths.as_tool_errors(name), paths.open_file(path) as file:
             data = file.read(room + 1)
         if (room := room - len(data)) < 0:
             message = f"Attachments can take {MAX_ATTACHED_BYTES >> 20} MB in all."

@@ -46,7 +46,7 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class Letter:
+class ParsedMessage:
     text: str
     attachments: list[Attachment]
 
@@ -82,7 +82,7 @@ class _Part(Message):
         return failobj if value is None else value
 
 
-def parse(data: bytes) -> Letter:
+def parse(data: bytes) -> ParsedMessage:
     """Parse a message into its text and attachments. This blocks.
 
     It feeds the parser in chunks, which would otherwise copy it all at four bytes a character.
@@ -93,10 +93,10 @@ def parse(data: bytes) -> Letter:
     return _contents(parser.close())
 
 
-def _contents(message: Message) -> Letter:
+def _contents(message: Message) -> ParsedMessage:
     pieces = list(_pieces(message))
     text = "\n\n".join(piece for piece in pieces if isinstance(piece, str))
-    return Letter(text, [piece for piece in pieces if isinstance(piece, Attachment)])
+    return ParsedMessage(text, [piece for piece in pieces if isinstance(piece, Attachment)])
 
 
 def _pieces(part: Message) -> Iterator[str | Attachment]:

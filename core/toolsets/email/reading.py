@@ -138,7 +138,7 @@ def _query(args: Search, zone: ZoneInfo) -> Query:
     )
 
 
-async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> mime.Letter:
+async def _download(rt: Runtime, mailbox: Mailbox, item: Item) -> mime.ParsedMessage:
     if item.size > MAX_MESSAGE_BYTES:
         message = f"The message is over {MAX_MESSAGE_BYTES >> 20} MB, which is too large to read."
         raise ToolError("too_large", message, "Ask the person to open it in their mail program.")

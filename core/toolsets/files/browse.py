@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from core.files import paths
-from core.processes.isolated import run_apart
+from core.processes.isolated import run_isolated
 from core.runtime import Runtime
 from core.text import count, visible
 from core.tools.context import Context
@@ -47,20 +47,24 @@ async def list_files(args: ListFiles, ctx: Context) -> Result:
 
 
 def _list(rt: Runtime, args: ListFiles, zone: ZoneInfo) -> Result:
-    path, fence, end = paths.resolve(rt, args.path), paths.fence(rt), args.offset + MAX_ENTRIES
-    name = fence.shown(path)
-    with paths.explained(name), scan.entries(path) as found:
+    path, allowed, end = (
+        paths.resolve(rt, args.path),
+        paths.allowed_paths(rt),
+        args.offset + MAX_ENTRIES,
+    )
+    name = allowed.shown(path)
+    with paths.as_tool_errors(name), scan.entries(path) as found:
         first = heapq.nsmallest(
             end + 1,
-            (entry for entry in found if not fence.protects(path / entry.name)),
+            (entry for entry in found if not allowed.protects(path / entry.name)),
             key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name.casefold()),
         )
         lines = [_entry(entry, zone) for entry in first[args.offset : end]]
     lines = lines or ["[No more entries]" if first else "[The folder is empty]"]
     if len(first) > end:
         lines.append(f"[There is more: offset={end}]")
-    if name == "." and fence.folders[1:]:
-        lines.append(f"[Other allowed folders: {', '.join(map(str, fence.folders[1:]))}]")
+    if name == "." and allowed.folders[1:]:
+        lines.append(f"[Other allowed folders: {', '.join(map(str, allowed.folders[1:]))}]")
     return Result(content="\n".join(lines), summary=f"Listed {_spoken(name)}")
 
 
@@ -130,10 +134,10 @@ def _search(
     *more: object,
 ) -> Result:
     top, name, ref = paths.locate(rt, args.path)
-    with paths.explained(name):
+    with paths.as_tool_errors(name):
         top.stat()
     job = scan.Scan(
-        paths.fence(rt),
+        paths.allowed_paths(rt),
         rt.settings.secrets,
         top,
         glob,
@@ -141,7 +145,7 @@ def _search(
         limit,
         SEARCH_SECONDS,
     )
-    found = run_apart(scan.collect, job, finder, *more)
+    found = run_isolated(scan.collect, job, finder, *more)
     hits, skipped = found["hits"], found["skipped"]
     refs = tuple(dict.fromkeys(f"file:{path}" for path, _ in hits))
     if ref.startswith(paths.ARTIFACT):

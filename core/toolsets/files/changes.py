@@ -180,7 +180,7 @@ async def _paths(args: Changing, rt: Runtime) -> dict[str, Path]:
 
 def _look(rt: Runtime, path: Path) -> File:
     name = paths.shown(rt, path)
-    with paths.explained(name):
+    with paths.as_tool_errors(name):
         return File(path, name, content.snapshot(path))
 
 
@@ -208,7 +208,7 @@ async def _record_and_apply(changes: list[Change], ctx: Context) -> None:
     rt = ctx.rt
     changes = [change for change in changes if change.revision != change.file.revision]
     names = ", ".join(change.file.name for change in changes)
-    with paths.explained(names):
+    with paths.as_tool_errors(names):
         prepared = await asyncio.to_thread(lambda: [_prepare(rt, change) for change in changes])
     await rt.store.run(_record, ctx.call_id, [row for _, row in prepared])
     try:
@@ -246,7 +246,7 @@ def _record(tx: Tx, call_id: int, rows: list[dict[str, Any]]) -> None:
 
 def _apply(rt: Runtime, swaps: list[disk.Swap], names: str) -> None:
     try:
-        with rt.shared(history.lock), paths.explained(names):
+        with rt.shared(history.lock), paths.as_tool_errors(names):
             disk.apply(swaps)
     except disk.Changed as changed:
         raise conflict(paths.shown(rt, changed.args[0]), "changed just now") from None

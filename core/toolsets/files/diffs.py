@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.processes.isolated import run_apart
+from core.processes.isolated import run_isolated
 from core.toolsets.files import content
 
 # Comparing can take quadratic time, so longer files are compared where that can be stopped.
@@ -87,7 +87,7 @@ def fingerprint(diff: str) -> str:
 
 def compare(a: list[str], b: list[str]) -> list[str]:
     """Return the diff hunks between two lists of lines that have their endings. This blocks."""
-    return run_apart(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
+    return run_isolated(hunks, a, b) if min(len(a), len(b)) > MAX_LINES_HERE else hunks(a, b)
 
 
 def hunks(a: list[str], b: list[str]) -> list[str]:

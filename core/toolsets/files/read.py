@@ -41,7 +41,7 @@ async def read_file(args: ReadFile, ctx: Context) -> Result:
 
 def _read(rt: Runtime, args: ReadFile) -> tuple[Result, Path, str]:
     path, name, ref = paths.locate(rt, args.path)
-    with paths.explained(name), paths.open_file(path) as file:
+    with paths.as_tool_errors(name), paths.open_file(path) as file:
         found = content.snapshot_of(file)
         result = _show(rt, args, file, found, name)
     return result.but(summary=f"Read {name}", refs=(ref,)), path, found.revision

@@ -10,7 +10,7 @@ from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
-from core.files.paths import Fence, open_file, open_folder
+from core.files.paths import AllowedPaths, open_file, open_folder
 from core.secrets import Secrets
 from core.text import clip
 from core.toolsets.files import content, syntax
@@ -42,7 +42,7 @@ def entries(path: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
 class Scan:
     """One search: where it looks, which files it takes and when it stops."""
 
-    fence: Fence
+    allowed: AllowedPaths
     secrets: Secrets
     top: Path
     glob: str
@@ -59,7 +59,7 @@ class Scan:
             return
         rules: Rules = ()
         for parent in reversed(self.top.parents):
-            if any(parent.is_relative_to(folder) for folder in self.fence.folders):
+            if any(parent.is_relative_to(folder) for folder in self.allowed.folders):
                 rules = self._rules(parent) + rules
         # Whoever names an ignored folder wants what is in it.
         for path in self._walk(self.top, () if _ignores(rules, self.top, True) else rules):
@@ -77,7 +77,7 @@ class Scan:
         for name, is_folder in children:
             path = folder / name
             if name != ".git" and not (
-                _ignores(rules, path, is_folder) or self.fence.protects(path)
+                _ignores(rules, path, is_folder) or self.allowed.protects(path)
             ):
                 yield from self._walk(path, rules) if is_folder else [path]
 
@@ -136,11 +136,15 @@ def collect(scan: Scan, finder: Callable[..., Iterator[Hit]], *args: object) -> 
             if len(hits) == scan.limit:
                 stopped = "limit"
                 break
-            hits.append((scan.fence.shown(path), line))
+            hits.append((scan.allowed.shown(path), line))
         signal.setitimer(signal.ITIMER_REAL, 0)
     except _OutOfTime:
         stopped = "time"
-    return {"hits": hits, "stopped": stopped, "skipped": list(map(scan.fence.shown, scan.skipped))}
+    return {
+        "hits": hits,
+        "stopped": stopped,
+        "skipped": list(map(scan.allowed.shown, scan.skipped)),
+    }
 
 
 def paths(scan: Scan) -> Iterator[Hit]:

@@ -121,7 +121,7 @@ def _restore(rt: Runtime, path: Path, rows: list[Any]) -> Outcome:
     copy = history.trash(rt) / first.copy if first.copy else None
     where = f" The version from before the run is at {copy}" if copy else ""
     try:
-        with paths.explained(name):
+        with paths.as_tool_errors(name):
             paths.resolve(rt, path)
             found = content.snapshot(path)
             now = found.revision if found else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.files import paths
-from core.processes.isolated import run_apart
+from core.processes.isolated import run_isolated
 from core.runtime import Runtime
 from core.toolsets.files import content, patch, syntax
 from core.toolsets.files.changes import Changing, OneFile, changing
@@ -100,7 +100,7 @@ def ast_edit(args: AstEdit, files: dict[str, File], rt: Runtime) -> list[Change]
     file = files[args.path]
     text = _text(file)
     language = syntax.language_of(args.language or file.path.suffix)
-    body = run_apart(syntax.rewrite, text, language, args.pattern, args.rewrite)
+    body = run_isolated(syntax.rewrite, text, language, args.pattern, args.rewrite)
     return [Change(file, text.encode(body))]
 
 
@@ -111,7 +111,7 @@ def delete_file(args: OneFile, files: dict[str, File], rt: Runtime) -> list[Chan
 
 
 def _removal(rt: Runtime, typed: str, file: File) -> Change:
-    if os.path.islink(paths.spelled(rt, typed)):  # noqa: PTH114  Path.is_symlink can raise.
+    if os.path.islink(paths.absolute(rt, typed)):  # noqa: PTH114  Path.is_symlink can raise.
         message = f"{typed} is a link to {file.name}, and deleting it here would delete that file."
         raise ToolError(
             "not_a_file", message, "Remove the link with bash, or name the file itself."
@@ -121,7 +121,7 @@ def _removal(rt: Runtime, typed: str, file: File) -> Change:
 
 
 def _present(file: File) -> content.Snapshot:
-    with paths.explained(file.name):
+    with paths.as_tool_errors(file.name):
         if not file.found:
             raise FileNotFoundError
         return file.found

@@ -1,4 +1,7 @@
-"""A connection to one server. The `mcp` package is slow to import, so `server.sdk` loads this."""
+"""A connection to one server.
+
+The `mcp` package is slow to import, so `server.import_sdk` loads this module in a thread.
+"""
 
 import asyncio
 import logging

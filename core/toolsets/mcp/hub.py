@@ -68,7 +68,7 @@ class Hub:
             self._register(server)
         await self._read_store()
         self._names = self._listed()
-        return self.problems + [p for s in self.servers.values() for p in tools.stray_policies(s)]
+        return self.problems + [p for s in self.servers.values() for p in tools.unknown_policies(s)]
 
     async def watch(self) -> None:
         """Keep following changes by `sayso mcp` or an editor, and list new servers' tools."""

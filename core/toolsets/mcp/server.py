@@ -32,7 +32,7 @@ START_SECONDS = 120  # The first `npx` or `uvx` downloads the package.
 LIST_SECONDS, CLOSE_SECONDS = 30, 5
 
 
-async def sdk() -> None:
+async def import_sdk() -> None:
     """Import the `mcp` package off the event loop, and only once it is needed."""
     await asyncio.to_thread(importlib.import_module, "core.toolsets.mcp.connection")
 
@@ -114,7 +114,7 @@ class Server:
 
     async def _start(self) -> Connection:
         await self.stopped()
-        await sdk()
+        await import_sdk()
         from core.toolsets.mcp.connection import Connection
 
         connection = Connection(self._rt, self.entry, self._answer)

@@ -52,7 +52,7 @@ def about(server: Server) -> str:
     return one_line(entry.description or ", ".join(names).replace(prefix, ""), MAX_ABOUT)
 
 
-def stray_policies(server: Server) -> list[Problem]:
+def unknown_policies(server: Server) -> list[Problem]:
     """Report the names in `tool_policies` that match none of the server's tools."""
     entry, known = server.entry, server.known
     names = {name for tool in known.definitions for name in _names(entry, tool)}

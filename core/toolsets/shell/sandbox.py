@@ -112,14 +112,14 @@ class Sandbox:
     @asynccontextmanager
     async def start(self, kind: str, job: Job) -> AsyncIterator[Process]:
         """Run a job in the sandbox, with a temporary folder that is removed afterwards."""
-        fence = paths.fence(self._rt)
+        allowed = paths.allowed_paths(self._rt)
         if job.writes:
-            require_clear_workspace(fence)
+            require_clear_workspace(allowed)
         scratch = await asyncio.to_thread(self._new_scratch, job)
         try:
             build = _bubblewrap if kind == "bubblewrap" else _landlock
             with tempfile.TemporaryFile(dir=scratch.parent, buffering=0) as plan:
-                argv = await asyncio.to_thread(build, fence, job, str(scratch), plan)
+                argv = await asyncio.to_thread(build, allowed, job, str(scratch), plan)
                 plan.seek(0)
                 async with spawn.start(
                     argv, cwd=job.cwd, stderr=STDOUT, pass_fds=[plan.fileno()]
@@ -173,13 +173,13 @@ class Sandbox:
         return []
 
 
-def require_clear_workspace(fence: paths.Fence) -> None:
+def require_clear_workspace(allowed: paths.AllowedPaths) -> None:
     """Refuse a command that writes if one of Sayso's own paths is in the workspace.
 
     Hiding the path is not enough: a command could create it, or move its folder to uncover it.
     """
-    for place in fence.protected:
-        if place.is_relative_to(fence.folders[0]):
+    for place in allowed.protected:
+        if place.is_relative_to(allowed.folders[0]):
             raise ToolError(
                 "protected",
                 f"{place} belongs to Sayso and is in the workspace, so commands may only read.",
@@ -194,14 +194,14 @@ async def _remove(folder: Path) -> None:
         await spawn.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', folder])
 
 
-def _readable(fence: paths.Fence) -> list[Path]:
+def _readable(allowed: paths.AllowedPaths) -> list[Path]:
     """List what a command may read besides the workspace.
 
     Allowed folders inside the workspace are left out, since a command could swap them for links.
     """
-    workspace, *listed = fence.folders
+    workspace, *listed = allowed.folders
     system = [path for pattern in _SYSTEM for path in Path("/").glob(pattern)]
-    listed = [one for one in listed if not (one.is_relative_to(workspace) or fence.protects(one))]
+    listed = [one for one in listed if not (one.is_relative_to(workspace) or allowed.protects(one))]
     return system + listed
 
 
@@ -214,14 +214,16 @@ def _inner_argv(job: Job, temporary: str) -> list[str]:
     return [env, "-i", *rest]
 
 
-def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+def _bubblewrap(
+    allowed: paths.AllowedPaths, job: Job, temporary: str, plan: IO[bytes]
+) -> list[str]:
     # Without the host's network, sockets reach only a loopback of the command's own.
     plan.write(seccomp.program(internet=True))
-    workspace, readable = fence.folders[0], _readable(fence)
+    workspace, readable = allowed.folders[0], _readable(allowed)
     mounts = {path: ["--ro-bind-try", str(path)] for path in readable}
     read_only = [Path("/dev"), Path("/")]
-    for place in fence.protected:
-        if fence.protects(place.parent) or not any(
+    for place in allowed.protected:
+        if allowed.protects(place.parent) or not any(
             map(place.is_relative_to, [workspace, *readable])
         ):
             continue
@@ -243,12 +245,14 @@ def _bubblewrap(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -
     ]
 
 
-def _landlock(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
+def _landlock(allowed: paths.AllowedPaths, job: Job, temporary: str, plan: IO[bytes]) -> list[str]:
     from core.toolsets.shell import landlock
 
-    workspace = fence.folders[0]
+    workspace = allowed.folders[0]
     readable = [
-        part for path in (workspace, *_readable(fence)) for part in _unprotected_parts(path, fence)
+        part
+        for path in (workspace, *_readable(allowed))
+        for part in _unprotected_parts(path, allowed)
     ]
     rules = {
         "readable": ["/proc", *map(str, readable)],
@@ -267,15 +271,15 @@ def _landlock(fence: paths.Fence, job: Job, temporary: str, plan: IO[bytes]) -> 
     ]
 
 
-def _unprotected_parts(path: Path, fence: paths.Fence) -> Iterator[Path]:
+def _unprotected_parts(path: Path, allowed: paths.AllowedPaths) -> Iterator[Path]:
     """Yield the parts of a path that are not protected.
 
     Landlock cannot exclude part of an allowed folder, so that part's siblings are allowed instead.
     """
-    if not any(place != path and place.is_relative_to(path) for place in fence.protected):
+    if not any(place != path and place.is_relative_to(path) for place in allowed.protected):
         yield path
         return
     with suppress(PermissionError, FileNotFoundError):
         for entry in path.iterdir():
-            if not entry.is_symlink() and not fence.protects(entry):
-                yield from _unprotected_parts(entry, fence)
+            if not entry.is_symlink() and not allowed.protects(entry):
+                yield from _unprotected_parts(entry, allowed)

@@ -74,7 +74,7 @@ async def assess(args: Bash, ctx: Context) -> Assessment:
     if confined:
         assessment = _assess_confined(args)
         if assessment.policy.writes:
-            require_clear_workspace(paths.fence(ctx.rt))
+            require_clear_workspace(paths.allowed_paths(ctx.rt))
         return assessment
     why = "it can do all that Sayso's user can" if args.host else "no sandbox works here"
     return Assessment(policy=UNCONFINED, reason=why, grantable="exact")

@@ -1,11 +1,12 @@
 """The `wiki` group. The wiki belongs to the owners together, so all of its tools are private."""
 
+from dataclasses import replace
+
 from core.runtime import Runtime
 from core.tools.registry import Registry
 from core.toolsets.wiki import reading, writing
 
 
 def install(rt: Runtime) -> None:
-    rt.shared(Registry).add(
-        "wiki", "the owners' notes, as linked pages", [*reading.TOOLS, *writing.TOOLS]
-    )
+    tools = [replace(tool, path_root="wiki") for tool in (*reading.TOOLS, *writing.TOOLS)]
+    rt.shared(Registry).add("wiki", "the owners' notes, as linked pages", tools)

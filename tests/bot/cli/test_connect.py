@@ -154,7 +154,7 @@ async def test_imap_is_saved_only_once_both_servers_accept_it(world, connect, ma
     assert f"✓ Connected imap ({ADDRESS}) for mail" in said
     saved = logins.load(world.home)
 
-    said = await connect(world, *saved[0].mend.split()[2:], typed="not the password\n")
+    said = await connect(world, *saved[0].reconnect_command.split()[2:], typed="not the password\n")
     assert "refused the login" in said and "app password" in said
     assert "Nothing was saved" in said and logins.load(world.home) == saved
 

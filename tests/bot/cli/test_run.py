@@ -91,7 +91,7 @@ def test_a_librarys_message_and_traceback_are_masked():
     secrets = Settings({"TELEGRAM_BOT_TOKEN": telegram.TOKEN}).secrets
     url = f"https://example.com/bot{telegram.TOKEN}/getMe"
     error = (OSError, OSError(url), None)
-    line = logs.Masking(secrets).format(
+    line = logs.MaskingFormatter(secrets).format(
         logging.LogRecord("httpx", logging.ERROR, "", 0, "POST %s", (url,), error)
     )
     assert line.count("/bot[secret]/getMe") == 2 and telegram.TOKEN not in line
@@ -103,5 +103,12 @@ def test_run_loads_no_other_command_and_nothing_that_draws():
         "s.App(s.Settings({'SAYSO_HOME': 'no-home'})); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    unwanted = ("rich", "prompt_toolkit", "bot.terminal", "bot.cli.commands.")
+    unwanted = (
+        "apscheduler",
+        "chardet",
+        "rich",
+        "prompt_toolkit",
+        "bot.terminal",
+        "bot.cli.commands.",
+    )
     assert [name for name in loaded if name.startswith(unwanted)] == ["bot.cli.commands.run"]

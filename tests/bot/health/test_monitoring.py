@@ -187,7 +187,7 @@ async def test_the_log_follows_one_run_and_holds_nothing_that_was_said(world, ca
 
     world.rt.shared(Registry).add("mine", "", [noisy])
     caplog.set_level(logging.INFO, "core")
-    caplog.handler.setFormatter(logs.Masking(world.rt.settings.secrets))
+    caplog.handler.setFormatter(logs.MaskingFormatter(world.rt.settings.secrets))
     write = ToolCall("write_file", {"path": "a.txt", "content": "confidential"})
     world.script("Other", ToolCall("noisy"), write, "confidential")
     await world.say("Another run")

@@ -198,12 +198,12 @@ async def test_parsers_run_two_at_a_time_and_end_with_their_work():
         return [child for child in children if isolated.__name__ in child.cmdline()]
 
     with isolated.stoppable():
-        work = [asyncio.to_thread(isolated.run_apart, time.sleep, 50) for _ in range(4)]
+        work = [asyncio.to_thread(isolated.run_isolated, time.sleep, 50) for _ in range(4)]
         ended = asyncio.gather(*work, return_exceptions=True)
         async with asyncio.timeout(PATIENCE):
             while len(parsers()) < 2:
                 await asyncio.sleep(0.01)
-        await asyncio.to_thread(time.sleep, 2 * isolated.GLANCE)  # Time for a third to start.
+        await asyncio.to_thread(time.sleep, 2 * isolated.POLL_SECONDS)  # Time for a third to start.
         assert len(parsers()) == 2
     errors = await asyncio.wait_for(ended, PATIENCE)
     assert [(type(e), e.code) for e in errors] == [(ToolError, "stopped")] * 4 and not parsers()

@@ -149,7 +149,7 @@ def test_a_large_photo_is_shrunk_and_turned_upright(saved):
 
 def test_work_that_hangs_or_swells_is_stopped(monkeypatch):
     with pytest.raises(ToolError, match="400 MB of memory"):
-        isolated.run_apart(bytearray, 2 * isolated.MEMORY)
+        isolated.run_isolated(bytearray, 2 * isolated.MEMORY)
     monkeypatch.setattr(isolated, "SECONDS", 0.2)
     with pytest.raises(ToolError, match="stopped after"):
-        isolated.run_apart(time.sleep, 60)
+        isolated.run_isolated(time.sleep, 60)

@@ -4,11 +4,11 @@ from core.errors import BadFile
 from core.formats import yamlfile
 
 
-class Step(yamlfile.Typed):
+class Step(yamlfile.StrictRecord):
     retries: int = 0
 
 
-class Plan(yamlfile.Typed):
+class Plan(yamlfile.StrictRecord):
     name: str
     steps: tuple[Step, ...] = ()
 

@@ -103,8 +103,8 @@ async def test_fallbacks_answer_in_order_and_say_so(start):
     )
     assert models_asked(world) == ["stand-in", "second", "third", "third"]
     run = await world.rt.store.run(runs.get, 1)
-    assert "The fallback" in endings.spoken(run)
-    assert not endings.spoken(run.but(answer=run.answer.replace("Noon", runner.SILENCE)))
+    assert "The fallback" in endings.report_text(run)
+    assert not endings.report_text(run.but(answer=run.answer.replace("Noon", runner.SILENCE)))
     failing["third"] = 401
     shown = await world.ask("Time?")
     assert shown.index("no credit") < shown.index("second failed too") < shown.index("third failed")
