@@ -30,7 +30,7 @@ class Changing(OnePage):
     def targets(self, tx: Tx) -> list[str]:
         """List the paths that the call acts on."""
         page = pages.find(tx, self.path)
-        return [page.path if page else pages.spelled(tx, paths.clean(self.path))]
+        return [page.path if page else pages.with_existing_case(tx, paths.clean(self.path))]
 
 
 A = TypeVar("A", bound=Changing)
