@@ -7,21 +7,14 @@ from dataclasses import dataclass
 # How much of a file is enough to tell text from binary data.
 SAMPLE = 65_536
 
-# chardet chooses among these alone. Each one more is another way to misread a short file.
-_CANDIDATES = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1252", "cp1253", "cp1255", "cp1256", "koi8-r", "kz1048"),
-    *("cp932", "cp949", "gb18030", "big5"),
-)
-_READ_AS = {
-    "ascii": "utf-8",  # An edit may add any character.
-    # It attracts short Western texts that chardet would otherwise take for Cyrillic or Greek.
-    "cp1250": "cp1252",
-    # It has the same Russian letters. With cp1251 itself, chardet reads an Italian "è" as Cyrillic.
-    "kz1048": "cp1251",
-}
+# chardet chooses among these. It takes a short Western text, such as "José Muñoz", for Greek or
+# Hebrew, so other scripts are offered only for data that has a word of non-ASCII bytes.
+_WESTERN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_OTHER = ("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5")
+_WORD = re.compile(rb"[\x80-\xff]{3}")
 _MARK = "\ufeff"
-_UNREADABLE = re.compile("[\ufffd\udc80-\udcff]")
+# Text has these too, such as the escapes in a coloured log, but chardet takes them for data.
+_CONTROLS = bytes.maketrans(b"\a\b\v\f\x1a\x1b\x7f", b" " * 7)
 
 
 @dataclass(frozen=True)
@@ -45,12 +38,13 @@ def decode(data: bytes, *, exact: bool = False) -> Decoded:
     import chardet
 
     found = chardet.detect(
-        data,
-        include_encodings=_CANDIDATES,
+        # With its capital, a text that starts "BMW" would have the signature of a BMP picture.
+        (data[:1].lower() + data[1:]).translate(_CONTROLS),
+        include_encodings=_WESTERN + _OTHER if _WORD.search(data) else _WESTERN,
         max_bytes=sys.maxsize,  # A long table may have its first accent in the last row.
         compat_names=False,
     )["encoding"]
-    encoding = stream_encoding = _READ_AS.get(found or "ascii", str(found))
+    encoding = stream_encoding = found if found and found != "ascii" else "utf-8"
     if encoding in ("utf-16", "utf-32"):  # These would write in this machine's byte order.
         encoding += "-le" if data[0] == 0xFF else "-be"
     encoding = encoding.removesuffix("-sig")
@@ -58,6 +52,5 @@ def decode(data: bytes, *, exact: bool = False) -> Decoded:
     text = data.decode(encoding, "surrogateescape" if exact else "replace").removeprefix(mark)
     if not exact and _MARK in text:
         text = re.sub(f"(?m)^{_MARK}+", "", text)
-    # chardet also finds no encoding for a coloured log, or for a text that starts as "BMW" does.
-    binary = "\0" in text or (found is None and bool(_UNREADABLE.search(text)))
+    binary = found is None or "\0" in text[:SAMPLE]
     return Decoded(text, binary, encoding, mark, stream_encoding)

@@ -72,6 +72,8 @@ def _show(
     page, last, onward = _page(text, first, args, found.revision, rt.settings.secrets.mask)
     if last >= first:
         extent = f"of {total}" if counted else f"of a file of {size}"
+        if text.encoding and not text.encoding.startswith("utf"):
+            extent += f", in an encoding guessed as {text.encoding}"
         return Result(content=f"{heading(f'lines {first}-{last} {extent}')}\n{page}{onward}")
     if first == 1 and args.column == 1:
         return Result(content=heading("empty"))

@@ -17,6 +17,14 @@ SAVED = [
     ("It’s 21 °C – “warm”\n", "cp1252", ""),
     ("la query non è una SELECT\n", "cp1252", ""),
     ("id,paid\r\n" * 30_000 + "Zoë,no\r\n", "cp1252", ""),
+    ("BMW;Müller;München\r\n", "cp1252", ""),
+    ("# Jürgen\r\nA=1\r\n\x1a", "cp1252", ""),
+    ("\x1b[31mFehler\x1b[0m bei Müller\n", "cp1252", ""),
+    ("Nombre;Año\r\nJosé Muñoz;1990\r\n", "cp1252", ""),
+    ("été à Noël", "cp1252", ""),
+    ("a,b\nÅ,Ø", "cp1252", ""),
+    ("ä;ö;ü;ß", "cp1252", ""),
+    ("TODO: купить хлеб\r\n", "cp1251", ""),
     ("ok 👍", "utf-8", ""),
     ("1+1-2 and +AGE- are not UTF-7", "utf-8", ""),
     ("\x1b[31mERROR\x1b[0m failed\n", "utf-8", ""),
@@ -69,3 +77,24 @@ def test_the_marks_of_joined_files_are_dropped_except_for_an_edit():
 )
 def test_binary_data_does_not_pass_for_text(data):
     assert decode(data).binary
+
+
+def test_a_log_with_nul_bytes_from_a_crash_near_its_end_is_text():
+    assert not decode(b"started\n" * 20_000 + bytes(500) + b"started\n").binary
+
+
+async def test_an_edit_to_plain_ascii_is_saved_as_utf_8_whatever_the_file_says(world):
+    file = world.workspace / "page.py"
+    for before in ('name = "a"\n\f\n', 'name = "a"\n# <meta charset="windows-1252">\n'):
+        file.write_text(before)
+        await world.call("read_file", path="page.py")
+        edits = [{"old": '"a"', "new": '"café"'}]
+        await world.call("edit_file", approve=True, path="page.py", edits=edits)
+        assert file.read_bytes() == before.replace('"a"', '"café"').encode()
+
+
+async def test_read_file_says_when_the_encoding_is_a_guess(world):
+    for encoding, said in {"cp1252": True, "utf-8": False, "utf-16": False}.items():
+        (world.workspace / "table.csv").write_bytes(TABLE.encode(encoding))
+        heading = (await world.call("read_file", path="table.csv")).content.partition("\n")[0]
+        assert ("guessed as cp1252" in heading) == said

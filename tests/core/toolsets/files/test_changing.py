@@ -8,9 +8,9 @@ from core.tools.tool import tool
 from core.toolsets.files import disk, history
 from core.types.input import Input
 from core.types.policy import LOCAL_CHANGE
+from tests.core.toolsets.agents.test_agents import family
 from tests.core.toolsets.files.test_disk import tree
 from tests.core.toolsets.files.test_reading import put
-from tests.core.toolsets.test_agents import family
 from tests.standins import ToolCall
 from tests.world import MEMBER
 

@@ -37,7 +37,7 @@ def test_whatever_counts_as_text_is_written_back_byte_for_byte(data):
 
 @seeded
 @given(
-    st.text("ab.é\n", max_size=14).map(lambda body: f"Größe für Müller\n{body} "),
+    st.text("ab.é\n", max_size=14).map(lambda body: f"é text\n{body} "),
     fragments,
     fragments,
     st.booleans(),
