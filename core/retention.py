@@ -28,6 +28,7 @@ from core.store.tables.agent import calls, conversations, inbox, runs, waits
 from core.store.tables.chat import outbox
 from core.store.tables.gate import grants, links
 from core.store.tables.workflows import drafts
+from core.text import count
 from core.times import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
@@ -137,7 +138,11 @@ async def _sweep_uploads(rt: Runtime, keep: float) -> None:
                 removed.append(name)
         return removed
 
-    await rt.store.run_light(uploads.forget, await asyncio.to_thread(remove))
+    if removed := await asyncio.to_thread(remove):
+        log.info(
+            "Removed %s, as %s says", count(len(removed), "attachment"), uploads.RETENTION.name
+        )
+        await rt.store.run_light(uploads.forget, removed)
 
 
 def _remove_files(rt: Runtime, in_use: str, keep_artifacts: float) -> None:

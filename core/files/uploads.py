@@ -16,24 +16,37 @@ from sqlalchemy import select
 
 from core.chat.address import Address
 from core.chat.channel import Attachment, DeliveryError, TryLater
+from core.errors import UserError
 from core.files import paths
 from core.runtime import Runtime
 from core.settings import TIMEZONE, Setting
 from core.store.db import Tx
 from core.store.tables.attachments import uploads
 from core.text import clip_bytes
-from core.times import backoff, parse_duration
+from core.times import DAY, backoff, parse_duration
 from core.types.results import ToolError
 
 FOLDER = "attachments"
 ATTEMPTS, MAX_PAUSE, SECONDS = 3, 10, 300
 KEEP_FREE = 200 * 2**20  # The database shares the disk.
+
+
+def _parse_retention(text: str) -> float | None:
+    """Read a number of days. Less is refused, since `6m` would be minutes and not months."""
+    if text.lower() in ("off", "none", "never"):
+        return None
+    with suppress(UserError):
+        if (seconds := parse_duration(text)) >= DAY:
+            return seconds
+    raise UserError(f"{text[:40]!r} is not a day or more. Write it in days, or `off` to keep files")
+
+
 RETENTION = Setting(
     "SAYSO_ATTACHMENT_RETENTION",
-    lambda text: parse_duration(text) if text else None,
-    "",
+    _parse_retention,
+    "off",
     "90d",
-    "How long files that people send are kept, if not for good",
+    "How long files that people send are kept, or `off` to keep them for good",
 )
 
 

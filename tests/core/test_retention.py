@@ -1,11 +1,15 @@
 import os
 import time
 
+import pytest
+
 from core import retention
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.posts import File, Post
+from core.errors import UserError
 from core.files import uploads
+from core.settings import Settings
 from core.store.tables.chat import outbox as posts
 from core.store.tables.gate import grants, links
 from core.store.tables.workflows import drafts
@@ -88,7 +92,13 @@ async def test_sent_files_go_only_after_the_chosen_time_and_if_nothing_needs_the
     assert sorted(path.stem for path in folder.iterdir()) == ["needed", "not-sent", "recent"]
     assert len(await world.rt.store.run(uploads.recorded)) == 2
 
-    await world.restart(SAYSO_ATTACHMENT_RETENTION="")
+    await world.restart(SAYSO_ATTACHMENT_RETENTION="off")
     aged(folder / "recent.txt", 999)
     await retention.sweep(world.rt)
     assert (folder / "recent.txt").exists()
+
+
+@pytest.mark.parametrize("typed", ["6m", "0", "3 months", "23h"])
+def test_a_retention_that_is_not_in_days_is_refused(typed):
+    with pytest.raises(UserError, match=r"in days, or `off`.*=90d"):
+        Settings({uploads.RETENTION.name: typed})[uploads.RETENTION]
