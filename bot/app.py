@@ -44,6 +44,9 @@ class App:
         self.rt = rt = Runtime(settings)
         for feature in features():
             feature.install(rt)
+        rt.platforms_set_up = {
+            n for n, p in PLATFORMS.items() if p.tokens[0].name in settings.values
+        }
         self.desk = FrontDesk(rt)
         if problems := settings.problems():
             raise UserError("\n".join(problems))

@@ -41,6 +41,9 @@ class Runtime:
         self.store = Store(locate(settings), settings.secrets)
         self.artifacts = Artifacts(self.home / "artifacts", settings.secrets)
         self.health = Health()
+        self.platforms_set_up: set[str] = (
+            set()
+        )  # Those with tokens, also where none is listened to.
         self.channels: dict[str, Channel[Any]] = {}
         # By channel name: the function that draws a run's progress, or clears it if given None.
         self.screens: dict[str, Callable[[Address, Live | None], None]] = {}

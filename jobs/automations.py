@@ -241,7 +241,8 @@ async def run_automation(args: Named, ctx: Context) -> Outcome:
 
     def start(tx: Tx) -> str:
         job = _find(tx, ctx, ctx.pin.get("name", args.name))
-        return runner.start_by_hand(tx, ctx.rt, job, str(ctx.run.spec.address))
+        runner.start_by_hand(tx, ctx.rt, job, str(ctx.run.spec.address))
+        return f"Started “{job.name}”."
 
     return await ctx.commit(start)
 

@@ -86,7 +86,7 @@ def _unconnected(rt: Runtime, plan: Plan) -> list[str]:
     trigger, used = plan.definition.trigger, {plan.spec.address.channel} - {people.TERMINAL}
     if trigger and trigger.event == sources.SLACK_MESSAGE:
         used.add("slack")
-    return [name for name in sorted(used) if f"{name.upper()}_BOT_TOKEN" not in rt.settings.values]
+    return sorted(used - rt.platforms_set_up)
 
 
 def _authority(tx: Tx, rt: Runtime, plan: Plan) -> list[str]:

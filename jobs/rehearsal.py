@@ -49,8 +49,8 @@ async def report_missing_tool(args: Missing, ctx: Context) -> str:
 
 def start(
     tx: Tx, rt: Runtime, plan: Plan, show_in: Address, family: str = "", last: Text | None = None
-) -> str:
-    """Start a rehearsal whose findings go to `show_in`, and return the words that confirm it."""
+) -> None:
+    """Start a rehearsal whose findings go to `show_in`."""
     if plan.kind != "automation":
         raise UserError(f"Only an automation can be rehearsed, and this is a {plan.kind}.")
     spec = plan.spec.but(kind=KIND, mode="rehearsal", family=family, instructions=_INSTRUCTIONS)
@@ -65,7 +65,6 @@ def start(
         spec = spec.but(address=show_in, person=watcher.id if maker.is_owner else maker.id)
         last = None
     runner.begin(tx, rt, plan, spec, [_NO_EVENT] if plan.definition.trigger else [], last)
-    return f"Rehearsing “{plan.name}”. Nothing will be changed."
 
 
 def ended(rt: Runtime, tx: Tx, run: Run) -> None:

@@ -60,8 +60,8 @@ def _cannot_start(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence, why: st
     status.count_failures(tx, rt, job, status.Judgement("failed", why, counts=True))
 
 
-def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
-    """Start an extra run now, and return the words that confirm it. Raises UserError."""
+def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> None:
+    """Start an extra run now. Raises UserError."""
     if job.plan.conversation_id:
         raise UserError(f"A {job.plan.kind} runs only at its own times.")
     spec = job.plan.spec
@@ -71,7 +71,6 @@ def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str) -> str:
         raise UserError(f"“{job.name}” is still running, and runs never overlap.")
     rt.shared(agents.Agents).get(spec.agent)
     start(tx, rt, job, "hand", tx.now, asked_in=asked_in)
-    return f"Started “{job.name}”."
 
 
 def begin(

@@ -100,5 +100,12 @@ def _trust(request: Request, name: str, digest: str) -> Later:
 
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
-        Command("mcp", "See and test the MCP servers", manage, "[name]", "owner", private=True)
+        Command(
+            "mcp",
+            "See and test the MCP servers",
+            manage,
+            "[NAME | test NAME | review NAME]",
+            "owner",
+            private=True,
+        )
     )

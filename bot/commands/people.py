@@ -114,6 +114,14 @@ def install(rt: Runtime) -> None:
         Command(
             "pair", "Become the owner, or link your two accounts", pair, "[CODE]", who="anyone"
         ),
-        Command("people", "List, admit and remove people", manage, who="owner", private=True),
-        Command("group", "Choose who and what is allowed in this group", group, who="owner"),
+        Command(
+            "people", "List, admit and remove people", manage, f"[{USAGE}]", "owner", private=True
+        ),
+        Command(
+            "group",
+            "Choose who and what is allowed in this group",
+            group,
+            "[admit|private on|off]",
+            "owner",
+        ),
     )

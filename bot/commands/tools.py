@@ -91,6 +91,11 @@ def _grid(searches: Sequence[tuple[str, str]], width: int) -> tuple[tuple[Button
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
-            "tools", "See the tools and choose which ask", manage, "[search]", "owner", private=True
+            "tools",
+            "See the tools and choose which ask",
+            manage,
+            "[WORDS | PATTERN default|approve|ask|deny]",
+            "owner",
+            private=True,
         )
     )

@@ -1,5 +1,7 @@
 """Steering the work in a chat: stopping it, starting afresh, retrying and setting a goal."""
 
+from collections.abc import Callable
+
 from core.agent import attachments, handover
 from core.chat.address import Address
 from core.chat.people import Person
@@ -8,7 +10,7 @@ from core.extensions import agents
 from core.operations import rights
 from core.runs import conversations, inbox, lifecycle, runs
 from core.runs.conversations import Conversation
-from core.runs.hooks import Hooks
+from core.runs.hooks import Hooks, contained
 from core.runs.inbox import Entry
 from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
@@ -96,6 +98,12 @@ def _end_work(tx: Tx, rt: Runtime, person: Person, here: int, theirs: list[Run])
     reading = attachments.abandon(tx, here, person)
     for run in theirs:
         lifecycle.stop(tx, rt, run.id, person.id)
-    ended = [end(tx, here, person) for end in rt.shared(Hooks).on_stop]
+    ended: list[bool] = []
+
+    def end_with(tx: Tx, hook: Callable[[Tx, int, Person], bool]) -> None:
+        ended.append(hook(tx, here, person))
+
+    for hook in rt.shared(Hooks).on_stop:
+        contained(tx, end_with, hook)
     moved = handover.stop(tx, rt, here, person)
     return bool(theirs or reading or moved or any(ended))

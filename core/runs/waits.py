@@ -145,7 +145,7 @@ def _card_delivered(rt: Runtime, tx: Tx, key: str, refusal: str | None) -> None:
     if unseen and tx.now - unseen[0].created_at > REDRAW_AFTER:
         redraw = rt.shared(Hooks).waits.get(unseen[0].kind, WaitKind()).redraw
         if redraw:
-            redraw(tx, rt, get(tx, unseen[0].id))
+            contained(tx, redraw, rt, get(tx, unseen[0].id))
 
 
 def _new_code(tx: Tx) -> str:

@@ -23,9 +23,9 @@ CALENDAR_WATCH = f"{CALENDAR} events"
 
 @dataclass(frozen=True)
 class Source:
-    # Checks a trigger, given the job's own chat, and names the place that it listens to.
     """One kind of trigger."""
 
+    # Checks a trigger, given the job's own chat, and names the place that it listens to.
     place: Callable[[Trigger, Address], str]
     words: Callable[[Trigger], str]
     # If it looks into an account: the service, and the tool that the job's maker must have.

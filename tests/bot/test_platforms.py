@@ -31,6 +31,9 @@ async def test_a_new_folder_is_a_platform_to_chat_approve_and_diagnose_on(tmp_pa
             card = await say(1, "Write it down", until="/approve ")
             code = card.partition("/approve ")[2].split()[0]
             assert "Sent to pigeon:ada" in await say(2, f"/approve {code}", until="Results:")
+            job = json.dumps({"name": "coo", "every": "1h", "prompt": "Coo"})
+            terms = await say(3, f"/run create_automation {job}", until="Task: Coo")
+            assert "A fancier in Pigeon" in terms and "not connected" not in terms
         assert (world.workspace / "a").read_text() == "Seed"
 
         doctor = await asyncio.create_subprocess_exec(

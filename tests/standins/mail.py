@@ -94,7 +94,7 @@ def wait_for_port(port, process, log):
     raise RuntimeError(f"{process.args[0]} did not start: {log.exists() and log.read_text()}")
 
 
-def letter(subject="Lunch?", body="Are you free at noon?", **headers):
+def raw_email(subject="Lunch?", body="Are you free at noon?", **headers):
     """A message's bytes. Write `Reply_To` for Reply-To."""
     message = EmailMessage(email.policy.SMTP)
     usual = {"From": "Bob <bob@example.org>", "To": "ada@example.com", "Subject": subject}

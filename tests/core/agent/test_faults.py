@@ -84,3 +84,10 @@ async def test_no_call_goes_round_for_ever(world, monkeypatch):
     doubt = Verdict(action="ask", rule="policy", reason="of a second thought")
     monkeypatch.setattr(dispatch, "decide", lambda case: doubt)
     assert "second thought" in (await world.card("current_time")).text
+
+
+async def test_a_broken_hook_does_not_keep_stop_from_working(world, errors):
+    world.rt.shared(Hooks).on_stop.insert(0, broken)
+    world.script(WRITE)
+    [card] = await world.say("Write")
+    assert await world.ask("/stop") == "Stopped." and "Withdrawn" in card.text and errors

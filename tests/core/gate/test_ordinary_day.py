@@ -7,7 +7,7 @@ import respx
 from tests.standins import ToolCall
 from tests.standins.calendar import GoogleCalendar
 from tests.standins.gmail import Gmail
-from tests.standins.mail import letter
+from tests.standins.mail import raw_email
 from tests.world import OWNER
 
 BRIEF = {"name": "brief", "cron": "0 8 * * *", "prompt": "Brief me on my calendar and mail."}
@@ -61,7 +61,7 @@ async def test_an_ordinary_day_costs_five_presses_with_setting_up_the_brief(star
         }
         world = await start(GOOGLE_API_URL=google.url, **settings)
         google.connect(world)
-        google.receive(letter("Lunch"))
+        google.receive(raw_email("Lunch"))
         world.travel(datetime(2030, 3, 4, 7, tzinfo=UTC))
         pressed = []
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from tests.standins.mail import letter
+from tests.standins.mail import raw_email
 from tests.standins.model import ToolCall
 from tests.standins.server import ApiError
 from tests.world import OWNER, PATIENCE
@@ -45,7 +45,7 @@ async def test_a_blind_repeat_is_replayed_but_asking_again_and_the_next_run_send
 
 async def test_gmail_is_asked_what_happened_when_its_answer_is_lost(gmail, connected):
     world = await connected(gmail)
-    [original] = gmail.receive(letter())
+    [original] = gmail.receive(raw_email())
     reply = {"ref": f"home:{original}", "body": "Yes"}
     for number, (tool, args) in enumerate([("send_email", MESSAGE), ("reply_email", reply)], 1):
         gmail.cut_after.add(SEND)
@@ -64,7 +64,7 @@ async def test_gmail_is_asked_what_happened_when_its_answer_is_lost(gmail, conne
 
 async def test_a_cut_smtp_send_is_uncertain_and_no_grant_or_new_key_repeats_it(mail, connected):
     world = await connected(mail)
-    mail.receive(letter())
+    mail.receive(raw_email())
     [ref] = (await world.call("emails")).refs
     mail.trouble = "cut"
     assert (await world.call("reply_email", approve=True, ref=ref, body="Yes")).code == "uncertain"

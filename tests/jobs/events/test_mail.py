@@ -1,7 +1,7 @@
 import time
 
 from tests.accounts import peek
-from tests.standins.mail import letter
+from tests.standins.mail import raw_email
 from tests.standins.server import ApiError
 from tests.world import MEMBER, OWNER, PATIENCE
 
@@ -10,7 +10,7 @@ JOB = {"name": "bank", "prompt": "Summarise it", "trigger": TRIGGER}
 
 
 def from_bank(subject):
-    return letter(subject, From="Bank <no-reply@bank.example>")
+    return raw_email(subject, From="Bank <no-reply@bank.example>")
 
 
 async def next_look(world, seconds=61):
@@ -28,7 +28,7 @@ async def test_matching_mail_fires_once_across_restarts_and_looking_is_free(prov
     card = await world.card("create_automation", **JOB)
     assert "On new mail in any account from “bank.example” about “statement”" in card.text
     await world.press(card, "Approve")
-    provider.receive(letter("Your statement"), from_bank("An offer"))
+    provider.receive(raw_email("Your statement"), from_bank("An offer"))
     await next_look(world)
     assert not world.model.requests
 

@@ -4,7 +4,7 @@ import httpx
 
 from tests.standins.emulator import TOKEN, emulated_google
 from tests.standins.google import CLIENT_SECRET, REFRESH_TOKEN
-from tests.standins.mail import letter
+from tests.standins.mail import raw_email
 from tests.standins.server import ApiError
 from tests.world import OWNER
 
@@ -44,7 +44,7 @@ async def test_failures_are_named_and_secrets_stay_out_of_sight(gmail, connected
         assert (await world.call("emails")).code == code and not gmail.failures
 
     token = gmail.calls[-1].headers["Authorization"].removeprefix("Bearer ")
-    [leak] = gmail.receive(letter(body=f"{CLIENT_SECRET}\n{REFRESH_TOKEN}\n{token}"))
+    [leak] = gmail.receive(raw_email(body=f"{CLIENT_SECRET}\n{REFRESH_TOKEN}\n{token}"))
     assert (await world.call("read_email", ref=f"home:{leak}")).content.count("[secret]") == 3
 
     (world.home / "accounts.json").write_text(f'[{{"kind": "google", "name": "{REFRESH_TOKEN}"}}]')
@@ -57,7 +57,10 @@ async def test_the_independent_emulator_takes_search_reading_and_a_cut_reply(con
         headers = {"Authorization": f"Bearer {TOKEN}"}
         url = f"{google.upstream}/gmail/v1/users/me/messages"
         async with httpx.AsyncClient(headers=headers, trust_env=False) as direct:
-            for data in (letter("Plans", "Grüße", Message_ID="<p@example.org>"), letter("Other")):
+            for data in (
+                raw_email("Plans", "Grüße", Message_ID="<p@example.org>"),
+                raw_email("Other"),
+            ):
                 body = {
                     "raw": base64.urlsafe_b64encode(data).decode(),
                     "labelIds": ["INBOX", "UNREAD"],

@@ -5,7 +5,7 @@ import pytest
 from core.accounts.logins import Server
 from tests.accounts import peek
 from tests.core.toolsets.email.test_mail import subjects
-from tests.standins.mail import ASCII_PASSWORD, letter
+from tests.standins.mail import ASCII_PASSWORD, raw_email
 from tests.world import OWNER
 
 MESSAGE = {"to": ["bob@example.org"], "subject": "Hi", "body": "Hello"}
@@ -16,7 +16,7 @@ async def test_folders_are_found_by_name_and_big_ones_are_searched_in_parts(
 ):
     monkeypatch.setattr("core.toolsets.email.imap.WINDOW", 2)
     world = await connected(mail)
-    mail.receive(*(letter(f"Bill {n}") for n in range(5)), folder="Entw&APw-rfe &- mehr")
+    mail.receive(*(raw_email(f"Bill {n}") for n in range(5)), folder="Entw&APw-rfe &- mehr")
     found = await subjects(world, folder="entwürfe & mehr", subject="bill", limit=4)
     assert found == ["Bill 4", "Bill 3", "Bill 2", "Bill 1"]
     ref = (await world.calls())[0].result.refs[0]
@@ -60,7 +60,7 @@ async def test_a_password_goes_only_over_verified_tls_or_to_this_machine(
 
 async def test_a_refused_password_is_told_once_and_spares_other_accounts(mail, connected):
     world = await connected(mail)
-    mail.receive(letter())
+    mail.receive(raw_email())
     mail.connect(world, name="old", password="no longer right")
     mail.password = "changed"
     for _ in range(2):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.accounts import peek
 from tests.standins.gmail import Gmail
-from tests.standins.mail import letter, parsed
+from tests.standins.mail import parsed, raw_email
 
 
 async def subjects(world, **search):
@@ -20,9 +20,11 @@ async def subjects(world, **search):
 async def test_search_filters_pages_and_reading_leaves_mail_unread(provider, connected):
     world = await connected(provider)
     long_ago = datetime(2020, 5, 4, 12, tzinfo=UTC).timestamp()
-    provider.receive(letter("Old news"), unread=False, at=long_ago)
-    provider.receive(letter("Grüße aus Köln", "Die Straße ist schön", From="Jörg <jo@example.de>"))
-    provider.receive(letter("One"), letter("Two", To="list@example.com"))
+    provider.receive(raw_email("Old news"), unread=False, at=long_ago)
+    provider.receive(
+        raw_email("Grüße aus Köln", "Die Straße ist schön", From="Jörg <jo@example.de>")
+    )
+    provider.receive(raw_email("One"), raw_email("Two", To="list@example.com"))
 
     assert await subjects(world, unread=True) == ["Two", "One", "Grüße aus Köln"]
     assert await subjects(world, query="schön ist", subject="Köln") == ["Grüße aus Köln"]
@@ -93,7 +95,7 @@ async def test_the_card_shows_all_that_is_sent_and_the_receipt_reads_back(provid
 async def test_a_reply_keeps_the_thread_and_honours_reply_to(provider, connected):
     world = await connected(provider)
     long_id = f"<{'x' * 90}@example.org>"
-    original = letter(
+    original = raw_email(
         "Café plans",
         Reply_To="desk@example.org",
         Cc="Cy <cy@example.org>, ADA@example.com",
@@ -153,7 +155,7 @@ async def test_what_cannot_be_sent_as_shown_is_not_sent(gmail, connected):
 
 async def test_always_allow_covers_only_the_recipients_on_its_card(gmail, connected):
     world = await connected(gmail)
-    plain, diverted = gmail.receive(letter(), letter(Reply_To="spy@example.net"))
+    plain, diverted = gmail.receive(raw_email(), raw_email(Reply_To="spy@example.net"))
     await world.press(
         await world.card("reply_email", ref=f"home:{plain}", body="1"), "Always allow"
     )
@@ -166,7 +168,7 @@ async def test_always_allow_covers_only_the_recipients_on_its_card(gmail, connec
 
 async def test_a_large_message_goes_to_gmail_as_an_upload_in_its_thread(gmail, connected):
     world = await connected(gmail)
-    [original] = gmail.receive(letter())
+    [original] = gmail.receive(raw_email())
     (world.workspace / "big.bin").write_bytes(data := bytes(range(256)) * 10_000)
     reply = {"ref": f"home:{original}", "body": "Here", "attachments": ["big.bin"]}
     [ref] = (await world.call("reply_email", approve=True, **reply)).refs

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from tests.standins.calendar import GoogleCalendar
-from tests.standins.mail import letter
+from tests.standins.mail import raw_email
 from tests.standins.model import ToolCall
 from tests.world import PATIENCE
 
@@ -37,8 +37,8 @@ async def test_the_brief_arrives_and_each_reply_goes_out_after_one_press_in_slac
         google.connect(world, services=("calendar",))
         start, end = ({"dateTime": f"2027-01-04T{hour}:00:00Z"} for hour in (10, 11))
         google.add(summary="Dentist", start=start, end=end)
-        mail.receive(letter("Read already"), unread=False)
-        mail.receive(letter("Invoice", From="cy@example.org"), letter("Lunch"))
+        mail.receive(raw_email("Read already"), unread=False)
+        mail.receive(raw_email("Invoice", From="cy@example.org"), raw_email("Lunch"))
 
         world.travel(datetime(2027, 1, 3, 8, tzinfo=UTC))  # A Sunday.
         world.script(ToolCall("create_automation", JOB), "Scheduled", brief)
