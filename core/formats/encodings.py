@@ -44,7 +44,9 @@ def decode(data: bytes, *, exact: bool = False) -> Decoded:
         max_bytes=sys.maxsize,  # A long table may have its first accent in the last row.
         compat_names=False,
     )["encoding"]
-    encoding = stream_encoding = found if found and found != "ascii" else "utf-8"
+    # Plain ASCII fits any older encoding that it may declare, and what follows it may be UTF-8.
+    plain = data.isascii() and not str(found).startswith("utf")
+    encoding = stream_encoding = "utf-8" if plain or not found else found
     if encoding in ("utf-16", "utf-32"):  # These would write in this machine's byte order.
         encoding += "-le" if data[0] == 0xFF else "-be"
     encoding = encoding.removesuffix("-sig")

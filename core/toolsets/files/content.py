@@ -86,9 +86,7 @@ def decode(data: bytes) -> Text | None:
     try:
         if (decoded := encodings.decode(data, exact=True)).binary:
             return None
-        # Plain ASCII is valid in many encodings, and what an edit adds to it is saved as UTF-8.
-        plain = decoded.text.isascii() and decoded.text.encode() == data
-        text = Text(decoded.text, "utf-8" if plain else decoded.encoding, decoded.mark)
+        text = Text(decoded.text, decoded.encoding, decoded.mark)
         if "\r" in text.body and "\n" not in text.body:
             text = replace(text, body=text.body.replace("\r", "\n"), classic=True)
         return text if text.encode(text.body) == data else None
