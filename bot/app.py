@@ -45,7 +45,7 @@ class App:
         for feature in features():
             feature.install(rt)
         rt.platforms_set_up = {
-            n for n, p in PLATFORMS.items() if p.tokens[0].name in settings.values
+            n for n, p in PLATFORMS.items() if p.main_token.name in settings.values
         }
         self.desk = FrontDesk(rt)
         if problems := settings.problems():

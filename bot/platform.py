@@ -40,6 +40,11 @@ class Platform:
         return self.name.title()
 
     @property
+    def main_token(self) -> Setting[str]:
+        """The token whose presence means that the platform is set up."""
+        return self.tokens[0]
+
+    @property
     def settings(self) -> tuple[Setting[str], ...]:
         return (*self.tokens, self.api_url)
 

@@ -99,7 +99,7 @@ async def clock(rt: Runtime) -> Findings:
 
     settings = rt.settings
     now = f"{show_time(time.time(), settings[TIMEZONE])} ({settings[TIMEZONE]})"
-    for url in [settings[p.api_url] for p in PLATFORMS.values() if settings[p.tokens[0]]]:
+    for url in [settings[p.api_url] for p in PLATFORMS.values() if settings[p.main_token]]:
         try:
             response = await rt.http.head(url, timeout=10)
             ahead = time.time() - parsedate_to_datetime(response.headers["date"]).timestamp()

@@ -26,9 +26,10 @@ def serve(app: App) -> None:
     if not app.has_bot_token:
         tokens = [platform.tokens for platform in PLATFORMS.values()]
         names = ", or ".join(" and ".join(token.name for token in each) for each in tokens)
+        first = next(iter(PLATFORMS.values())).main_token
         raise UserError(
             f"There is no bot token. Run `sayso setup`, or set {names}. "
-            f"Example: {tokens[0][0].name}={tokens[0][0].example}\n"
+            f"Example: {first.name}={first.example}\n"
             "`sayso chat` works without one."
         )
     check_approval_chats(app.rt.settings)
@@ -39,7 +40,7 @@ def serve(app: App) -> None:
 def check_approval_chats(settings: Settings) -> None:
     """Refuse an approval chat on a platform that has no token."""
     for chat in settings[approvals.CHATS]:
-        if not settings[token := PLATFORMS[chat.channel].tokens[0]]:
+        if not settings[token := PLATFORMS[chat.channel].main_token]:
             raise UserError(
                 f"{approvals.CHATS.name} names {chat}, but {token.name} is not set, so no card "
                 f"could get there. Remove that chat, or set the token. "

@@ -41,7 +41,7 @@ def command() -> None:
     setup.step("Model", setup.model, _check_model)
     for platform in PLATFORMS.values():
         setup.step(platform.title, partial(platform.interview, setup.ask), platform.check)
-    connected = [platform for platform in PLATFORMS.values() if setup.value(platform.tokens[0])]
+    connected = [platform for platform in PLATFORMS.values() if setup.value(platform.main_token)]
     if connected:
         setup.step("Owners", setup.owners)
     if any(platform.for_approvals for platform in connected) or setup.value(approvals.CHATS):
