@@ -113,7 +113,7 @@ async def create_automation(args: Definition, ctx: Context) -> Outcome:
 
 def done(tx: Tx, verb: str, job: Job) -> Result:
     """Build the result of a tool that made or changed a job."""
-    words = f"{verb} “{job.name}” (#{job.id}). {views.standing(tx, job)}."
+    words = f"{verb} “{job.name}” (#{job.id}). {views.describe_state(tx, job)}."
     return Result(content=words, refs=(job.family,))
 
 

@@ -16,7 +16,7 @@ from jobs.stored import Job
 MAX_PAUSED = 100
 
 
-def standing(tx: Tx, job: Job) -> str:
+def describe_state(tx: Tx, job: Job) -> str:
     """Say when the job runs next, or that it is listening, paused or finished."""
     if job.state != "active":
         paused = f"Paused {job.why}"
@@ -31,7 +31,7 @@ def past(tx: Tx, job: Job, limit: int = history.KEEP) -> list[Occurrence]:
 
 def summary(tx: Tx, job: Job) -> str:
     last = [f"last run {o.status}" for o in past(tx, job, 1) if job.plan.kind != "reminder"]
-    return " · ".join([one_line(cards.when(job.plan), 100), standing(tx, job), *last])
+    return " · ".join([one_line(cards.when(job.plan), 100), describe_state(tx, job), *last])
 
 
 def heading(job: Job) -> str:
@@ -40,7 +40,7 @@ def heading(job: Job) -> str:
 
 
 def details(tx: Tx, rt: Runtime, job: Job) -> str:
-    state = [] if job.state == "active" else [standing(tx, job)]
+    state = [] if job.state == "active" else [describe_state(tx, job)]
     return "\n".join([*state, *cards.describe(tx, rt, job.plan, job.next_at)])
 
 

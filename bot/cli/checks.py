@@ -70,7 +70,7 @@ async def mcp_servers(rt: Runtime) -> Findings:
     for name, server in rt.shared(hub.Hub).servers.items():
         server.tells_owners = False
         details = await mcp.check(rt, await local_person(rt), name)
-        found, check = details.standing, f"MCP server {name}"
+        found, check = details.status, f"MCP server {name}"
         if found.problem:
             yield Finding("failed", check, f"{found.problem} Its entry is in mcp.json.")
         elif details.needs_review:

@@ -61,7 +61,10 @@ def _summary(request: Request, job: Job) -> str:
     """Describe an area in one line: its next check, what it may do, and its open asks."""
     acts = one_line(", ".join(managing.acts_with(job)), 60)
     asks = state.open_asks(request.tx, state.get(request.tx, job.plan.area))
-    parts = [views.standing(request.tx, job), f"May act with {acts}" if acts else "Observes only"]
+    parts = [
+        views.describe_state(request.tx, job),
+        f"May act with {acts}" if acts else "Observes only",
+    ]
     return " · ".join(parts + [count(len(asks), "open ask")] * bool(asks))
 
 
@@ -160,7 +163,7 @@ def _answer(request: Request, typed: str, dismiss: bool) -> Reply:
         how = [note("Or in your own words:"), code(f"/areas answer {ask.id} …")]
         return say(title(job.name), f"❓ {ask.text}", *how).but(buttons=(quick,))
     ask, job = request.do(areas.answer_ask, number, words)
-    after = f"“{job.name}” gets that at its next check. {views.standing(request.tx, job)}."
+    after = f"“{job.name}” gets that at its next check. {views.describe_state(request.tx, job)}."
     return Replace(say(f"❓ {ask.text}", f"✅ {words}", note(after)))
 
 

@@ -74,7 +74,7 @@ def _details(request: Request, job: Job) -> Reply:
     details = views.details(request.tx, request.rt, job)
     if len(details) > MAX_DETAILS and not request.post_id:
         outbox.put(request.tx, request.person.direct_address(request.address), say(code(details)))
-        details = views.standing(request.tx, job)
+        details = views.describe_state(request.tx, job)
     elif len(details) > MAX_DETAILS:
         details = f"{clip(details, MAX_DETAILS)}\n/jobs show #{job.id} shows all of it."
     last = [note(f"Last: {views.line(request.tx, job, o)}") for o in views.past(request.tx, job, 1)]
@@ -113,7 +113,7 @@ def _pause(request: Request, name: str) -> Reply:
 
 def _resume(request: Request, name: str) -> Reply:
     job = request.do(scheduled.resume, name)
-    words = f"Resumed “{job.name}”. {views.standing(request.tx, job)}."
+    words = f"Resumed “{job.name}”. {views.describe_state(request.tx, job)}."
     return _details(request, job) if request.post_id else words
 
 

@@ -46,7 +46,7 @@ def _overview(request: Request) -> Post:
 
 
 def _page(server: mcp.Details) -> Post:
-    shown, name = server.standing, server.standing.name
+    shown, name = server.status, server.status.name
     blocks: list[Block] = [title(f"{name}: {shown.state}"), code(clip(visible(shown.target), 300))]
     blocks += [text(f"⚠️ {clip(shown.problem, 800)}")] if shown.problem else []
     buttons = [Button(label="Test", command=f"mcp test {name}")]
@@ -59,7 +59,7 @@ def _page(server: mcp.Details) -> Post:
 
 
 def _test(request: Request, typed: str) -> Later:
-    name = request.do(mcp.describe, typed).standing.name  # A wrong name is refused at once.
+    name = request.do(mcp.describe, typed).status.name  # A wrong name is refused at once.
 
     async def work() -> Post:
         return _page(await mcp.check(request.rt, request.person, name))
@@ -92,7 +92,7 @@ def _trust(request: Request, name: str, digest: str) -> Later:
     known = request.do(mcp.trust, name, digest)
 
     async def apply() -> str:
-        request.rt.shared(Hub).keep(known)
+        request.rt.shared(Hub).update(known)
         return f"{known.name} is trusted as it is now."
 
     return Later(apply)

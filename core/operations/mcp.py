@@ -11,15 +11,15 @@ from core.operations import rights
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.toolsets.mcp import catalog, entries, overview
-from core.toolsets.mcp.catalog import Definition, Known
+from core.toolsets.mcp.catalog import Definition, ServerState
 from core.toolsets.mcp.hub import Hub
-from core.toolsets.mcp.overview import Standing
+from core.toolsets.mcp.overview import ServerStatus
 from core.toolsets.mcp.server import Server
 
 
 @dataclass(frozen=True)
 class Details:
-    standing: Standing
+    status: ServerStatus
     tools: list[str]  # A line for each, with its policy.
     needs_review: bool
 
@@ -32,11 +32,11 @@ class Review:
     digest: str  # For `trust`.
 
 
-def list_servers(tx: Tx, rt: Runtime, person: Person) -> tuple[list[Standing], list[Problem]]:
+def list_servers(tx: Tx, rt: Runtime, person: Person) -> tuple[list[ServerStatus], list[Problem]]:
     """List the servers as they were last seen, and the problems in their file."""
     rights.require_owner(person)
     hub = rt.shared(Hub)
-    return [overview.standing(rt, server) for server in hub.servers.values()], hub.problems
+    return [overview.status(rt, server) for server in hub.servers.values()], hub.problems
 
 
 def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
@@ -55,7 +55,7 @@ def review(tx: Tx, rt: Runtime, person: Person, name: str) -> Review:
     server = _server(rt, person, name)
     entry, known = server.entry, catalog.get(tx, server.entry.name)
     launch = [
-        overview.standing(rt, server).target,
+        overview.status(rt, server).target,
         *(f"env {variable}" for variable in entry.env),
         *[f"in {entry.cwd}"] * bool(entry.cwd),
     ]
@@ -63,7 +63,7 @@ def review(tx: Tx, rt: Runtime, person: Person, name: str) -> Review:
     return Review(entry.name, launch, known.unreviewed(entry), digest)
 
 
-def trust(tx: Tx, rt: Runtime, person: Person, name: str, digest: str) -> Known:
+def trust(tx: Tx, rt: Runtime, person: Person, name: str, digest: str) -> ServerState:
     """Trust a server's tools, if they are still as the review with this `digest` showed them.
 
     The Hub notices within a second. To apply it at once, give the result to `Hub.keep` after the
@@ -84,4 +84,4 @@ def _server(rt: Runtime, person: Person, name: str) -> Server:
 
 def _details(rt: Runtime, server: Server) -> Details:
     needs_review = bool(server.known.unreviewed(server.entry))
-    return Details(overview.standing(rt, server), overview.tool_lines(server), needs_review)
+    return Details(overview.status(rt, server), overview.tool_lines(server), needs_review)

@@ -52,7 +52,7 @@ async def configure(world, **servers):
     hub = world.rt.shared(Hub)
 
     def is_met(server):
-        listed = server.known.listed_for == server.entry.wiring
+        listed = server.known.listed_for == server.entry.connection_digest
         return (listed or server.known.problem) and not server.running
 
     await until(lambda: all(map(is_met, hub.servers.values())))
@@ -66,7 +66,7 @@ async def connect(world, **servers):
     hub = world.rt.shared(Hub)
     await hub.reload()
     for server in hub.servers.values():
-        async with server.used():
+        async with server.connected():
             await asyncio.gather(*hub._checks.values())
     await world.settled()
 

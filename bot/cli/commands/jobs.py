@@ -88,7 +88,7 @@ def resume(name: Name) -> None:
 
     def release(tx: Tx, rt: Runtime, owner: Person) -> str:
         job = scheduled.resume(tx, rt, owner, " ".join(name))
-        return f"Resumed “{job.name}”. {views.standing(tx, job)}."
+        return f"Resumed “{job.name}”. {views.describe_state(tx, job)}."
 
     print(visible(with_app(as_local(release))))
 

@@ -169,7 +169,7 @@ async def _try(app: App, server: Server) -> bool:
     """Connect to a server, print what it offers or what is wrong, and say whether it works."""
     server.tells_owners = False
     found = await mcp.check(app.rt, await local_person(app.rt), server.entry.name)
-    await server.stopped()
+    await server.aclose()
     name, known = server.entry.name, server.known
     if known.problem:
         print(f"{name} is not available. {known.problem}", file=sys.stderr)

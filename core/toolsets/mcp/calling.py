@@ -88,7 +88,7 @@ class Calling:
     async def _work(self, args: Json) -> Result:
         server, rt = self._server, self._ctx.rt
         try:
-            async with self._turn(), server.used() as connection:
+            async with self._turn(), server.connected() as connection:
                 if self._version not in server.known.versions(connection.entry).values():
                     message = "The server has changed or dropped this tool. Nothing was run."
                     return failure("tool_changed", message, "Load it again, then call it anew.")

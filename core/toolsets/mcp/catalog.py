@@ -33,7 +33,7 @@ class Definition(Record):
         return digest(entry.identity, self.digest)
 
 
-class Known(Record):
+class ServerState(Record):
     """What is stored about a server: its last listing, and what an owner has reviewed."""
 
     name: str
@@ -53,12 +53,12 @@ class Known(Record):
         return [tool for tool in self.definitions if seen.get(tool.name) != now[tool.name]]
 
 
-def get(tx: Tx, name: str) -> Known:
+def get(tx: Tx, name: str) -> ServerState:
     row = tx.get(servers, name)
-    return Known.model_validate(row) if row else Known(name=name)
+    return ServerState.model_validate(row) if row else ServerState(name=name)
 
 
-def save(tx: Tx, known: Known) -> Known:
+def save(tx: Tx, known: ServerState) -> ServerState:
     known = known.but(changed_at=tx.now)
     tx.upsert(servers, known.name, **known.model_dump(exclude={"name"}))
     return get(tx, known.name)

@@ -92,7 +92,7 @@ class Entry(Record):
         return digest(self.command, self.args, env, self.cwd, self.url)
 
     @property
-    def wiring(self) -> str:
+    def connection_digest(self) -> str:
         """A digest of the settings that a connection depends on. A change means reconnecting."""
         transport = self.model_dump(include={"type", "env", "headers", "oauth"})
         return digest(self.identity, transport, bool(self.roots), self.sampling, self.elicitation)

@@ -62,7 +62,7 @@ class Hub:
             for name, entry in found.items()
         }
         for name, server in before.items():
-            if name not in found or found[name].wiring != server.entry.wiring:
+            if name not in found or found[name].connection_digest != server.entry.connection_digest:
                 server.stop()
             server.entry = found.get(name, server.entry)
             self._register(server)
@@ -83,7 +83,7 @@ class Hub:
                     log.warning("The MCP servers cannot be read: %s", error.orig)
                 await tick.wait()
 
-    def keep(self, known: catalog.Known) -> None:
+    def update(self, known: catalog.ServerState) -> None:
         """Take over a server's stored state, and register its tools again."""
         if server := self.servers.get(known.name):
             server.known = known
@@ -99,7 +99,11 @@ class Hub:
         for name, server in self.servers.items():
             due, wait = self._retries.get(name, (0, FIRST_RETRY / 2))
             busy = name in self._checks and not self._checks[name].done()
-            if server.known.listed_for != server.entry.wiring and due <= time.time() and not busy:
+            if (
+                server.known.listed_for != server.entry.connection_digest
+                and due <= time.time()
+                and not busy
+            ):
                 self._retries[name] = (time.time() + 2 * wait, min(2 * wait, LAST_RETRY / 2))
                 self._checks[name] = self._rt.spawn(self._list_tools(server), f"Listing {name}")
 
@@ -109,13 +113,13 @@ class Hub:
                 await server.check()
 
     async def _read_store(self) -> None:
-        def read(tx: Tx, names: list[str]) -> tuple[object, list[catalog.Known]]:
+        def read(tx: Tx, names: list[str]) -> tuple[object, list[catalog.ServerState]]:
             return _last_change(tx), [catalog.get(tx, name) for name in names]
 
         if self.servers:
             self._stored, found = await self._rt.store.run_light(read, list(self.servers))
             for known in found:
-                self.keep(known)
+                self.update(known)
 
     def _register(self, server: Server) -> None:
         name = server.entry.name

@@ -11,7 +11,7 @@ from core.toolsets.mcp.server import Server
 _WORDS = {"ask": "asks", "allow": "allowed", "read": "reads", "deny": "denied"}
 
 
-class Standing(Record):
+class ServerStatus(Record):
     """A server's status. The fields are public: `sayso mcp list --json` prints them."""
 
     name: str
@@ -22,18 +22,18 @@ class Standing(Record):
     problem: str | None
 
 
-def standing(rt: Runtime, server: Server) -> Standing:
+def status(rt: Runtime, server: Server) -> ServerStatus:
     entry, known = server.entry, server.known
     if known.problem:
         state = "not available"
     elif changed := known.unreviewed(entry):
         state = f"{count(len(changed), 'tool')} to review"
-    elif known.listed_for != entry.wiring:
+    elif known.listed_for != entry.connection_digest:
         state = "not connected yet"
     else:
         state = "running" if server.running else "ready"
     mask = rt.settings.secrets.mask
-    return Standing(
+    return ServerStatus(
         name=entry.name,
         type=entry.type,
         target=mask(entry.url) or shlex.join(map(mask, [entry.command, *entry.args])),

@@ -17,7 +17,7 @@ from core.store.db import Tx
 from core.text import count
 from core.times import parse_duration
 from core.toolsets.mcp import catalog
-from core.toolsets.mcp.catalog import Known
+from core.toolsets.mcp.catalog import ServerState
 from core.toolsets.mcp.entries import Entry
 from core.types.results import ToolError
 
@@ -40,7 +40,7 @@ async def import_sdk() -> None:
 class Server:
     def __init__(self, rt: Runtime, entry: Entry, changed: Callable[[Server], None]) -> None:
         self.entry = entry
-        self.known = Known(name=entry.name)
+        self.known = ServerState(name=entry.name)
         self.tells_owners = True  # False when an owner at the terminal sees the outcome.
         # A request does not say which call it belongs to, so a server that may ask has one call
         # at a time. That call holds `turn` and gives the `answer`.
@@ -60,7 +60,7 @@ class Server:
         return self._connection is not None and not self._leave.is_set()
 
     @asynccontextmanager
-    async def used(self, linger: bool = True) -> AsyncIterator[Connection]:
+    async def connected(self, linger: bool = True) -> AsyncIterator[Connection]:
         """Yield a connection that has just listed its tools. Raises ToolError with the cause.
 
         Listing before every call finds a dead connection while reconnecting is still safe, and a
@@ -82,7 +82,7 @@ class Server:
     async def check(self) -> None:
         """Connect only to list the tools. A failure is in `known.problem`."""
         with suppress(ToolError):
-            async with self.used(linger=self.running):
+            async with self.connected(linger=self.running):
                 pass
 
     def stop(self) -> None:
@@ -93,7 +93,7 @@ class Server:
         patience = CLOSE_SECONDS if self._connection else 0
         asyncio.get_running_loop().call_later(patience, self._task.cancel)
 
-    async def stopped(self) -> None:
+    async def aclose(self) -> None:
         """Stop the server, and wait until it has stopped."""
         self.stop()
         if self._task:
@@ -101,19 +101,23 @@ class Server:
 
     async def _checked(self) -> Connection:
         """List the tools on the present connection, or else on a new one, and return it."""
-        if (old := self._connection) and self.running and old.entry.wiring == self.entry.wiring:
+        if (
+            (old := self._connection)
+            and self.running
+            and old.entry.connection_digest == self.entry.connection_digest
+        ):
             with suppress(ToolError):  # A new connection says why, if it fails too.
                 return await self._listed(old)
         try:
             return await self._listed(await self._start())
         except ToolError as error:
-            await self.stopped()
+            await self.aclose()
             self._update(await self._rt.store.run(self._failed, error.message))
             message = f"The MCP server {self.entry.name} is not available. {error.message}"
             raise ToolError("unavailable", message, "Nothing was run. Tell the person.") from None
 
     async def _start(self) -> Connection:
-        await self.stopped()
+        await self.aclose()
         await import_sdk()
         from core.toolsets.mcp.connection import Connection
 
@@ -151,7 +155,7 @@ class Server:
         except Exception as error:  # noqa: BLE001
             raise ToolError("unavailable", connection.explain(error)) from None
         now = self.known.but(
-            listed_for=connection.entry.wiring,
+            listed_for=connection.entry.connection_digest,
             definitions=definitions,
             left_out=left_out,
             problem="",
@@ -165,11 +169,11 @@ class Server:
             raise ToolError("denied", "This is answered only during a tool call.")
         return await self.answer(kind, params)
 
-    def _update(self, known: Known) -> None:
+    def _update(self, known: ServerState) -> None:
         self.known = known
         self._changed(self)
 
-    def _record(self, tx: Tx, entry: Entry, now: Known) -> Known:
+    def _record(self, tx: Tx, entry: Entry, now: ServerState) -> ServerState:
         """Store a listing, and tell the owners of tools that have changed or are left out.
 
         The first listing counts as reviewed, since an owner has just written the entry.
@@ -187,7 +191,7 @@ class Server:
             self._tell(tx, asks, Button(label="Review", command=f"mcp review {entry.name}"))
         return catalog.save(tx, now)
 
-    def _failed(self, tx: Tx, cause: str) -> Known:
+    def _failed(self, tx: Tx, cause: str) -> ServerState:
         """Store why the server is unavailable, and tell the owners if the cause is new."""
         before = catalog.get(tx, self.entry.name)
         # The rest of a cause may hold a time or a process id, and differ at each try.

@@ -63,7 +63,7 @@ def unknown_policies(server: Server) -> list[Problem]:
             + did_you_mean(name, [tool.name for tool in known.definitions]),
         )
         for name in entry.tool_policies
-        if name not in names and known.listed_for == entry.wiring
+        if name not in names and known.listed_for == entry.connection_digest
     ]
 
 

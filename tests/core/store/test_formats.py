@@ -25,7 +25,7 @@ from core.store import schema, transfer
 from core.tools.idempotency import Attempt
 from core.tools.registry import Registry
 from core.toolsets import plan_mode
-from core.toolsets.mcp.catalog import Known
+from core.toolsets.mcp.catalog import ServerState
 from core.types.rules import Rule
 from core.types.waits import Wait
 from core.workflows.flows import Flow
@@ -48,7 +48,7 @@ ROW_RECORDS = {
     "flows": Flow,
     "job_occurrences": history.Occurrence,
     "jobs": Job,
-    "mcp_servers": Known,
+    "mcp_servers": ServerState,
     "runs": Run,
     "waits": Wait,
     "wiki_pages": Page,
