@@ -23,7 +23,7 @@ from core.settings import TIMEZONE, Setting
 from core.store.db import Tx
 from core.store.tables.attachments import uploads
 from core.text import clip_bytes
-from core.times import DAY, backoff, parse_duration
+from core.times import DAY, MAX_DURATION, backoff, parse_duration
 from core.types.results import ToolError
 
 FOLDER = "attachments"
@@ -38,7 +38,8 @@ def _parse_retention(text: str) -> float | None:
     with suppress(UserError):
         if (seconds := parse_duration(text)) >= DAY:
             return seconds
-    raise UserError(f"{text[:40]!r} is not a day or more. Write it in days, or `off` to keep files")
+    wanted = f"a number of days from 1d to {MAX_DURATION // DAY}d"
+    raise UserError(f"{text[:40]!r} is not {wanted}. Write it in days, or `off` to keep files")
 
 
 RETENTION = Setting(

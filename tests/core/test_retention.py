@@ -98,7 +98,7 @@ async def test_sent_files_go_only_after_the_chosen_time_and_if_nothing_needs_the
     assert (folder / "recent.txt").exists()
 
 
-@pytest.mark.parametrize("typed", ["6m", "0", "3 months", "23h"])
+@pytest.mark.parametrize("typed", ["6m", "0", "3 months", "23h", "1y", "9999999d"])
 def test_a_retention_that_is_not_in_days_is_refused(typed):
-    with pytest.raises(UserError, match=r"in days, or `off`.*=90d"):
+    with pytest.raises(UserError, match=r"from 1d to 3660d.*in days, or `off`.*=90d"):
         Settings({uploads.RETENTION.name: typed})[uploads.RETENTION]
