@@ -26,6 +26,7 @@ from core.chat import chats, flood, names, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import STOP, Incoming, Press
 from core.chat.forms import Form, Submission
+from core.chat.people import Person
 from core.chat.posts import Post, say
 from core.models.providers import MODEL
 from core.runs import conversations, runs
@@ -189,38 +190,7 @@ class FrontDesk:
             words = f"{command.as_caption} {typed[2] or ''}".strip()
             intake.queue(tx, self._rt, replace(message, text=words), address, person)
         elif typed and command:
-            args = typed[2] or ""
-            if command.takes_ids and person.is_owner and message.with_ids:
-                args = message.with_ids.split(maxsplit=1)[-1]
-                for mentioned in message.mentions:
-                    names.learn(tx, mentioned)
-            args = unmarked(args, message)
-            if intake.has_files(message):
-                outbox.put(tx, address, f"/{command.name} {TAKES_NO_FILES}")
-            if message.aside and command.personal:
-                address = person.direct_address(address)
-            threads.stay_out(tx, message, address, person)
-            if message.opens_thread and command.in_place:
-                address = address.but(thread="")
-            request = Request(
-                tx,
-                self._rt,
-                person,
-                address,
-                args,
-                None,
-                message=message,
-                aside=message.aside,
-                absent=message.absent,
-            )
-            with runs.pointing_at(tx, request.question):
-                reply = run(request, command)
-            if isinstance(reply, ToModel) and self._rt.settings[MODEL]:
-                intake.queue(tx, self._rt, replace(message, text=reply.words), address, person)
-                if message.aside:
-                    outbox.tell(tx, message, WILL_ANSWER)
-            else:
-                self._reply(request, command, send_cards(request, reply), message.key)
+            self._command(tx, message, address, person, command, typed[2] or "")
         elif typed:
             near = did_you_mean(typed[1], [f"/{name}" for name, _ in self.menu()])
             hint = _INSTEAD.get(typed[1].lower(), f"{near} /help lists them.")
@@ -231,6 +201,32 @@ class FrontDesk:
             outbox.tell(tx, message, NO_COMMAND)
         elif not intake.answers_question(tx, self._rt, message, address, person):
             intake.queue(tx, self._rt, message, address, person)
+
+    def _command(
+        self, tx: Tx, message: Incoming, at: Address, person: Person, command: Command, args: str
+    ) -> None:
+        """Run a typed command, and reply or pass its words on to the model."""
+        if command.takes_ids and person.is_owner and message.with_ids:
+            args = message.with_ids.split(maxsplit=1)[-1]
+            for mentioned in message.mentions:
+                names.learn(tx, mentioned)
+        if intake.has_files(message):
+            outbox.put(tx, at, f"/{command.name} {TAKES_NO_FILES}")
+        if message.aside and command.personal:
+            at = person.direct_address(at)
+        threads.stay_out(tx, message, at, person)
+        if message.opens_thread and command.in_place:
+            at = at.but(thread="")
+        request = Request(tx, self._rt, person, at, unmarked(args, message), None, message=message)
+        request = replace(request, aside=message.aside, absent=message.absent)
+        with runs.pointing_at(tx, request.question):
+            reply = run(request, command)
+        if isinstance(reply, ToModel) and self._rt.settings[MODEL]:
+            intake.queue(tx, self._rt, replace(message, text=reply.words), at, person)
+            if message.aside:
+                outbox.tell(tx, message, WILL_ANSWER)
+        else:
+            self._reply(request, command, send_cards(request, reply), message.key)
 
     def _press(self, tx: Tx, press: Press, has_forms: bool) -> Form | str:
         """Run a button's command. A short reply is returned, to be shown to the presser alone."""
@@ -245,16 +241,8 @@ class FrontDesk:
         address, command = chats.resolve(tx, pressed.address), self.commands[name]
         person = people.find_sender(tx, self._rt.settings, press.sender, press.name, address)
         prompts.close(tx, person)  # They have turned to something else.
-        request = Request(
-            tx,
-            self._rt,
-            person,
-            address,
-            args,
-            pressed.post_id,
-            aside=press.aside,
-            absent=press.absent,
-        )
+        request = Request(tx, self._rt, person, address, args, pressed.post_id)
+        request = replace(request, aside=press.aside, absent=press.absent)
         if isinstance(answer := run(request, command), Dialog) and has_forms:
             return self._masked(answer.form)
         if isinstance(answer, Ask) and press.aside:  # Its answer counts only in the direct chat.
