@@ -80,6 +80,12 @@ def not_composed(tx: Tx, urls: list[str]) -> list[str]:
     return [url for url, ref in refs.items() if ref not in composed]
 
 
+def any_composed(tx: Tx, conversation_id: int, urls: list[str]) -> bool:
+    """Tell whether a model has composed one of these URLs, and nobody has supplied it here."""
+    composed = set(urls).difference(not_composed(tx, urls)) if urls else ()
+    return not all(is_supplied(tx, conversation_id, url) for url in composed)
+
+
 def letters(text: str) -> str:
     """Reduce a text to its letters and digits, which survive a service's escaping."""
     return re.sub(r"[\W_]", "", html.unescape(unquote(text))).casefold()

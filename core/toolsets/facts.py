@@ -22,7 +22,7 @@ from core.memory import (
 from core.memory.fact_changes import Change, Plan, Step
 from core.memory.facts import Fact, Origin
 from core.memory.privacy import Audiences
-from core.runs import calls, runs, untrusted, waits
+from core.runs import calls, links, runs, untrusted, waits
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.store.db import Tx
@@ -306,11 +306,12 @@ def apply(tx: Tx, ctx: Context, plan: Plan) -> tuple[Result, list[Fact]]:
     """Apply a plan and mark what it stores. Returns the result, and the fact of each step."""
     outcome, left = fact_changes.apply(tx, plan)
     approved = _was_approved_whole(tx, ctx)
-    # Text that the person typed, or that an owner read and approved, is not outside content.
+    # Text that the person typed is not outside content. Nor is what an owner read and approved,
+    # unless it holds a link: a card about memory does not ask whether that may be opened.
     refs = [
         fact.ref
         for step, fact in zip(plan.steps, left, strict=True)
-        if step.text and not (step.quoted or approved)
+        if step.text and not (step.quoted or (approved and not links.written_in(step.text)))
     ]
     if plan.origin.outside:
         untrusted.put(tx, refs, plan.origin.outside)
