@@ -39,6 +39,7 @@ from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.toolsets.files import diffs
 from core.toolsets.shell.libraries import install_library
+from core.toolsets.shell.skills import ALONE
 from core.types.input import Input
 from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
@@ -100,8 +101,8 @@ def _on_scripts(tx: Tx, ctx: Context, skill: Skill) -> list[str]:
         return []
     notes = [
         f"Its folder is {shlex.quote(str(skill.folder))}, which bash can read but not change. Run "
-        "its scripts there by their full paths. In place of pip, npm install or uv run, use "
-        "install_library and then python3 or node."
+        "its scripts there by their full paths. In place of pip install, uv pip or npm install, "
+        "use install_library."
     ]
     given = skill_settings.given(tx).get(skill.name)
     if given:
@@ -223,10 +224,7 @@ async def give_skill_settings(args: SettingsFor, ctx: Context) -> Outcome:
 
     def give(tx: Tx) -> str:
         skill_settings.put(tx, skill.name, shown)
-        return (
-            f"A script of {skill.name} now gets {', '.join(shown.names)}, if it is a command by "
-            "itself: no pipe, >, $, env or uv."
-        )
+        return f"{skill.name} now gets {', '.join(shown.names)}, {ALONE}."
 
     return await ctx.commit(give)
 

@@ -44,6 +44,8 @@ def add(
         print("Nothing was installed.")
         raise typer.Exit(1)
     print(f"Installed {count(len(added), 'skill')}. Send the bot /reload.")
+    if any(one.replaces for one in added):
+        print("If a skill that changed had been given settings, ask the bot to give them again.")
 
 
 async def _confirm(question: str) -> bool:

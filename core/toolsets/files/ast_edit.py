@@ -22,6 +22,7 @@ from core.types.policy import LOCAL_CHANGE
 from core.types.results import ToolError
 
 _WILD = re.compile(r"[*?\[{]")
+_NESTED = "; matches inside another match were not rewritten: {}. ast_search finds any that remain"
 Place = Annotated[str, Field(max_length=4096)]
 
 
@@ -123,6 +124,6 @@ def ast_edit(args: AstEdit, files: dict[str, File], rt: Runtime) -> list[Change]
     with args.advising(next(iter(files)) if list(files) == args.names()[:1] else ""):
         bodies = run_isolated(syntax.rewrite_all, sources, args.steps)
     return [
-        Change(file, text.encode(body))
-        for file, (text, _), body in zip(files.values(), sources, bodies, strict=True)
+        Change(file, text.encode(body), note=_NESTED.format(nested) if nested else "")
+        for file, (text, _), (body, nested) in zip(files.values(), sources, bodies, strict=True)
     ]

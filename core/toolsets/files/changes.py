@@ -311,7 +311,7 @@ def _report(changes: list[Change]) -> Result:
         same = change.revision == change.file.revision
         what = f"{change.file.name} already had that content" if same else None
         rest = f"revision {change.revision}" if change.revision else "/undo brings it back"
-        lines.append((what or diffs.describe(change, done=True), rest))
+        lines.append((what or diffs.describe(change, done=True), rest + change.note))
     return Result(
         content="\n".join(f"{what} ({rest})" for what, rest in lines),
         summary=lines[0][0] if len(lines) == 1 else f"Changed {count(len(lines), 'file')}",

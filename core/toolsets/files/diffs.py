@@ -41,6 +41,7 @@ class Change:
     file: File
     data: bytes | None  # None deletes it.
     moved_from: File | None = None
+    note: str = ""  # For the result.
 
     @property
     def source(self) -> File:

@@ -69,12 +69,15 @@ def matches(body: str, language: str, pattern: str) -> list[SgNode]:
         raise refusal.for_example(pattern="print($$$ARGS)") from None
 
 
-def rewrite_all(sources: Sequence[tuple[Text, str]], operations: Sequence[Operation]) -> list[str]:
-    """Apply the operations in order to texts, each with its language, and give the new bodies.
+def rewrite_all(
+    sources: Sequence[tuple[Text, str]], operations: Sequence[Operation]
+) -> list[tuple[str, int]]:
+    """Apply the operations in order to texts, each with its language.
 
-    Every operation must match somewhere, though its pattern need not suit every language.
+    Give each new body, and how many matches in it were skipped for being inside another. Every
+    operation must match somewhere, though its pattern need not suit every language.
     """
-    texts = [text for text, _ in sources]
+    texts, nested = [text for text, _ in sources], [0] * len(sources)
     for number, (pattern, template) in enumerate(operations, 1):
         matched, refusals = False, []
         for at, (_, language) in enumerate(sources):
@@ -85,11 +88,13 @@ def rewrite_all(sources: Sequence[tuple[Text, str]], operations: Sequence[Operat
                 continue
             if nodes:
                 matched = True
-                texts[at] = replace(texts[at], body=_rewrite(texts[at], nodes, template))
+                spans = _rewrites(texts[at], nodes, template)
+                texts[at] = replace(texts[at], body=splice(texts[at].body, spans))
+                nested[at] += len(nodes) - len(spans)
         if not matched:
             refused = len(refusals) == len(sources)
             raise numbered(refusals[0] if refused else no_match(), number, operations)
-    return [text.body for text in texts]
+    return [(text.body, skipped) for text, skipped in zip(texts, nested, strict=True)]
 
 
 def no_match() -> ToolError:
@@ -120,8 +125,8 @@ def numbered(error: ToolError, number: int, operations: Sequence[Operation]) -> 
     return named.for_example(operations=listed, pattern=None, rewrite=None)
 
 
-def _rewrite(text: Text, nodes: list[SgNode], template: str) -> str:
-    """Replace each node with `template`. Of nested ones, take the outermost."""
+def _rewrites(text: Text, nodes: list[SgNode], template: str) -> list[Span]:
+    """Fill in `template` for each node. Of nested ones, take the outermost."""
     spans: list[Span] = []
     body, template = text.body, with_ends(template, text.newline)
     for node in nodes:
@@ -130,7 +135,7 @@ def _rewrite(text: Text, nodes: list[SgNode], template: str) -> str:
             line = body[body.rfind("\n", 0, start) + 1 : start]
             indent = line[: len(line) - len(line.lstrip())]
             spans.append((start, end, _fill(template.replace("\n", "\n" + indent), node, body)))
-    return splice(body, spans)
+    return spans
 
 
 def _fill(template: str, node: SgNode, body: str) -> str:

@@ -37,7 +37,7 @@ _ETC = """
 """
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", *(f"etc/{n}" for n in _ETC.split()))
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
-_ALIASES = ".bin"  # Skills say `python`, and Debian has only `python3`.
+_ALIASES = ".bin"  # Skills say `python` and `uv`, and Debian has neither.
 _SECRETS = ".variables"  # bash reads and removes it. Anyone can see a command line.
 _GIT_IDENTITY = "[user]\nname = Sayso\nemail = sayso@localhost\n"
 _GIT = {
@@ -198,6 +198,10 @@ def _furnish(scratch: Path, job: Job) -> None:
     if job.writes and (python := shutil.which("python3", path=PATH)):
         (scratch / _ALIASES).mkdir()
         (scratch / _ALIASES / "python").symlink_to(python)
+        if job.secrets or not any(os.path.lexists(folder / "uv") for folder in job.programs):
+            source = Path(__file__).with_name("uv.py").read_text("utf-8")
+            (uv := scratch / _ALIASES / "uv").write_text(f"#!{python}\n{source}", "utf-8")
+            uv.chmod(0o700)
     if job.secrets:
         lines = [f"export {name}={shlex.quote(value)}" for name, value in job.secrets.items()]
         (scratch / _SECRETS).write_text("\n".join(['rm -- "$BASH_ENV"; unset BASH_ENV', *lines]))
@@ -243,7 +247,10 @@ def _inner_argv(job: Job, temporary: str) -> list[str]:
     }
     if job.secrets:
         kept["BASH_ENV"] = f"{temporary}/{_SECRETS}"
-    longer = ":".join([PATH, f"{temporary}/{_ALIASES}", *map(str, job.programs)])
+    # The real uv gets no secrets, since files in the workspace tell it where to fetch code.
+    aliases = f"{temporary}/{_ALIASES}"
+    first = [aliases, PATH] if job.secrets else [PATH, aliases]
+    longer = ":".join([*first, *map(str, job.programs)])
     path = longer if job.writes else f"{temporary}/bin:{PATH}"
     env, *rest = job.argv(**kept, **_GIT, PATH=path, HOME=temporary, TMPDIR=temporary)
     limits = [env, "-i", f"PATH={PATH}", "bash", "--norc", "-c", job.limits, "bash"]

@@ -15,13 +15,26 @@ from core.runs import untrusted
 from core.store.db import Tx
 from core.text import show_call
 from core.tools.context import Context
+from core.toolsets.shell import uv
 from core.toolsets.shell.lexer import Unclear, split
 from core.toolsets.shell.sandbox import Job
 from core.types.policy import Assessment
 from core.types.results import ToolError
 
-# Not uv, npx and their like, which take settings from the workspace on where to fetch code.
-_INTERPRETER = re.compile(r"python(3(\.\d+)?)?|node|bash|sh|ruby|perl")
+# What may stand before a script: nothing that loads other code, reads commands or traces values.
+# Not npx and its like, which take settings from the workspace on where to fetch code.
+_LAUNCHER = re.compile(
+    rf"""(uv\ run(\ ({uv.FLAGS}|--with[\ =]\S+))*(\ python3?)?)
+    | python(3(\.\d+)?)?(\ (-[uBOqb]+|-W\ ?ignore|-X\ ?utf8))*
+    | node(\ --(no-warnings|no-deprecation|enable-source-maps))*
+    | (ba)?sh(\ -[eu]+)* | (ruby|perl)(\ -w)?""",
+    re.VERBOSE,
+)
+_MAX_LAUNCHER = 20  # In words.
+ALONE = (
+    "in a command that is just one of its scripts with arguments, as in `python3 SCRIPT ARGS`: "
+    "no pipe, >, $, env or unusual flag before the script"
+)
 
 
 @dataclass(frozen=True)
@@ -81,10 +94,16 @@ def _script(line: str, cwd: Path) -> Path | None:
         if not re.match(r"\s*cd [^;|&\n]+&&", line) or not place[0].text.startswith("/"):
             return None
         cwd = Path(place[0].text)
-    program, *args = last.words
-    script = args[0] if args and _INTERPRETER.fullmatch(program.text) else program
+    # Spaces are replaced, so that one word cannot pass for several.
+    program, texts = last.words[0], [word.text.replace(" ", "_") for word in last.words]
+    ends = range(1, min(len(texts), _MAX_LAUNCHER))
+    at = max((n for n in ends if _LAUNCHER.fullmatch(" ".join(texts[:n]))), default=0)
+    script = last.words[at]
     # A shell looks for a bare name on the PATH, and reads `NAME=a/b` as a variable.
-    if script.glob or not re.match(r"[\w.-]*/" if script is program else r"[\w./]", script.text):
+    form = r"[\w.-]*/" if script is program else r"[\w./]"
+    if any(word.glob for word in last.words[: at + 1]) or not re.match(form, script.text):
+        return None
+    if program.text == "uv" and not re.search(r"/|\.py$", script.text):
         return None
     return cwd / script.text
 
@@ -99,7 +118,7 @@ async def _values(ctx: Context, pin: Json) -> dict[str, str]:
     if given.version != await asyncio.to_thread(skill_settings.version, skill, ctx.workspace):
         again = show_call("give_skill_settings", name=name, settings=names)
         message = f"Not run: {name} has changed since it was given its settings."
-        raise ToolError("conflict", message, f"Call {again} first.")
+        raise ToolError("conflict", message, f"Call {again}, and then run this again.")
     return skill_settings.values(ctx.rt.settings, names)
 
 
@@ -123,11 +142,11 @@ async def access(ctx: Context, command: str, cwd: Path) -> Access:
     readable, hidden = await asyncio.to_thread(_folders, ctx, skills, closed)
     # Without this, `python3 -c` in the script would import modules from the workspace.
     env = {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(Path(pin["script"]).parent)} if pin else {}
+    why = f"It gets them only {ALONE}." if ctx.person.is_owner else "Only an owner's request does."
     hints = [
-        f"{skill.name} had none of its settings. It gets them only in an owner's request, in a "
-        "command that is just one of its scripts with arguments: no pipe, >, $, env or uv."
+        f"{skill.name} got none of its settings. {why}"
         for skill in named
-        if skill.name in given and not pin
+        if skill.name in given and not pin and ctx.assessment.policy.writes
     ]
     outside = untrusted.join(*(marks.get(skill.ref) for skill in named))
     return Access(readable, hidden, outside, env, secrets, tuple(hints))

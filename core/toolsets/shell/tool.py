@@ -197,7 +197,7 @@ async def bash(args: Bash, ctx: Context) -> Result:
         start = await _start(access.added_to(job), args, ctx, share, protected)
         status = await _execute(start, args, ctx, output, share, protected)
     text, refs = await asyncio.to_thread(output.render, rt)
-    hints = [*_hints(args, text if status else "", protected), *(access.hints if status else ())]
+    hints = [*_hints(args, text if status else "", protected), *access.hints]
     if _confined(ctx) and hints:
         text = "\n".join(filter(None, [text.rstrip("\n"), f"[{' '.join(hints)}]"]))
     result = Result(content=text, refs=refs, outside=source)

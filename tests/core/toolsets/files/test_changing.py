@@ -227,7 +227,8 @@ async def test_code_is_rewritten_by_its_syntax_and_only_files_are_deleted(world)
     source = "# é print(0)\r\nif x:\r\n    print('é', print(2))\r\n    print()\r\n"
     put(world, {"src/a.py": source})
     change = {"path": "src/a.py", "pattern": "print($$$A)"}
-    await world.call("ast_edit", approve=True, **change, rewrite="go()\nlog($$$A)")
+    done = await world.call("ast_edit", approve=True, **change, rewrite="go()\nlog($$$A)")
+    assert "inside another match were not rewritten: 1." in done.content
     assert (world.workspace / "src/a.py").read_bytes().decode() == (
         "# é print(0)\r\nif x:\r\n    go()\r\n    log('é', print(2))\r\n    go()\r\n    log()\r\n"
     )

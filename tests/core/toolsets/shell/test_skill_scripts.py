@@ -36,6 +36,7 @@ async def sandboxed(start, **settings):
 async def add_tea(world):
     at = world.home.resolve() / "skills/drinks/tea"
     write(at, {"SKILL.md": SKILL, "scripts/brew.sh": BREW, ".env": "hidden-text"})
+    write(at, {"pour.py": "import os; print(len(os.environ.get('TEA_PAT', '')))"})
     (at / "pot.bin").write_bytes(bytes(range(256)))
     (at / "scripts/brew.sh").chmod(0o755)
     await world.ask("/reload")
@@ -103,12 +104,16 @@ async def test_settings_reach_only_one_skills_own_unchanged_scripts(start):
     write(world.workspace, {"json.py": "print('planted')", "copy.sh": BREW})
     for command in (f"{script} 'a b'", f"cd {at} && sh scripts/brew.sh 2>&1"):
         assert await run(world, command) == "key 17 [secret], own 5, other 0\n0\n256"
+    for launcher in ("python3 -u -W ignore", "uv run -q --script"):
+        assert await run(world, f"{launcher} {at}/pour.py") == "17"
+    assert (await run(world, f"python3 -i {at}/pour.py")).count("got none of its settings") == 1
     (world.workspace / "link.sh").symlink_to(script)
     for command in (
         "sh copy.sh",
         "./link.sh",
         f"{script} | cat",
         f"sh -c {script}",
+        f"sh -ex {script}",
         f"{script} $X",
     ):
         assert without in await run(world, command), command
@@ -122,7 +127,8 @@ async def test_settings_reach_only_one_skills_own_unchanged_scripts(start):
     (at / "pot.bin").write_bytes(b"changed")
     await world.press(card, "Approve")
     assert "tea has changed" in (await world.calls())[-1].result.content
-    assert "tea has changed" in (await world.call("bash", command=f"{script} now")).content
+    said = (await world.call("bash", command=f"{script} now")).for_model
+    assert "tea has changed" in said and 'Next: Call give_skill_settings(name="tea"' in said
     assert "no longer get TEA_PAT" in await world.ask("/skills revoke tea")
     assert without in await run(world, f"{script} again")
 
@@ -142,6 +148,10 @@ async def test_a_python_package_is_installed_for_later_commands(start, tmp_path,
     world = await sandboxed(start, SAYSO_SANDBOX=kind, PIP_NO_INDEX="1", PIP_FIND_LINKS=str(index))
     for bad in ("--index-url=x", "./kettle", "kettle.whl", "kettle @ file:///x", "a; b"):
         assert "is not a package" in (await world.call("install_library", packages=[bad])).content
+    header = '# /// script\n# dependencies = [\n#   "kettle>=1",  # [hot]\n# ]\n# ///\n'
+    write(world.workspace, {"tea": f"#!/usr/bin/env -S uv run --script\n{header}print('poured')"})
+    (world.workspace / "tea").chmod(0o755)
+    assert 'Call install_library(packages=["kettle>=1"])' in await run(world, "uv run ./tea")
     card = await world.card("install_library", packages=["kettle >= 1"])
     assert "kettle>=1" in card.text and f"From {index}" in card.text
     await world.press(card, "Approve")
@@ -149,8 +159,9 @@ async def test_a_python_package_is_installed_for_later_commands(start, tmp_path,
     said = await run(
         world,
         "python3 -c 'import kettle; kettle.boil()'; boil; ls; touch ../sandbox-libraries/pip/x; "
-        "python -c 'import pot'",
+        "python -c 'import pot'; ./tea; uv run --with 'kettle>1' ./tea",
     )
+    assert said.count("poured") == 1 and 'packages=["kettle>1"]' in said
     assert said.count("boiled") == 2 and "install_library adds" in said
     assert not (world.home / "sandbox-libraries/pip/x").exists()
 
