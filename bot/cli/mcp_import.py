@@ -68,13 +68,13 @@ class Import:
         if self._new:
             document.add(self._path, self._new)
         for name in self._woken:
-            document.switch_on(self._path, name)
+            document.switch(self._path, name, on=True)
         ready = [name for name, entry in self._new.items() if not entry.get("disabled")]
         ready += self._woken
         names = f": {', '.join(ready)}. Try them with `sayso mcp test`" if ready else ""
         self._say(f"Imported {count(len(ready), 'server')}{names}.")
         if off := [name for name in self._new if name not in ready]:
-            self._say(f"Also imported, but switched off: {', '.join(off)}.")
+            self._say(f"Also imported {count(len(off), 'other')}. {entries.how_to_enable(off)}")
         self.failed = self.failed and not (self._new or self._woken)
 
     def _servers(self, paths: list[Path], required: bool) -> Iterator[tuple[str, Rewritten]]:
@@ -118,7 +118,7 @@ class Import:
 
     def _add(self, name: str, server: Rewritten) -> None:
         entry = server.entry
-        self._say(f"  {name}: {json.dumps(_without_secrets(entry), ensure_ascii=False)}")
+        self._say(f"  {name}: {shown(entry)}")
         for note in server.notes:
             self._say(f"    {note}")
         if entry.get("disabled"):
@@ -129,8 +129,9 @@ class Import:
 
     def _keep(self, name: str, entry: object, server: Rewritten) -> None:
         """Leave a server as it is, unless an earlier import switched it off for what it lacked."""
-        if not isinstance(entry, dict) or document.WAITS not in entry or not entry.get("disabled"):
-            self._say(f"  Kept the {name} that you already have.")
+        if not (isinstance(entry, dict) and entry.get(document.WAITS) and entry.get("disabled")):
+            off = f" {entries.how_to_enable([name])}" * entries.is_off(entry)
+            self._say(f"  Kept the {name} that you already have.{off}")
         elif not self._lack(name, entry | {"disabled": False}, server):
             self._woken.append(name)
 
@@ -198,6 +199,10 @@ def run(path: Path | None, yes: bool) -> bool:
         raise UserError("Nothing was imported. To take all of these, run this again with --yes.")
     work.save()
     return not work.failed
+
+
+def shown(entry: Json) -> str:
+    return json.dumps(_without_secrets(entry), ensure_ascii=False)
 
 
 def _is_terminal() -> bool:

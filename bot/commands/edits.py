@@ -1,5 +1,7 @@
 """`/edit`: changing a call before it is approved, in a dialog or one argument at a time."""
 
+import re
+
 from bot.commands import Command, Commands, Dialog, Prompt, Reply, Request, unmarked
 from core.chat.forms import Field, Form
 from core.chat.posts import Block, Button, Post, code, note, quoted, say, text, title
@@ -12,11 +14,16 @@ from core.text import one_line, visible
 USAGE = "ID [ARGUMENT [VALUE]]"
 EMPTY = "(empty)"  # Stands for no text, which cannot be sent as a message.
 PER_ROW = 3
+_WITH_EQUALS = re.compile(r"\A(\S+\s+[^\s=]+)(=| +=(?=\s|\Z))")  # `text=hi`, `text = hi`
 NEW_CARD = "You get a new card to approve. Approvals of this one do not carry over."
 
 
 def edit(request: Request) -> Reply:
-    card, key, value = [*request.args.split(maxsplit=2), "", "", ""][:3]
+    args = request.args
+    # In the answer to a prompt, an equals sign is part of the value.
+    if request.message and args in request.message.text:
+        args = _WITH_EQUALS.sub(r"\1 ", args)
+    card, key, value = [*args.split(maxsplit=2), "", "", ""][:3]
     if not card:
         raise UserError(f"Use /edit {USAGE}, with the id from the card. /pending lists them.")
     if not (request.values or value):

@@ -9,6 +9,7 @@ from core.errors import UserError
 from core.operations import approvals, mcp
 from core.runtime import Runtime
 from core.text import clip, count, one_line, visible
+from core.toolsets.mcp.entries import how_to_enable
 from core.toolsets.mcp.hub import Hub
 
 MAX_BUTTONS, MAX_TEXT = 24, 2000
@@ -40,6 +41,8 @@ def _overview(request: Request) -> Post:
     blocks = [title(count(len(found), "MCP server"))]
     blocks += [text(clip("\n".join(lines), MAX_TEXT))] if lines else []
     blocks += [text(f"⚠️ {clip(str(problem), 250)}") for problem in problems[:4]]
+    if off := request.do(mcp.switched_off):
+        blocks.append(text(how_to_enable([clip(name, 32) for name in off[:MAX_BUTTONS]])))
     buttons = [Button(label=s.name, command=f"mcp {s.name}") for s in found[:MAX_BUTTONS]]
     rows = tuple(tuple(buttons[i : i + 3]) for i in range(0, len(buttons), 3))
     return Post(blocks=(*blocks, note(HOW_TO_ADD)), buttons=rows)

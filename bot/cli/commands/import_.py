@@ -22,6 +22,7 @@ from core.models.providers import FALLBACK_MODELS, MODEL
 from core.settings import HOME, TIMEZONE
 from core.text import count, visible
 from core.toolsets.mcp import document
+from core.toolsets.mcp.entries import how_to_enable
 
 SHOWN = {setting.name for setting in (TIMEZONE, MODEL, FALLBACK_MODELS, people.OWNERS)}
 
@@ -163,10 +164,7 @@ def _say_what_is_next(new: NewSettings, done: Carried) -> None:
     if carrying.MEMORY in done.lines:
         steps.append("Read and accept the memory with /memory accept, in your direct chat.")
     if off := [name for name, entry in done.servers.items() if entry.get("disabled")]:
-        where = home / document.NAME
-        steps.append(
-            f'To turn on {", ".join(off)}: read the entry in {where}, and remove "disabled".'
-        )
+        steps.append(how_to_enable(off))
     _section(new.old, "Imported. What to do next", [f"{n}. {s}" for n, s in enumerate(steps, 1)])
 
 

@@ -59,8 +59,50 @@ def list_servers(as_json: Json = False) -> None:
         servers, _ = await as_local(mcp.list_servers)(app)
         rows = [server.model_dump() for server in servers]
         empty = "There are no MCP servers. Example: sayso mcp add time pypi:mcp-server-time"
-        print_listing(rows, as_json, empty, ["name", "type", "tools", "state", "target"])
+        off = await as_local(mcp.switched_off)(app)
+        columns = ["name", "type", "tools", "state", "target"]
+        print_listing(rows, as_json, "No MCP server is on." if off else empty, columns)
+        if off and not as_json:
+            print(visible(entries.how_to_enable(off)))
         _warn(app)
+
+    with_app(work)
+
+
+@command.command()
+def enable(
+    name: str,
+    yes: Annotated[bool, typer.Option("--yes", help="Turn it on without asking.")] = False,
+) -> None:
+    """Show what a server that is switched off would run, and turn it on."""
+    from bot.cli.mcp_import import shown
+
+    async def work(app: App) -> bool:
+        person = await local_person(app.rt)
+        server = await mcp.written(app.rt, person, name)
+        if not server.is_off:
+            print(f"{name} is on already.")
+            return True
+        print(visible(app.rt.settings.secrets.mask(f"{name}: {shown(server.entry)}")))
+        if not yes:
+            print("Turn it on? A program runs outside the sandbox. [y/N]: ", end="", flush=True)
+            if (await _read_line()).strip().lower() not in ("y", "yes"):
+                print(f"{name} stays off. --yes turns it on without asking.")
+                return False
+        await mcp.enable(app.rt, person, name, server.digest)
+        print(f"{name} is on. Try it with `sayso mcp test`.")
+        return True
+
+    raise typer.Exit(not with_app(work))
+
+
+@command.command()
+def disable(name: str) -> None:
+    """Switch a server off, and keep its entry."""
+
+    async def work(app: App) -> None:
+        await mcp.disable(app.rt, await local_person(app.rt), name)
+        print(entries.how_to_enable([name]))
 
     with_app(work)
 
@@ -104,7 +146,7 @@ def import_servers(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Take every server, and ask nothing.")] = False,
 ) -> None:
-    """Find and copy the servers of Claude, its plugins, Cursor, VS Code, OpenCode and Zed."""
+    """Copy the servers of Claude, its plugins, Codex, Cursor, VS Code, OpenCode and Zed."""
     from bot.cli import mcp_import
 
     raise typer.Exit(not mcp_import.run(file, yes))

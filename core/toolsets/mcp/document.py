@@ -19,6 +19,7 @@ _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|```\w*|\u00a0", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])")
 _TOKEN = re.compile(rf"({_STRING})\s*:\s*\{{|{_STRING}|[{{}}]")
+_KEY = re.compile(rf"[\s,]*({_STRING})\s*:\s*")
 _EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
 
 
@@ -84,17 +85,44 @@ def add(path: Path, entries: Json) -> None:
 
 
 def waiting(entry: Json, why: str) -> Json:
-    """Switch an entry off, in a way that `switch_on` can undo."""
+    """Switch an entry off, in a way that a later import can undo."""
     return {"disabled": True, WAITS: why} | {k: v for k, v in entry.items() if k != "disabled"}
 
 
-def switch_on(path: Path, name: str) -> None:
-    """Undo `waiting`, and leave the rest of the file as it is."""
+def switch(path: Path, name: str, on: bool) -> None:
+    """Turn the server of this written name on or off, and leave the rest of the file as it is."""
     text = read(path)
-    marks = rf'\s*"disabled"\s*:\s*true\s*,\s*"{WAITS}"\s*:\s*{_STRING}\s*,'
-    if not (found := re.search(rf'"{re.escape(name)}"\s*:\s*\{{({marks})', _plain(text))):
-        raise UserError(f'{name} can start now. Remove its "disabled" and "{WAITS}" in {path}.')
-    save_privately(path, text[: found.start(1)] + text[found.end(1) :])
+    if name not in servers_in(text):
+        raise UserError(f"{path} no longer has {name}.")
+    plain = _plain(text)
+    top = _members(plain, plain.index("{"))
+    top = _members(plain, top["mcp"][1]) if "mcp" in top and plain[top["mcp"][1]] == "{" else top
+    sections = [_members(plain, at) for key, (_, at, _) in top.items() if is_section(key)]
+    start = next(section[name][1] for section in sections if name in section)
+    if plain[start] != "{":
+        raise UserError(f"The entry of {name} in {path} must be an object.")
+    members, marked = _members(plain, start), on
+    values = {"disabled": json.dumps(not on), "enabled": "true", WAITS: "null"}
+    for key, (first, at, end) in reversed(members.items()):
+        if (key := key.lower()) in values:
+            comma = re.match(r"\s*,", plain[end:]) and re.match(r"\s*, *(\n *)?", text[end:])
+            if comma and (on or key != "disabled"):
+                text = text[:first] + text[end + comma.end() :]
+            else:
+                text, marked = text[:at] + values[key] + text[end:], marked or key == "disabled"
+    if not marked:
+        text = text[: start + 1] + '"disabled": true' + "," * bool(members) + text[start + 1 :]
+    servers_in(text)
+    save_privately(path, text)
+
+
+def _members(plain: str, start: int) -> dict[str, tuple[int, int, int]]:
+    """For each key of the object at `start`, give its place and where its value starts and ends."""
+    found, end = {}, start + 1
+    while key := _KEY.match(plain, end):
+        end = json.JSONDecoder().raw_decode(plain, key.end())[1]
+        found[json.loads(key[1])] = (key.start(1), key.end(), end)
+    return found
 
 
 def _plain(text: str) -> str:

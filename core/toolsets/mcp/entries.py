@@ -147,6 +147,22 @@ def load(path: Path, settings: Settings) -> tuple[dict[str, Entry], list[Problem
     return entries, problems
 
 
+def switched_off(path: Path) -> list[str]:
+    """Name the servers that are switched off. Raises UserError if the file is broken."""
+    written = document.servers_in(document.read(path))
+    return [comparable(name) for name, raw in written.items() if is_off(raw)]
+
+
+def is_off(raw: Any) -> bool:
+    given = known_keys(raw) if isinstance(raw, dict) else {}
+    return given.get("disabled") in (True, "true") or given.get("enabled") in (False, "false")
+
+
+def how_to_enable(names: list[str]) -> str:
+    which = names[0] if len(names) == 1 else "NAME"
+    return f"Switched off: {', '.join(names)}. To turn one on: sayso mcp enable {which}"
+
+
 def known_keys(raw: Json) -> Json:
     """Keep the keys that Sayso reads, in its own spelling."""
     fields = {plain_key(field): field for field in Entry.model_fields} | _ALIASES
@@ -175,10 +191,9 @@ def parse(name: str, raw: Any, settings: Settings) -> Entry | None:
     """Validate one entry and register its secrets for masking. Return None if it is disabled."""
     if not isinstance(raw, dict):
         raise UserError('Its entry must be an object with a "command" or a "url".')
-    given = known_keys(raw)
-    if given.get("disabled") is True or given.get("enabled") is False:
+    if is_off(raw):
         return None
-    given = normalised(_expanded(given, settings)) | {"name": safe_name(name)}
+    given = normalised(_expanded(known_keys(raw), settings)) | {"name": safe_name(name)}
     try:
         entry = Entry.model_validate(given)
     except ValidationError as error:

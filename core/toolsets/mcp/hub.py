@@ -30,6 +30,7 @@ class Hub:
         self.path = rt.home / document.NAME
         self.servers: dict[str, Server] = {}
         self.problems: list[Problem] = []
+        self.off: list[str] = []
         self._rt = rt
         self._file: object = None
         self._stored: object = None
@@ -41,6 +42,8 @@ class Hub:
         by_name = {known.lower(): server for known, server in self.servers.items()}
         if server := self.servers.get(name) or by_name.get(name.lower()):
             return server
+        if off := [one for one in self.off if one.lower() == name.lower()]:
+            raise UserError(entries.how_to_enable(off))
         hint = did_you_mean(name, self.servers) or f" See {self.path}."
         raise UserError(f"There is no usable MCP server named {name[:40]!r}.{hint}")
 
@@ -51,6 +54,7 @@ class Hub:
             found, self.problems = await asyncio.to_thread(
                 entries.load, self.path, self._rt.settings
             )
+            self.off = await asyncio.to_thread(entries.switched_off, self.path)
         except UserError as error:
             self.problems, self._names = [Problem(document.NAME, str(error))], self._listed()
             return self.problems

@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 from bot.app import App
 from bot.cli import envfile
 from bot.cli.commands import mcp
+from core.errors import UserError
 from core.settings import Settings
 from core.tools.registry import Registry
+from core.toolsets.mcp import entries
 from tests.standins.mcp_http import RemoteMcp
 from tests.standins.mcp_rig import Scripted, configure, told, tool, until
 from tests.world import World
@@ -65,6 +67,26 @@ async def test_servers_are_added_imported_and_listed_beside_the_running_bot(
     ]
     assert server.logged("start") == starts
     assert "mcp_types" not in ran.err
+
+
+async def test_a_server_is_turned_on_once_seen_and_off_again(shell, typed):
+    shell.home.mkdir(exist_ok=True)
+    (path := shell.home / "mcp.json").write_text("""{"mcpServers": { // mine
+        "a": {"enabled": false, "command": "sh", "env": {"disabled": "hush"}, "disabled": true},
+        "b": {"disabled": true, "url": "https://b.example/${UNSET}"}, "c": {"command": "sh"}}}""")
+    assert "off: a, b. To turn one on: sayso mcp enable NAME" in (await typed("list")).stdout
+    ran = await shell.sayso("mcp", "enable", "a", typed="n\n")
+    assert ran.status == 1 and '"command": "sh"' in ran.out and "hush" not in ran.out
+    with pytest.raises(UserError, match="sayso mcp enable a"):
+        await typed("test", "a")
+    with pytest.raises(UserError, match=r"b stays off. \$\{UNSET\} is not set"):
+        await typed("enable", "b", "--yes")
+    assert (await shell.sayso("mcp", "enable", "A", typed="y\n")).status == 0
+    await typed("disable", "c")
+    found, problems = entries.load(path, Settings({}))
+    assert (list(found), found["a"].env, problems) == (["a"], {"disabled": "hush"}, [])
+    await typed("disable", "a")
+    assert entries.switched_off(path) == ["a", "b", "c"] and "// mine" in path.read_text()
 
 
 async def test_a_sign_in_needs_no_browser_here_and_its_loss_blocks_nothing(

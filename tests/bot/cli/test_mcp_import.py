@@ -108,7 +108,10 @@ def test_a_server_that_cannot_start_is_off_until_its_lack_is_mended(home):
     put(home, {"shop/.vscode/mcp.json": {"servers": servers}, "sayso/mcp.json": "// mine\n"})
     said = run(".vscode/mcp.json").output
     assert "MCP_CRM_API_TOKEN must be set" in said and "shop/build/main.py is not there" in said
-    assert "switched off: crm, built, off." in said and said.count("Left out") == 3
+    assert (
+        "off: crm, built, off. To turn one on: sayso mcp enable" in said
+        and said.count("Left out") == 3
+    )
     assert entries.load(home / "sayso/mcp.json", envfile.load()) == ({}, [])
 
     put(home, {"shop/build/main.py": "", "sayso/.env": "MCP_CRM_API_TOKEN=abc"})
@@ -134,6 +137,32 @@ def test_a_terminal_is_asked_about_each_found_server_and_sees_no_key(home, monke
     assert "hush" not in said and "zed/settings.json: Line 1" in said
     assert stored(home) == {"a-2": {"url": URL + "?key=${MCP_A_2_KEY}"}}
     assert envfile.read(home / "sayso/.env") == {"MCP_A_2_KEY": "hush-5"}
+
+
+def test_codexs_toml_is_found_and_means_the_same(home, monkeypatch):
+    monkeypatch.setenv("CRM", "from-shell")
+    toml = f"""
+        model = "x"
+        [mcp_servers.crm]
+        url = "{URL}"
+        bearer_token_env_var = "CRM"
+        http_headers = {{ A = "b" }}
+        tool_timeout_sec = 300
+        disabled_tools = ["drop"]
+        tools.find.approval_mode = "approve"
+        [mcp_servers.own]
+        command = "sh"
+        env_vars = ["CRM"]
+        enabled = false
+    """
+    put(home, {".codex/config.toml": toml, "bad.toml": "[a"})
+    assert "not valid TOML" in str(run(str(home / "bad.toml")).exception)
+    assert "ignored" not in run("--yes").output
+    crm = {"url": URL, "headers": {"A": "b", "Authorization": "Bearer ${CRM}"}, "timeout": 300}
+    assert stored(home) == {
+        "crm": crm | {"tool_policies": {"drop": "deny"}},
+        "own": {"command": "sh", "env": {"CRM": "${CRM:-}"}, "disabled": True},
+    }
 
 
 @pytest.mark.parametrize(

@@ -349,6 +349,8 @@ async def test_a_value_typed_in_slack_loses_the_marks_around_it_and_may_list_nam
         ("```bash\ntouch d```", "touch d"),
         ("`which touch` `date`", "`which touch` `date`"),
         ("touch `date`", "touch `date`"),
+        ("= `touch a=b`", "touch a=b"),
+        ("=touch e", "=touch e"),
     ]:
         assert await edited("command", typed) == meant
     await in_slack(

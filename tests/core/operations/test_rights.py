@@ -49,7 +49,7 @@ NEEDS = {
         chat_settings.allow_private_tools extensions.reload grants.in_force grants.revoke
         approvals.await_reason grants.accept_offer grants.decline_offer
         grants.revoke_all grants.allow_workspace_edits grants.sandboxed_commands
-        mcp.list_servers mcp.describe mcp.check
+        mcp.list_servers mcp.describe mcp.check mcp.switched_off mcp.written mcp.enable mcp.disable
         mcp.review mcp.trust people.list_people people.list_groups people.admit people.remove
         people.make_owner people.add_approver people.drop_approver
         approval_rules.list_rules approval_rules.set_rule

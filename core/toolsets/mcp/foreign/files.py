@@ -3,6 +3,7 @@
 # `os.path` answers for any word, where `Path` raises for one that is no path.
 # ruff: noqa: PTH113
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,11 @@ from core.toolsets.mcp import document
 MAX_BYTES = 50_000_000  # Claude Code keeps its history in the same file.
 _MANIFEST = ".claude-plugin/plugin.json"
 _OPENCODE = ("opencode.json", "opencode.jsonc")
+_CODEX = ".codex/config.toml"
 _IN_PROJECT = (
     *(_MANIFEST, ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".vscode/settings.json"),
     *(".zed/settings.json", *_OPENCODE, *(f".opencode/{name}" for name in _OPENCODE)),
+    _CODEX,
 )
 _IN_SETTINGS = (
     "Claude/claude_desktop_config.json",
@@ -26,8 +29,8 @@ _IN_SETTINGS = (
     *(f"opencode/{name}" for name in _OPENCODE),
     "zed/settings.json",
 )
-_IN_HOME = (".claude.json", ".cursor/mcp.json", ".vscode-server/data/User/mcp.json")
-_CLIENT_FOLDERS = {".claude-plugin", ".claude", ".cursor", ".vscode", ".zed", ".opencode"}
+_IN_HOME = (".claude.json", ".cursor/mcp.json", ".vscode-server/data/User/mcp.json", _CODEX)
+_CLIENT_FOLDERS = {".claude-plugin", ".claude", ".cursor", ".vscode", ".zed", ".opencode", ".codex"}
 _STARTS = {"command", "url", "serverurl", "httpurl"}
 
 
@@ -87,12 +90,25 @@ def servers(file: Path, home: Path) -> list[Found]:
 
 def _load(file: Path) -> Json:
     try:
-        data = document.parse(document.read(file, MAX_BYTES))
+        if file.suffix in (".yaml", ".yml"):
+            raise UserError("It is YAML, and only JSON and TOML are read. Use `sayso mcp add`.")
+        text = document.read(file, MAX_BYTES)
+        data = _of_codex(text) if file.suffix == ".toml" else document.parse(text)
     except UserError as error:
         raise UserError(f"{file}: {error}") from None
     if not isinstance(data, dict):
         raise UserError(f"{file}: It must be a JSON object, in curly brackets.")
     return data
+
+
+def _of_codex(text: str) -> Json:
+    import tomllib
+
+    try:
+        servers = tomllib.loads(text).get("mcp_servers")
+        return {"mcpServers": json.loads(json.dumps(servers, default=str))}  # TOML has dates.
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"It is not valid TOML: {error}.") from None
 
 
 def _object(value: Any) -> Json:

@@ -42,6 +42,8 @@ def rewrite(found: Found, home: Path) -> Rewritten:
     if not isinstance(found.raw, dict):
         raise UserError('Its entry must be an object with a "command" or a "url".')
     raw, done = dict(found.raw), Rewritten()
+    if found.file.suffix == ".toml":
+        _from_codex(raw)
     if isinstance(command := raw.get("command"), dict):  # Zed's older form.
         raw |= {key: command.get(key) for key in ("args", "env")} | {"command": command.get("path")}
     if isinstance(request := raw.pop("requestInit", None), dict):  # Copilot's in JetBrains.
@@ -76,6 +78,27 @@ def rewrite(found: Found, home: Path) -> Rewritten:
         entry["disabled"] = True
     done.entry = {key: value for key, value in entry.items() if value not in ({}, [], "")}
     return done
+
+
+def _from_codex(raw: Json) -> None:
+    """Respell Codex's keys, several of which name a variable where others hold its value."""
+    try:
+        named = raw.pop("env_http_headers", {}).items()
+        raw["headers"] = raw.pop("http_headers", {}) | {k: f"${{{v}:-}}" for k, v in named}
+        if token := raw.pop("bearer_token_env_var", None):
+            raw["headers"]["Authorization"] = f"Bearer ${{{token}}}"
+        passed = [one if isinstance(one, str) else one["name"] for one in raw.pop("env_vars", [])]
+        raw["env"] = {name: f"${{{name}:-}}" for name in passed} | raw.get("env", {})
+        if all(rule.keys() <= {"approval_mode"} for rule in raw.get("tools", {}).values()):
+            raw.pop("tools", None)
+        if seconds := raw.pop("tool_timeout_sec", None):
+            raw["timeout"] = min(seconds, _LONGEST_SECONDS)
+    except (AttributeError, KeyError, TypeError):
+        raise UserError("Its headers, variables, tools or timeout have the wrong type.") from None
+    if scopes := raw.pop("scopes", None):
+        raw.setdefault("oauth", {"scopes": scopes})
+    for key in ("startup_timeout_sec", "startup_timeout_ms", "required"):
+        raw.pop(key, None)
 
 
 class _Filler:
