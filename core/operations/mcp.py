@@ -81,7 +81,8 @@ async def enable(rt: Runtime, person: Person, name: str, digest: str) -> None:
     on = entries.known_keys(server.entry) | {"disabled": False, "enabled": True}
     try:
         entry = entries.parse(server.name, on, rt.settings)
-        if lack := entry and await asyncio.to_thread(readiness.lack, entry, rt.settings, rt.home):
+        assert entry
+        if lack := await asyncio.to_thread(readiness.lack, entry, rt.settings, rt.home):
             raise UserError(f"It cannot start yet: {rt.settings.secrets.mask(lack)}.")
     except UserError as error:
         raise UserError(f"{server.name} stays off. {error}") from None
