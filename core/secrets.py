@@ -12,7 +12,8 @@ MASK = "[secret]"
 # Shorter values, and the words that keyless local servers ask for, would mask ordinary text.
 MIN_LENGTH = 8
 _PLACEHOLDERS = {"lm-studio", "not-needed", "anything", "placeholder", "password"}
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSWD)$")
+# PWD alone is the shell's folder.
+_SECRET_NAME = re.compile(r"((^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSWD|PASSPHRASE|PASS)|_PWD)$")
 
 
 def is_secret_name(variable: str) -> bool:

@@ -91,8 +91,10 @@ class Entry(Record):
 
     @property
     def identity(self) -> str:
-        """A digest of which server this is. Reviews are bound to it. Secrets are not part of it."""
-        env = {name: "" if is_secret_name(name) else value for name, value in self.env.items()}
+        """A digest of which server this is. Reviews are bound to it. Keys are not part of it."""
+        # Stored reviews depend on this list, so it does not grow with `is_secret_name`.
+        keys = re.compile(r"(?i)(^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSWD)$")
+        env = {name: "" if keys.search(name) else value for name, value in self.env.items()}
         return digest(self.command, self.args, env, self.cwd, self.url)
 
     @property

@@ -12,9 +12,11 @@ __all__ = ["user"]
 
 def test_persona_and_memory_are_stored_without_their_secrets(user):
     (old := user / ".hermes/memories").mkdir(parents=True)
-    text = "Use my token invented-hass for lights.\nRouter password: invented/9\nTurkey: Ankara"
+    text = "Use invented-hass, invented-db or invented-sql for lights.\n"
+    text += "Router password: invented/9\nTurkey: Ankara"
     (old.parent / "config.yaml").write_text("timezone: UTC")
-    (old.parent / ".env").write_text("HASS_TOKEN=invented-hass")
+    variables = "HASS_TOKEN=invented-hass\nDB_PASS=invented-db\nMYSQL_PWD=invented-sql\n"
+    (old.parent / ".env").write_text(f"{variables}PWD=Turkey: Ankara\nBYPASS=Turkey: Ankara")
     (old.parent / "SOUL.md").write_text(text)
     (old / "MEMORY.md").write_text(text.replace("lights", "blinds"))
 
