@@ -52,7 +52,7 @@ async def test_the_running_bot_follows_the_command_line(world, sayso):
     await create(world, cron="0 9 * * *", timezone="Asia/Shanghai", deliver_to="telegram:-5")
     (listed,) = json.loads(await sayso("list", "--json"))
     assert (listed["name"], listed["next_run"]) == ("brief", "2030-01-05T09:00:00+08:00")
-    assert "Sat 5 Jan 09:00" in await sayso("list")
+    assert "Sat 5 Jan 09:00 CST  Asia/Shanghai" in await sayso("list")
     assert "until Mon 7 Jan 00:00 CST" in await sayso("pause", "brief", "--until", "monday")
     (listed,) = json.loads(await sayso("list", "--json"))
     assert (listed["next_run"], listed["paused_until"]) == (None, "2030-01-07T00:00:00+08:00")

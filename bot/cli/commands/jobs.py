@@ -43,7 +43,7 @@ def list_(as_json: Json = False) -> None:
         found = scheduled.list_jobs(tx, rt, owner)
         return [views.data(tx, j) | _readable(tx, j, as_json, next_run=j.next_at) for j in found]
 
-    columns = ("id", "name", "kind", "state", "next_run", "last_status", "schedule")
+    columns = ("id", "name", "kind", "state", "next_run", "timezone", "last_status", "schedule")
     print_listing(with_app(as_local(rows)), as_json, "Nothing is scheduled.", columns)
 
 
