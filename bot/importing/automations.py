@@ -6,6 +6,7 @@ from itertools import count
 
 from pydantic import ValidationError
 
+from bot.importing import scripts
 from bot.importing.masking import without_secrets
 from bot.importing.old_bot import CHATS, OldJob
 from bot.importing.settings import NewSettings
@@ -57,7 +58,8 @@ def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> list[
     if not person.role:
         raise UserError(f"It is for {maker}, who has no access. Admit them, and import again.")
     given: Json = {"name": _free_name(tx, job.name, maker), "deliver_to": str(chat or "")}
-    given |= _timing(job, new, tx.now) | _work(job, new, notes)
+    command = scripts.command(rt, new.old, job.script) if job.script else job.command
+    given |= _timing(job, new, tx.now) | _work(job, command, new, notes)
     if job.prompt:
         given["tool_scope"] = _scope(rt, job, Rights(person.role, person.widened), notes)
     try:
@@ -69,8 +71,8 @@ def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> list[
     schedule = plan.schedule
     when = schedule.words if schedule.repeats else schedule.describe(tx.now)
     lines = [f"“{plan.name}”: {when} ({schedule.timezone}), to {plan.spec.address}"]
-    if job.command:
-        lines.append(f"Runs without asking: {job.shown or without_secrets(job.command)}")
+    if command:
+        lines.append(f"Runs without asking: {command if job.script else without_secrets(command)}")
     if job.prompt:
         tools = ", ".join(plan.definition.tool_scope) or "those that only read"
         lines.append(f"Tools: {tools}")
@@ -115,15 +117,15 @@ def _timing(job: OldJob, new: NewSettings, now: float) -> Json:
     return timing
 
 
-def _work(job: OldJob, new: NewSettings, notes: list[str]) -> Json:
+def _work(job: OldJob, command: str, new: NewSettings, notes: list[str]) -> Json:
     work: Json = {"prompt": _SILENCE.sub(SILENCE, job.prompt)}
-    if not (job.prompt or job.command):
+    if not (job.prompt or command):
         raise UserError("It has nothing to do.")
     if len(work["prompt"]) > MAX_PROMPT:
         raise UserError(f"Its prompt is over {MAX_PROMPT:,} characters. Move part into a skill.")
-    if job.command:
+    if command:
         limit = {"timeout": max(1, int(min(job.seconds, LONGEST)))} if job.seconds else {}
-        call = {"tool": "bash", "args": {"command": job.command} | limit}
+        call = {"tool": "bash", "args": {"command": command} | limit}
         work["check" if job.prompt else "call"] = call
         notes.append("The command runs in the sandbox, without the network or your other files.")
         notes += ["The prompt runs only when the command's output has changed."] * bool(job.prompt)
@@ -149,8 +151,8 @@ def _scope(rt: Runtime, job: OldJob, rights: Rights, notes: list[str]) -> list[s
         ]
         proposed += usable
         lost += [theirs] * (not usable)
-    if lost:
-        notes.append(f"It has no tool in place of {', '.join(lost)}.")
+    if named := [theirs for theirs in lost if theirs != "*"]:  # OpenClaw writes `*` by default.
+        notes.append(f"It has no tool in place of {', '.join(named)}.")
     # A job that was limited to some tools is not given all that read.
     return list(dict.fromkeys(proposed)) or (
         [] if job.tools is None or "*" in lost else ["current_time"]

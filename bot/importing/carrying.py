@@ -2,15 +2,16 @@
 
 The plan is the same work in a transaction that is undone, so it cannot differ from the import.
 Each thing that was carried is remembered by a digest. A second import therefore adds only what is
-new, and does not bring back what was deleted, forgotten or renamed since.
+new, says what has changed, and does not bring back what was deleted, forgotten or renamed since.
 """
 
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
-from bot.importing import automations, earlier, masking, prose, servers
+from bot.importing import automations, earlier, masking, prose, scripts, servers
 from bot.importing.settings import NewSettings
 from core.chat import people
 from core.errors import UserError
@@ -38,7 +39,7 @@ NO_OWNER = "Nobody is the owner yet. Import again with --owner and your id."
 
 @dataclass
 class Carried:
-    """What an import brings. Its `servers` are not in mcp.json yet."""
+    """What an import brings."""
 
     lines: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # By heading.
     servers: dict[str, Json] = field(default_factory=dict)
@@ -48,18 +49,29 @@ class Carried:
 class Carrier:
     """One pass over an old bot, inside a transaction."""
 
-    def __init__(self, tx: Tx, rt: Runtime, new: NewSettings, owner: str | None) -> None:
+    def __init__(
+        self, tx: Tx, rt: Runtime, new: NewSettings, owner: str | None, dry_run: bool
+    ) -> None:
         self.tx, self.rt, self.new, self.old, self.owner = tx, rt, new, new.old, owner
+        self.dry_run = dry_run
         self.carried = Carried()
-        self._seen: set[str] = set()
+        self._seen: dict[str, str] = {}  # The digest of each thing's content, by its key.
+        self._list = self._key("list", str(self.old.folder.resolve()))
+        self._brought: dict[str, str] = dict(state.get(tx, self._list, {}))  # Names, by key.
         self._masked: set[str] = set()
 
-    def carry(self) -> Carried:
+    def carry(self, turned_on: Collection[str]) -> Carried:
         self._people()
         with self.old.part("The MCP servers"):
-            self._servers()
+            self._servers(turned_on)
         self._memory(self._persona())
         self._jobs()
+        with self.old.part("The scripts"):
+            scripts.note_changes(self.rt, self.old)
+        if gone := [name for key, name in self._brought.items() if key not in self._seen]:
+            how = "An import removes nothing. If Sayso still has one, remove it there."
+            self.old.differs(f"No longer found ({', '.join(gone)})", how)
+        state.put(self.tx, self._list, self._brought)
         earlier.remember(self.tx, self.old, "settings", self.new.added)
         return self.carried
 
@@ -67,12 +79,22 @@ class Carrier:
         parts = (part.encode(errors="replace") for part in (self.old.title, *identity))
         return f"imported {digest(*parts)}"
 
-    def _is_new(self, *identity: str) -> bool:
+    def _is_new(self, *identity: str, name: str = "", content: str = "", first: str = "") -> bool:
+        """Tell whether to carry a thing. If it has changed, say what to do `first` to take it."""
         if (key := self._key(*identity)) in self._seen:
             return False
-        self._seen.add(key)
-        self.carried.earlier += (known := bool(state.get(self.tx, key)))
-        return not known
+        self._seen[key] = digest(content.encode(errors="replace"))
+        if not (known := state.get(self.tx, key)) or name in self.old.again:
+            return True
+        if known != self._seen[key]:
+            how = f"To take it, {first}, and import with --again {shlex.quote(name)}"
+            self.old.differs(f"The {identity[0]} “{name}”", how)
+        self.carried.earlier += 1
+        return False
+
+    def _name(self, name: str, *identity: str) -> None:
+        """Keep a thing's name, to say so when the old bot no longer has it."""
+        self._brought[self._key(*identity)] = name
 
     @contextmanager
     def _one(self, what: str, *identity: str) -> Iterator[None]:
@@ -82,7 +104,10 @@ class Carrier:
                 yield
             except ToolError as error:
                 raise UserError(error.message) from None
-            state.put(self.tx, self._key(*identity), True)
+            self._remember(*identity)
+
+    def _remember(self, *identity: str) -> None:
+        state.put(self.tx, key := self._key(*identity), self._seen.get(key, True))
 
     def _people(self) -> None:
         for identity in dict.fromkeys([*self.old.owners, *self.old.members]):
@@ -95,13 +120,19 @@ class Carrier:
                     if not role:
                         people.change(self.tx, identity, role="member")
                         self.carried.lines[PEOPLE].append(identity)
+                        self._name(f"member {identity}", "person", identity)
 
-    def _servers(self) -> None:
-        written = document.servers_in(document.read(self.rt.home / document.NAME))
+    def _servers(self, turned_on: Collection[str]) -> None:
+        """Add each server to mcp.json before it is remembered, so a failed write is tried again."""
+        written = document.servers_in(document.read(path := self.rt.home / document.NAME))
         present = set(map(entries.comparable, written))
         for name, server in self.old.servers.items():
             is_taken = entries.comparable(name) in present
-            if not self._is_new("server", name):
+            content, first = (
+                repr((server.entry, server.only, server.never)),
+                f"remove it from {path}",
+            )
+            if not self._is_new("server", name, name=name, content=content, first=first):
                 if not is_taken:
                     self.old.leave(f"The MCP server {name}", f"It {earlier.REMOVED}")
                 continue
@@ -110,7 +141,13 @@ class Carrier:
                     raise UserError("Sayso already has a server of that name, and keeps it.")
                 if len(present) >= entries.MAX_SERVERS:
                     raise UserError(f"Sayso takes at most {entries.MAX_SERVERS} servers.")
-                self.carried.servers[name] = entry = servers.entry_for(name, server, self.new)
+                entry = servers.entry_for(name, server, self.new)
+                if name in turned_on:
+                    del entry["disabled"]
+                if not self.dry_run:
+                    document.add(path, {name: entry})
+                self.carried.servers[name] = entry
+                self._name(f"server {name}", "server", name)
                 present.add(entries.comparable(name))
                 self.carried.lines[SERVERS].append(f"{name} {servers.launch(entry)}")
 
@@ -120,14 +157,16 @@ class Carrier:
         others = {}
         has_own = bool(self.tx.find(directives, audience=SHARED))
         for name, written in self.old.persona.items():
-            if not self._is_new("persona", name):
+            first = f"erase any wiki page {self._page(name.removesuffix('.md'))}"
+            if not self._is_new("persona", name, name=name, content=written, first=first):
                 continue
-            state.put(self.tx, self._key("persona", name), True)
+            self._remember("persona", name)
             text = self._without_secrets(name, written)
             if has_own or len("\n\n".join([*taken, text])) > MAX_TEXT:
                 others[page := name.removesuffix(".md")] = text
                 why = "Sayso has its own" if has_own else f"They hold {MAX_TEXT:,} characters"
                 where = f"Its text goes to the wiki, as {self._page(page)}."
+                where += " Ask Sayso to put what you want of it into its directives."
                 self.old.leave(f"{name} as directives", f"{why}. {where}")
             else:
                 taken.append(text)
@@ -149,7 +188,11 @@ class Carrier:
 
     def _memory(self, persona: dict[str, str]) -> None:
         facts = [text for text in self.old.facts if self._is_new("fact", text)]
-        notes = [(n, text) for n, text in self.old.pages.items() if self._is_new("page", n)]
+        notes = [
+            (n, text)
+            for n, text in self.old.pages.items()
+            if self._is_new("page", n, name=n, content=text, first=f"/wiki erase {self._page(n)}")
+        ]
         if facts and not self.owner:
             self.old.leave(count(len(facts), "fact"), NO_OWNER)
         elif facts and self.owner:
@@ -157,7 +200,8 @@ class Carrier:
                 with self._one("A fact", "fact", text):
                     # A mask can be longer than its secret, and the fact then too long.
                     for part in prose.cut(self._without_secrets("the facts", text)):
-                        imported.add_fact(self.tx, part, self.owner, self.old.title)
+                        fact = imported.add_fact(self.tx, part, self.owner, self.old.title)
+                        self._name(f"fact {fact.id}", "fact", text)
             saved = count(len(facts[:MAX_FACTS]), "fact")
             self.carried.lines[MEMORY].append(f"{saved}, known in the direct chat of {self.owner}")
         made = 0
@@ -178,17 +222,26 @@ class Carrier:
         copies = Counter[str]()  # A job that was copied by hand has the id of its original.
         for job in self.old.jobs:
             copies[job.key] += 1
-            if self._is_new(*(identity := ("job", job.key, str(copies[job.key])))):
+            identity = ("job", job.key, str(copies[job.key]))
+            if self._is_new(*identity, name=job.name, content=job.terms, first="delete Sayso's"):
                 with self._one(f"The job “{job.name}”", *identity):
                     if not self.owner:
                         raise UserError(NO_OWNER)
                     first, *more = automations.add(self.tx, self.rt, job, self.owner, self.new)
+                    if job.script:
+                        scripts.copy(self.rt, self.old, self.dry_run)
                     self.carried.lines[JOBS] += [first, *(f"  {line}" for line in more)]
+                    self._name(f"job “{job.name}”", *identity)
 
 
-def carry(tx: Tx, rt: Runtime, new: NewSettings, owner: str | None, dry_run: bool) -> Carried:
-    """Store the people, persona, memory and jobs, with `owner` as the one who made them."""
-    if not dry_run:
-        return Carrier(tx, rt, new, owner).carry()
-    with tx.dry_run():
-        return Carrier(tx, rt, new, owner).carry()
+def carry(
+    tx: Tx,
+    rt: Runtime,
+    new: NewSettings,
+    owner: str | None,
+    turned_on: Collection[str],
+    dry_run: bool,
+) -> Carried:
+    """Store the people, servers, persona, memory and jobs, with `owner` as their maker."""
+    with tx.dry_run() if dry_run else nullcontext():
+        return Carrier(tx, rt, new, owner, dry_run).carry(turned_on)

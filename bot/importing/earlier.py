@@ -1,4 +1,4 @@
-"""The names of the settings and skills that earlier imports brought, so that none comes back."""
+"""What earlier imports brought, so that nothing comes back unasked."""
 
 from collections.abc import Iterable
 

@@ -3,11 +3,10 @@
 import hashlib
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
-from bot.importing import files, prose, skills, unread
+from bot.importing import files, prose, scripts, skills, unread
 from bot.importing.old_bot import (
     CHATS,
     OldBot,
@@ -25,6 +24,7 @@ from core.errors import UserError
 from core.records import Json
 
 TITLE = "Hermes"
+_SCRIPT_SECONDS = 3600  # How long Hermes lets a script run.
 _SIGN_INS = ("nous", "openai-codex", "xai-oauth", "qwen-oauth", "minimax-oauth", "copilot")
 _OTHER_CHATS = ("DISCORD_BOT_TOKEN", "WHATSAPP_ENABLED", "SIGNAL_ACCOUNT", "MATRIX_ACCESS_TOKEN")
 _NOT_CARRIED = {
@@ -63,6 +63,8 @@ def read(folder: Path, config_file: Path) -> OldBot:
     files.load_variables(old, old.folder / ".env")
     loaded = files.load(old, config_file)
     config = table(loaded)
+    # `hermes config set` writes variables that it does not know here, and Hermes exports them.
+    old.add_variables({name: text(config.pop(name)) for name in list(config) if name.isupper()})
     if loaded is not None:
         old.timezone = old.variable("HERMES_TIMEZONE") or text(config.get("timezone"))
     gateway = table(files.load(old, old.folder / "gateway.json"))
@@ -246,30 +248,16 @@ def _job(old: OldBot, raw: Json, name: str) -> OldJob:
 
 
 def _script(old: OldBot, job: OldJob, name: str) -> None:
-    """Put the script itself in the job, so that no later change to a file changes what runs."""
-    path = (old.folder / "scripts" / name).resolve()
-    inside = path.is_relative_to((old.folder / "scripts").resolve())
-    if not (inside and (source := files.read_text(path).strip())):
-        raise UserError(f"Its script {name} is not in {old.folder / 'scripts'}.")
-    is_shell = path.suffix in (".sh", ".bash")
-    job.command = source if is_shell else shlex.join(["python3", "-c", source])
-    job.shown = f"a copy of the script {name}"
-    if lost := _needs(old, path, source, is_shell):
-        job.notes.append(f"It may fail, because the copy runs without {', '.join(lost)}.")
-
-
-def _needs(old: OldBot, path: Path, source: str, is_shell: bool) -> list[str]:
-    """Name what a script seems to use of its place and of the old .env, which a copy lacks."""
-    own_path = r"BASH_SOURCE|dirname\W+0" if is_shell else r"\b__file__\b"
-    lost = ["its own path" if is_shell else "__file__"] * bool(re.search(own_path, source))
-    imports = re.findall(r"(?m)(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", source)
-    modules = {name for found in imports for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
-    for other in sorted(set(path.parent.iterdir()) - {path}):
-        is_module = other.stem in modules and (other.suffix == ".py" or other.is_dir())
-        if is_module or (other.is_file() and other.name in source):
-            lost.append(other.name)
-    mentioned = set(re.findall(r"\w+", source))
-    return lost + [f"the variable {name}" for name in old.variables if name in mentioned]
+    top = (old.folder / "scripts").resolve()
+    path = (old.path(name) if name[0] in "/~" else top / name).resolve()
+    if not (path.is_relative_to(top) and (source := files.read_text(path))):
+        raise UserError(f"Its script {name} is not in {top}.")
+    if "/." in f"/{path.relative_to(top)}":
+        raise UserError(f"Its script {name} is hidden. Rename it, and import again.")
+    job.script, job.seconds = path.relative_to(top), _SCRIPT_SECONDS
+    if needed := ", ".join(sorted(old.variables.keys() & set(re.findall(r"\w+", source)))):
+        how = f"Put each in Sayso's .env, and ask to give it to the skill {scripts.skill_name(old)}"
+        job.notes.append(f"It may fail without {needed}. {how}.")
 
 
 def _delivery(old: OldBot, job: OldJob, raw: Json) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,10 @@ from core.secrets import Secrets, is_secret_name
 
 VARIABLE = re.compile(r"(\$?)\$\{(?:env:)?([A-Za-z_]\w*)\}")
 CHATS = ("telegram", "slack")
+
+
+class Differs(UserError):
+    """Sayso has the thing in another form. The message says how to take the old bot's."""
 
 
 @dataclass
@@ -41,7 +45,7 @@ class OldJob:
     name: str
     prompt: str = ""
     command: str = ""  # For a shell. With a prompt, its output goes to the model.
-    shown: str = ""  # What the plan says in place of a long command.
+    script: Path | None = None  # In place of a command: a file in the old bot's `scripts`.
     cron: str = ""
     every: float = 0  # In seconds.
     at: str = ""  # In ISO form: the only time, or with `every` one of its times.
@@ -53,6 +57,11 @@ class OldJob:
     tools: list[str] | None = None  # In the old bot's words. None is all of them.
     enabled: bool = True
     notes: list[str] = field(default_factory=list)  # How it will differ.
+
+    @property
+    def terms(self) -> str:
+        """What a person chose, without what changes as it runs or is turned off for the move."""
+        return repr(replace(self, at="" if self.every else self.at, enabled=True, notes=[]))
 
     def set_cron(self, written: Any, seconds_at: int) -> None:
         """Take a cron expression. If it has six fields, the one at `seconds_at` is dropped."""
@@ -82,11 +91,17 @@ class OldBot:
     pages: dict[str, str] = field(default_factory=dict)  # Longer notes, by a path for the wiki.
     jobs: list[OldJob] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # What is not carried, and why.
+    changed: list[str] = field(default_factory=list)  # What Sayso has in another form.
+    again: set[str] = field(default_factory=set)  # The names of what to import once more.
     secrets: Secrets = field(default_factory=Secrets)
 
     def leave(self, what: str, why: str) -> None:
         if (line := f"{what}: {why}") not in self.left:
             self.left.append(line)
+
+    def differs(self, what: str, how: str) -> None:
+        if (line := f"{what}: {how}") not in self.changed:
+            self.changed.append(line)
 
     @contextmanager
     def part(self, what: str) -> Iterator[None]:
@@ -94,7 +109,7 @@ class OldBot:
         try:
             yield
         except UserError as error:
-            self.leave(what, str(error))
+            (self.differs if isinstance(error, Differs) else self.leave)(what, str(error))
         except OSError as error:
             self.leave(what, f"{error.filename or 'It'} cannot be used: {error.strerror}.")
         except (ValueError, OverflowError, RecursionError):  # Their texts may quote a secret.

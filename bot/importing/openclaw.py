@@ -56,6 +56,7 @@ _READ = f"""
     channels.*.{_CHAT_KEYS} channels.*.accounts.*.{_CHAT_KEYS} channels.*.dm.policy,allowFrom
     agents.defaults.{_AGENT_KEYS} agents.list,entries.*.{_AGENT_KEYS} agents.defaults.models.*.alias
     agents.defaults.heartbeat.every,activeHours agents.list,entries.*.heartbeat.every,activeHours
+    agents.list,entries.*.identity.name
     models.providers.*.baseUrl,api,apiKey tools.web.search.provider,apiKey auth.profiles
     mcp.servers.*.command,args,cwd,url,env,headers,transport,requestTimeoutMs,toolFilter,enabled
     skills.load.extraDirs skills.entries.*.enabled,apiKey,env
@@ -108,6 +109,8 @@ def read(folder: Path, config_file: Path) -> OldBot:
         workspace = old.path(given or ("workspace" if (folder / "workspace").is_dir() else usual))
         _heartbeat(old, agent, workspace, tables)
         _workspace(old, config, workspace, agent_id)
+    if (called := text(dig(agent, "identity.name"))) not in ("", agent_id):
+        old.persona.setdefault("IDENTITY.md", f"Your name is {called}.")
     _jobs(old, config, agent_id, agent, tables)
     if tables["skill_library_entries"]:
         old.leave("The skills in its library", "Save each as a folder, for `sayso skill add`.")

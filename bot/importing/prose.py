@@ -15,11 +15,16 @@ _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _BULLET = re.compile(r"([-*+•]|\d{1,3}[.)])\s+")
 # A form's field that has only its hint: `- **Pronouns:** _(optional)_`.
 _BLANK_FIELD = re.compile(r"\s*(- \*\*[^*]+:\*\*)?\s*[_*]\([^)]*\)[_*]\s*")
+# Front matter and code, for which a template has one digest each.
+_BLOCK = re.compile(r"(?ms)\A---\n\w+:.*?^---$|^```\w*\n.*?^```$")
 _PLAIN_HEADINGS = re.compile(r"(?i)(long-term )?memory|(user|memory)\.md\b.*")
 
 
 def fingerprint(line: str) -> str:
-    """Digest a line's words. templates.txt has that of each line of the bots' own templates."""
+    """Digest a line's words. templates.txt has that of each line of the bots' own templates.
+
+    OpenClaw's lines come after their file's name: one that was copied to another file is meant.
+    """
     return hashlib.sha256(" ".join(re.findall(r"\w+|\[ \]", line.lower())).encode()).hexdigest()[
         :10
     ]
@@ -31,26 +36,31 @@ def _templates() -> frozenset[str]:
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
 
 
-def own_text(text: str) -> str:
+def own_text(text: str, file: str) -> str:
     """Remove comments, the lines of a template, and headings with nothing left under them."""
     kept: list[str] = []
     below = 0  # The level of the next heading that stays: 7 for text, and 0 for nothing.
-    for line in reversed(re.sub(r"(?s)<!--.*?-->", "", text).split("\n")):
+    text = re.sub(r"(?s)<!--.*?-->", "", text)
+    text = _BLOCK.sub(lambda block: "" if _is_template(block[0], file) else block[0], text)
+    for line in reversed(text.split("\n")):
         if heading := _HEADING.fullmatch(line):
             if len(heading[1]) < below:
                 kept.append(line.rstrip())
                 below = len(heading[1])
         elif not line.strip():
             kept.append("")
-        elif not re.fullmatch(r"[-*_\s]+", line) and not _is_template(line):
+        elif kept and kept[-1].startswith(" ") and line.rstrip().endswith(":**"):
+            kept.append(line.rstrip())  # A form's field, filled in on the next line.
+        elif not re.fullmatch(r"[-*_\s]+", line) and not _is_template(line, file):
             kept.append(line.rstrip())
             below = 7
     own = re.sub(r"\n{3,}", "\n\n", "\n".join(reversed(kept))).strip()
     return own if re.search(r"\w", own) else ""
 
 
-def _is_template(line: str) -> bool:
-    is_known = re.search(r"\w", line) and fingerprint(line) in _templates()
+def _is_template(line: str, file: str) -> bool:
+    forms = map(fingerprint, (line, f"{file} {line}"))
+    is_known = re.search(r"\w", line) and not _templates().isdisjoint(forms)
     return bool(is_known or _BLANK_FIELD.fullmatch(line))
 
 
@@ -88,15 +98,22 @@ def cut(text: str, heading: str = "") -> list[str]:
     return [start + part for part in parts if part]
 
 
+def _read_own(old: OldBot, path: Path) -> str:
+    text = files.load_text(old, path)
+    if any(_is_template(line, path.name) for line in text.split("\n")):
+        old.leave(f"The template's lines in {path.name}", f"They came with {old.title}.")
+    return own_text(text, path.name)
+
+
 def read_persona(old: OldBot, folder: Path, *names: str) -> None:
     for name in names:
-        if own := own_text(files.load_text(old, folder / name)):
+        if own := _read_own(old, folder / name):
             old.persona[name] = own
 
 
 def read_facts(old: OldBot, *paths: Path) -> None:
     for path in paths:
-        old.facts += facts_in(own_text(files.load_text(old, path)))
+        old.facts += facts_in(_read_own(old, path))
 
 
 def read_notes(old: OldBot, folder: Path) -> None:
@@ -109,7 +126,7 @@ def read_notes(old: OldBot, folder: Path) -> None:
 
 def add_heartbeat(old: OldBot, checklist: str, seconds: float, enabled: bool) -> None:
     """Make a job of the checklist that the old bot went through every so often, if it has tasks."""
-    if tasks := own_text(checklist):
+    if tasks := own_text(checklist, "HEARTBEAT.md"):
         prompt = f"Go through this list. Report only what needs attention.\n\n{tasks}"
         job = OldJob("heartbeat", "Heartbeat", prompt, every=seconds or 1800, enabled=enabled)
         job.notes.append("Each run calls the model, even if there is nothing to report.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from bot.importing import earlier, unread
-from bot.importing.old_bot import OldBot, OldProvider
+from bot.importing.old_bot import Differs, OldBot, OldProvider
 from bot.platforms import PLATFORMS
 from core.errors import UserError
 from core.models import providers
@@ -27,12 +27,12 @@ _OTHER_VARIABLES = {"gemini": "GOOGLE_API_KEY", "zai": "GLM_API_KEY", "qwen": "D
 
 
 class NewSettings:
-    """The settings that an import adds. One that Sayso already has is never changed."""
+    """The settings that an import adds. One that Sayso has is changed only with --again."""
 
     def __init__(self, old: OldBot, present: Mapping[str, str], brought: set[str]) -> None:
         self.old, self.present = old, present
         self.added: dict[str, str] = {}
-        self.removed = brought - present.keys()  # Since an earlier import brought them.
+        self.removed = brought - present.keys() - old.again  # Since an import brought them.
         self._offered: set[str] = set()
         self._kinds: dict[str, str] = {}  # Sayso's name for each provider that was carried.
 
@@ -47,9 +47,10 @@ class NewSettings:
         self._offered |= given.keys()
         if removed := [name for name in given if name in self.removed]:
             raise UserError(f"{removed[0]} {earlier.REMOVED}")
-        if other := [name for name, value in given.items() if known.get(name, value) != value]:
-            raise UserError(f"Sayso already has another {other[0]}, and keeps it.")
-        self.added |= {name: value for name, value in given.items() if name not in known}
+        other = [name for name, value in given.items() if known.get(name, value) != value]
+        if not self.old.again.issuperset(other):
+            raise _differs(*other)
+        self.added |= {name: value for name, value in given.items() if known.get(name) != value}
 
     def take_all(self) -> None:
         old = self.old
@@ -132,12 +133,19 @@ class NewSettings:
         theirs, ours = Settings(values), self.all
         has_own = ours[row.key] or row.url.name in ours.values
         if has_own and theirs[row.url] != ours[row.url]:
-            raise UserError(f"Sayso already reaches {row.title} at another address, and keeps it.")
-        if theirs[row.key] and ours[row.key] not in ("", theirs[row.key]):
-            self.old.leave(f"The key for {name}", f"Sayso already has another {row.key.name}.")
+            how = f"To take this one, correct {row.url.name} and {row.key.name} in Sayso's .env."
+            raise Differs(f"Sayso already reaches {row.title} at another address. {how}")
+        is_kept = ours[row.key] not in ("", theirs[row.key]) and row.key.name not in self.old.again
+        if theirs[row.key] and is_kept:
+            self.old.differs(f"The key for {name}", str(_differs(row.key.name)))
         else:
             self.add(values)
         return kind
+
+
+def _differs(*names: str) -> Differs:
+    how = f"To replace it in Sayso's .env, import with --again {' --again '.join(names)}"
+    return Differs(f"Sayso already has another {names[0]}. {how}")
 
 
 def _kind(name: str) -> str:

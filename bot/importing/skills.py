@@ -3,16 +3,17 @@
 import asyncio
 import filecmp
 import os
+import shlex
 from pathlib import Path
 
 from bot.importing import earlier
-from bot.importing.old_bot import OldBot
+from bot.importing.old_bot import Differs, OldBot
 from core.chat.people import Person
 from core.errors import UserError
 from core.extensions import skills
 from core.extensions.names import entries, file_in, slug
 from core.extensions.skills import Skill, Skills
-from core.operations.skills import Offer, add
+from core.operations.skills import NOT_COPIED, Offer, add
 from core.runtime import Runtime
 from core.text import count
 
@@ -64,9 +65,17 @@ def _wanted(old: OldBot, installed: Skills, brought: set[str]) -> dict[str, Path
             if first.setdefault(skill.name, folder) != folder:
                 raise UserError(f"The one in {first[skill.name]} has its name, and came first.")
             if not (ours := installed.by_name.get(skill.name)):
-                if skill.name in brought:
+                if skill.name in brought - old.again:
                     raise UserError(f"It {earlier.REMOVED}")
                 wanted[skill.name] = folder
-            elif not filecmp.cmp(ours.path, skill.path, shallow=False):
-                raise UserError("Sayso already has a skill of that name, and keeps it.")
+            elif _differ(skill.folder, ours.folder):
+                raise Differs(f"To take it: sayso skill add --replace {shlex.quote(str(folder))}")
     return wanted
+
+
+def _differ(theirs: Path, ours: Path) -> bool:
+    """Tell whether a file that an installation would copy is missing or has other content."""
+    found = (path for path in theirs.rglob("*") if path.is_file() and not path.is_symlink())
+    names = (path.relative_to(theirs) for path in found)
+    copied = [str(name) for name in names if not set(name.parts) & set(NOT_COPIED)]
+    return any(filecmp.cmpfiles(theirs, ours, copied, shallow=False)[1:])

@@ -21,9 +21,10 @@ SOURCE = "imported memory"
 AUTHOR = "sayso import"
 
 
-def add_fact(tx: Tx, text: str, owner: str, bot: str) -> None:
+def add_fact(tx: Tx, text: str, owner: str, bot: str) -> Fact:
     origin = Origin(person=owner, chat=owner, label=f"the import from {bot}", outside=SOURCE)
-    untrusted.put(tx, [facts.create(tx, text, owner, origin).ref], SOURCE)
+    untrusted.put(tx, [(fact := facts.create(tx, text, owner, origin)).ref], SOURCE)
+    return fact
 
 
 def add_page(tx: Tx, path: str, text: str) -> None:

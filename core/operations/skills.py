@@ -18,7 +18,7 @@ from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean
 
-_NOT_COPIED = (".git", "__pycache__", ".DS_Store", "__MACOSX")
+NOT_COPIED = (".git", "__pycache__", ".DS_Store", "__MACOSX")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _MAX_DEPTH = 50
 
@@ -141,7 +141,7 @@ def _copy(
 ) -> list[tuple[Path, str]]:
     """Copy a folder, following only links that stay in `top`. Return what is left out, and why."""
     left_out = []
-    for path in sorted(one for one in folder.iterdir() if one.name not in _NOT_COPIED):
+    for path in sorted(one for one in folder.iterdir() if one.name not in NOT_COPIED):
         real, name = Path(os.path.realpath(path)), Path(path.name)
         if not real.is_relative_to(top):
             left_out.append((name, "it is a link to somewhere else"))

@@ -33,6 +33,9 @@ def command(
         Path | None, typer.Option("--from", help="Its folder, if that is not the usual one.")
     ] = None,
     owner: Annotated[str, typer.Option(help="Your id, such as telegram:1001.")] = "",
+    again: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Import this one thing once more.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Ask nothing.")] = False,
 ) -> None:
@@ -40,34 +43,38 @@ def command(
     old, present = homes.read(bot, folder), envfile.load()
     if present[HOME].is_relative_to(old.folder.resolve()):
         raise UserError(f"Sayso's home is inside {old.folder}. Set {HOME.name} to another folder.")
+    old.again = set(filter(None, again or ()))
     brought = with_app(lambda app: app.rt.store.run_light(earlier.names, old, "settings"))
     new = NewSettings(old, present.values, brought)
     new.take_all()
     _say(old, f"Reading {old.title} in {old.folder}. Nothing there is changed.")
     main_owner = _choose_owner(new, owner, asks=not (yes or dry_run))
 
-    def carry(dry_run: bool) -> Carried:
-        return with_app(partial(_carry, new, main_owner, dry_run), new.all)
+    def carry(turned_on: list[str], dry_run: bool) -> Carried:
+        return with_app(partial(_carry, new, main_owner, turned_on, dry_run), new.all)
 
-    plan = carry(dry_run=True)
+    plan = carry([], dry_run=True)
     _show(new, plan)
     if not (new.added or plan.lines):
         print("\nThere is nothing new to import.")
+        if old.again:
+            print("--again takes the exact name of a job, server, skill, page, file or setting.")
     elif dry_run:
         print("\nThis was a dry run. Nothing was imported.")
     elif yes or _agrees("\nImport this?"):
         turned_on = [] if yes else _choose_servers(old, plan)
         envfile.save(present[HOME] / envfile.NAME, new.added)
-        done = carry(dry_run=False)
-        _write_servers(new, done, turned_on)
-        _say_what_is_next(new, done)
+        _say_what_is_next(new, carry(turned_on, dry_run=False))
     else:
         print("Nothing was imported. With --yes, it asks nothing.")
+    _section(old, f"Different in {old.title} now, and not overwritten", old.changed)
     _section(old, "Not carried", [*old.left, "Past conversations: They stay in the old home."])
 
 
-async def _carry(new: NewSettings, owner: str | None, dry_run: bool, app: App) -> Carried:
-    carried = await app.rt.store.run(carrying.carry, app.rt, new, owner, dry_run)
+async def _carry(
+    new: NewSettings, owner: str | None, turned_on: list[str], dry_run: bool, app: App
+) -> Carried:
+    carried = await app.rt.store.run(carrying.carry, app.rt, new, owner, turned_on, dry_run)
     if lines := await skills.install(app.rt, await local_person(app.rt), new.old, dry_run):
         carried.lines[carrying.SKILLS] = lines
     return carried
@@ -134,14 +141,6 @@ def _choose_servers(old: OldBot, plan: Carried) -> list[str]:
         if old.servers[name].enabled
         and _agrees(_safe(old, f"The MCP server {name} {servers.launch(entry)}\nTurn it on?"))
     ]
-
-
-def _write_servers(new: NewSettings, done: Carried, turned_on: list[str]) -> None:
-    for name in turned_on:
-        done.servers.get(name, {}).pop("disabled", None)
-    if done.servers:
-        with new.old.part("The MCP servers"):
-            document.add(new.all[HOME] / document.NAME, done.servers)
 
 
 def _show(new: NewSettings, plan: Carried) -> None:

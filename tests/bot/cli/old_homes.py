@@ -161,10 +161,9 @@ mcp_servers:
     write(
         user / ".hermes/profiles/work",
         {
-            "config.yaml": config,
+            "config.yaml": f"{config}TELEGRAM_ALLOWED_USERS: {ME}, {THEM}",
             ".env": f"OPENROUTER_API_KEY=sk-or-invented-1\nGOOGLE_API_KEY=AIza-invented-2\n"
-            f"TELEGRAM_BOT_TOKEN={TOKEN}\nTELEGRAM_ALLOWED_USERS={ME}, {THEM}\n"
-            "SLACK_HOME_CHANNEL=C100",
+            f"TELEGRAM_BOT_TOKEN={TOKEN}\nSLACK_HOME_CHANNEL=C100",
             "memories/MEMORY.md": "It runs Debian.\n§\n" + "A long sentence. " * 40,
             "skills/work/mine/SKILL.md": skill("mine"),
             "skills/work/stock/SKILL.md": skill("stock"),

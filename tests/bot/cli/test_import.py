@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import pty
+import re
 import shutil
 
 import pytest
@@ -128,11 +129,11 @@ def test_hermes_asks_who_the_owner_is_and_a_members_job_keeps_a_members_rights(u
         ("SAYSO_MODEL", "openrouter:anthropic/claude-sonnet-5.5"),
         ("GEMINI_API_KEY", "AIza-invented-2"),
     }
-    assert [path.name for path in (user / ".sayso/skills").iterdir()] == ["mine"]
+    assert {p.name for p in (user / ".sayso/skills").iterdir()} == {"mine", "hermes-work-scripts"}
     review, disk, theirs = jobs().values()
     assert review["prompt"].endswith("use_skill: mine.\n\nOr NOTHING_TO_REPORT.")
     assert (review["deliver_to"], review["timezone"]) == ("slack:C100", "America/Toronto")
-    assert disk["call"]["args"] == {"command": "df -h"}
+    assert disk["call"]["args"]["command"].endswith("hermes-work-scripts/.scripts && bash ./d.sh")
     assert (theirs["person"], theirs["tool_scope"]) == ("telegram:1002", ["@web"])
 
 
@@ -143,15 +144,13 @@ def test_the_plan_names_the_settings_that_stay_behind_and_what_a_job_loses(user)
         "config.yaml": config,
         ".env": "CITY=invented\nOPENROUTER_API_KEY=invented-1\nTELEGRAM_ALLOWED_USERS=1001",
         "cron/jobs.json": {"jobs": [job | {"script": "a.py"}]},
-        "scripts/a.py": "import os, near\nprint(__file__, os.environ['CITY'])",
-        "scripts/near.py": "pass",
-        "scripts/far.py": "pass",
+        "scripts/a.py": "import os\nprint(os.environ['CITY'])",
     }
     write(user / ".hermes", hermes)
     said = sayso("import hermes --dry-run --owner 1001")
     assert "config.yaml (agent.system_prompt, command_allowlist):" in said
     assert "Other variables (CITY):" in said
-    assert "runs without __file__, near.py, the variable CITY." in said
+    assert "may fail without CITY." in said and not (user / ".sayso/skills").exists()
 
     job |= {"payload": {"kind": "agentTurn", "message": "Hi"}, "delivery": {"mode": "webhook"}}
     config = {"tools": {"deny": ["invented"]}}
@@ -173,6 +172,65 @@ def test_a_second_import_brings_back_no_setting_server_or_skill_that_was_removed
         assert f"{what} was removed since" in said
 
 
+def test_a_second_import_says_what_has_changed_and_its_advice_takes_that(user):
+    old_homes.hermes(user)
+    old = write(user / ".hermes/profiles/work", {"SOUL.md": "Be dry."})
+    sayso("import hermes --yes --owner 1001")
+    assert "Different in" not in sayso("import hermes --yes")
+    for name, was, now in (
+        ("cron/jobs.json", "Or [SILENT].", "Be brief."),
+        ("config.yaml", "crm.example", "new.example"),
+        (".env", "invented-1", "invented-9"),
+        ("config.yaml", ", 1002", ""),
+        ("memories/MEMORY.md", "Debian", "Fedora"),
+        ("SOUL.md", "dry", "warm"),
+        ("scripts/d.sh", "-h", "-i"),
+    ):
+        write(old, {name: (old / name).read_text().replace(was, now)})
+    write(old, {"skills/work/mine/new.sh": "true"})
+
+    said = sayso("import hermes --yes").partition("Different in Hermes now")[2]
+    again = re.findall(r"--again \S+", said)
+    assert [one.split()[1] for one in again] == ["OPENROUTER_API_KEY", "crm", "SOUL.md", "Review"]
+    assert "(member telegram:1002, fact 1)" in said and "d.sh: To take it, copy" in said
+    assert jobs()["Review"]["prompt"].endswith("NOTHING_TO_REPORT.")
+
+    sayso("jobs delete Review")
+    sayso(re.search("sayso (skill add .*)", said)[1] + " --yes")
+    write(user, {".sayso/mcp.json": "{}"})
+    assert "as Hermes/SOUL" in sayso(f"import hermes --yes {' '.join(again)}")
+    assert jobs()["Review"]["prompt"].endswith("Be brief.")
+    assert saved(user)["OPENROUTER_API_KEY"] == "sk-or-invented-9"
+    assert "new.example" in (user / ".sayso/mcp.json").read_text()
+    assert not re.search("--again|skill add", sayso("import hermes --yes"))
+
+
+def test_a_server_that_could_not_be_written_comes_with_the_next_import(user):
+    old_homes.hermes(user)
+    (user / ".sayso").mkdir()
+    (link := user / ".sayso/mcp.json").symlink_to(user / "unmounted/mcp.json")
+    assert "To turn on crm" not in sayso("import hermes --yes")
+    link.unlink()
+    assert "To turn on crm" in sayso("import hermes --yes") and "crm.example" in link.read_text()
+
+
+async def test_a_jobs_script_runs_as_a_file_that_it_cannot_change(start, user, monkeypatch):
+    world = await start(CITY="Porto")
+    job = {"name": "A", "script": "in/a b", "no_agent": True, "schedule": {"kind": "interval"}}
+    job["schedule"]["minutes"] = 60
+    script = "import os, near\nprint(near.X, open('n').read(), os.getenv('CITY'))\n"
+    script += "try: open(__file__, 'a')\nexcept OSError: print('kept', os.listdir('..'))"
+    files = {"in/a b": script, "in/near.py": "X = 6", "in/n": "7", ".env": "A=invented"}
+    write(user / ".hermes", {"config.yaml": "timezone: UTC", "cron/jobs.json": [job]})
+    write(user / ".hermes/scripts", files)
+    monkeypatch.setattr(envfile, "load", lambda: Settings(world.env))
+    await asyncio.to_thread(sayso, "import hermes --yes")
+    await world.say("/reload")
+    await world.call("give_skill_settings", name="hermes-scripts", settings=["CITY"], approve=True)
+    await world.say("/jobs run A")
+    await world.telegram.bot_says(OWNER, r"6 7 Porto\s+kept \['in'\]", PATIENCE)
+
+
 def test_the_oldest_layout_is_read_from_a_copy_and_no_key_goes_to_another_address(user):
     old_homes.clawdbot(user / "copy")
     write(user, {".sayso/.env": "GEMINI_BASE_URL=http://127.0.0.1:9\nSAYSO_TIMEZONE=Asia/Dubai\n"})
@@ -188,6 +246,20 @@ def test_the_oldest_layout_is_read_from_a_copy_and_no_key_goes_to_another_addres
         "SAYSO_OWNERS": "telegram:1002",
     }
     assert jobs().keys() == {"Heartbeat", "Brief"}
+
+
+def test_of_openclaws_forms_only_what_was_filled_in_is_imported(user):
+    form = "# Me\n\n- **Name:**\n  Pinch\n- **Emoji:**\n  _(any)_\n\nNotes:\n"
+    files = {"IDENTITY.md": form, "USER.md": "- Prefer ...", "SOUL.md": "Notes:\n```sh\n# a\n```"}
+    write(write(user / ".openclaw", {"openclaw.json": {}}) / "workspace", files)
+    said = sayso("import openclaw --dry-run --owner terminal")
+    kept = re.findall(r"\| (.*)", said)
+    assert kept == ["# Me", "- **Name:**", "  Pinch", "Notes:", "```sh", "# a", "```"]
+    assert "fact" not in said and "template's lines in USER.md" in said
+
+    config = {"agents": {"entries": {"main": {"identity": {"name": "Claw"}}}}}
+    write(user / ".openclaw", {"openclaw.json": config, "workspace/IDENTITY.md": "- **Name:**"})
+    assert "| Your name is Claw." in sayso("import openclaw --dry-run")
 
 
 def test_a_broken_config_costs_only_what_depends_on_it(user):
