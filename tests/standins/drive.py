@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 
+from aiohttp import web
 from openpyxl.utils.cell import range_boundaries
 
 from tests.standins.google import ADDRESS, Google
@@ -26,6 +27,9 @@ class Drive(Google):
         """Its `cells` are ExtendedValues by row and column, from 0."""
         return self._add(name, SHEET, tab=tab, size=size, cells={}, marks=[], **more)
 
+    def add_file(self, name, media_type, data=b"", **more):
+        return self._add(name, media_type, data=data, **more)
+
     def drive_files_list(self, call):
         query = call.query["q"]
         if "fullText" in query and "orderBy" in call.query:
@@ -37,7 +41,12 @@ class Drive(Google):
         return {"files": page} | ({"nextPageToken": str(last)} if found[last:] else {})
 
     def drive_files_get(self, call):
-        return _about(self._file(call))
+        file = self._file(call)
+        return web.Response(body=file["data"]) if call.query.get("alt") == "media" else _about(file)
+
+    def drive_files_export(self, call):
+        assert call.query["mimeType"].endswith("presentationml.presentation")
+        return web.Response(body=self._file(call)["data"])
 
     def drive_files_create(self, call):
         head = f"Content-Type: {call.headers['Content-Type']}\r\n\r\n".encode()
@@ -151,7 +160,8 @@ class Drive(Google):
 def _about(file):
     mine = {"ownedByMe": True, "owners": [{"emailAddress": ADDRESS}], "shared": "shared" in file}
     modified = {"modifiedTime": "2030-03-01T10:00:00.000Z"}
-    return {name: file[name] for name in ("id", "name", "mimeType")} | mine | modified
+    size = {"size": str(file.get("bytes", len(file["data"])))} if "data" in file else {}
+    return {name: file[name] for name in ("id", "name", "mimeType")} | mine | modified | size
 
 
 def _matches(file, query):
@@ -163,6 +173,7 @@ def _matches(file, query):
     text = f"{file['name']} {file.get('text', '')}".lower()
     return (
         file["mimeType"] in (values("mimeType = ") or [file["mimeType"]])
+        and file["mimeType"] not in values("mimeType != ")
         and all(word.lower() in text for word in values("fullText contains "))
         and all(name == file["name"] for name in values("name = "))
         and all(value in file.get("appProperties", {}).values() for value in values("value="))

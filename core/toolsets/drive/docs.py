@@ -15,12 +15,12 @@ from core.text import count, one_line, utf16_length
 from core.tools import idempotency
 from core.tools.context import Context
 from core.tools.tool import tool
-from core.toolsets.drive import files
+from core.toolsets.drive import downloads, files
 from core.toolsets.drive.document import Document, Match, Tab
 from core.toolsets.drive.files import File
 from core.types.input import Input
 from core.types.policy import Assessment, Preview
-from core.types.results import Result, ToolError
+from core.types.results import Result, ToolError, failure
 
 PAGE = 12_000  # Characters. In any script, that stays under the limit on a tool's output.
 MAX_REPLACED = 100
@@ -64,9 +64,18 @@ async def _fetch(file: File) -> Document:
 
 @tool(files.READ)
 async def read_google_doc(args: Read, ctx: Context) -> Result:
-    """Read a Google Doc."""
+    """Read a Google Doc, or a PDF, Slides, an Office file or a picture in Drive."""
     file = files.named(ctx, args.ref, "doc")
-    document = await _fetch(file)
+    try:
+        document = await _fetch(file)
+    except files.OtherKind as other:
+        if args.offset or args.tab:
+            raise UserError("That file is read whole.").retry_with(offset=None, tab=None) from None
+        try:
+            found = await downloads.read(ctx, file, other.about)
+        except ToolError as error:  # It can quote the file's name or content, which others wrote.
+            found = failure(error.code, error.message, error.recovery_action)
+        return found.but(outside="read_google_doc")
     tab, end = document.tab(args.tab), args.offset + PAGE
     text, lines = tab.text, [f"“{document.title}”, ref {file.ref}"]
     if args.offset and args.offset >= len(text):

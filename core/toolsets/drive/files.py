@@ -27,6 +27,8 @@ TYPES: dict[Kind, str] = {
     "doc": "application/vnd.google-apps.document",
     "sheet": "application/vnd.google-apps.spreadsheet",
 }
+NATIVE = "application/vnd.google-apps."
+SLIDES, FOLDER = f"{NATIVE}presentation", f"{NATIVE}folder"
 _PAGES: dict[Kind, str] = {"doc": "document", "sheet": "spreadsheets"}
 _OTHERS = {  # By a part of the media type.
     "pdf": "a PDF",
@@ -46,6 +48,16 @@ _REF = re.compile(
 
 Ref = Annotated[str, Field(max_length=1000, description="From a search, or a link. Not a name")]
 Name = Annotated[str, Field(max_length=200)]
+
+
+class OtherKind(ToolError):
+    """The file is neither a Doc nor a Sheet, but `read_google_doc` may read a copy of it."""
+
+    about: Json
+
+
+def kind_in_words(media_type: str) -> str:
+    return next((words for part, words in _OTHERS.items() if part in media_type), "of another kind")
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,7 @@ class File:
 
     async def _check_kind(self) -> None:
         """Raise if the file is there, but of another kind. Google's own error does not say so."""
-        params = {"fields": "mimeType", "supportsAllDrives": "true"}
+        params = {"fields": "name,mimeType,size", "supportsAllDrives": "true"}
         try:
             about = await self.google.call("GET", f"{DRIVE}/files/{self.id}", params=params)
         except ToolError:
@@ -102,10 +114,12 @@ class File:
             if found == media_type:
                 error = ToolError("unsupported", f"That file is a Google {kind.title()}.")
                 raise error.suggesting(f"read_google_{kind}", ref=self.ref)
-        what = next((words for part, words in _OTHERS.items() if part in found), "of another kind")
-        advice = "Download it and send it in the chat, or save it as a Google Doc or Sheet."
-        cause = f"That file is {what}, and in Drive only Google Docs and Sheets can be opened."
-        raise ToolError("unsupported", cause, advice)
+        cause = f"That file is {kind_in_words(found)}, not a Google Doc or Sheet."
+        if found.startswith(NATIVE) and found != SLIDES:
+            raise ToolError("unsupported", cause, "It cannot be opened here.")
+        other = OtherKind("unsupported", cause, "It can be read, but not changed.")
+        other.about = about
+        raise other.suggesting("read_google_doc", ref=self.ref)
 
     async def sharing_line(self) -> str:
         """Say, for a card, which account has the file and who else can see it."""

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from core.formats import choices, grids
 from core.formats.markup import numeral, raised_or_lowered
 from core.records import Json
 
@@ -18,7 +19,7 @@ def text_of(tab: Json) -> str:
         for key, part in tab.get(f"{kind}s", {}).items():
             if text := " ".join(writer.content(part.get("content", [])).split()):
                 lines.append(f"[{kind.title()}{writer.footnotes.get(key, '')}: {text}]")
-    return "\n".join(lines)
+    return "\n".join(choices.shown("\n".join(lines).split("\n")))
 
 
 def plain(element: Json) -> str:
@@ -46,10 +47,9 @@ class _Writer:
     def _cell(self, cell: Json) -> str:
         """Write a cell. Those that a merged one covers are still there, and empty."""
         text = "; ".join(filter(None, self.content(cell["content"]).split("\n"))).strip()
-        for way in ("column", "row"):
-            if (span := cell.get("tableCellStyle", {}).get(f"{way}Span", 1)) > 1:
-                text += f" [spans {span} {way}s]"
-        return text
+        style = cell.get("tableCellStyle", {})
+        text, rows = grids.spanning(text, style.get("columnSpan", 1)), style.get("rowSpan", 1)
+        return f"{text} [spans {rows} rows]" if text and rows > 1 else text
 
     def _lead(self, paragraph: Json) -> str:
         style = paragraph.get("paragraphStyle", {}).get("namedStyleType", "")
@@ -100,6 +100,10 @@ def _marked(text: str, run: Json) -> str:
         text = raised_or_lowered(text, way)
     if (url := style.get("link", {}).get("url")) and url not in text:
         text = f"[{text}]({url})"
+    elif not url:
+        rgb = style.get("foregroundColor", {}).get("color", {}).get("rgbColor", {})
+        colour = bytes(round(255 * rgb.get(part, 0)) for part in ("red", "green", "blue")).hex()
+        text = choices.styled(text, choices.look(style.get("underline"), style.get("bold"), colour))
     marks = {
         "struck out": style.get("strikethrough"),
         "suggested insertion": run.get("suggestedInsertionIds"),

@@ -1,4 +1,4 @@
-"""Finding Docs and Sheets."""
+"""Finding files in Drive."""
 
 from pydantic import Field
 
@@ -21,19 +21,16 @@ class Search(Input):
 
 @tool(files.READ.but(searches=True))
 async def search_google_drive(args: Search, ctx: Context) -> Result:
-    """Find Google Docs and Sheets."""
+    """Find Google Docs, Sheets, PDFs and other files in Drive."""
     google = files.client(ctx, args.account)
-    types = [f"mimeType = '{t}'" for kind, t in files.TYPES.items() if args.kind in (None, kind)]
+    kind = f"= '{files.TYPES[args.kind]}'" if args.kind else f"!= '{files.FOLDER}'"
     words = [f"fullText contains {files.quoted(word)}" for word in args.query.split()]
     # Drive sorts a search for words by relevance, and refuses any other order.
     params = {} if words else {"orderBy": "modifiedTime desc"}
     params |= {"pageToken": args.cursor} if args.cursor else {}
-    page = await files.matching(
-        google, f"({' or '.join(types)})", *words, pageSize=args.limit, **params
-    )
+    page = await files.matching(google, f"mimeType {kind}", *words, pageSize=args.limit, **params)
     found = {f"{google.account.name}:{file['id']}": file for file in page.get("files", [])}
     lines = [f"{_line(file)}\n  ref: {ref}" for ref, file in found.items()] or ["No files match."]
-    lines.append("Only Google Docs and Sheets were searched, not PDFs, Office files or others.")
     if cursor := page.get("nextPageToken"):
         lines.append(f"There are more: repeat with cursor {cursor}")
     if page.get("incompleteSearch"):
@@ -42,9 +39,10 @@ async def search_google_drive(args: Search, ctx: Context) -> Result:
 
 
 def _line(file: Json) -> str:
+    kinds = {media_type: kind.title() for kind, media_type in files.TYPES.items()}
     parts = [
         f"“{one_line(file['name'])}”",
-        "Doc" if file["mimeType"] == files.TYPES["doc"] else "Sheet",
+        kinds.get(file["mimeType"]) or files.kind_in_words(file["mimeType"]),
         f"changed {file.get('modifiedTime', '')[:10]}",
         *(owner.get("emailAddress", "") for owner in file.get("owners", [])),
     ]

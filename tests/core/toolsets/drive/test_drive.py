@@ -2,6 +2,7 @@ import pytest
 
 from tests.accounts import peek
 from tests.core.agent.test_corrections import check, step, suggested
+from tests.core.files.test_pdf import SCAN, at, pdf
 from tests.standins import ToolCall
 from tests.world import CHANGE
 
@@ -29,7 +30,7 @@ async def test_files_are_found_and_read_in_pages(world, drive):
     [ref] = (await peek(world, "search_google_drive", kind="sheet")).refs
     assert (await peek(world, "search_google_drive", query="Ada's", cursor="1")).refs == (ref,)
     nothing = (await peek(world, "search_google_drive", query="\\' or")).content
-    assert nothing.startswith("No files match.") and "not PDFs" in nothing
+    assert nothing == "No files match."
 
     link = f"https://docs.google.com/document/u/0/d/{doc['id']}/edit?tab=t.0#heading=h.1"
     assert "repeat with offset 12000" in (await peek(world, "read_google_doc", ref=link)).content
@@ -48,16 +49,17 @@ def paragraph(*elements, **more):
     return {"paragraph": {"elements": runs} | more}
 
 
-async def test_a_doc_is_read_as_it_looks_and_another_file_is_named(world, drive):
+async def test_a_doc_is_read_as_it_looks(world, drive):
     struck = {"textRun": {"content": "not ", "textStyle": {"strikethrough": True}}}
     raised = {"textRun": {"content": "6", "textStyle": {"baselineOffset": "SUPERSCRIPT"}}}
     offered = {"textRun": {"content": "Never", "suggestedInsertionIds": ["s"]}}
+    chosen = {"textRun": {"content": "no", "textStyle": {"underline": True}}}
     note = {"footnoteReference": {"footnoteId": "f", "footnoteNumber": "1"}}
     levels = [{"glyphType": "DECIMAL"}, {"glyphType": "ALPHA", "glyphFormat": "%0(%1)"}]
     merged = {"content": [paragraph("Paid")], "tableCellStyle": {"columnSpan": 2}}
     content = [
         paragraph("Do ", struck, "pay 10", raised, note, bullet={"listId": "l"}),
-        paragraph(offered, bullet={"listId": "l", "nestingLevel": 1}),
+        paragraph(offered, " yes/", chosen, bullet={"listId": "l", "nestingLevel": 1}),
         {"table": {"tableRows": [{"tableCells": [merged, {"content": [paragraph()]}]}]}},
     ]
     tab = {"body": {"content": content}, "footnotes": {"f": {"content": [paragraph("Net")]}}}
@@ -65,13 +67,31 @@ async def test_a_doc_is_read_as_it_looks_and_another_file_is_named(world, drive)
     doc = drive.add_doc("Lease", "", tab=tab)
     assert (await peek(world, "read_google_doc", ref=doc["id"])).content.splitlines()[2:] == [
         "1. Do [struck out: not] pay 10⁶[footnote 1]",
-        "  1(a) [suggested insertion: Never]",
+        "  1(a) [suggested insertion: Never] yes/[underlined: no]",
         "| Paid [spans 2 columns] |  |",
         "[Footnote 1: Net]",
     ]
     assert "is a Google Doc" in (await peek(world, "read_google_sheet", ref=doc["id"])).content
-    doc["mimeType"] = "application/pdf"
-    assert "is a PDF" in (await peek(world, "read_google_doc", ref=doc["id"])).content
+
+
+async def test_a_pdf_in_drive_is_found_and_read_like_an_attachment(world, drive):
+    native = "application/vnd.google-apps"
+    folder = drive.add_file("Leases", f"{native}.folder")
+    lease = drive.add_file("Lease.pdf", "application/pdf", pdf(at(50, 700, "Rent is 900"), SCAN))
+    found = await peek(world, "search_google_drive", query="Lease")
+    (ref,) = found.refs
+    assert "“Lease.pdf” · a PDF" in found.content
+    call = suggested((await peek(world, "read_google_sheet", ref=ref)).recovery_action)
+    read = await peek(world, call.name, **call.args)
+    assert "Rent is 900" in read.content and len(read.images) == 1 and read.outside
+    assert "a folder" in (await peek(world, "read_google_doc", ref=folder["id"])).content
+    lease["data"] = lease["data"][:60]
+    damaged = await peek(world, "read_google_doc", ref=ref)
+    assert damaged.code == "damaged" and damaged.outside
+    lease["bytes"] = 10**9
+    assert (await peek(world, "read_google_doc", ref=ref)).code == "too_large"
+    slides = drive.add_file("Plans", f"{native}.presentation", b"Exported")
+    assert "Exported" in (await peek(world, "read_google_doc", ref=slides["id"])).content
 
 
 async def test_exact_text_is_replaced_and_only_as_the_card_showed(world, drive):

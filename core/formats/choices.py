@@ -1,0 +1,108 @@
+"""Underlining, bold and colour, which are marked only where they may show a choice.
+
+"Furnished / unfurnished" says nothing without its underline, but a mark on every bold heading would
+bury the text. So each format's reader wraps such words with `styled`, and `shown` then decides from
+the finished line which of them get a mark.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from colorsys import rgb_to_hsv
+
+MAX_OPTION = 60  # Characters.
+REACH = 30  # Lines for which "delete as appropriate" holds.
+_HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 260: "blue", 330: "purple"}
+_NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "grey"))]
+# Placeholders, from the characters that Unicode keeps for a program's own use.
+_SIGNS = {name: chr(0xFDD1 + number) for number, name in enumerate(_NAMES)}
+_END, UNDERLINED, BOLD = "\ufdd0", _SIGNS["underlined"], _SIGNS["bold"]
+_ANY = re.compile("([\ufdd0-\ufdd9]+)")
+_LEGEND = re.compile(  # It names a look, which then counts to the end of the document.
+    r"(underlin|unterstr[ei]+ch|soulign|subray|sublinh|sottoline|onderstre|подчерк)"
+    r"|(in bold|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
+    rf"|(?:shown|marked|printed|given|is|are) (in (?:{'|'.join(_HUES.values())}|grey))\b"
+)
+_REQUEST = re.compile(
+    r"(?:delete|mark|select|choose|circle|indicate|highlight) (?:\w+ ){0,2}"
+    r"(?:appropriate|applicable|that appl|which appl|your (?:choice|answer))|zutreffendes"
+)
+_ANSWER = r"(?:yes|no|true|false|ja|nein|nee|oui|non|s[ií]|sim|não)"
+_WORDS = r"[^\W\d][\w' -]{0,30}"
+_OPTIONS = re.compile(  # Yes beside no, or a question with only short cells after it.
+    rf"\b{_ANSWER}(?:(?:\W{{1,9}}|\Wor\W){_ANSWER}\b)+"
+    rf"|(?<=[?:])\W{{0,5}}{_WORDS}(?:(?:[|\t]\W{{0,3}}){_WORDS}){{1,9}}\W{{0,9}}$",
+    re.I,
+)
+
+
+def look(underlined: object, bold: object, colour: str = "") -> str:
+    """Give the placeholders for some lettering. A colour is six hex digits, or its name."""
+    name = colour.lower().replace("gray", "grey")
+    if re.fullmatch(r"#?[\da-f]{6}", name):
+        hue, strength, light = rgb_to_hsv(*bytes.fromhex(name[-6:]))
+        name = next((name for end, name in _HUES.items() if hue * 360 < end), "red")
+        name = name if strength * light > 60 else "grey" * (120 < light < 230)
+    return UNDERLINED * bool(underlined) + BOLD * bool(bold) + _SIGNS.get(f"in {name}", "")
+
+
+def is_look(mark: str) -> bool:
+    return bool(_ANY.fullmatch(mark))
+
+
+def styled(text: str, signs: str) -> str:
+    return re.sub(r"\S(?:.*\S)?", f"{signs}\\g<0>{_END}", text) if signs else text
+
+
+def plain(text: str) -> str:
+    return _ANY.sub("", text)
+
+
+def shown(lines: Iterable[str]) -> Iterator[str]:
+    """Turn the placeholders in a document's lines into marks, or drop them."""
+    named, until = set[str](), -1
+    for number, line in enumerate(lines):
+        text = plain(line)
+        for legend in _LEGEND.finditer(lower := text.lower()):
+            named.add(UNDERLINED if legend[1] else BOLD if legend[2] else _SIGNS[legend[3]])
+        until = number + REACH if _REQUEST.search(lower) else until
+        if text != line:
+            text = "\n".join(_marked(each, named, number <= until) for each in line.split("\n"))
+        yield text
+
+
+def _marked(line: str, named: set[str], asked: bool) -> str:
+    pieces = ["", *_ANY.split(line)]
+    text = "".join(pieces[1::2])
+    runs = list(zip(pieces[::2], pieces[1::2], strict=True))
+    edits: list[tuple[int, int, str]] = []
+    for name, sign in _SIGNS.items():
+        if sign not in line:
+            continue
+        # The same line twice, with only the words that have this look and with only the others.
+        own = "".join(t if sign in s else re.sub(r"[^ ]", "\0", t) for s, t in runs)
+        rest = "".join(" " * len(t) if sign in s else t for s, t in runs)
+        stands_out = sign == UNDERLINED and re.search(r"[^\W\d]{2}", rest)
+        listed = {
+            place
+            for options in _OPTIONS.finditer(text)
+            if re.search(r"\w", rest[options.start() : options.end()])
+            for place in range(*options.span())
+        }
+        for found in re.finditer(r"[^\0\s/](?:[^\0\t]*[^\0\s/])?", own):
+            (start, end), words = found.span(), found[0]
+            if not re.search(r"[^\W_]", words) or re.search(r"://|www\.|\w@\w", words):
+                continue
+            is_option = len(words) <= MAX_OPTION and (
+                asked
+                or (stands_out and re.search(r"[^\W\d_]|^\d\d?$", words))
+                or (start in listed and end - 1 in listed)
+                or re.search(r"\w[^\w/]{0,3}/\W{0,3}$", rest[max(0, start - 9) : start])
+                or re.match(r"[^\w/]{0,3}/[^\w/]{0,3}\w", rest[end : end + 9])
+            )
+            if is_option or sign in named:
+                edits += [(start, start - end, f"[{name}: "), (end, -len(text) - 1, "]")]
+    parts, last = [], 0
+    for place, _, mark in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[last:place], mark]
+        last = place
+    return "".join(parts) + text[last:]
