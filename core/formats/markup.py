@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.formats import grids, seams
-from core.formats.styles import MAX_ANCESTORS, Names, Styles, names_of
+from core.formats import choices, grids, seams
+from core.formats.styles import MAX_ANCESTORS, Names, Styles, look_of, names_of
 from core.text import count, one_line
 
 MAX_LINK = 300
@@ -36,6 +36,7 @@ _LINES |= {"dl", "details", "summary", "figcaption", "dialog", "text", "mtr", "t
 _REWRITTEN = _HEADINGS | {"a", "table", "td", "th", "li", "blockquote", "pre", "select", "option"}
 _REWRITTEN |= {"b", "strong", "code", "q", "rt", "button", "textarea", "msqrt"}
 _ENCLOSED = {"select", "option", "q", "rt", "button", "textarea", "msqrt"}
+_UNSTYLED = {"a", "pre", "code", "textarea", "select", "math"}
 _FORMULAS = {"msup": " ^", "msub": " _", "msubsup": " _^", "mfrac": " /", "mroot": " √"}
 _SMALL = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋")}
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
@@ -57,6 +58,7 @@ class Element:
     verbatim: bool = False
     in_menu: bool = False
     small: str = ""
+    look: str | None = ""  # See `choices`. None in links and the like, where it means nothing.
     placing: set[str] | None = None  # Worked out only where text may run on.
     rewrites: bool = False
     children: int = 0
@@ -92,12 +94,13 @@ class Writer:
         for sheet in re.finditer(r"(?is)<style\b([^<>]*)>(.*?)(?:</style|\Z)", page):
             if not re.search(r"media\s*=\W*(?!all|screen\s*['\"])\w", sheet[1]):
                 self._styles.add(sheet[2])
-        self._styles.incomplete |= bool(re.search(r"(?i)<link\b[^<>]{0,2000}stylesheet", page))
+        self._styles.linked |= bool(re.search(r"(?i)<link\b[^<>]{0,2000}stylesheet", page))
         # Without `huge_tree`, the parser silently stops at a very long text or attribute.
         parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True)
         # A browser shows what follows these end tags, and the parser would drop it.
         parser.feed(re.sub(r"(?i)</(?:body|html)\s*>", "", page).encode(errors="replace") or b" ")
-        text = re.sub(f"{_UNSTRIKE}( *){_STRIKE}", r"\1", parser.close())
+        text = "\n".join(choices.shown(parser.close().split("\n")))
+        text = re.sub(f"{_UNSTRIKE}( *){_STRIKE}", r"\1", text)
         text = text.replace(_STRIKE, "[struck out: ").replace(_UNSTRIKE, "]").replace(_SPACE, " ")
         return "\n\n".join(filter(None, [text, *self.notes()]))
 
@@ -119,6 +122,11 @@ class Writer:
         looks = self._styles.looks(tag, attributes, self._path)
         hides = parent.hidden or "hidden" in looks or tag == "noscript"
         is_menu = tag in ("nav", "footer") or attributes.get("role") == "navigation"
+        look = parent.look
+        if look is None or looks & _SMALL.keys() or tag in _UNSTYLED:
+            look = None
+        elif declared := self._styles.lettering(tag, attributes, self._path):
+            look = look_of(declared, look)
         return Element(
             tag,
             attributes,
@@ -128,6 +136,7 @@ class Writer:
             verbatim=parent.verbatim or tag in ("pre", "textarea"),
             in_menu=parent.in_menu or is_menu,
             small=max(looks & _SMALL.keys(), default="") * (tag not in _LINES),
+            look=look,
         )
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
@@ -193,7 +202,7 @@ class Writer:
         elif text and self._seam.before:
             self._seam.before = self._seam.before.rstrip() + " "
         text = text.replace(" ", _SPACE) if element.verbatim else text
-        self._parts.append(self._struck(text, element))
+        self._parts.append(self._struck(choices.styled(text, element.look or ""), element))
 
     def _joined(self, text: str, element: Element) -> str:
         """Set a text apart from the one before it, outside the elements that have just started."""

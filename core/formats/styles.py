@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from core.formats import choices
+
 MAX_RULES = 20  # For one name, so that no page makes the matching slow.
 MAX_ANCESTORS = 30
 WORD_SPACE = 6  # A gap of fewer pixels may only group the digits of one number.
@@ -43,6 +45,16 @@ _STRUCK_CLASS = re.compile(
     r"|(?:old|was)[-_]?price|price[-_]{0,2}(?:old|was))",
     re.I,
 )
+# Names of classes that often strike text out or hide it. Most of what is hidden is only buttons.
+_CLASS = r"\.(?:(?:is|js|u)-|[\w-]{1,60}--)?"
+_OUTDATED_CLASS = re.compile(f"{_CLASS}(?:was|old|strike|struck|cancell?ed|expired)", re.I)
+_HIDING_CLASS = re.compile(f"{_CLASS}(?:hidden|hide|d-none|invisible)", re.I)
+_STATUS = re.compile(
+    r"\b(?:sold|stock|(?:un)?available|cancell?ed|postponed|closed|expired|booked|delayed)\b", re.I
+)
+_LETTERS = re.compile(r"(?<![\w-])(text-decoration|font-weight|color)(?:-line)?\s*:\s*([^;!]*)")
+_LETTER_TAGS = {"u": "text-decoration:underline", "ins": "text-decoration:underline"}
+_LETTER_TAGS |= {"b": "font-weight:bold", "strong": "font-weight:bold", "mark": "color:yellow"}
 _SIMPLE = re.compile(r"(?:[.#]?[\w-]+)(?:[.#][\w-]+)*")
 _NAME = re.compile(r"[.#]?[\w-]+")
 
@@ -58,13 +70,15 @@ class Styles:
     def __init__(self) -> None:
         self._rules: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
         self._placings: dict[str, list[tuple[list[Names], frozenset[str]]]] = defaultdict(list)
+        self._letterings: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
+        self.linked = False  # The page has a style sheet at another address.
         self.incomplete = False  # Rules that are not known here may set elements apart.
         self._shown: set[str] = set()  # Names that some rule shows, as for an open tab.
 
     def add(self, sheet: str) -> None:
         """Take the rules whose selectors have only tags, classes and ids, and no condition."""
         opened: list[str] = []
-        self.incomplete |= "@import" in sheet
+        self.linked |= "@import" in sheet
         for piece in re.finditer(r"([^{}]*)([{}]|\Z)", re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet)):
             if piece[2] == "{":
                 opened.append(piece[1].rpartition(";")[2].replace("<!--", ""))
@@ -87,6 +101,8 @@ class Styles:
             placings.append((path, placing))
         elif placing:
             self.incomplete = True
+        if _LETTERS.search(declared) and len(rules := self._letterings[min(path[-1])]) < MAX_RULES:
+            rules.append((path, declared))
         for look, declaration in _DECLARATIONS.items():
             if (
                 declaration.search(declared)
@@ -116,6 +132,21 @@ class Styles:
             found.add("struck")
         return found | {_TAGS[tag]} if tag in _TAGS else found
 
+    def lettering(self, tag: str, attributes: Mapping[str, str], path: Sequence[Names]) -> str:
+        """Give the declarations that may underline, embolden or colour a path's last element."""
+        found = [_LETTER_TAGS.get(tag, "")]
+        found += [f"color:{attributes['color']}"] if "color" in attributes else []
+        for name in sorted(path[-1], reverse=True) if self._letterings else ():  # Ids come last.
+            rules = self._letterings.get(name, ())
+            found += [said for rule, said in rules if _matches(rule, path[-MAX_ANCESTORS:])]
+        return ";".join(filter(None, [*found, attributes.get("style", "")[:2000]]))
+
+    def may_hide(self, path: Sequence[Names], text: str) -> bool:
+        """Tell whether its classes suggest that a linked sheet hides or strikes a telling text."""
+        names = [name for step in path[-4:] for name in step]
+        hides = any(map(_HIDING_CLASS.fullmatch, names)) and _STATUS.search(text[:200])
+        return bool(hides) or any(map(_OUTDATED_CLASS.fullmatch, names))
+
     def placing(self, tag: str, style: str, path: Sequence[Names]) -> set[str]:
         """Tell how the last element of a path stands among its neighbours, for `seams`.
 
@@ -132,10 +163,23 @@ class Styles:
         if (
             not formats
             or not all(map(_LETTERING.match, style.split(";")))
-            or any(map(_is_named, path[-1 - self.incomplete :]))
+            or any(map(_is_named, path[-1 - (self.incomplete or self.linked) :]))
         ):
             found.add("unsure")
         return found
+
+
+@lru_cache(maxsize=1024)
+def look_of(declared: str, outer: str) -> str:
+    """Give the look, for `choices`, of text with these declarations inside text that has one."""
+    said = {name: value.strip() for name, value in _LETTERS.findall(declared.lower())}
+    underlined = choices.UNDERLINED in outer or "underline" in said.get("text-decoration", "")
+    bold = re.match("bold|[6-9]00", said.get("font-weight", "bold" * (choices.BOLD in outer)))
+    if not (colour := said.get("color")):
+        return choices.look(underlined, bold) + outer.lstrip(choices.UNDERLINED + choices.BOLD)
+    if rgb := re.match(r"rgba?\((\d{1,3})\W+(\d{1,3})\W+(\d{1,3})", colour):
+        colour = bytes(min(int(part), 255) for part in rgb.groups()).hex()
+    return choices.look(underlined, bold, re.sub(r"^#(.)(.)(.)$", r"\1\1\2\2\3\3", colour))
 
 
 def _is_named(names: Names) -> bool:

@@ -11,6 +11,7 @@ from zipfile import ZipFile
 from core.errors import ToolError
 from core.files.office import opendocument, slides, word, workbook
 from core.files.office.package import Package
+from core.formats import choices
 from core.text import count
 
 MAX_UNPACKED = 200 * 2**20
@@ -23,7 +24,8 @@ def lines(file: BinaryIO, name: str, exact: bool = False, enclosed: bool = False
 
     With `exact`, sheets hold their stored values and no marks, for adding up.
     """
-    return _lines(Package(ZipFile(file), enclosed), name, exact)
+    found = _lines(Package(ZipFile(file), enclosed), name, exact)
+    return map(choices.plain, found) if exact else choices.shown(found)
 
 
 def open_pictures(file: BinaryIO, name: str, numbers: list[int]) -> Iterator[IO[bytes]]:

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from core.files.office import charts, equations, marks, numbering, pictures
 from core.files.office.marks import Marks, Span
 from core.files.office.package import Package, child, is_on, value, whole
+from core.formats import choices
 from core.text import one_line
 
 _STYLES = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter"}
@@ -174,16 +175,18 @@ class Drawing:
                 yield from self._spans(child(run, "*"))
 
     def _marks(self, look: Element) -> Marks:
-        if is_on(look.get("b")) or is_on(look.get("i")) or look.get("u", "none") != "none":
+        bold, underlined = is_on(look.get("b")), look.get("u", "none") != "none"
+        colour = value(look, "solidFill/srgbClr", "000000")
+        if bold or underlined or is_on(look.get("i")) or colour != "000000":
             self.package.unshown.add(marks.STYLING)
-        if value(look, "solidFill/srgbClr", "000000") != "000000":
-            self.package.unshown.add(marks.STYLING)
+        lettering = choices.look(underlined, bold, colour)
         height = whole(look.get("baseline", "").rstrip("%"))
         return (
             *self._link(look),
             *[marks.STRUCK] * (look.get("strike", "noStrike") != "noStrike"),
             *[marks.HIGHLIGHTED] * (look.find("highlight") is not None),
             *[marks.RAISED if height > 0 else marks.LOWERED] * (height != 0),
+            *[lettering] * bool(lettering and not height),
         )
 
     def _link(self, element: Element) -> Marks:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from core.formats import grids
+from core.formats import choices, grids
 
 Marks = tuple[str, ...]  # The outermost comes first.
 Span = tuple[str, Marks]
@@ -47,9 +47,11 @@ def marked(mark: str, text: str) -> str:
         return text
     if mark in _SCRIPTS:
         shown = _script(mark, words)
+    elif choices.is_look(mark):
+        shown = choices.styled(words, mark)
     elif mark.startswith(LINK):
-        address = mark.removeprefix(LINK)
-        shown = words if address.removeprefix("mailto:") == words else f"[{words}]({address})"
+        address, label = mark.removeprefix(LINK), choices.plain(words)
+        shown = label if address.removeprefix("mailto:") == label else f"[{label}]({address})"
     else:
         shown = f"[{mark}: {words}]"
     return text.replace(words, shown, 1)

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from core.files.office import marks, numbering
 from core.files.office.marks import Marks
 from core.files.office.package import child, whole
+from core.formats import choices
 
 MAX_ANCESTORS = 30
 MAX_DEPTH = 10
@@ -50,12 +51,9 @@ class Styles:
         settings: dict[str, str] = {}
         for style in styles:
             settings |= self.settings(*style)
-        if (
-            settings.get("font-weight") == "bold"
-            or settings.get("font-style") == "italic"
-            or settings.get("text-underline-style", "none") != "none"
-            or _is_colour(settings.get("color"))
-        ):
+        bold, colour = settings.get("font-weight") == "bold", settings.get("color", "")
+        underlined = settings.get("text-underline-style", "none") != "none"
+        if bold or underlined or settings.get("font-style") == "italic" or _is_colour(colour):
             self.unshown.add(marks.STYLING)
         height = settings.get("text-position", "0").partition(" ")[0]
         script = marks.LOWERED if re.match("sub|-", height) else marks.RAISED
@@ -63,7 +61,7 @@ class Styles:
             marks.HIDDEN * (settings.get("display") == "none"),
             marks.STRUCK * (settings.get("text-line-through-style", "none") != "none"),
             marks.HIGHLIGHTED * _is_colour(settings.get("background-color")),
-            script * bool(re.search("su|[1-9]", height)),
+            script if re.search("su|[1-9]", height) else choices.look(underlined, bold, colour),
         )
         return tuple(filter(None, look)), settings.get("font-name", "").rstrip("0123456789")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from core.files.office import marks
-from core.formats import cells
+from core.formats import cells, choices
 from core.text import count
 
 MAX_COLUMNS = 16384
@@ -61,7 +61,8 @@ def _exact(rows: Iterable[Row]) -> Iterator[str]:
         texts = [""] * (max(row.cells) + 1)
         for column, cell in row.cells.items():
             label = above[column] if cell.continues and column < len(above) else ""
-            texts[column] = " ".join(cell.text.split()) or ("" if cells.numbers(label) else label)
+            text = " ".join(choices.plain(cell.text).split())
+            texts[column] = text or ("" if cells.numbers(label) else label)
         odd["hidden row"] += row.hidden
         odd["struck-out row"] += any(cell.struck and cell.text for cell in row.cells.values())
         above = texts

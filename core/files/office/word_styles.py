@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from core.files.office import marks
 from core.files.office.marks import Marks
 from core.files.office.package import child, is_on, value, whole
+from core.formats import choices
 
 MAX_ANCESTORS = 30
 _SCRIPTS = {"superscript": marks.RAISED, "subscript": marks.LOWERED}
@@ -63,11 +64,13 @@ class Styles:
             return (), ""
         height = whole(settings.get("position"))  # In half points.
         moved = marks.RAISED if height > 5 else marks.LOWERED if height < -5 else ""
+        underlined = settings.get("u", "none") not in _PLAIN
         look = (
             marks.HIDDEN * is_on(settings.get("vanish")),
             marks.STRUCK * (is_on(settings.get("strike")) or is_on(settings.get("dstrike"))),
             marks.HIGHLIGHTED * (settings.get("highlight", "none") != "none"),
-            _SCRIPTS.get(settings.get("vertAlign", ""), moved),
+            _SCRIPTS.get(settings.get("vertAlign", ""), moved)
+            or choices.look(underlined, is_on(settings.get("b")), settings.get("color", "")),
         )
         return tuple(filter(None, look)), settings.get("rFonts", "")
 

@@ -13,6 +13,7 @@ from core.files.office.drawings import Drawing
 from core.files.office.marks import Marks
 from core.files.office.package import Package, child, is_on, value, whole
 from core.files.office.sheets import MAX_COLUMNS, Cell, Row
+from core.formats import choices
 
 _SCRIPTS = {"superscript": marks.RAISED, "subscript": marks.LOWERED}
 _MARGIN_CODE = re.compile(r'&("[^"]*"|\d+|K.{6}|.)')
@@ -256,7 +257,12 @@ def _styles(sheet: Element) -> dict[str, Style]:
 
 def _marks(font: Element) -> Marks:
     struck = font.find("strike") is not None and is_on(value(font, "strike", "1"))
-    return tuple(filter(None, (marks.STRUCK * struck, _SCRIPTS.get(value(font, "vertAlign"), ""))))
+    underlined = font.find("u") is not None and value(font, "u") != "none"
+    bold = font.find("b") is not None and is_on(value(font, "b", "1"))
+    look = choices.look(underlined, bold, child(font, "color").get("rgb", "")[-6:])
+    return tuple(
+        filter(None, (marks.STRUCK * struck, _SCRIPTS.get(value(font, "vertAlign"), look)))
+    )
 
 
 def _unescaped(text: str) -> str:

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from core.files.pdf.direction import in_reading_order, is_right_to_left
 from core.files.pdf.geometry import Box, Word
 from core.files.pdf.words import spacing
+from core.formats import choices
 
 GAP = 0.85  # Of the font's size. One space is narrower, even a typewriter's.
 NEAR = 100  # Rules that are looked at, on each side of a cell.
@@ -53,6 +54,7 @@ class Cell:
                 text = text if ordinal else f"^{text}" if text.isalnum() else f"^({text})"
             elif before and word.base > before.base + 0.1 * self.size:
                 touches = touches and not (before.text[-1].isdigit() and text[0].isdigit())
+            text = choices.styled(text, word.look)
             pieces.append((" " * (bool(before) and not touches) + text + word.after, word.struck))
         runs = (("".join(p[0] for p in run), mark) for mark, run in groupby(pieces, lambda p: p[1]))
         return "".join(re.sub(r"\S.*", r"[struck out: \g<0>]", t) if m else t for t, m in runs)
@@ -190,11 +192,11 @@ def tidied(row: Row) -> Row:
     lower = sum(word.text[0].islower() for word in words)
     if max(gaps) < 2 and min(gaps) > 0.4 and lower > len(words) / 2:
         return [Cell(words)]
-    if len(row) == 2 and not row[1].is_figure and _BULLET.fullmatch(str(row[0])):
+    if len(row) == 2 and not row[1].is_figure and _BULLET.fullmatch(choices.plain(str(row[0]))):
         return [Cell(words)]
     joined = [row[0]]
     for cell in row[1:]:
-        if cell.is_figure and _CURRENCY.fullmatch(str(joined[-1])):
+        if cell.is_figure and _CURRENCY.fullmatch(choices.plain(str(joined[-1]))):
             joined[-1] = Cell(joined[-1].words + cell.words)
             joined[-1].walls, joined[-1].floors = cell.walls, cell.floors
         else:

@@ -65,5 +65,6 @@ class Word:
     layer: int = 0  # What is drawn later has a higher one.
     spaced: bool = False  # The file has a space before it, and not only a gap.
     struck: bool = False
+    look: str = ""  # Underlining, bold and colour. See `choices`.
     invisible: bool = False
     after: str = ""  # A remark on it, such as where it links to.

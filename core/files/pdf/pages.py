@@ -16,11 +16,16 @@ from core.files.pdf.cells import cells_of, collisions
 from core.files.pdf.drawings import Drawings
 from core.files.pdf.geometry import Box, Word
 from core.files.pdf.layout import Layout
+from core.formats import choices
 
 REOPEN = 25  # Pages. PDFium keeps all that it has read of a file, images too, until it is closed.
 
 
 def lines(file: BinaryIO, name: str, password: str = "") -> Iterator[str]:
+    return choices.shown(_lines(file, name, password))
+
+
+def _lines(file: BinaryIO, name: str, password: str) -> Iterator[str]:
     with _opened(file, name, password) as document:
         count = len(document)
         yield from _about(document)
@@ -170,6 +175,8 @@ def _linked(seen: list[Word], added: Annotations) -> Iterator[str]:
     """Put each link's address after its words, and yield a note for a link that has none."""
     for areas, address in added.links:
         linked = [word for word in seen if any(area.holds(word.box) for area in areas)]
+        for word in linked:
+            word.look = ""
         if not linked:
             yield f"[A link to {address}]"
         elif address.removeprefix("mailto:") not in "".join(word.text for word in linked):

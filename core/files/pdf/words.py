@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from ctypes import addressof, c_double, create_string_buffer
 from functools import cache
@@ -14,6 +15,9 @@ import pypdfium2.raw as raw
 from core.files.pdf.direction import is_right_to_left, spelled
 from core.files.pdf.drawings import Drawings, colour
 from core.files.pdf.geometry import Box, Word, turn
+from core.files.pdf.marks import MAX_LOOKED_AT
+from core.files.pdf.tracking import closed_up
+from core.formats import choices
 
 UNKNOWN = "\ufffd"
 LINE_END_HYPHEN = 2  # PDFium's own code for it.
@@ -31,6 +35,7 @@ class Style(NamedTuple):
     layer: int
     invisible: bool
     red: bool
+    look: str
     symbols: dict[int, str] | None
 
 
@@ -45,7 +50,8 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
     words: list[Word] = []
     starts: list[float] = []  # Of each letter of the last word.
     placed: list[list[tuple[float, str]]] = []  # The letters of each word, with their middles.
-    spaced = False
+    underlined: dict[Box, list[Word]] = defaultdict(list)
+    spaced, lettering = False, ("", False)
     for letter, style, box, origin in _letters(text, drawn):
         if letter.isspace():
             spaced = True
@@ -55,13 +61,16 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
         size = style.size if 0.3 < seen.height / (style.size or 1e-9) < 3 else seen.height or 1
         left, right = (start, start + 0.6 * size) if style.angle % 90 else (seen.x0, seen.x1)
         struck = bool(strikes) and any(area.holds(box) for area in strikes)
+        line, middle = None, (left + right) / 2
         if rules := level_rules(style.angle):
-            struck = struck or _is_crossed(rules, (left + right) / 2, base, size)
+            struck = struck or bool(_rule_at(rules, middle, base - 0.45 * size, 0.3 * size))
+            line = _rule_at(rules, middle, base, 0.3 * size)
         last = words[-1] if words else None
         em = size if not last or size == last.size else spacing(last, letter, size) or size
         if (
             last
             and not spaced
+            and not ("/" in (letter, last.text[-1]) and lettering != (style.look, bool(line)))
             and (last.angle, last.struck) == (style.angle, struck)
             and abs(base - last.base) < 0.15 * size
             and max(left - last.right, last.left - right) < (1 if last.angle % 90 else 0.15) * em
@@ -84,7 +93,12 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
             words.append(last)
             starts = [left] * len(letter)
             placed.append([])
-        placed[-1].append(((left + right) / 2, letter))
+        placed[-1].append((middle, letter))
+        lettering = style.look, bool(line)
+        if letter.isalnum():
+            last.look = style.look
+        if line:
+            underlined[line].append(last)
         if style.red and letter.isdigit():
             last.after = " (in red)"  # Which can be all that tells a debt from a credit.
         spaced = False
@@ -93,7 +107,10 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
             word.text = spelled(letters)
         # A letter outside the basic plane comes in two halves.
         word.text = word.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return _without_doubles(words)
+    for line, above in underlined.items():
+        for word in above if _is_underline(line, above, drawn) else ():
+            word.look = choices.UNDERLINED + word.look.lstrip(choices.UNDERLINED)
+    return closed_up(_without_doubles(words))
 
 
 def spacing(word: Word, following: str, size: float) -> float | None:
@@ -115,10 +132,20 @@ def _height_of(rule: Box) -> float:
     return (rule.y0 + rule.y1) / 2
 
 
-def _is_crossed(rules: list[Box], middle: float, base: float, size: float) -> bool:
-    first = bisect(rules, base - 0.45 * size, key=_height_of)
-    last = bisect(rules, base - 0.15 * size, key=_height_of)
-    return any(rule.x0 <= middle <= rule.x1 for rule in rules[first:last])
+def _rule_at(rules: list[Box], middle: float, top: float, depth: float) -> Box | None:
+    first, last = (bisect(rules, y, key=_height_of) for y in (top, top + depth))
+    return next((rule for rule in rules[first:last] if rule.x0 <= middle <= rule.x1), None)
+
+
+def _is_underline(line: Box, above: list[Word], drawn: Drawings) -> bool:
+    """Tell it from a table's line, which is longer than its words or meets an upright one."""
+    left, right = min(word.left for word in above), max(word.right for word in above)
+    return max(left - line.x0, line.x1 - right) < 0.7 * above[0].size and not any(
+        y1 - y0 > 2 * (x1 - x0) + 2
+        and y0 - 1 < line.y0 < y1 + 1
+        and any(x0 - 0.3 < end < x1 + 0.3 for end in (line.x0, line.x1))
+        for x0, y0, x1, y1 in (rule.turned(above[0].angle) for rule in drawn.rules[:MAX_LOOKED_AT])
+    )
 
 
 def _letters(text: Any, drawn: Drawings) -> Iterator[tuple[str, Style, Box, tuple[float, float]]]:
@@ -162,12 +189,17 @@ def _style(text: Any, index: int, item: Any, layer: int) -> Style:
     raw.FPDFText_GetFontInfo(text, index, name := create_string_buffer(200), len(name), None)
     font = re.sub(r"[^a-z0-9]", "", name.value.decode("latin-1").lower())
     red, green, blue, _ = colour(raw.FPDFPageObj_GetFillColor, item)
+    mode = raw.FPDFTextObj_GetTextRenderMode(item)
+    bold = (
+        re.search("bold|black|heavy|demi|cmbx", font) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+    )
     return Style(
         angle=(square if abs(angle - square) < 10 else round(angle)) % 360,  # A scan is askew.
         size=abs(size) * math.hypot(matrix.c, matrix.d),
         layer=layer,
-        invisible=raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
+        invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
         red=red > 170 and max(green, blue) < 70,
+        look=choices.look(False, bold, bytes([red, green, blue]).hex()),
         symbols=next((symbols for key, symbols in SYMBOLS.items() if key in font), None),
     )
 
@@ -181,6 +213,7 @@ def _without_doubles(words: list[Word]) -> list[Word]:
         others = (other for n in (-1, 0, 1) for other in near.get((word.text, line + n), ()))
         if same := next((o for o in others if abs(o.left - word.left) < reach), None):
             same.layer = max(same.layer, word.layer)
+            same.look += choices.BOLD
         else:
             near.setdefault((word.text, line), []).append(word)
             kept.append(word)

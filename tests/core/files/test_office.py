@@ -500,3 +500,24 @@ def test_an_opendocument_sheet_is_read_as_it_looks_or_as_it_is_stored():
     ]
     first, second = read(sheet, exact=True)[1:3]
     assert first == "rent\t-1234.567 EUR\t2026-03-04" and second.startswith("rent\t=")
+
+
+def test_a_choice_that_only_its_lettering_shows_is_marked_in_every_format():
+    chosen = (
+        run("Tea / ") + run("iced ", '<u val="single"/>') + run("coffee", '<u val="single"/><i/>')
+    )
+    body = para(run("Drinks", '<u val="single"/>')) + para(chosen)
+    assert read({"word/document.xml": part("document", f"<body>{body}</body>")})[:2] == [
+        "Drinks",
+        "Tea / [underlined: iced coffee]",
+    ]
+    style = '<style family="text" name="T"><text-properties color="#00aa00"/></style>'
+    text = '<body><text><p><span style-name="T">Yes</span> / No</p></text></body>'
+    content = part("document-content", f"<automatic-styles>{style}</automatic-styles>{text}")
+    assert read({"content.xml": content})[0] == "[in green: Yes] / No"
+    sheet = (book := Workbook()).active
+    sheet.append(["Pets?", "Yes", "No"])
+    sheet["A1"].font = sheet["C1"].font = Font(bold=True)
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue())[1] == "Pets?\tYes\t[bold: No]"
+    assert read(saved.getvalue(), exact=True)[1] == "Pets?\tYes\tNo"

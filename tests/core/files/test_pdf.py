@@ -160,7 +160,7 @@ def test_a_lease_keeps_what_was_struck_out_added_linked_and_painted_over():
     ]
     assert read(pdf("".join(page), annotations=marks)) == [
         "[Page 1 must be looked at: some of its text was painted over and replaced]",
-        "Pets are [struck out: not] allowed",
+        "Pets are [struck out: not] [underlined: allowed]",
         "You may [struck out: never] sublet",
         "Cover is 10^6",
         "See the rules (https://example.com/r)",
@@ -266,6 +266,35 @@ def test_a_page_whose_text_is_not_enough_says_so():
 def test_a_choice_that_is_filled_in_boxed_or_ringed_is_looked_at(drawing, is_answer):
     page = at(50, 700, "Pets?") + at(100, 700, "Yes") + at(160, 700, "No") + drawing
     assert ("must be looked at" in read(pdf(page))[0]) == is_answer
+
+
+def test_a_choice_that_only_its_lettering_shows_is_marked_and_other_lettering_is_not():
+    bold = "2 Tr"
+    page = [
+        at(50, 760, "Lease", style=bold) + "50 758 m 80 758 l S ",
+        at(50, 740, "Let furnished/unfurnished") + "134 738 66 .5 re f ",
+        at(50, 720, "I do /") + at(92, 720, "do not", style=bold),
+        at(50, 700, "Pets?") + at(100, 700, "Yes", style="0 .6 0 rg") + at(160, 700, "No"),
+        at(50, 660, "The") + at(74, 660, "Tenant", style=bold) + at(116, 660, "pays"),
+        "40 658 m 400 658 l S ",
+        at(50, 640, "Underline one") + at(50, 620, "Meat") + at(50, 600, "Fish"),
+        "50 598 m 74 598 l S",
+    ]
+    assert read(pdf("".join(page)))[:9] == [
+        *("[Page 1]", "Lease", "Let furnished/[underlined: unfurnished]", "I do / [bold: do not]"),
+        *("Pets? | [in green: Yes] | No", "The Tenant pays"),
+        *("Underline one", "Meat", "[underlined: Fish]"),
+    ]
+
+
+@pytest.mark.parametrize("spacing", [2, 4, 7])
+def test_a_heading_of_spaced_letters_is_no_part_of_the_table_above_it(spacing):
+    table = at(50, 700, "Rent") + at(250, 700, "900") + at(50, 688, "Fee") + at(250, 688, "50")
+    heading = at(50, 670, "PAY IN 30 DAYS", style=f"{spacing} Tc")
+    days = "".join(at(50 + 20 * n, 600, day) for n, day in enumerate("MTWTF"))
+    assert read(pdf(table + heading + days))[1:] == [
+        *("| Rent | 900 |", "| Fee | 50 |", "PAY IN 30 DAYS", "M | T | W | T | F")
+    ]
 
 
 async def test_scanned_pages_reach_the_model_as_pictures(world):

@@ -85,6 +85,32 @@ def test_numbers_that_stand_apart_are_never_joined_silently():
     )
 
 
+def test_underlining_bold_and_colour_are_marked_only_where_they_may_show_a_choice():
+    rules = "<style>p .on{color:#c00;font-weight:700} a{text-decoration:underline}</style>"
+    for page, text in {
+        "<p>Tea / <u>iced <i>coffee</i></u>": "Tea / [underlined: iced coffee]",
+        "<p><i class=on>Yes</i> or no": "[bold: [in red: Yes]] or no",
+        "<table><td>Lunch:<td>Meat<td><b>Fish</table>": "Lunch: | Meat | [bold: Fish]",
+        "<p>Tea<p><u>Milk</u><p>Delete as appropriate:<p>A<p><font color=blue>B": (
+            "Tea\n\nMilk\n\nDelete as appropriate:\n\nA\n\n[in blue: B]"
+        ),
+        "<b>Yes / no</b>, <b>Note:</b> see <a>this</a> / that": "Yes / no, Note: see this / that",
+    }.items():
+        assert html_to_text(rules + page) == text
+    assert webpages.markdown("<b>Yes</b> / no", "") == "**Yes** / no"
+
+
+def test_a_linked_style_sheet_is_mentioned_only_where_it_may_change_the_meaning():
+    linked = "<link rel=stylesheet href=a.css>"
+    shop = "<i class=x1>£20</i> <i>£15</i><p class='tag is-hidden'><b>Sold out</b>"
+    assert webpages.markdown(linked + shop, "").splitlines()[0] == (
+        "[The page's style sheets were not loaded,"
+        " and may strike out or hide text such as a price or “Sold out”.]"
+    )
+    for page in (shop, f"{linked}<p class=hidden>Share<p>The bridge cost £20 million to build."):
+        assert "style sheets" not in webpages.markdown(page, "")
+
+
 def test_a_page_says_what_was_left_out(monkeypatch):
     monkeypatch.setattr(webpages, "MAX_LISTED_LINKS", 1)
     page = """<nav><a href=/>Home</a></nav><ul><li><a href=a>Top</a><li><a href=b>A headline</a>
