@@ -21,7 +21,6 @@ from core.errors import UserError
 from core.models.providers import FALLBACK_MODELS, MODEL
 from core.settings import HOME, TIMEZONE
 from core.text import count, visible
-from core.toolsets.mcp import document
 from core.toolsets.mcp.entries import how_to_enable
 
 SHOWN = {setting.name for setting in (TIMEZONE, MODEL, FALLBACK_MODELS, people.OWNERS)}
