@@ -7,6 +7,7 @@ from sqlalchemy import inspect, literal, select
 from bot import pastes
 from bot.health.alerts import OUTAGES
 from bot.platforms import PLATFORMS
+from core.chat import console_sessions
 from core.chat import history as group_history
 from core.gate import approval_rules
 from core.gate.approval_rules import ApprovalRule
@@ -100,7 +101,7 @@ def end_unfinished_work(tx: Tx, rt: Runtime) -> Ended:
     # Forget these, or the chats and mailboxes would be read again from the time of the backup,
     # and the end of an outage of those days would be announced.
     cursors = [key for platform in PLATFORMS.values() for key in platform.cursors]
-    for key in (*cursors, mail.CURSORS, OUTAGES):
+    for key in (*cursors, mail.CURSORS, OUTAGES, console_sessions.KEY):
         state.put(tx, key, None)
     items = tx.delete(queue_items, queue_items.c.expires_at > tx.now)
     return Ended(cards, uncertain, replies, unanswered, missed, items)

@@ -49,7 +49,7 @@ class App:
         rt.platforms_set_up = {
             n for n, p in PLATFORMS.items() if p.main_token.name in settings.values
         }
-        self.desk = FrontDesk(rt)
+        self.desk = rt.shared(FrontDesk)
         if problems := settings.problems():
             raise UserError("\n".join(problems))
 

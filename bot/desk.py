@@ -8,10 +8,12 @@ from typing import TypeVar
 from bot import intake, prompts, received, threads
 from bot.commands import (
     Ask,
+    Cards,
     Command,
     Commands,
     Dialog,
     Later,
+    Prompt,
     Replace,
     Request,
     ToModel,
@@ -20,7 +22,7 @@ from bot.commands import (
 )
 from bot.pastes import Pastes
 from bot.replies import Answer, posts_of, send_cards
-from bot.run_command import run
+from bot.run_command import Refused, run
 from bot.slow_commands import SlowCommands, Started
 from core.chat import chats, flood, names, outbox, people, strangers
 from core.chat.address import Address
@@ -28,13 +30,17 @@ from core.chat.channel import STOP, Incoming, Press
 from core.chat.forms import Form, Submission
 from core.chat.people import Person
 from core.chat.posts import Post, say
+from core.errors import UserError
+from core.gate import confirmations
 from core.models.providers import MODEL
+from core.operations import rights
 from core.runs import conversations, runs
-from core.runs.hooks import FAULT, Hooks, contained
+from core.runs.hooks import FAULT, Hooks, WaitKind, contained
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean
 from core.tools.registry import Registry
+from core.types.waits import Wait
 from jobs.events import triggers
 from jobs.mentions import MAX_MENTIONS
 
@@ -47,6 +53,8 @@ WILL_ANSWER = "I'll answer in our direct chat."
 HOW_TO_ASK = "To ask me something, mention me or write to me, with no command before it."
 NO_COMMAND = f"That is no command. /help lists them. {HOW_TO_ASK}"
 ONLY_APPROVES = "You are an approver here, so you can only decide cards. /pending shows them."
+GOES_ON = "The answer comes on the Chat page."
+CHANGED = "Something has changed since it was asked for. Ask for it again in the console."
 ON_BOARD = "You are an approver here. The cards that you can decide show below."
 _INSTEAD = {  # For commands that people expect.
     "forget": " /memory forget WORDS finds a fact and forgets it.",
@@ -67,6 +75,9 @@ class FrontDesk:
         self.commands = rt.shared(Commands).by_name
         self._pastes = Pastes(rt, self._take, MAX_MESSAGE_CHARACTERS + 1)
         rt.shared(Hooks).monitors.append(self._pastes.watch)
+        rt.shared(Hooks).waits[confirmations.KIND] = WaitKind(
+            self.run_confirmed, confirmations.redraw
+        )
 
     async def receive(self, *messages: Incoming) -> None:
         for message in messages:
@@ -253,6 +264,36 @@ class FrontDesk:
             return self._rt.settings.secrets.mask(reply)
         self._reply(request, command, reply)
         return ""
+
+    def run_for_page(self, request: Request, name: str) -> Post | str | None:
+        """Run a command for the console. Slow work and questions carry on in its chat."""
+        if not (command := self.commands.get(name)):
+            return Refused(f"There is no command /{name[:32]}.")
+        if not isinstance(reply := run(request, command), Later | Cards | Ask | Prompt | Dialog):
+            answer = reply.otherwise if isinstance(reply, ToModel) else reply
+            return answer.post if isinstance(answer, Replace) else answer
+        self._reply(request, command, send_cards(request, reply))
+        return GOES_ON
+
+    def run_confirmed(self, tx: Tx, rt: Runtime, wait: Wait) -> None:
+        """Run a command from the console as whoever confirmed it, if its card is still true."""
+        if wait.state != "approved" or not wait.settled_by:
+            return
+        asked, asker = confirmations.of(wait), confirmations.asker(tx, rt, wait)
+        command = self.commands[asked.command]
+        request = replace(
+            self._direct_request(tx, wait.settled_by, asked.args), values=asked.values
+        )
+        try:
+            with tx.dry_run():
+                command.run(replace(request, person=asker, address=Address.parse(asker.id)))
+            why = None  # It needs no confirmation by now.
+        except rights.NeedsChat as needed:
+            why = None if needed.preview == asked.preview else CHANGED
+        except UserError as error:
+            why = str(error)
+        reply = f"⚠️ Not done: {wait.data['title']}\n{why}" if why else run(request, command)
+        self._reply(request, command, send_cards(request, reply))
 
     def _submit(self, tx: Tx, filled: Submission) -> dict[str, str]:
         name, _, args = filled.command.partition(" ")

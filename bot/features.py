@@ -4,7 +4,7 @@ or commands, and joins the hooks."""
 from types import ModuleType
 
 import jobs
-from bot import about, authorship, desk, platforms, threads, usage, voice, webhooks
+from bot import about, authorship, console, desk, platforms, threads, usage, voice, webhooks
 from bot.health import alerts, logs, metrics, outage, watchdog
 from core import retention
 from core.accounts import connected, google
@@ -29,7 +29,7 @@ def features() -> list[ModuleType]:
         *(client, spend, transcription, embeddings),
         *(connected, google, idempotency, retention, clock, reloading),
         *(logs, outage, alerts, metrics, watchdog),
-        *(jobs, webhooks),
+        *(jobs, webhooks, console),
         *platforms.MODULES,
         *modules_in("core.toolsets"),
         *(direct, people, departures, tools, authorship, usage, about),

@@ -6,13 +6,31 @@ from sqlalchemy.exc import OperationalError
 
 from bot.commands import Command, Reply, Request
 from core.errors import UserError
+from core.gate import confirmations
 from core.operations import rights
 
 log = logging.getLogger(__name__)
 
 
+class Refused(str):
+    """The reply of a command that failed. A page shows it as an error."""
+
+
+class Waits(str):
+    """The reply of a command that waits to be confirmed in chat."""
+
+
 def run(request: Request, command: Command) -> Reply:
     """Run a command. If it raises, undo its changes and reply with the reason."""
+    try:
+        return _run_or_ask(request, command)
+    except OperationalError:
+        raise  # The database's trouble passes, so the whole transaction is tried again.
+    except Exception as error:  # noqa: BLE001
+        return Refused(explain(error))
+
+
+def _run_or_ask(request: Request, command: Command) -> Reply:
     try:
         # Who may decide depends on the card, so its operation words that refusal.
         names_card = command.approvers and command.who == "owner" and request.args
@@ -21,10 +39,16 @@ def run(request: Request, command: Command) -> Reply:
             refuse(request.person)
         with request.tx.attempt():
             return command.run(request)
-    except OperationalError:
-        raise  # The database's trouble passes, so the whole transaction is tried again.
-    except Exception as error:  # noqa: BLE001
-        return explain(error)
+    except rights.NeedsChat as needed:
+        asked = confirmations.Asked(
+            command=command.name,
+            args=request.args,
+            values={**request.values},
+            preview=needed.preview,
+        )
+        request.do(confirmations.ask, asked)
+        where = request.do(confirmations.where)
+        return Waits(f"Nothing changes until you confirm it {where}: {needed.preview.title}")
 
 
 def explain(error: Exception) -> str:

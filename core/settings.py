@@ -1,6 +1,7 @@
 """Settings. Each feature declares its own as `Setting`s, next to the code that uses them."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,6 +109,16 @@ def parse_count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise UserError(f"{text!r} is not a whole number of one or more")
     return int(text)
+
+
+def parse_listen(text: str) -> tuple[str, int] | None:
+    """Parse the address and port of a listener. A port alone means loopback, and empty is off."""
+    if not text:
+        return None
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 2**16 and re.fullmatch(r"[\w.-]*|\[.+]", host)):
+        raise UserError("it must be an address and a port, from 1 to 65535")
+    return host.strip("[]") or "127.0.0.1", int(port)
 
 
 def parse_url(text: str) -> str:

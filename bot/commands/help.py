@@ -29,7 +29,7 @@ TOPICS = {
     "memory": "memory wiki kb",
     "model": "model reasoning length usage budget",
     "tools": "tools run mcp agent skills reload",
-    "people": "people group pair",
+    "people": "people group pair console",
 }
 # What may follow each command that takes arguments.
 EXAMPLES = {
@@ -42,6 +42,7 @@ EXAMPLES = {
     "audit": "20 bash",
     "budget": "$30 a month",
     "compact": "keep the figures",
+    "console": "revoke all",
     "edit": "kqzt subject Lunch on Friday",
     "goal": "Find out why the disk fills up",
     "grants": "revoke 2",

@@ -2,20 +2,19 @@
 
 import asyncio
 import logging
-import os
 import time
 import zlib
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import cast
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from bot import listening
 from bot.webhooks.connections import Connection
-from core.chat import people
 from core.errors import Blocked
-from core.runs.hooks import contained
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
@@ -29,7 +28,7 @@ from jobs.stored import Job
 log = logging.getLogger(__name__)
 
 SERVICE = "Webhooks"
-RETRY_SECONDS = 30
+WORDS = (SERVICE, "Webhooks are not received.", "Webhooks are back.")
 # Requests in a minute: proven ones for each hook, and all the others together.
 MAX_PROVEN, MAX_UNPROVEN = 1200, 60
 _UNPROVEN = 0  # In place of a job's id.
@@ -55,39 +54,8 @@ class Listener:
     async def run(self) -> None:
         """Serve until cancelled. An address that cannot be used is reported and tried again."""
         server, peers = web.Server(self._answer), list[Connection]()
-        host, port = self._rt.settings[webhooks.LISTEN] or ("", 0)
-        while True:
-            try:
-                socket = await asyncio.get_running_loop().create_server(
-                    lambda: Connection(server, peers), host, port
-                )
-                break
-            except OSError as error:
-                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-                await self._report(
-                    f"Sayso cannot listen on {host}:{port}: {cause}. "
-                    f"Free that port, or change {webhooks.LISTEN.name} and restart."
-                )
-                await asyncio.sleep(RETRY_SECONDS)
-        try:
-            await self._report(None)
-            await asyncio.Event().wait()
-        finally:
-            socket.close()
-            server.pre_shutdown()
-            await server.shutdown(0.5)
-
-    async def _report(self, problem: str | None) -> None:
-        """Record whether the port is open, and tell the owners when that changes."""
-        rt, before = self._rt, self._rt.health.services.get(SERVICE)
-        if problem:
-            rt.health.down(SERVICE, problem)
-        else:
-            rt.health.up(SERVICE)
-        if bool(problem) == bool(before):
-            return
-        words = f"⚠️ Webhooks are not received. {problem}" if problem else "✅ Webhooks are back."
-        await rt.store.run_light(contained, people.tell_owners, rt.settings, words)
+        connect = partial(Connection, server, peers)
+        await listening.serve(self._rt, webhooks.LISTEN, server, connect, WORDS)
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         try:

@@ -8,6 +8,8 @@ from core.chat.address import Address
 from core.errors import UserError
 from core.settings import parse_list
 
+CONSOLE = "console"  # The channel of the web console. Nobody can type one of its ids.
+
 
 @dataclass(frozen=True)
 class IdFormat:
@@ -35,7 +37,22 @@ def parse_identity(text: str) -> str:
 def is_identity(key: str) -> bool:
     """Tell whether an id is a person's, and so a direct chat's."""
     platform, _, rest = key.partition(":")
-    return platform in FORMATS and bool(re.fullmatch(FORMATS[platform].user, rest))
+    known = FORMATS.get(platform)
+    return platform == CONSOLE or bool(known and re.fullmatch(known.user, rest))
+
+
+def is_console(identity: str) -> bool:
+    return identity.startswith(f"{CONSOLE}:")
+
+
+def at_console(account: str) -> str:
+    """Give the identity with which an account acts in the console: `console:telegram-1001`."""
+    return f"{CONSOLE}:{account.replace(':', '-', 1)}"
+
+
+def account_of(identity: str) -> str:
+    """Undo `at_console`. Any other identity is its own account."""
+    return identity.partition(":")[2].replace("-", ":", 1) if is_console(identity) else identity
 
 
 def is_channel(address: Address) -> bool:

@@ -79,7 +79,7 @@ def follow_clock(tx: Tx, step: ClockStep) -> None:
 
 
 def _link(tx: Tx, issuer: Person, person: Person) -> Redeemed:
-    platforms = [identity.partition(":")[0] for identity in [*issuer.ids, *person.ids]]
+    platforms = [identity.partition(":")[0] for identity in [*issuer.accounts, *person.accounts]]
     if len(set(platforms)) < len(platforms):
         return Redeemed("same platform")
     # Otherwise a member could become an owner by talking one into typing a code.

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from core.chat import chats, outbox
 from core.chat.address import Address
-from core.chat.ids import id_list, parse_identity
+from core.chat.ids import account_of, id_list, is_console, parse_identity
 from core.chat.posts import Post
 from core.settings import Setting, Settings
 from core.store.db import Tx
@@ -51,9 +51,19 @@ class Person:
         return self.role == "owner"
 
     @property
+    def at_console(self) -> bool:
+        """Whether they act through the console, whose session could have been stolen."""
+        return is_console(self.id)
+
+    @property
+    def accounts(self) -> frozenset[str]:
+        """Their identities, without those that the console has linked to them."""
+        return frozenset(one for one in self.ids if not is_console(one))
+
+    @property
     def name_and_ids(self) -> str:
         """Name them for a change of rights. A name alone could be anyone's."""
-        ids = ", ".join(sorted(self.ids))
+        ids = ", ".join(sorted(self.accounts))
         return ids if self.name in self.ids else f"{self.name} ({ids})"
 
     def may_act_for(self, identity: str | None) -> bool:
@@ -109,7 +119,8 @@ def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None
         role = "member"
     widened = tuple(pattern for other in linked for pattern in other.widened)
     approves = tuple(dict.fromkeys(pattern for other in linked for pattern in other.approves or ()))
-    return Person(identity, name_of(tx, identity) or identity, role, ids, widened, approves)
+    name = name_of(tx, identity) or account_of(identity)
+    return Person(identity, name, role, ids, widened, approves)
 
 
 def name_of(tx: Tx, identity: str) -> str:
@@ -150,7 +161,7 @@ def owners(tx: Tx, settings: Settings) -> list[str]:
     persons = people.select().with_only_columns(people.c.person).where(named)
     linked = tx.all(people.select().where(people.c.person.in_(persons)))
     found = dict.fromkeys([*settings[OWNERS], *(row.identity for row in linked)])
-    return [identity for identity in found if identity != LOCAL]
+    return [identity for identity in found if identity != LOCAL and not is_console(identity)]
 
 
 def deciding(tx: Tx, settings: Settings) -> list[Person]:
@@ -159,7 +170,7 @@ def deciding(tx: Tx, settings: Settings) -> list[Person]:
     found: dict[frozenset[str], Person] = {}
     for person in (find(tx, settings, identity) for identity in known):
         found.setdefault(person.ids, person)
-    return [person for person in found.values() if person.ids != {LOCAL}]
+    return [person for person in found.values() if person.accounts != {LOCAL}]
 
 
 def tell_owners(tx: Tx, settings: Settings, post: Post | str, key: str | None = None) -> None:

@@ -130,7 +130,7 @@ def among(team: Iterable[Person], pressed: Iterable[str]) -> list[Person]:
 
 
 def direct_chats(group: Iterable[Person]) -> list[Address]:
-    return [Address.parse(one) for person in group for one in sorted(person.ids - {LOCAL})]
+    return [Address.parse(one) for person in group for one in sorted(person.accounts - {LOCAL})]
 
 
 def presses(wait: Wait) -> list[str]:

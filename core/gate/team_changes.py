@@ -14,9 +14,8 @@ from core.errors import UserError
 from core.gate import approval_rules, approvals, cards, deciders, scope
 from core.gate.approval_rules import RUN_ANYTHING, WORDS, ApprovalRule, is_stricter
 from core.records import Record
-from core.runs import conversations, runs, waits
+from core.runs import runs, waits
 from core.runs.hooks import Hooks, WaitKind
-from core.runs.runs import RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import show_time
@@ -111,7 +110,7 @@ def announce(
 ) -> None:
     """Tell the owners, and `also` these people, of a change. Whoever made it alone knows."""
     who = "someone at the terminal" if by[0].id == LOCAL else deciders.names(by)
-    told = {*people.owners(tx, rt.settings), *(one for person in also for one in person.ids)}
+    told = {*people.owners(tx, rt.settings), *(one for person in also for one in person.accounts)}
     knowing = by[0].ids if len(by) == 1 and by[0].id != LOCAL else {LOCAL}
     for identity in sorted(told - knowing):
         outbox.put(tx, Address.parse(identity), f"🔑 {news} This was done by {who}.")
@@ -201,14 +200,11 @@ def _agreed(tx: Tx, rt: Runtime, wait: Wait) -> list[Person]:
 
 
 def _propose(tx: Tx, rt: Runtime, person: Person, address: Address, change: Change) -> Wait:
-    """Send a change's card to everyone who can approve it. Its run only says who asked."""
-    spec = RunSpec(kind=KIND, person=person.id, address=person.direct_address(address))
-    conversation = conversations.create(tx, "command", spec.address, person.id)
-    run = runs.create(tx, conversation.id, spec.but(thinks=False))
-    runs.change(tx, run.id, state="done", ended_at=tx.now)
+    """Send a change's card to everyone who can approve it."""
+    run_id = waits.asking_run(tx, KIND, person.id, person.direct_address(address))
     data = {"change": change, "title": _title(tx, rt, change), deciders.APPROVED: [person.id]}
-    card = f"change:{run.id}"
-    wait = waits.create(tx, KIND, run.id, card=card, timeout=approvals.SHARED_TIMEOUT, data=data)
+    card = f"change:{run_id}"
+    wait = waits.create(tx, KIND, run_id, card=card, timeout=approvals.SHARED_TIMEOUT, data=data)
     for chat in deciders.direct_chats(everyone_on(_panels(tx, rt, change))):
         outbox.put(tx, chat, draw(tx, rt, wait), key=card)
     return wait

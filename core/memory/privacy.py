@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from core.chat import chats, people
 from core.chat.address import Address
-from core.chat.ids import parse_identity
+from core.chat.ids import is_console, parse_identity
 from core.chat.people import Person
 from core.errors import UserError
 from core.runs.runs import Run
@@ -55,6 +55,6 @@ def is_others_direct_chat(person: Person, chat_key: str) -> bool:
 def is_person(audience: str) -> bool:
     """Whether an audience or a chat key is a person's identity."""
     try:
-        return audience == people.LOCAL or bool(parse_identity(audience))
+        return audience == people.LOCAL or is_console(audience) or bool(parse_identity(audience))
     except UserError:
         return False

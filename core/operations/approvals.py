@@ -1,15 +1,15 @@
 """Deciding on cards: calls that wait, what an MCP server asks, and changes that take two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from core.chat import outbox
+from core.chat import ids, outbox
 from core.chat.address import Address
 from core.chat.forms import MAX_VALUE
 from core.chat.people import Person
 from core.errors import UserError
-from core.gate import approvals, cards, deciders, edits, team_changes
+from core.gate import approvals, cards, confirmations, deciders, edits, team_changes
 from core.operations import control, direct, rights
 from core.runs import calls, conversations, lifecycle, runs, waits
 from core.runtime import Runtime
@@ -18,7 +18,7 @@ from core.text import clip
 from core.toolsets.mcp import forms, requests
 from core.types.waits import Wait
 
-KINDS = (approvals.KIND, requests.KIND, team_changes.KIND)
+KINDS = (approvals.KIND, requests.KIND, team_changes.KIND, confirmations.KIND)
 Verdict = Literal["approved", "rejected"]
 Extent = approvals.Extent
 _ALLOWED = {
@@ -57,6 +57,14 @@ def awaited(tx: Tx, rt: Runtime, wait: Wait) -> list[Person]:
     return deciders.standing(tx, rt, wait).awaited
 
 
+def console_refusal(tx: Tx, rt: Runtime, person: Person, wait: Wait) -> str | None:
+    """Say why a wait cannot be approved in the console, or give None. Any can be rejected."""
+    call = calls.of_approval(tx, wait.id) if wait.kind == approvals.KIND else None
+    if call and call.assessment and call.assessment.edits_workspace:
+        return None
+    return f"Approve this {confirmations.where(tx, rt, person)}. The console can only reject it."
+
+
 def approve(
     tx: Tx, rt: Runtime, person: Person, address: Address, codes: Sequence[str]
 ) -> Decision:
@@ -88,6 +96,9 @@ def allow(
     """Approve, and save the rules that the card showed, so that calls like these do not ask."""
     rights.require_owner(person)
     chosen = _decidable(tx, rt, person, codes)
+    if person.at_console:
+        where = confirmations.where(tx, rt, person)
+        raise rights.NotAllowed(f"Allowing calls in advance is done {where}, not in the console.")
     with_edits = extent == "sandbox" and any(wait.data.get("sandboxed") for wait in chosen)
     for wait in chosen:
         if wait.state == "open" and wait.kind == requests.KIND:
@@ -187,12 +198,12 @@ def _may_see(tx: Tx, rt: Runtime, person: Person, wait: Wait) -> bool:
 
 
 def _takes_more(tx: Tx, rt: Runtime, wait: Wait) -> bool:
-    return wait.kind == team_changes.KIND or deciders.standing(tx, rt, wait).need != "one"
+    return wait.kind != approvals.KIND or deciders.standing(tx, rt, wait).need != "one"
 
 
 def _other_kind(tx: Tx, code: str) -> Wait | None:
     wait = waits.by_code(tx, code)
-    return wait if wait and wait.kind in (requests.KIND, team_changes.KIND) else None
+    return wait if wait and wait.kind in KINDS and wait.kind != approvals.KIND else None
 
 
 def _server_request(tx: Tx, code: str) -> Wait | None:
@@ -211,6 +222,11 @@ def _settle(
     answer: str | None = None,
 ) -> Decision:
     """Record a decision. Every way of approving or rejecting ends here."""
+    if person.at_console and verdict == "approved":
+        for wait in chosen:
+            if wait.state == "open" and (why := console_refusal(tx, rt, person, wait)):
+                raise rights.NotAllowed(why)
+    person = replace(person, id=ids.account_of(person.id))  # `address` says where it was.
     decision = Decision(verdict, [], [], [])
     for wait in (waits.get(tx, one.id) for one in chosen):
         if wait.state != "open":
@@ -230,7 +246,7 @@ def _completes(tx: Tx, rt: Runtime, person: Person, wait: Wait, answer: str | No
         return True
     if wait.kind == team_changes.KIND:
         return team_changes.agree(tx, rt, wait, person)
-    return approvals.count(tx, rt, wait, person)
+    return wait.kind == confirmations.KIND or approvals.count(tx, rt, wait, person)
 
 
 def _fill_form(tx: Tx, wait: Wait, answer: str | None) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.agent import departures
-from core.chat import outbox, pairing, people, strangers
+from core.chat import console_sessions, outbox, pairing, people, strangers
 from core.chat.address import Address
 from core.chat.chats import Chat
 from core.chat.names import Names
@@ -148,6 +148,7 @@ def remove(tx: Tx, rt: Runtime, person: Person, identity: str, confirmed: bool =
     for one in other.ids:
         people.change(tx, one, role=None, widened=[], approves=None, greeted=not had_access)
     tx.delete(grants, grants.c.holder.in_(other.ids))
+    console_sessions.sweep(rt.settings, tx)
     team_changes.withdraw_for(tx, rt, other)
     theirs = [route for route in routes.load(tx) if route.chat.chat_key in other.ids]
     routes.save(tx, [route for route in routes.load(tx) if route not in theirs])
@@ -156,7 +157,7 @@ def remove(tx: Tx, rt: Runtime, person: Person, identity: str, confirmed: bool =
         _lost_their_say(tx, rt, person, other, f"{what}, and has no access")
     elif had_access:
         departures.enforce(tx, rt, person.id)
-        for one in sorted(other.ids):
+        for one in sorted(other.accounts):
             outbox.put(tx, Address.parse(one), "An owner has removed your access here.")
     listed = [chat.chat_key for chat in rt.settings[routes.CHATS] if chat.chat_key in other.ids]
     return Removed(people.find(tx, rt.settings, other.id), theirs, listed)
@@ -231,6 +232,8 @@ def _human(tx: Tx, rt: Runtime, person: Person, identity: str) -> Person:
 
 
 def _require_named(person: Person) -> None:
+    if person.at_console:
+        raise rights.NotAllowed("Accounts are linked in Telegram and Slack, not in the console.")
     if people.is_anonymous(person.id):
         raise rights.NotAllowed(strangers.ANONYMOUS)
 
@@ -245,7 +248,7 @@ async def _offer_pairing(rt: Runtime) -> None:
         if link := rt.channels[name].pairing_link(code):
             log.warning("Or open this link in %s, and press Start: %s", name.title(), link)
 
-    while rt.channels.keys() - {people.TERMINAL} and (fresh := await rt.store.run(code)):
+    while rt.channels.keys() & rt.platforms_set_up and (fresh := await rt.store.run(code)):
         log.warning("Nobody owns this bot yet. To become its owner, send it: /pair %s", fresh)
         for name in rt.channels:
             show_link(fresh, name)

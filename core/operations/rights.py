@@ -4,10 +4,32 @@ from core.chat.address import Address
 from core.chat.people import LOCAL, TERMINAL, Person
 from core.errors import UserError
 from core.memory import privacy
+from core.types.policy import Preview
 
 
 class NotAllowed(UserError):
     """The request may be sound, but this person lacks the right to make it."""
+
+
+class NeedsChat(NotAllowed):
+    """A change that was asked for in the console must be confirmed in a chat.
+
+    A command that raises it gets a card there, which shows `preview`.
+    """
+
+    def __init__(self, preview: Preview) -> None:
+        super().__init__(f"The console cannot do this, so ask for it in chat: {preview.title}")
+        self.preview = preview
+
+
+def require_chat(person: Person, what: str, body: str = "", language: str = "") -> None:
+    """Keep the console from a change that widens authority, runs on the host or adds code.
+
+    Call it after the checks and before any slow work. The card must say all that will change: the
+    change is made only if `what` and `body` are still the same when it is confirmed.
+    """
+    if person.at_console:
+        raise NeedsChat(Preview(title=what, body=body, language=language))
 
 
 def require_member(person: Person) -> None:

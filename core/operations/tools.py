@@ -83,7 +83,10 @@ def set_override(
 ) -> overrides.Chosen:
     """Set the tools that match a pattern to one of `overrides.CHOICES`."""
     rights.require_owner(person)
-    return overrides.choose(tx, rt.shared(Registry), pattern, choice)
+    chosen = overrides.choose(tx, rt.shared(Registry), pattern, choice)
+    if choice.lower() != "deny":
+        rights.require_chat(person, f"Set {pattern} to {choice.title()}")
+    return chosen
 
 
 def _report_stale(rt: Runtime, tx: Tx) -> None:

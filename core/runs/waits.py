@@ -7,8 +7,9 @@ from typing import TypedDict, Unpack
 from sqlalchemy import ColumnElement
 
 from core.chat import outbox
+from core.chat.address import Address
 from core.records import Json
-from core.runs import calls, outcomes
+from core.runs import calls, conversations, outcomes, runs
 from core.runs.clock import Clock
 from core.runs.hooks import FAULT, Hooks, WaitKind, contained
 from core.runtime import Runtime
@@ -63,6 +64,15 @@ def create(
         created_at=tx.now,
     )
     return get(tx, wait_id)
+
+
+def asking_run(tx: Tx, kind: str, person: str, address: Address) -> int:
+    """Make a finished run that only says who asked, for a wait that no call is suspended on."""
+    conversation = conversations.create(tx, "command", address, person)
+    spec = runs.RunSpec(kind=kind, person=person, address=address, thinks=False)
+    run = runs.create(tx, conversation.id, spec)
+    runs.change(tx, run.id, state="done", ended_at=tx.now)
+    return run.id
 
 
 def get(tx: Tx, wait_id: int) -> Wait:

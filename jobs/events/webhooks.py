@@ -8,7 +8,7 @@ from core.chat.address import Address
 from core.errors import Blocked, UserError
 from core.records import Json
 from core.secrets import is_secret_name
-from core.settings import Setting, Settings, parse_url
+from core.settings import Setting, Settings, parse_listen, parse_url
 from core.store.db import Tx
 from core.store.tables.jobs import jobs
 from jobs.definition import Trigger
@@ -20,19 +20,8 @@ MIN_SECRET, MIN_DIFFERENT = 16, 6
 SAMPLE = {"scheme": "github", "secret_setting": "MY_HOOK_SECRET"}
 FIELDS = {"scheme", "secret_setting", "header", "time_header", "events", "where", "show"}
 _HEADER = re.compile(r"[A-Za-z0-9_-]*")
-
-
-def _parse_listen(text: str) -> tuple[str, int] | None:
-    if not text:
-        return None
-    host, _, port = text.rpartition(":")
-    if not (port.isdecimal() and 0 < int(port) < 2**16 and re.fullmatch(r"[\w.-]*|\[.+]", host)):
-        raise UserError("it must be an address and a port, from 1 to 65535")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
-
 LISTEN = Setting(
-    "SAYSO_WEBHOOK_LISTEN", _parse_listen, "", "127.0.0.1:8790", "Receives webhooks at this address"
+    "SAYSO_WEBHOOK_LISTEN", parse_listen, "", "127.0.0.1:8790", "Receives webhooks at this address"
 )
 URL = Setting(
     "SAYSO_WEBHOOK_URL",

@@ -1,6 +1,7 @@
 """`sayso run`."""
 
 import logging
+from collections.abc import Awaitable, Callable
 
 from bot.app import App, make_home
 from bot.cli.shared import load_app, run_async
@@ -10,6 +11,7 @@ from core.errors import UserError
 from core.gate import routes
 from core.models.client import NO_MODEL
 from core.models.providers import MODEL
+from core.operations import console
 from core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -22,8 +24,8 @@ def command() -> None:
     serve(load_app())
 
 
-def serve(app: App) -> None:
-    if not app.has_bot_token:
+def serve(app: App, once_open: Callable[[], Awaitable[None]] | None = None) -> None:
+    if not app.has_bot_token and not app.rt.settings[console.LISTEN]:
         tokens = [platform.tokens for platform in PLATFORMS.values()]
         names = ", or ".join(" and ".join(token.name for token in each) for each in tokens)
         first = next(iter(PLATFORMS.values())).main_token
@@ -34,7 +36,7 @@ def serve(app: App) -> None:
         )
     check_approval_chats(app.rt.settings)
     logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
-    run_async(_serve(app), stopped_status=0, stop_within=STOP_SECONDS)
+    run_async(_serve(app, once_open), stopped_status=0, stop_within=STOP_SECONDS)
 
 
 def check_approval_chats(settings: Settings) -> None:
@@ -48,7 +50,7 @@ def check_approval_chats(settings: Settings) -> None:
             )
 
 
-async def _serve(app: App) -> None:
+async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> None:
     channels, home = app.channels(), app.rt.home
     make_home(home)
     # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
@@ -56,6 +58,8 @@ async def _serve(app: App) -> None:
         log.info("Sayso is running on %s", home)
         if not app.rt.settings[MODEL]:
             log.warning(NO_MODEL)
+        if once_open:
+            await once_open()
         try:
             await app.serve(channels)
         finally:

@@ -419,7 +419,7 @@ async def test_a_hook_needs_a_good_secret_of_its_own_and_an_owners_card(world):
 
 
 async def test_a_lost_secret_and_a_busy_port_are_told_and_stop_nothing(world, monkeypatch):
-    monkeypatch.setattr("bot.webhooks.listener.RETRY_SECONDS", 0.02)
+    monkeypatch.setattr("bot.listening.RETRY_SECONDS", 0.02)
     await hook(world, "door")
     for _ in range(2):
         await restart(world, HOOK_SECRET="")

@@ -1,0 +1,57 @@
+"""`sayso console`."""
+
+import socket
+from typing import Annotated
+
+import typer
+
+from bot.app import App
+from bot.cli import envfile
+from bot.cli.commands import run
+from bot.cli.shared import as_local, load_app, with_app
+from bot.health import lease
+from core.chat.console_sessions import TO_CLAIM
+from core.errors import UserError
+from core.operations import console
+from core.operations.console import LISTEN
+from core.settings import HOME, Settings
+
+
+def command(
+    link: Annotated[bool, typer.Option("--link", help="Only print a sign-in link.")] = False,
+    owner: Annotated[
+        str, typer.Option(help="Whom the link signs in, such as telegram:1001. Default: the first.")
+    ] = "",
+) -> None:
+    """Run the bot with its web console, and print a sign-in link. It needs no keys."""
+    settings = envfile.load()
+    is_running = settings[HOME].is_dir() and lease.bot_process(settings[HOME])
+    if link or is_running:
+        with_app(lambda app: print_link(app, owner), settings)
+        if not settings[LISTEN]:
+            note = f"It works only while a console runs there: see {LISTEN.name}."
+            typer.echo(note if is_running else "Start the console with `sayso console`.", err=True)
+        return
+    app = load_app(Settings({LISTEN.name: LISTEN.example} | settings.values))
+    _check_port(app.rt.settings)
+    run.serve(app, lambda: print_link(app, owner))
+
+
+async def print_link(app: App, owner: str = "") -> None:
+    """Print the link alone on standard output, so that a script can take it."""
+    url, person = await as_local(console.link, owner)(app)
+    within = f"{TO_CLAIM // 60:.0f} minutes"
+    typer.echo(f"This link signs in as {person.name}, once, within {within}:", err=True)
+    typer.echo(url)
+
+
+def _check_port(settings: Settings) -> None:
+    """Stop at once if the port is taken, or the link would hand its token to another program."""
+    from bot.listening import cannot_listen
+
+    host, port = settings[LISTEN] or ("", 0)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise UserError(cannot_listen(LISTEN, host, port, error)) from None

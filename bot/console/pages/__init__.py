@@ -1,0 +1,1 @@
+"""The pages. Each module has `routes`, and only parses forms and draws what operations give."""

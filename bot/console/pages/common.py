@@ -1,0 +1,69 @@
+"""What every page uses: a button's command, signing out, and the news that something changed."""
+
+import asyncio
+from contextlib import ExitStack, suppress
+
+from aiohttp import web
+
+from bot.console.visit import Outcome, Routes, Visit
+from core.chat import console_sessions
+from core.operations import console
+from core.runtime import Runtime
+
+routes = Routes()
+
+SIGNALS = ("outbox", "wake", "idle", console_sessions.CHANGED)
+# Another process sends no signal, so a page looks again after this long in any case.
+QUIET_SECONDS, PAUSE_SECONDS = 3, 0.25
+MAX_STREAMS = 20
+
+
+class Changes:
+    """Wakes the open pages, which then fetch their live parts again. Get it with `rt.shared`."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self.streams: set[asyncio.Event] = set()
+
+    def announce(self, _: object = None) -> None:
+        for stream in self.streams:
+            stream.set()
+
+
+@routes.action("/command")
+async def press(visit: Visit) -> Outcome:
+    """Run a button's command. It gives no more than typing the command in Chat would."""
+    return await visit.command(visit["command"])
+
+
+@routes.action("/sign-out")
+async def sign_out(visit: Visit) -> None:
+    await visit.do(console.revoke, visit.session.name)
+
+
+@routes.page("/events")
+async def events(visit: Visit) -> web.StreamResponse:
+    """Send an empty event at each change, until the session ends. It carries no data itself."""
+    changes, changed = visit.rt.shared(Changes), asyncio.Event()
+    if len(changes.streams) >= MAX_STREAMS:
+        raise web.HTTPTooManyRequests(text="Too many pages are open.\n")
+    headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+    response = web.StreamResponse(headers=headers)
+    with ExitStack() as stack, suppress(ConnectionError):  # The page was closed.
+        changes.streams.add(changed)
+        stack.callback(changes.streams.discard, changed)
+        for topic in SIGNALS:
+            stack.enter_context(visit.rt.store.listening(topic, lambda _: changed.set()))
+        await response.prepare(visit.request)
+        while await _is_signed_in(visit):
+            await response.write(b"data: changed\n\n")
+            await asyncio.sleep(PAUSE_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), QUIET_SECONDS)
+            changed.clear()
+        await response.write(b"data: ended\n\n")
+    return response
+
+
+async def _is_signed_in(visit: Visit) -> bool:
+    found = await visit.rt.store.run_light(console_sessions.in_force, visit.rt.settings)
+    return any(session.name == visit.session.name for session in found)

@@ -1,0 +1,122 @@
+// What every page does: keep its live parts fresh, and ask before what cannot be taken back.
+// Pages work without it, apart from that.
+"use strict";
+
+const Sayso = {
+  // Post to an action. `body` is a File, or a form's fields as URLSearchParams.
+  post(path, body) {
+    const csrf = document.querySelector("meta[name=csrf]").content;
+    return fetch(path, { method: "POST", body, headers: { "X-CSRF-Token": csrf } });
+  },
+
+  // Make `old` look like `fresh`, and keep the focus, what is typed and what is unfolded.
+  morph(old, fresh) {
+    if (old.isEqualNode(fresh) || old.dataset?.typed) return;
+    if (old.nodeName !== fresh.nodeName || old.id !== fresh.id || !old.attributes) {
+      return old.replaceWith(fresh);
+    }
+    for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+      if (name === "open") continue;
+      if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+      else old.removeAttribute(name);
+    }
+    let here = old.firstChild;
+    for (const child of [...fresh.childNodes]) {
+      const same = child.id && [...old.children].find((one) => one.id === child.id);
+      while (same && here && here !== same) {
+        const gone = here;
+        here = here.nextSibling;
+        gone.remove();
+      }
+      if (!here || (!same && (child.id || here.id))) {
+        old.insertBefore(child, here);
+      } else {
+        const next = here.nextSibling;
+        Sayso.morph(here, child);
+        here = next;
+      }
+    }
+    while (here) {
+      const gone = here;
+      here = here.nextSibling;
+      gone.remove();
+    }
+  },
+
+  // Fetch the page again, and update each element that has an id and `data-live`.
+  async refresh() {
+    if (Sayso.refreshing) return (Sayso.again = true);
+    Sayso.refreshing = true;
+    try {
+      const response = await fetch(location.href, { headers: { "X-Live": "1" } });
+      if (response.status === 401) return location.reload();
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      for (const old of document.querySelectorAll("[data-live]")) {
+        const fresh = page.getElementById(old.id);
+        if (fresh) Sayso.morph(old, fresh);
+      }
+      document.dispatchEvent(new Event("sayso:refreshed"));
+    } finally {
+      Sayso.refreshing = false;
+    }
+    if (Sayso.again) {
+      Sayso.again = false;
+      await Sayso.refresh();
+    }
+  },
+
+  // A browser has six connections to a host, so only a visible page holds one.
+  listen() {
+    Sayso.events?.close();
+    if (document.hidden || !document.querySelector("[data-live]")) return;
+    const offline = document.getElementById("offline");
+    const events = (Sayso.events = new EventSource("/events"));
+    events.onmessage = () => {
+      offline.hidden = true;
+      Sayso.refresh();
+    };
+    events.onerror = () => {
+      offline.hidden = false;
+      if (events.readyState === EventSource.CLOSED) {
+        setTimeout(() => Sayso.refresh().finally(Sayso.listen), 3000);
+      }
+    };
+  },
+
+  async awaitSignIn() {
+    const response = await fetch(location.href, { headers: { "X-Live": "1" } });
+    if (response.status === 429) return;
+    if (response.status !== 401) return location.reload();
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    Sayso.morph(document.getElementById("sign-in"), page.getElementById("sign-in"));
+  },
+};
+
+document.addEventListener("visibilitychange", Sayso.listen);
+addEventListener("pageshow", Sayso.listen);
+addEventListener("pagehide", () => Sayso.events?.close());
+
+document.addEventListener("input", ({ target }) => {
+  if (target.form) target.form.dataset.typed = "yes";
+});
+
+// The page after a form is the same page, so it opens where it was left.
+document.addEventListener("submit", (event) => {
+  const sure = event.submitter?.dataset.sure;
+  if (sure && !confirm(sure)) return event.preventDefault();
+  if (event.target.method === "post") sessionStorage.left = `${location.href} ${scrollY}`;
+});
+
+{
+  const [url, top] = (sessionStorage.left ?? "").split(" ");
+  sessionStorage.removeItem("left");
+  if (url === location.href) scrollTo(0, Number(top));
+  const invalid = document.querySelector("[aria-invalid]");
+  for (let at = invalid; at; at = at.parentElement) if (at.tagName === "DETAILS") at.open = true;
+  if (invalid) invalid.focus();
+  else document.getElementById("outcome")?.focus({ preventScroll: true });
+  if (document.getElementById("sign-in")) setInterval(Sayso.awaitSignIn, 1500);
+  else if (document.getElementById("outcome")) {
+    document.getElementById("dismiss").onclick = () => document.getElementById("outcome").remove();
+  }
+}

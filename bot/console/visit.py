@@ -1,0 +1,142 @@
+"""What a page is written against: its routes, and one request of someone who is signed in."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Concatenate, Literal, ParamSpec, TypeVar
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from bot.commands import Request
+from bot.console.drawing import Templates, digest
+from bot.desk import FrontDesk
+from bot.run_command import Refused, Waits
+from core.chat.address import Address
+from core.chat.console_sessions import Session
+from core.chat.people import Person
+from core.chat.posts import Post, say
+from core.errors import UserError
+from core.runtime import Runtime
+from core.store.db import Tx
+from core.times import show_soon
+
+P = ParamSpec("P")
+T = TypeVar("T")
+STALE = (
+    "This was changed elsewhere after you opened it, so nothing was saved. Your text is kept. "
+    "Compare it with the present one, and save again to replace that."
+)
+
+
+class FieldError(UserError):
+    """An error that is shown beside one field of its form."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Show a UserError from the block beside this field."""
+    try:
+        yield
+    except FieldError:
+        raise
+    except UserError as error:
+        raise FieldError(name, str(error)) from None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of a form, shown once on the next page. A refused one keeps what was typed."""
+
+    post: Post
+    tone: Literal["good", "waits", "bad"] = "good"
+    then: str = ""  # The next page, if it is not the one that had the form.
+    typed: Mapping[str, str] = field(default_factory=dict)
+    field_name: str = ""
+
+
+@dataclass
+class Visit:
+    rt: Runtime
+    request: web.Request
+    session: Session
+    person: Person  # With their identity at the console, which operations check.
+    zone: ZoneInfo
+    csrf: str
+    form: Mapping[str, str] = field(default_factory=dict)
+    outcome: Outcome | None = None
+
+    @property
+    def address(self) -> Address:
+        """Their chat in the console."""
+        return Address.parse(self.person.id)
+
+    def __getitem__(self, name: str) -> str:
+        """Get a value from the path, the form or the query. One that is missing is empty."""
+        sources = (self.request.match_info, self.form, self.request.query)
+        return next((source[name] for source in sources if name in source), "")
+
+    def number(self, name: str, default: int = 0) -> int:
+        """Get a whole number that a link or a hidden field holds, and that nobody types."""
+        text = self[name]
+        return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else default
+
+    async def read(
+        self, operation: Callable[Concatenate[Tx, Runtime, Person, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
+        """Run an operation that changes nothing, or a function that calls several."""
+        return await self.rt.store.run_light(operation, self.rt, self.person, *a, **k)
+
+    async def do(
+        self, operation: Callable[Concatenate[Tx, Runtime, Person, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
+        """Run an operation. One that may need a confirmation in chat goes through `command`."""
+        return await self.rt.store.run(operation, self.rt, self.person, *a, **k)
+
+    async def command(self, line: str, values: Mapping[str, str] | None = None) -> Outcome:
+        """Run a chat command, such as `tools bash approve`. Raises UserError if it is refused."""
+        name, _, args = line.partition(" ")
+
+        def run(tx: Tx, rt: Runtime, person: Person) -> Post | str | None:
+            request = Request(tx, rt, person, self.address, args, None, values or {})
+            return rt.shared(FrontDesk).run_for_page(request, name)
+
+        if isinstance(reply := await self.do(run), Refused):
+            raise UserError(reply)
+        post = reply if isinstance(reply, Post) else say(str(reply or "Done."))
+        return Outcome(post, "waits" if isinstance(reply, Waits) else "good")
+
+    def require_fresh(self, present: object) -> None:
+        """Refuse a form that was drawn from something else than `present`. See `ui.form`."""
+        if self["seen"] != digest(present):
+            raise UserError(STALE)
+
+    async def render(self, template: str, /, status: int = 200, **values: object) -> web.Response:
+        now = time.time()
+        common = {"visit": self, "now": now, "when": lambda at: show_soon(at, now, self.zone)}
+        return await self.rt.shared(Templates).respond(template, common | values, status)
+
+
+Page = Callable[[Visit], Awaitable[web.StreamResponse]]
+Action = Callable[[Visit], Awaitable[Outcome | str | web.Response | None]]
+
+
+class Routes:
+    """Each module in `pages` has one, named `routes`. No route of theirs lacks a session."""
+
+    def __init__(self) -> None:
+        self.pages: dict[str, Page] = {}
+        self.actions: dict[str, Action] = {}
+
+    def page(self, path: str) -> Callable[[Page], Page]:
+        """Answer GET, which must change nothing. A UserError is shown as the page."""
+        return lambda handler: self.pages.setdefault(path, handler)
+
+    def action(self, path: str) -> Callable[[Action], Action]:
+        """Answer POST. Its outcome or UserError is shown on the page that had the form."""
+        return lambda handler: self.actions.setdefault(path, handler)

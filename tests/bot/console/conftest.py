@@ -1,0 +1,53 @@
+import contextlib
+import shutil
+
+import pytest
+
+from tests.bot.console.visitors import Browser, Client
+from tests.standins.mail import free_port
+
+
+@pytest.fixture
+async def start_console(start):
+    """As `start`, with the console on at `world.console_url`."""
+
+    async def start_console(**options):
+        world = await start(SAYSO_CONSOLE_LISTEN=f"127.0.0.1:{(port := free_port())}", **options)
+        world.console_url = f"http://127.0.0.1:{port}"
+        return world
+
+    return start_console
+
+
+@pytest.fixture
+async def world(start_console):
+    return await start_console()
+
+
+@pytest.fixture
+async def visit():
+    """`await visit(world)` gives a Client that an owner has signed in, or with None, nobody."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def visit(world, *who):
+            client = await stack.enter_async_context(Client(world))
+            if who != (None,):
+                await client.sign_in(*who)
+            return client
+
+        yield visit
+
+
+@pytest.fixture
+async def console(world, visit):
+    return await visit(world)
+
+
+@pytest.fixture
+async def browser(world):
+    """Chromium, signed in as the owner. It takes seconds to start, so a page has one such test."""
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    async with Browser(world) as browser:
+        await browser.sign_in()
+        yield browser

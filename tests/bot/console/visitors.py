@@ -1,0 +1,167 @@
+"""Two ways to use the console as a person would: a quick client of its forms, and Chromium."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import lxml.html
+
+from tests.world import OWNER, PATIENCE
+
+CODE = re.compile(r"console ([A-Z]{4}-[A-Z]{4})")
+HOSTILE = '<img src=x onerror=alert(1)>"><script>alert(2)</script>'
+WIDTHS = {"desktop": (1280, 800, "light"), "phone": (390, 800, "dark")}
+
+
+@dataclass
+class Page:
+    status: int
+    path: str
+    html: str
+
+    @property
+    def tree(self):
+        return lxml.html.fromstring(self.html)
+
+    @property
+    def text(self):
+        return self.of("main")
+
+    @property
+    def outcome(self):
+        """What the page says of the form that was just sent, with any error beside a field."""
+        return self.of("#outcome > :not(#dismiss), .field .error")
+
+    def of(self, selector):
+        found = self.tree.cssselect(selector)
+        return " ".join(" ".join(part for one in found for part in one.itertext()).split())
+
+    def value(self, selector):
+        return self.tree.cssselect(selector)[0].value.removeprefix("\n")
+
+
+async def until_listening(url):
+    host, _, port = url.removeprefix("http://").rpartition(":")
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            with contextlib.suppress(ConnectionError):
+                return (await asyncio.open_connection(host, port))[1].close()
+            await asyncio.sleep(0.01)
+
+
+class Client:
+    """It sends only what a page's own forms hold, and checks that no page runs foreign markup."""
+
+    def __init__(self, world):
+        self.world = world
+
+    async def __aenter__(self):
+        await until_listening(self.world.console_url)
+        jar = aiohttp.CookieJar(unsafe=True)
+        self.http = aiohttp.ClientSession(self.world.console_url, cookie_jar=jar)
+        return self
+
+    async def __aexit__(self, *exc_info):
+        await self.http.close()
+
+    async def sign_in(self, user=OWNER):
+        await self.world.say(f"/{CODE.search((await self.get('/')).text)[0]}", user)
+        assert (await self.get("/")).status == 200
+
+    async def get(self, path, **options):
+        async with self.http.get(path, **options) as response:
+            page = Page(response.status, response.url.path_qs, await response.text())
+        if response.content_type == "text/html":
+            assert not page.tree.xpath("//script[not(@src)] | //*[@onerror or @style]"), page.html
+        return page
+
+    async def press(self, page, label, within="body", **typed):
+        """Fill in the first form with this button, send it, and give the page when all is quiet.
+
+        `page` is a Page or a path. A checkbox is typed as "on" or "".
+        """
+        page = await self.get(page) if isinstance(page, str) else page
+        buttons = page.tree.cssselect(f"{within} button")
+        found = [button for button in buttons if button.text_content().strip() == label]
+        assert found, f"No {label!r} on: {page.text}"
+        form = next(found[0].iterancestors("form"))
+        assert set(typed) <= set(form.fields.keys()), f"The form has {form.fields.keys()}"
+        values = {name: text.removeprefix("\n") for name, text in form.form_values()} | typed
+        values |= {found[0].get("name"): found[0].get("value")} if found[0].get("name") else {}
+        action = found[0].get("formaction", form.action)
+        if form.method == "GET":
+            return await self.get(action, params=values)
+        async with self.http.post(action, data=values, allow_redirects=False) as response:
+            if response.status != 303:
+                return Page(response.status, action, await response.text())
+        await self.world.settled()
+        return await self.get(response.headers["Location"])
+
+    async def confirm(self, label="Approve"):
+        """Decide the owner's latest card in Telegram. Returns its text, and what followed."""
+        telegram = self.world.telegram
+        card = [message for message in telegram.bot_messages(OWNER) if message.buttons][-1]
+        shown, before = card.text, len(telegram.bot_messages(OWNER))
+        await self.world.press(card, label)
+        return shown, "\n".join(message.text for message in telegram.bot_messages(OWNER)[before:])
+
+
+class Browser:
+    """Chromium, whose Playwright page is `page`. An error in its console fails the test."""
+
+    def __init__(self, world):
+        self.world, self.errors, self._stack = world, [], contextlib.AsyncExitStack()
+
+    async def __aenter__(self):
+        from playwright.async_api import async_playwright
+
+        playwright = await self._stack.enter_async_context(async_playwright())
+        chromium = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        self._stack.push_async_callback(chromium.close)
+        self.page = page = await chromium.new_page(base_url=self.world.console_url)
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", self._note)
+        page.on("dialog", self._answer)
+        await until_listening(self.world.console_url)
+        return self
+
+    async def __aexit__(self, kind, *_):
+        await self._stack.aclose()
+        assert kind or not self.errors
+
+    def _note(self, message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            self.errors.append(message.text)
+
+    async def _answer(self, dialog):
+        if dialog.type == "alert":
+            self.errors.append(f"A foreign script ran: {dialog.message}")
+        await dialog.accept()
+
+    async def sign_in(self):
+        await self.page.goto("/")
+        await self.look("sign-in")
+        await self.world.say(f"/{CODE.search(await self.page.inner_text('main'))[0]}")
+        await self.page.goto("/")
+
+    async def sees(self, words):
+        """Wait until the page shows these words, without reloading it."""
+        await self.page.get_by_text(words).filter(visible=True).first.wait_for()
+
+    async def look(self, name):
+        """Check that the page fits both widths. With CONSOLE_SHOTS set, save pictures there."""
+        for device, (width, height, scheme) in reversed(WIDTHS.items()):
+            await self.page.set_viewport_size({"width": width, "height": height})
+            if folder := os.environ.get("CONSOLE_SHOTS"):
+                await self.page.emulate_media(color_scheme=scheme)
+                await self.page.screenshot(
+                    path=Path(folder, f"{name}-{device}.png"), full_page=True
+                )
+            wide = await self.page.evaluate("() => document.documentElement.scrollWidth")
+            assert wide <= width, f"{name} is too wide for a {device}"
