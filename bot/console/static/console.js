@@ -83,6 +83,31 @@ const Sayso = {
     };
   },
 
+  // Post a form's fields to its `data-check`, and show the answer in its `[data-checked]`. The
+  // answer is a piece of HTML, with or without that element around it, or a refusal in plain text.
+  async check(form) {
+    const turn = form.checkTurn;
+    const place = form.querySelector("[data-checked]");
+    let piece, why = "Sayso does not answer, so this was not checked.";
+    try {
+      const fields = new URLSearchParams(new FormData(form));
+      fields.delete("secret");
+      const response = await Sayso.post(form.dataset.check, fields);
+      const text = await response.text();
+      if (response.ok) piece = new DOMParser().parseFromString(text, "text/html").body;
+      else if (response.status === 401) why = "You are signed out. Sign in in another tab.";
+      else if (response.headers.get("Content-Type")?.startsWith("text/plain")) why = text;
+    } catch (error) {
+      if (!(error instanceof TypeError)) throw error; // That is how `fetch` says it is offline.
+    }
+    if (turn !== form.checkTurn) return; // More was typed since.
+    const refusal = Object.assign(document.createElement("p"), { className: "error plain" });
+    refusal.textContent = why;
+    const fresh = piece?.querySelector("[data-checked]") ?? piece;
+    place.replaceChildren(...(fresh ? fresh.childNodes : [refusal]));
+    form.dispatchEvent(new Event("sayso:checked", { bubbles: true }));
+  },
+
   async awaitSignIn() {
     const response = await fetch(location.href, { headers: { "X-Live": "1" } });
     if (response.status === 429) return;
@@ -96,8 +121,12 @@ document.addEventListener("visibilitychange", Sayso.listen);
 addEventListener("pageshow", Sayso.listen);
 addEventListener("pagehide", () => Sayso.events?.close());
 
-document.addEventListener("input", ({ target }) => {
-  if (target.form) target.form.dataset.typed = "yes";
+document.addEventListener("input", ({ target: { form } }) => {
+  if (!form) return;
+  form.dataset.typed = "yes";
+  if (!form.dataset.check) return;
+  clearTimeout(form.checkTurn);
+  form.checkTurn = setTimeout(Sayso.check, 300, form);
 });
 
 // The page after a form is the same page, so it opens where it was left.
