@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
+from bot.console.channel import ConsoleChannel
 from bot.delivery.courier import Courier
 from bot.desk import FrontDesk
 from bot.features import features
@@ -22,6 +23,7 @@ from core.agent.engine import Engine
 from core.chat.channel import Channel
 from core.errors import UserError
 from core.extensions.reloading import Reloader
+from core.operations.console import LISTEN
 from core.processes import heap
 from core.processes.budget import MAX_WAITING
 from core.runs.hooks import Hooks
@@ -58,8 +60,9 @@ class App:
         return any(platform.has_token(self.rt.settings) for platform in PLATFORMS.values())
 
     def channels(self) -> list[Channel[Any]]:
-        """Make a channel for each platform that has its tokens."""
-        return list(filter(None, [platform.connect(self.rt) for platform in PLATFORMS.values()]))
+        """Make a channel for each platform that has its tokens, and for the console if it is on."""
+        found = list(filter(None, [platform.connect(self.rt) for platform in PLATFORMS.values()]))
+        return [*found, self.rt.shared(ConsoleChannel)] if self.rt.settings[LISTEN] else found
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Runtime]:
