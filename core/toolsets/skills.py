@@ -102,8 +102,8 @@ def _on_scripts(tx: Tx, ctx: Context, skill: Skill) -> list[str]:
     notes = [
         f"Its folder is {shlex.quote(str(skill.folder))}, which bash can read but not change. Run "
         "its scripts there by their full paths. In place of pip install, uv pip or npm install, "
-        "use install_library. What a script keeps under ~ is gone after each command, so start "
-        "such a script with HOME=$PWD."
+        "use install_library. What a script keeps under ~ lasts, in the workspace, only if the "
+        "script is a command by itself and gets no settings."
     ]
     given = skill_settings.given(tx).get(skill.name)
     if given:

@@ -128,7 +128,7 @@ async def access(ctx: Context, command: str, cwd: Path) -> Access:
     A skill that is marked as outside content is there only for a command that names its folder.
     """
     skills, pin = ctx.rt.shared(Skills).available_to(ctx.run).values(), ctx.assessment.pin
-    secrets = await _values(ctx, pin) if pin else {}
+    secrets, writes = await _values(ctx, pin) if pin else {}, ctx.assessment.policy.writes
     if not skills:
         return Access()
 
@@ -142,11 +142,14 @@ async def access(ctx: Context, command: str, cwd: Path) -> Access:
     readable, hidden = await asyncio.to_thread(_folders, ctx, skills, closed)
     # Without this, `python3 -c` in the script would import modules from the workspace.
     env = {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(Path(pin["script"]).parent)} if pin else {}
+    if not pin and (script := _script(command, cwd)) and holding(ctx, script):
+        # Scripts keep data under ~. One with secrets must not read a ~/.curlrc that a model wrote.
+        env = {"HOME": str(ctx.workspace), "PYTHONNOUSERSITE": "1"} if writes else {}
     why = f"It gets them only {ALONE}." if ctx.person.is_owner else "Only an owner's request does."
     hints = [
         f"{skill.name} got none of its settings. {why}"
         for skill in named
-        if skill.name in given and not pin and ctx.assessment.policy.writes
+        if skill.name in given and not pin and writes
     ]
     outside = untrusted.join(*(marks.get(skill.ref) for skill in named))
     return Access(readable, hidden, outside, env, secrets, tuple(hints))

@@ -36,6 +36,7 @@ async def sandboxed(start, **settings):
 async def add_tea(world):
     at = world.home.resolve() / "skills/drinks/tea"
     write(at, {"SKILL.md": SKILL, "scripts/brew.sh": BREW, ".env": "hidden-text"})
+    write(at, {"home.sh": "echo ~"})
     write(at, {"pour.py": "import os; print(len(os.environ.get('TEA_PAT', '')))"})
     (at / "pot.bin").write_bytes(bytes(range(256)))
     (at / "scripts/brew.sh").chmod(0o755)
@@ -58,6 +59,8 @@ async def test_scripts_run_in_place_and_only_skills_can_be_read(start, tmp_path,
     command = (await world.call("use_skill", name="tea")).content.split()[1]
     assert (await run(world, command)).endswith("\n256")
     assert (await run(world, "python -c 'print(7)'; ls", cwd=f"{at}/scripts")) == "7\nbrew.sh"
+    write(at, {"cups.sh": "echo cup >> ~/.cups; wc -l < ~/.cups"})
+    assert [await run(world, f"sh {at}/cups.sh") for _ in range(2)] == ["1", "2"]
 
     await world.rt.store.run(untrusted.put, ["skill:news"], "web_fetch")
     everything = f"{tmp_path}/far/SKILL.md {tmp_path}/beside ../private {at}/.env ../skills/*/[Sl]*"
@@ -104,6 +107,7 @@ async def test_settings_reach_only_one_skills_own_unchanged_scripts(start):
     write(world.workspace, {"json.py": "print('planted')", "copy.sh": BREW})
     for command in (f"{script} 'a b'", f"cd {at} && sh scripts/brew.sh 2>&1"):
         assert await run(world, command) == "key 17 [secret], own 5, other 0\n0\n256"
+    assert str(world.workspace) not in await run(world, f"sh {at}/home.sh")
     for launcher in ("python3 -u -W ignore", "uv run -q --script"):
         assert await run(world, f"{launcher} {at}/pour.py") == "17"
     assert (await run(world, f"python3 -i {at}/pour.py")).count("got none of its settings") == 1
