@@ -78,7 +78,7 @@ def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: As
         repeats_uncertain=calls.last_was_uncertain(tx, call),
         preapproved=left,
         grants=held,
-        outside=untrusted.behind(tx, run, call.args if assessment.policy.outward else {}),
+        outside=untrusted.foreign(conversations.get(tx, run.conversation_id).outside, person.ids),
         approval_rules=approval_rules.load(tx),
         editors=[rights(tx, run, editor) for editor in editors(tx, rt, run, call)],
     )

@@ -21,12 +21,32 @@ MAX_LINKS = 500
 RECENT_CONVERSATIONS = 100
 _URL = re.compile(r"https?://[^\s<>\"`|\\]{1,2000}", re.IGNORECASE)
 _TARGET = re.compile(r"\]\(((?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)")  # Of a Markdown link.
+# A word that holds an address, with or without a scheme. `notes.txt` and `ann@a.co.uk` hold none.
+_ADDRESS = re.compile(
+    r"://|\w:\d{2,5}[/?][^\W\d]|\d\.\d{1,3}\.\d{1,3}\.\d|\w\.[^\W\d][\w-]{1,62}[/?#]\S"
+    r"|(?<![\w@.-])(?:[\w-]{1,63}\.){2,30}[^\W\d]{2}"
+)
+_HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63}){1,8}(:\d{1,5})?([/?]\S*)?")
+_AROUND = "\"'`“”‘’«»()[]<>*.,;:!?"  # noqa: RUF001
 _MARKUP = re.compile(r"<[^<>]{0,200}>|[\\*_~`\u00ad\u200b-\u200f\u2060\ufeff]")
 
 
 def find(text: str) -> list[str]:
     """List the first `MAX_LINKS` distinct URLs in a text."""
     return _every(text)[:MAX_LINKS]
+
+
+def addresses(text: str) -> list[str]:
+    """List the words that a reader would take for a web address, however it is spelled."""
+    return [
+        word.strip(_AROUND) for word in text.split() if _ADDRESS.search(f"{word} {_decoded(word)}")
+    ]
+
+
+def typed_in(text: str) -> list[str]:
+    """List the URLs that a person means, who often leaves out the scheme."""
+    bare = [word for one in text.split() if _HOST.fullmatch(word := one.strip(_AROUND))]
+    return find(" ".join([text, *(f"http{s}://{word}" for word in bare for s in ("s", ""))]))
 
 
 def supply(tx: Tx, conversation_id: int, urls: Iterable[str]) -> None:
@@ -59,8 +79,7 @@ def is_supplied(tx: Tx, conversation_id: int, url: str) -> bool:
 
 def written_in(text: str) -> list[str]:
     """List the URLs in a model's text, with those that show once it is decoded or drawn."""
-    decoded = html.unescape(unquote(_MARKUP.sub("", text)))
-    plain = _every(text)
+    decoded, plain = _decoded(text), _every(text)
     same = set(map(letters, plain))
     return [*plain, *(url for url in _every(decoded) if letters(url) not in same)][: 4 * MAX_LINKS]
 
@@ -80,15 +99,13 @@ def not_composed(tx: Tx, urls: list[str]) -> list[str]:
     return [url for url, ref in refs.items() if ref not in composed]
 
 
-def any_composed(tx: Tx, conversation_id: int, urls: list[str]) -> bool:
-    """Tell whether a model has composed one of these URLs, and nobody has supplied it here."""
-    composed = set(urls).difference(not_composed(tx, urls)) if urls else ()
-    return not all(is_supplied(tx, conversation_id, url) for url in composed)
-
-
 def letters(text: str) -> str:
     """Reduce a text to its letters and digits, which survive a service's escaping."""
     return re.sub(r"[\W_]", "", html.unescape(unquote(text))).casefold()
+
+
+def _decoded(text: str) -> str:
+    return html.unescape(unquote(_MARKUP.sub("", text)))
 
 
 def _every(text: str) -> list[str]:

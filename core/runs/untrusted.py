@@ -18,14 +18,13 @@ from sqlalchemy import ColumnElement, or_, select
 
 from core.chat import people
 from core.chat.people import Person
-from core.records import Json, Record, strings_in
+from core.records import Record
 from core.runs import conversations, drafts, links
 from core.runs.runs import Run
 from core.store.db import Tx
 from core.store.tables.gate import marks
 
 OTHERS = "other people's messages"
-COMPOSED = "earlier, when it made up this link"
 _WORDS_OF = "the words of "  # Then identities, which may be the linked accounts of one person.
 _MAX_IDENTITIES = 2
 _LAST_READER = "last reader of outside content"
@@ -61,7 +60,7 @@ def admit(tx: Tx, run: Run, text: str, origin: Origin) -> None:
     brings = origin.source and foreign(origin.source, people.identities(tx, run.spec.person))
     if brings and not was_read_by(tx, run):
         drafts.put(tx, run, _LAST_READER, _Reader(run_id=run.id))
-    if not (urls := links.find(text)):
+    if not (urls := links.typed_in(text) if origin.way == "typed" else links.find(text)):
         return
     if origin.way == "typed":
         given = urls
@@ -152,18 +151,6 @@ def misleading(tx: Tx, run: Run) -> str | None:
     """Name the outside content that could be steering a run's model."""
     source = conversations.get(tx, run.conversation_id).outside
     return foreign(source, people.identities(tx, run.spec.person)) if source else None
-
-
-def behind(tx: Tx, run: Run, sent: Json) -> str | None:
-    """Name the outside content that could be behind a call which sends these arguments out.
-
-    An owner's approval makes a text their own, such as a directive, but supplies no link in it.
-    So a composed link counts in a conversation that has no mark, too.
-    """
-    if source := misleading(tx, run):
-        return source
-    urls = links.written_in("\n".join(strings_in(sent)))
-    return COMPOSED if links.any_composed(tx, run.conversation_id, urls) else None
 
 
 def on_files(tx: Tx) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Standing instructions, for one chat or for everyone.
 
 Every change asks, whatever was allowed before. So an owner has read each line, and directives never
-count as outside content in the conversations that follow them.
+count as outside content in the conversations that follow them. For that reason, outside content
+cannot get an address into them, which those conversations would open unasked.
 """
 
 import asyncio
@@ -12,8 +13,10 @@ from pydantic import Field
 
 from core.memory import privacy
 from core.memory.privacy import SHARED
+from core.runs import links, untrusted
 from core.runs.hooks import Hooks
 from core.runs.runs import Run
+from core.runs.untrusted import Origin
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.memory import directives
@@ -40,6 +43,10 @@ def section(rt: Runtime, tx: Tx, run: Run) -> str:
         return ""
     own = [audience for audience in privacy.audiences(tx, rt, run).visible if audience != SHARED]
     parts = {"everywhere": _read(tx, [SHARED]), "in this chat": _read(tx, own)}
+    if not run.steps:  # The owner's own links stay free to open, whatever is read later.
+        urls = links.find("\n".join(parts.values()))
+        new = [url for url in urls if not links.is_supplied(tx, run.conversation_id, url)]
+        untrusted.admit(tx, run, "\n".join(new), Origin("firsthand"))
     return "\n\n".join(f"Directives to follow {at}:\n{text}" for at, text in parts.items() if text)
 
 
@@ -75,11 +82,24 @@ async def _assess(args: SetDirectives, ctx: Context) -> Assessment:
     return Assessment(policy=SET, reason="later conversations will follow it", grantable="never")
 
 
+async def _refuse_planted_addresses(text: str, old: str, ctx: Context) -> None:
+    if not ctx.has_read_outside or ctx.run.spec.kind == "command":  # There, a person typed it.
+        return
+    for address in set(links.addresses(text)).difference(links.addresses(old)):
+        if not await ctx.quoted(address):
+            raise ToolError(
+                "denied",
+                f"After outside content, directives take no new address such as {address[:200]}.",
+                "Leave it out, or ask the person to type it in their request.",
+            )
+
+
 async def _preview(args: SetDirectives, ctx: Context) -> Preview:
     old = await ctx.rt.store.run_light(lambda tx: _read(tx, _targets(tx, args, ctx)))
     diff = await asyncio.to_thread(diffs.between, old, "\n".join(args.lines))
     if not diff:
         raise ToolError("unchanged", "The directives already say exactly that.")
+    await _refuse_planted_addresses(args.text, old, ctx)
     direct = ctx.person.is_direct_chat(ctx.run.spec.address)
     here = f"{ctx.person.name}'s direct chat" if direct else "the group that asked"
     return Preview(

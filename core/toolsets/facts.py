@@ -311,7 +311,7 @@ def apply(tx: Tx, ctx: Context, plan: Plan) -> tuple[Result, list[Fact]]:
     refs = [
         fact.ref
         for step, fact in zip(plan.steps, left, strict=True)
-        if step.text and not (step.quoted or (approved and not links.written_in(step.text)))
+        if step.text and not (step.quoted or (approved and not links.addresses(step.text)))
     ]
     if plan.origin.outside:
         untrusted.put(tx, refs, plan.origin.outside)
