@@ -19,14 +19,13 @@ from zoneinfo import ZoneInfo
 import httpx
 
 from bot.app import App
-from bot.cli import envfile
 from bot.commands import direct, jobs, remind, spend
 from bot.slack import render as slack
 from bot.telegram import render as telegram
 from core.chat.posts import markdown, say
 from core.errors import UserError
 from core.extensions.agent_file import AgentFile
-from core.files import webpages
+from core.files import envfile, webpages
 from core.formats import mime, yamlfile
 from core.formats.markup import html_to_text
 from core.memory import tokenizer

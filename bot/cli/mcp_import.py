@@ -14,9 +14,9 @@ from pathlib import Path
 
 import typer
 
-from bot.cli import envfile
 from bot.importing.masking import without_secrets
 from core.errors import UserError
+from core.files import envfile
 from core.records import Json
 from core.secrets import MASK
 from core.settings import HOME, Settings

@@ -19,11 +19,11 @@ from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 import typer
 
 from bot.app import App, unwrap_group
-from bot.cli import envfile
 from bot.health import logs
 from core.chat import people
 from core.chat.people import Person
 from core.errors import Problem
+from core.files import envfile
 from core.runtime import Runtime
 from core.settings import Settings
 from core.store.db import Tx

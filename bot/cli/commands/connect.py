@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 import typer
 
-from bot.cli import envfile
 from bot.cli.shared import Json, print_listing, with_app
 from core.accounts import logins, oauth
 from core.accounts.logins import Account, CaldavAccount, GoogleAccount, ImapAccount, Server, Service
 from core.errors import UserError
+from core.files import envfile
 from core.runtime import Runtime
 from core.settings import HOME, parse_list, parse_url
 from core.text import count, did_you_mean

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from bot.app import App
-from bot.cli import envfile
 from bot.cli.commands import run
 from bot.cli.shared import as_local, load_app, with_app
 from bot.health import lease
 from core.chat.console_sessions import TO_CLAIM
 from core.errors import UserError
+from core.files import envfile
 from core.operations import console
 from core.operations.console import LISTEN
 from core.settings import HOME, Settings

@@ -12,14 +12,15 @@ from typing import Annotated
 import typer
 
 from bot.app import App, unwrap_group
-from bot.cli import checks, envfile, live
-from bot.cli.checks import Check
+from bot.cli import live
 from bot.cli.commands.run import check_approval_chats
 from bot.cli.shared import Json, print_json, run_async
-from bot.health import logs
+from bot.health import checks, logs
+from bot.health.checks import Check
 from bot.platforms import PLATFORMS
 from core.chat.people import OWNERS
 from core.errors import UserError
+from core.files import envfile
 from core.gate.routes import CHATS
 from core.health import Finding
 from core.memory.embedders import EMBEDDINGS

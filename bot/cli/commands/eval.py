@@ -12,13 +12,13 @@ from typing import Annotated, Any
 import typer
 
 from bot.app import App
-from bot.cli import envfile
 from bot.cli.commands import mcp
 from bot.cli.shared import Json, print_json, print_listing, run_async
 from bot.evaluation import fixtures, isolation, tasks
 from bot.evaluation.running import Evaluation, Score
 from bot.health import logs
 from core.errors import UserError
+from core.files import envfile
 from core.models import client, prices, providers, spend
 from core.models.wire import Usage
 from core.runtime import Runtime

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from bot.app import App
-from bot.cli import envfile
 from bot.cli.shared import local_person, with_app
 from bot.health import lease
 from bot.importing import carrying, earlier, homes, servers, skills
@@ -18,6 +17,7 @@ from bot.importing.settings import NewSettings
 from core.chat import people
 from core.chat.ids import id_list, parse_identity
 from core.errors import UserError
+from core.files import envfile
 from core.models.providers import FALLBACK_MODELS, MODEL
 from core.settings import HOME, TIMEZONE
 from core.text import count, visible

@@ -21,11 +21,11 @@ from bot.after_restore import (
     stop_reading,
 )
 from bot.app import explained, make_home
-from bot.cli import envfile
 from bot.cli.shared import load_app, run_async
 from bot.health import lease
 from core import temporary
 from core.errors import UserError
+from core.files import envfile
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store import archive, transfer

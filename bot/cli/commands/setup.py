@@ -14,7 +14,6 @@ from typing import Any
 import typer
 
 from bot.app import App, explained, make_home
-from bot.cli import envfile
 from bot.cli.commands import import_
 from bot.health import lease, logs
 from bot.importing import homes
@@ -25,6 +24,7 @@ from core.chat.address import Address
 from core.chat.ids import id_list
 from core.chat.people import Person
 from core.errors import UserError
+from core.files import envfile
 from core.gate import routes
 from core.models import available, client, prices, providers
 from core.models.providers import MODEL, MODEL_NAME, PROVIDERS, Provider

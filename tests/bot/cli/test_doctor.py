@@ -8,7 +8,8 @@ import pytest
 from aiohttp import web
 
 from bot.app import App
-from bot.cli import checks, live
+from bot.cli import live
+from bot.health import checks
 from bot.slack.settings import USER_SCOPES
 from core.chat import chats
 from core.chat.address import Address

@@ -12,8 +12,8 @@ import yaml
 from typer.testing import CliRunner
 
 from bot import cli
-from bot.cli import envfile
 from core.errors import UserError
+from core.files import envfile
 from core.settings import Settings
 from tests.bot.cli import old_homes
 from tests.bot.cli.old_homes import TOKEN, write

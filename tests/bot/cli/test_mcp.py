@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bot.app import App
-from bot.cli import envfile
 from bot.cli.commands import mcp
 from core.errors import UserError
+from core.files import envfile
 from core.settings import Settings
 from core.tools.registry import Registry
 from core.toolsets.mcp import entries

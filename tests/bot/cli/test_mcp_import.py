@@ -4,8 +4,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from bot.cli import envfile, mcp_import
+from bot.cli import mcp_import
 from bot.cli.commands import mcp
+from core.files import envfile
 from core.toolsets.mcp import document, entries
 from tests.homefiles import write
 from tests.standins.mcp_rig import SCRIPT, Scripted, configure, tool

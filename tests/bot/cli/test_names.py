@@ -1,6 +1,6 @@
 """Names in place of ids, in job files and in set-up."""
 
-from bot.cli import envfile
+from core.files import envfile
 from tests.bot.test_mentions import fill
 
 

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import yaml
 
-from bot.cli import envfile
+from core.files import envfile
 from core.models import providers
 from core.settings import Settings
 from tests.standins import claude

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 
-from bot.cli.shared import local_person
 from bot.platform import Platform
 from bot.platforms import PLATFORMS
 from core.chat import chats, people
@@ -132,9 +131,10 @@ async def own_files(rt: Runtime) -> Findings:
 
 
 async def mcp_servers(rt: Runtime) -> Findings:
+    local = await rt.store.run_light(people.find, rt.settings, people.LOCAL)
     for name, server in rt.shared(hub.Hub).servers.items():
         server.tells_owners = False
-        details = await mcp.check(rt, await local_person(rt), name)
+        details = await mcp.check(rt, local, name)
         found, check = details.status, f"MCP server {name}"
         if found.problem:
             yield Finding("failed", check, f"{found.problem} Its entry is in mcp.json.")

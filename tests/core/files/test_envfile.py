@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.cli import envfile
 from core.errors import UserError
+from core.files import envfile
 
 PLAIN = "SAYSO_MODEL=ollama:qwen3\nOPENAI_API_KEY=a$b${HOME}#c\n"
 VALUES = {"SAYSO_MODEL": "ollama:qwen3", "OPENAI_API_KEY": "a$b${HOME}#c"}
