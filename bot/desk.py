@@ -261,17 +261,18 @@ class FrontDesk:
             return ANSWERED
         reply = send_cards(request, answer)
         if isinstance(reply, str) and len(reply) <= MAX_TOAST:
-            return self._rt.settings.secrets.mask(reply)
+            return type(reply)(self._rt.settings.secrets.mask(reply))  # A Refused stays one.
         self._reply(request, command, reply)
         return ""
 
-    def run_for_page(self, request: Request, name: str) -> Post | str | None:
-        """Run a command for the console. Slow work and questions carry on in its chat."""
+    def run_for_page(self, request: Request, name: str) -> Post | Dialog | Ask | str | None:
+        """Run a command for the console. Slow work and cards carry on in its chat."""
         if not (command := self.commands.get(name)):
             return Refused(f"There is no command /{name[:32]}.")
-        if not isinstance(reply := run(request, command), Later | Cards | Ask | Prompt | Dialog):
-            answer = reply.otherwise if isinstance(reply, ToModel) else reply
-            return answer.post if isinstance(answer, Replace) else answer
+        if not isinstance(reply := run(request, command), Later | Cards | Prompt):
+            if isinstance(reply, ToModel):  # It was not understood, and no model reads a form.
+                return Refused(reply.otherwise.plain)
+            return reply.post if isinstance(reply, Replace) else reply
         self._reply(request, command, send_cards(request, reply))
         return GOES_ON
 

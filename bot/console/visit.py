@@ -1,20 +1,24 @@
 """What a page is written against: its routes, and one request of someone who is signed in."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Concatenate, Literal, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
-from bot.commands import Request
+from bot.commands import Ask, Dialog, Request
+from bot.console import posts
 from bot.console.drawing import Templates, digest
 from bot.desk import FrontDesk
 from bot.run_command import Refused, Waits
 from core.chat.address import Address
 from core.chat.console_sessions import Session
+from core.chat.forms import Field, Form
 from core.chat.people import Person
 from core.chat.posts import Post, say
 from core.errors import UserError
@@ -24,6 +28,8 @@ from core.times import show_soon
 
 P = ParamSpec("P")
 T = TypeVar("T")
+ADDED = "+"  # The key of a form's one field, whose value is added to its command.
+DRAW_SECONDS = 30
 STALE = (
     "This was changed elsewhere after you opened it, so nothing was saved. Your text is kept. "
     "Compare it with the present one, and save again to replace that."
@@ -58,6 +64,19 @@ class Outcome:
     then: str = ""  # The next page, if it is not the one that had the form.
     typed: Mapping[str, str] = field(default_factory=dict)
     field_name: str = ""
+    dialog: Form | None = (
+        None  # To be opened over the page. A bad `post` says what was wrong in it.
+    )
+
+    @classmethod
+    def of(cls, reply: Post | Form | str | None) -> "Outcome":
+        """Word a command's reply."""
+        if isinstance(reply, Form):
+            return cls(Post(), dialog=reply)
+        post = reply if isinstance(reply, Post) else say(str(reply or "Done."))
+        if isinstance(reply, Refused):
+            return cls(post, "bad")
+        return cls(post, "waits" if isinstance(reply, Waits) else "good")
 
 
 @dataclass
@@ -100,16 +119,24 @@ class Visit:
 
     async def command(self, line: str, values: Mapping[str, str] | None = None) -> Outcome:
         """Run a chat command, such as `tools bash approve`. Raises UserError if it is refused."""
+        if isinstance(reply := await self.run(line, values), Refused):
+            raise UserError(reply)
+        return Outcome.of(reply)
+
+    async def run(
+        self, line: str, values: Mapping[str, str] | None = None
+    ) -> Post | Form | str | None:
+        """Run a chat command, and give its reply. What it asks for in turn comes as a form."""
         name, _, args = line.partition(" ")
 
-        def run(tx: Tx, rt: Runtime, person: Person) -> Post | str | None:
+        def run(tx: Tx, rt: Runtime, person: Person) -> Post | Dialog | Ask | str | None:
             request = Request(tx, rt, person, self.address, args, None, values or {})
             return rt.shared(FrontDesk).run_for_page(request, name)
 
-        if isinstance(reply := await self.do(run), Refused):
-            raise UserError(reply)
-        post = reply if isinstance(reply, Post) else say(str(reply or "Done."))
-        return Outcome(post, "waits" if isinstance(reply, Waits) else "good")
+        if isinstance(reply := await self.do(run), Ask):
+            asked = (Field(key=ADDED, label=reply.question),)
+            return Form(title="One question", submit="Send", command=reply.command, fields=asked)
+        return reply.form if isinstance(reply, Dialog) else reply
 
     def require_fresh(self, present: object) -> None:
         """Refuse a form that was drawn from something else than `present`. See `ui.form`."""
@@ -119,7 +146,22 @@ class Visit:
     async def render(self, template: str, /, status: int = 200, **values: object) -> web.Response:
         now = time.time()
         common = {"visit": self, "now": now, "when": lambda at: show_soon(at, now, self.zone)}
-        return await self.rt.shared(Templates).respond(template, common | values, status)
+        drawing = common | self._for_posts() | values
+        return await self.rt.shared(Templates).respond(template, drawing, status)
+
+    def _for_posts(self) -> dict[str, object]:
+        """Give what `ui.post` calls from the page's thread. Only a card costs a look-up."""
+        loop = asyncio.get_running_loop()
+
+        @cache
+        def refused() -> dict[str, str]:
+            reading = asyncio.run_coroutine_threadsafe(self.read(posts.refusals), loop)
+            return reading.result(DRAW_SECONDS)
+
+        return {
+            "fitted_post": partial(posts.fitted, refused=refused),
+            "file_url": partial(self.rt.shared(posts.FileLinks).url, self.person),
+        }
 
 
 Page = Callable[[Visit], Awaitable[web.StreamResponse]]

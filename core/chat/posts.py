@@ -91,6 +91,7 @@ class Post(Record):
     merged: tuple[int, ...] = ()  # The outbox rows that share its message, with its own among them.
     reply_to: str = ""  # The `Incoming.key` of what it answers. A platform may point at that.
     prompt: str = ""  # It asks for a reply, which is added to this command. It has no buttons.
+    form: str = ""  # A command that opens a form for its answer, where a page shows it.
 
     @property
     def plain(self) -> str:

@@ -32,6 +32,7 @@ _SANDBOXED = (
 )
 _ABOUT_SANDBOXED = "About sandboxed commands"
 _WITH_EDITS = "“Allow sandboxed commands” approves the changes to files before the command too."
+_WOULD_COVER = "Allow would cover: "
 _ROUTINE = ("edited", "policy", "member", "override", "confirm")
 UNANSWERED = ("expired", "undelivered")
 _ENDINGS = {
@@ -125,7 +126,7 @@ def draw(tx: Tx, rt: Runtime, card: str) -> Post:
         buttons.insert(0, _choice(still_open, " all"))
     if grantable := [wait for wait in still_open if wait.data["rules"]]:
         rules = [Rule.model_validate(rule) for wait in grantable for rule in wait.data["rules"]]
-        blocks.append(note(f"Allow would cover: {_covered(tx, rt, rules)}").but(ours=False))
+        blocks.append(note(_WOULD_COVER + _covered(tx, rt, rules)).but(ours=False))
         task = Button(label="Allow for this task", command=f"allow task {_ids(grantable)}")
         always = Button(label="Always allow", command=f"allow always {_ids(grantable)}")
         buttons.append((task, always))
@@ -144,6 +145,16 @@ def draw(tx: Tx, rt: Runtime, card: str) -> Post:
         blocks.append(note(_foot(tx, rt, still_open)))
     files = [File(name=f"{w.code}.txt", path=w.data["file"]) for w in shown if w.data["file"]]
     return Post(blocks=tuple(blocks), buttons=tuple(buttons), files=tuple(files))
+
+
+def without_allowing(post: Post) -> Post:
+    """Take the Allow buttons off a card, with the notes about them."""
+    rows = tuple(line for line in post.buttons if not (line and line[0].command[:6] == "allow "))
+    if rows == post.buttons:
+        return post
+    about = (_WOULD_COVER, _SANDBOXED, _WITH_EDITS)
+    blocks = tuple(b for b in post.blocks if b.kind != "note" or not b.text.startswith(about))
+    return post.but(blocks=blocks, buttons=rows)
 
 
 def is_plain_edit(tx: Tx, wait: Wait) -> bool:

@@ -106,7 +106,8 @@ def draw(tx: Tx, rt: Runtime, wait: Wait) -> Post:
         )
         for number, option in enumerate(question.options)
     ]
-    return say(*head, note(foot)).but(buttons=tuple((button,) for button in buttons))
+    rows = tuple((button,) for button in buttons)
+    return say(*head, note(foot)).but(buttons=rows, form=f"type_answer {wait.card}")
 
 
 def reads_as_approval(option: str) -> bool:

@@ -1,11 +1,11 @@
-"""What every page uses: a button's command, signing out, and the news that something changed."""
+"""What every page uses: signing out, and the news that something changed."""
 
 import asyncio
 from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
-from bot.console.visit import Outcome, Routes, Visit
+from bot.console.visit import Routes, Visit
 from core.chat import console_sessions
 from core.operations import console
 from core.runtime import Runtime
@@ -27,12 +27,6 @@ class Changes:
     def announce(self, _: object = None) -> None:
         for stream in self.streams:
             stream.set()
-
-
-@routes.action("/command")
-async def press(visit: Visit) -> Outcome:
-    """Run a button's command. It gives no more than typing the command in Chat would."""
-    return await visit.command(visit["command"])
 
 
 @routes.action("/sign-out")

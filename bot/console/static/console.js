@@ -140,6 +140,9 @@ document.addEventListener("submit", (event) => {
   const [url, top] = (sessionStorage.left ?? "").split(" ");
   sessionStorage.removeItem("left");
   if (url === location.href) scrollTo(0, Number(top));
+  const dialog = document.getElementById("dialog");
+  dialog?.close(); // It is drawn open, for a browser without scripts.
+  dialog?.showModal();
   const invalid = document.querySelector("[aria-invalid]");
   for (let at = invalid; at; at = at.parentElement) if (at.tagName === "DETAILS") at.open = true;
   if (invalid) invalid.focus();

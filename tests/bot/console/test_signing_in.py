@@ -131,15 +131,12 @@ async def test_a_browser_sees_a_card_come_and_go_and_is_signed_out_when_revoked(
 
 
 async def test_a_change_that_widens_waits_for_a_confirmation_in_chat(world, console):
-    csrf = (await console.get("/")).tree.cssselect("meta[name=csrf]")[0].get("content")
-
     async def send(command):
-        async with console.http.post("/command", data={"command": command, "csrf": csrf}) as sent:
-            await world.settled()
-            return await sent.text()
+        return (await console.press_command(command)).outcome
 
     assert "until you confirm it in Telegram" in await send("tools bash approve")
-    assert "Approve this in Telegram" in (await console.press("/", "Approve")).outcome
+    assert "Approve this in Telegram" in (page := await console.get("/")).text
+    assert "Approve this in Telegram" in await send(re.search(r"/(approve \w+)", page.text)[1])
     assert not await world.rt.store.run(overrides.load)
     await world.restart()
     shown, _ = await console.confirm()

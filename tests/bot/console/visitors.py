@@ -102,6 +102,14 @@ class Client:
         await self.world.settled()
         return await self.get(response.headers["Location"])
 
+    async def press_command(self, line):
+        """Press a button that runs this command, as if Home had one."""
+        csrf = (await self.get("/")).tree.cssselect("meta[name=csrf]")[0].get("content")
+        fields = {"command": line, "csrf": csrf}
+        async with self.http.post("/command", data=fields, allow_redirects=False):
+            await self.world.settled()
+        return await self.get("/")
+
     async def confirm(self, label="Approve"):
         """Decide the owner's latest card in Telegram. Returns its text, and what followed."""
         telegram = self.world.telegram
