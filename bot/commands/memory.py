@@ -131,7 +131,7 @@ def _details(request: Request, name: str) -> Post:
     buttons = [Button(label="Erase for good", command=f"memory erase {fact.name}")]
     if fact.state == "active":
         buttons.insert(0, Button(label="Forget", command=f"memory forget {fact.name}"))
-    history = (note(visible(entry)).but(ours=False) for entry in events)
+    history = (note(visible(event.show(request.zone))).but(ours=False) for event in events)
     return say(quoted(visible(fact.show(request.tx.now))), *history).but(buttons=(tuple(buttons),))
 
 
@@ -140,6 +140,13 @@ def _forget(request: Request, name: str) -> Reply:
     erase = Button(label="Erase for good", command=f"memory erase {fact.name}")
     done = say(f"{fact.name} is forgotten. It stays in the history unless you erase it.")
     return _outcome(request, done.but(buttons=((_undo_button(fact), erase),)))
+
+
+def _correct(request: Request) -> Reply:
+    """Take the console's form. It is a command, since a shared fact is confirmed in chat."""
+    name, _, version = request.args.partition(" ")
+    fact = request.do(facts.correct, request.address, name, version, request.values.get("text", ""))
+    return say(f"{fact.name} is corrected.").but(buttons=((_undo_button(fact),),))
 
 
 def _share(request: Request, name: str) -> Reply:
@@ -193,3 +200,4 @@ def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command("memory", "See, search and forget what I remember", memory, USAGE)
     )
+    rt.shared(Commands).add(Command("correctfact", "", _correct))

@@ -75,16 +75,25 @@ def bundle(suffix: str) -> bytes:
     return b"\n".join(file.read_bytes() for file in files)
 
 
-def markdown(source: str) -> Markup:
-    """Draw Markdown. HTML in it stays text, a picture becomes a link, and links lead only out."""
+def markdown(source: str, ours: Mapping[str, str] | None = None, written: str = "") -> Markup:
+    """Draw Markdown. HTML in it stays text, a picture becomes a link, and links lead only out.
+
+    `ours` has the URLs that were put into what was `written`, each with its page in the console.
+    """
     if (tokens := tokenize(source)) is None:
-        return Markup('<pre class="plain">{}</pre>').format(source)
-    return Markup(_Renderer().render(tokens, OptionsDict(_OPTIONS), {}))
+        return Markup('<pre class="plain">{}</pre>').format(written or source)
+    renderer = _Renderer()
+    renderer.ours = ours or {}
+    return Markup(renderer.render(tokens, OptionsDict(_OPTIONS), {}))
 
 
 class _Renderer(RendererHTML):
+    ours: Mapping[str, str]
+
     def link_open(self, tokens: Sequence[Token], idx: int, *_: object) -> str:
-        return _link(str(tokens[idx].attrGet("href")))
+        if (url := str(tokens[idx].attrGet("href"))) in self.ours:
+            return str(Markup('<a href="{}">').format(self.ours[url]))
+        return _link(url)
 
     def image(self, tokens: Sequence[Token], idx: int, *_: object) -> str:
         words = Markup("Picture: {}</a>").format(tokens[idx].content or "no description")

@@ -37,6 +37,8 @@ DONE: dict[Event, str] = {
     "share": "shared",
     "restore": "restored",
 }
+_WORDED = ("create", "amend", "share", "restore")
+_UNDONE = ("amend", "expire", "retract", "share")
 
 
 class Origin(Record):
@@ -130,6 +132,11 @@ def current(who: Audiences) -> ColumnElement[bool]:
     return facts.c.audience.in_(who.visible) & (facts.c.state == "active")
 
 
+def ended(who: Audiences) -> ColumnElement[bool]:
+    """Build the condition for their facts that were forgotten or have expired."""
+    return facts.c.audience.in_(who.visible) & facts.c.state.in_(["forgotten", "expired"])
+
+
 def total(tx: Tx, *conditions: ColumnElement[bool]) -> int:
     return int(tx.scalar(select(func.count()).select_from(facts).where(*conditions)))
 
@@ -194,7 +201,7 @@ def undo(tx: Tx, fact: Fact, origin: Origin) -> Fact:
         if replaced.audience == fact.audience:
             _record(tx, fact, "supersede", origin, state=DONE["supersede"])
             return _record(tx, replaced, "restore", origin, state="active")
-    if last.action not in ("amend", "expire", "retract", "share"):
+    if last.action not in _UNDONE:
         done = f"{fact.name} was last {DONE[last.action]}, which leaves nothing to undo."
         raise UserError(f"{done} /memory {fact.name} shows more.")
     [old] = earlier
@@ -232,24 +239,71 @@ def _record(tx: Tx, before: Fact, action: Event, origin: Origin, **values: Unpac
     return fact
 
 
+class Happening(Record):
+    """An event of the ledger, with its origin in words."""
+
+    fact_id: int
+    action: Event
+    text: str  # Empty if the event brought no words.
+    ref: str
+    source: str
+    at: float
+
+    @property
+    def done(self) -> str:
+        return DONE[self.action]
+
+    def show(self, zone: ZoneInfo) -> str:
+        day = f"{datetime.fromtimestamp(self.at, zone):%Y-%m-%d %H:%M}"
+        text = f": {self.text}" * bool(self.text)
+        return f"{day} f{self.fact_id} {self.done} by {self.source}{text}"
+
+    def can_be_undone(self, fact: Fact) -> bool:
+        """Whether `undo` has something to take back, if this is the fact's latest event."""
+        return self.action in _UNDONE or (self.action == "create" and fact.line != fact.id)
+
+
 def history(
     tx: Tx, settings: Settings, fact: Fact, who: Audiences, zone: ZoneInfo, limit: int
 ) -> list[tuple[str, str]]:
-    """List the latest events of a fact, its predecessors and its successors, oldest first.
+    """List what `happenings` does, each as a ref and a description."""
+    return [(one.ref, one.show(zone)) for one in happenings(tx, settings, fact, who, limit)]
 
-    Each is a ref and a description.
-    """
-    events, line = fact_events.c, select(facts.c.id).where(facts.c.line == fact.line)
-    query = fact_events.select().where(events.fact_id.in_(line), events.audience.in_(who.visible))
-    entries = []
-    for event in reversed(tx.all(query.order_by(events.id.desc()).limit(limit))):
-        day = f"{datetime.fromtimestamp(event.created_at, zone):%Y-%m-%d %H:%M}"
-        source = _source(tx, settings, Origin.model_validate(event.origin), who)
-        worded = event.action in ("create", "amend", "share", "restore")
-        text = f": {event.text}" * worded
-        entry = f"{day} f{event.fact_id} {DONE[event.action]} by {source}{text}"
-        entries.append((ref_of(event.fact_id, event.wording), entry))
-    return entries
+
+def happenings(
+    tx: Tx, settings: Settings, fact: Fact, who: Audiences, limit: int
+) -> list[Happening]:
+    """List the latest events of a fact, its predecessors and its successors, oldest first."""
+    line = select(facts.c.id).where(facts.c.line == fact.line)
+    return _happenings(tx, settings, who, fact_events.c.fact_id.in_(line), limit)
+
+
+def wordings(
+    tx: Tx, settings: Settings, found: Sequence[Fact], who: Audiences
+) -> dict[int, Happening]:
+    """Find the latest event that brought each of these facts its words, by the fact's id."""
+    events = fact_events.c
+    theirs = (events.fact_id.in_([fact.id for fact in found]), events.action.in_(_WORDED))
+    latest = select(func.max(events.id)).where(*theirs).group_by(events.fact_id)
+    chosen = _happenings(tx, settings, who, events.id.in_(latest), len(found))
+    return {one.fact_id: one for one in chosen}
+
+
+def _happenings(
+    tx: Tx, settings: Settings, who: Audiences, which: ColumnElement[bool], limit: int
+) -> list[Happening]:
+    query = fact_events.select().where(which, fact_events.c.audience.in_(who.visible))
+    return [
+        Happening(
+            fact_id=event.fact_id,
+            action=event.action,
+            text=event.text * (event.action in _WORDED),
+            ref=ref_of(event.fact_id, event.wording),
+            source=_source(tx, settings, Origin.model_validate(event.origin), who),
+            at=event.created_at,
+        )
+        for event in reversed(tx.all(query.order_by(fact_events.c.id.desc()).limit(limit)))
+    ]
 
 
 def _source(tx: Tx, settings: Settings, origin: Origin, who: Audiences) -> str:

@@ -118,6 +118,11 @@ def where(tx: Tx, *conditions: ColumnElement[bool]) -> list[Document]:
     return [Document.model_validate(row) for row in found]
 
 
+def newest(tx: Tx, *conditions: ColumnElement[bool], limit: int) -> list[Document]:
+    found = tx.all(rows.select().where(*conditions).order_by(rows.c.id.desc()).limit(limit))
+    return [Document.model_validate(row) for row in found]
+
+
 def at(tx: Tx, place: Place) -> Document | None:
     return next(iter(where(tx, *(rows.c[k] == v for k, v in vars(place).items()))), None)
 
@@ -161,10 +166,10 @@ def collections(tx: Tx, audiences: Sequence[str]) -> dict[str, int]:
 
 
 async def passages(
-    rt: Runtime, query: str, audiences: Sequence[str], among: Sequence[str], limit: int
+    rt: Runtime, query: str, audiences: Sequence[str], among: Sequence[str] | None, limit: int
 ) -> list[tuple[Document, str]]:
-    """Search the collections in `among`, and return the best passages with their documents."""
-    prefixes = [f"{name}/" for name in among]
+    """Search the collections in `among`, or all. Returns the best passages and their documents."""
+    prefixes = None if among is None else [f"{name}/" for name in among]
     wanted = search.Query("knowledge", query, audiences, limit, prefixes, every_passage=True)
     hits = await search.find(rt, wanted)
     ids = [int(hit.key.rpartition("/")[2]) for hit in hits]

@@ -1,18 +1,21 @@
-"""Seeing the facts that are remembered in a chat, and forgetting, sharing or erasing them.
+"""Seeing the facts that are remembered in a chat, and correcting, sharing or dropping them.
 
 A fact is named by its id, such as `f12`. One that cannot be seen in the chat looks like one that
 does not exist.
 """
 
-from core.chat import chats
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
-from core.memory import auto_save, erasing, facts, imported, privacy
+from core.memory import auto_save, erasing, fact_changes, facts, imported, privacy, tokenizer
 from core.memory import search as index
-from core.memory.facts import Action, Fact, Origin
+from core.memory.facts import Action, Fact, Happening, Origin
 from core.memory.privacy import SHARED, Audiences
 from core.operations import rights
+from core.runs import links, untrusted
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.memory import facts as rows
@@ -21,14 +24,43 @@ ALL = "all"  # In place of an id: the chat's own facts.
 MAX_ERASED_AT_ONCE = 200
 
 
+@dataclass(frozen=True)
+class Sourced:
+    fact: Fact
+    worded: Happening | None  # None if that happened where this chat cannot see.
+    outside: str | None  # The source of the outside content in it.
+
+
 def recent(
-    tx: Tx, rt: Runtime, person: Person, address: Address, limit: int, before: str = ""
+    tx: Tx,
+    rt: Runtime,
+    person: Person,
+    address: Address,
+    limit: int,
+    before: str = "",
+    ended: bool = False,
 ) -> tuple[list[Fact], int]:
-    """List the newest facts, or those older than the fact `before`, and count them all."""
+    """List the newest facts, or those older than the fact `before`, and count them all.
+
+    With `ended`, list those that were forgotten or have expired.
+    """
     who = _audiences(tx, person, address)
+    wanted = facts.ended(who) if ended else facts.current(who)
     older = [rows.c.id < facts.get(tx, before, who).id] if before else []
-    found = facts.where(tx, facts.current(who), *older, limit=limit)
-    return found, facts.total(tx, facts.current(who))
+    return facts.where(tx, wanted, *older, limit=limit), facts.total(tx, wanted)
+
+
+def with_sources(
+    tx: Tx, rt: Runtime, person: Person, address: Address, found: Sequence[Fact]
+) -> list[Sourced]:
+    """Add to facts that another operation gave where their words came from, and their marks."""
+    who = _audiences(tx, person, address)
+    worded = facts.wordings(tx, rt.settings, found, who)
+    marks = untrusted.sources_of(tx, [fact.ref for fact in found])
+    return [
+        Sourced(fact, worded.get(fact.id), untrusted.foreign(marks.get(fact.ref), person.ids))
+        for fact in found
+    ]
 
 
 async def search(
@@ -41,11 +73,41 @@ async def search(
 
 def history(
     tx: Tx, rt: Runtime, person: Person, address: Address, name: str, limit: int
-) -> tuple[Fact, list[str]]:
-    """Get a fact, and a description of each of the latest things that happened to it."""
-    who, zone = _audiences(tx, person, address), chats.zone(tx, rt.settings, address)
+) -> tuple[Fact, list[Happening]]:
+    """Get a fact, and the latest things that happened to it, oldest first."""
+    who = _audiences(tx, person, address)
     fact = facts.get(tx, name, who)
-    return fact, [entry for _, entry in facts.history(tx, rt.settings, fact, who, zone, limit)]
+    return fact, facts.happenings(tx, rt.settings, fact, who, limit)
+
+
+def correct(
+    tx: Tx, rt: Runtime, person: Person, address: Address, name: str, version: str, text: str
+) -> Fact:
+    """Give a fact new words, unless it has changed since the `version` that the person saw."""
+    who = _audiences(tx, person, address)
+    fact, text = facts.get(tx, name, who), " ".join(text.split())
+    if not fact.is_own(person):
+        refusal = f"{fact.name} is not yours alone, so only an owner can correct it."
+        rights.require_owner(person, refusal)
+    _require_active(fact)
+    _require_version(fact, version)
+    if not any(tokenizer.terms(text)):
+        raise UserError("A fact needs at least one word. To drop it, forget it.")
+    if len(text) > (most := fact_changes.MAX_TEXT):
+        raise UserError(f"A fact holds {most} characters, and this has {len(text):,}. Shorten it.")
+    if tx.mask(text) != text:
+        raise UserError("That holds one of your secrets, which Sayso never remembers. Remove it.")
+    if text == fact.text:
+        raise UserError(f"{fact.name} already says exactly that.")
+    if fact.audience == SHARED:
+        change = f"-{fact.text}\n+{text}"
+        rights.require_chat(person, f"Correct {fact.name} for everyone", change, "diff")
+    new = facts.change(tx, fact, "amend", Origin(person=person.id, chat=who.own), text)
+    # Correcting a word does not vouch for a link that outside content put there.
+    kept = untrusted.source_of(tx, [fact.ref]) if links.addresses(text) else None
+    if source := untrusted.join(kept, untrusted.words_of(person)):
+        untrusted.put(tx, [new.ref], source)
+    return new
 
 
 def forget(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> Fact:
@@ -78,8 +140,8 @@ def undo(
     if not fact.is_own(person):
         refusal = f"{fact.name} is not yours alone, so only an owner can undo that."
         rights.require_owner(person, refusal)
-    if version and version != str(fact.version):
-        raise UserError(f"{fact.name} has changed since. /memory {fact.name} shows how.")
+    if version:
+        _require_version(fact, version)
     return facts.undo(tx, fact, Origin(person=person.id, chat=who.own))
 
 
@@ -145,7 +207,16 @@ def _audiences(tx: Tx, person: Person, address: Address) -> Audiences:
     return privacy.audiences_at(tx, person, address)
 
 
-def _change(tx: Tx, person: Person, who: Audiences, fact: Fact, action: Action) -> Fact:
+def _require_version(fact: Fact, version: str) -> None:
+    if version != str(fact.version):
+        raise UserError(f"{fact.name} has changed since. /memory {fact.name} shows how.")
+
+
+def _require_active(fact: Fact) -> None:
     if fact.state != "active":
         raise UserError(f"{fact.name} is already {fact.state}. /memory {fact.name} shows more.")
+
+
+def _change(tx: Tx, person: Person, who: Audiences, fact: Fact, action: Action) -> Fact:
+    _require_active(fact)
     return facts.change(tx, fact, action, Origin(person=person.id, chat=who.own))

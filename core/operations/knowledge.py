@@ -1,4 +1,4 @@
-"""Seeing, adding and removing the documents of the knowledge collections.
+"""Seeing, searching, adding and removing the documents of the knowledge collections.
 
 With an `address`, these act on the documents that can be searched in that chat. With None, they act
 on the owners' and the shared ones, and what someone added in a chat stays theirs.
@@ -32,6 +32,25 @@ def documents(
     if what is None:
         return knowledge.where(tx, rows.c.audience.in_(audiences))
     return knowledge.named(tx, what, audiences)
+
+
+def newest(
+    tx: Tx, rt: Runtime, person: Person, address: Address, collection: str, before: int, limit: int
+) -> list[Document]:
+    """List the newest documents, perhaps of one collection, and perhaps those before an id."""
+    readable = rows.c.audience.in_(_audiences(tx, person, address))
+    wanted = [rows.c.collection == collection] if collection else []
+    wanted += [rows.c.id < before] if before else []
+    return knowledge.newest(tx, readable, *wanted, limit=limit)
+
+
+async def search(
+    rt: Runtime, person: Person, address: Address, words: str, collection: str, limit: int
+) -> list[tuple[Document, str]]:
+    """Find the best passages, in one collection or in all."""
+    audiences = await rt.store.run_light(_audiences, person, address)
+    among = [collection] if collection else None
+    return await knowledge.passages(rt, words, audiences, among, limit)
 
 
 def removable(

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from core.chat.people import Person
 from core.memory.folders import Report
-from core.memory.wiki import changes, listing, pages, vault
+from core.memory.wiki import changes, linking, listing, pages, vault
+from core.memory.wiki.markup import Link
 from core.memory.wiki.pages import Entry, Page
 from core.operations import rights
+from core.runs import untrusted
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.wiki import pages as rows
+from core.toolsets.files import diffs
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,39 @@ class Revision:
     at: float
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    links: dict[Link, Entry | None]  # Each with the page that it leads to, if any.
+    backlinks: list[Entry]
+    outside: str | None  # The source of the outside content in the page.
+
+
 def read(tx: Tx, rt: Runtime, person: Person, path: str) -> Revision | None:
     rights.require_owner(person)
     if not (page := pages.find(tx, path)):
         return None
     last = pages.history(tx, page, page.revision, 1)[0]
     return Revision(page, last.action, last.author, last.created_at)
+
+
+def surroundings(tx: Tx, rt: Runtime, person: Person, page: Page) -> Surroundings:
+    rights.require_owner(person)
+    outside = untrusted.foreign(untrusted.source_of(tx, [page.ref]), person.ids)
+    return Surroundings(dict(linking.outgoing(tx, page)), linking.incoming(tx, page), outside)
+
+
+async def history(
+    rt: Runtime, person: Person, page: Page, up_to: int, limit: int
+) -> list[tuple[Revision, str]]:
+    """List a page's revisions, newest first, each with the diff that led to it."""
+    rights.require_owner(person)
+    found = await rt.store.run_light(pages.history, page, up_to, limit + 1)
+    listed = []
+    for row, before in zip(found[:limit], [*(old.text for old in found[1:]), ""], strict=False):
+        then = page.but(path=row.path, text=row.text, revision=row.revision)
+        diff = await asyncio.to_thread(diffs.between, before, row.text)
+        listed.append((Revision(then, row.action, row.author, row.created_at), diff))
+    return listed
 
 
 def list_folder(tx: Tx, rt: Runtime, person: Person, path: str) -> list[listing.Item]:

@@ -29,10 +29,11 @@ from core.types.policy import PUBLIC_LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
 
 MAX_TEXT = 4000
+UNCHANGED = "The directives already say exactly that."
 SET = Policy(private=False, outward=False, outside=False, lasting=True, widens=True)
 
 
-def _read(tx: Tx, audiences: Sequence[str]) -> str:
+def read(tx: Tx, audiences: Sequence[str]) -> str:
     query = directives.select().where(directives.c.audience.in_(audiences)).order_by("audience")
     return "\n".join(row.text for row in tx.all(query))
 
@@ -42,7 +43,7 @@ def section(rt: Runtime, tx: Tx, run: Run) -> str:
     if tx.is_empty(directives):
         return ""
     own = [audience for audience in privacy.audiences(tx, rt, run).visible if audience != SHARED]
-    parts = {"everywhere": _read(tx, [SHARED]), "in this chat": _read(tx, own)}
+    parts = {"everywhere": read(tx, [SHARED]), "in this chat": read(tx, own)}
     if not run.steps:  # The owner's own links stay free to open, whatever is read later.
         urls = links.find("\n".join(parts.values()))
         new = [url for url in urls if not links.is_supplied(tx, run.conversation_id, url)]
@@ -95,10 +96,10 @@ async def _refuse_planted_addresses(text: str, old: str, ctx: Context) -> None:
 
 
 async def _preview(args: SetDirectives, ctx: Context) -> Preview:
-    old = await ctx.rt.store.run_light(lambda tx: _read(tx, _targets(tx, args, ctx)))
+    old = await ctx.rt.store.run_light(lambda tx: read(tx, _targets(tx, args, ctx)))
     diff = await asyncio.to_thread(diffs.between, old, "\n".join(args.lines))
     if not diff:
-        raise ToolError("unchanged", "The directives already say exactly that.")
+        raise ToolError("unchanged", UNCHANGED)
     await _refuse_planted_addresses(args.text, old, ctx)
     direct = ctx.person.is_direct_chat(ctx.run.spec.address)
     here = f"{ctx.person.name}'s direct chat" if direct else "the group that asked"
@@ -116,7 +117,7 @@ async def set_directives(args: SetDirectives, ctx: Context) -> Outcome:
 
     def replace(tx: Tx) -> str:
         targets = _targets(tx, args, ctx)
-        if _read(tx, targets) != ctx.pin.get("old"):
+        if read(tx, targets) != ctx.pin.get("old"):
             message = "The directives have changed since the card was shown. Nothing was saved."
             raise ToolError("conflict", message, "Read them again, then set them.").suggesting(
                 "get_directives"

@@ -15,6 +15,12 @@ from core.text import count
 class Item:
     line: str
     ref: str
+    title: str = ""
+    pages: int = 0  # In a folder, whose ref ends with a slash.
+
+    @property
+    def path(self) -> str:
+        return self.ref.removeprefix(paths.ref(""))
 
 
 def of(
@@ -35,10 +41,11 @@ def of(
     for row in tx.all(select(rows.c.path, rows.c.title).where(*where).order_by(rows.c.key)):
         parts = row.path.split("/")
         if deep or tag or archived or len(parts) == depth + 1:
-            items.append(Item(paths.label(row.path, row.title), paths.ref(row.path)))
+            items.append(Item(paths.label(row.path, row.title), paths.ref(row.path), row.title))
         else:
             folders["/".join(parts[: depth + 1]) + "/"] += 1
     summaries = [
-        Item(f"{name} ({count(n, 'page')})", paths.ref(name)) for name, n in folders.items()
+        Item(f"{name} ({count(n, 'page')})", paths.ref(name), paths.name(name[:-1]), n)
+        for name, n in folders.items()
     ]
     return summaries + items

@@ -144,6 +144,20 @@ def with_links(text: str, retarget: Callable[[Link], str | None]) -> str:
     return "".join(parts) + text[position:]
 
 
+def as_markdown(text: str, url: Callable[[Link], str]) -> str:
+    """Write every link to a page as a Markdown link to `url(link)`, for a viewer to draw."""
+    parts, position = [], 0
+    for link, found in _links(text):
+        before = text[position : found.start()]
+        if not link.markdown:
+            heading, _, label = (found["rest"] or "").replace("\\|", "|").partition("|")
+            shown = re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", label.strip() or found["wiki"] + heading)
+            before = f"{before.removesuffix('!')}[{shown}"
+        parts.append(f"{before}]({url(link)})")
+        position = found.end()
+    return "".join(parts) + text[position:]
+
+
 def _links(text: str) -> Iterator[tuple[Link, re.Match[str]]]:
     for found in _LINK.finditer(_without_code(text)):
         written = found["wiki"] or found["angled"] or found["plain"]

@@ -27,7 +27,8 @@ NEEDS = {
         control.goal control.set_goal direct.run_tool direct.propose extensions.list_agents
         extensions.list_workflows facts.recent facts.search facts.history facts.forget facts.share
         facts.erasable facts.erase inbox.open_cards inbox.other_items knowledge.collections
-        facts.auto facts.undo voice.switch
+        facts.auto facts.undo voice.switch facts.correct facts.with_sources
+        knowledge.newest knowledge.search directives.read directives.propose
         knowledge.documents knowledge.removable knowledge.remove people.link_code
         questions.list_open questions.answer questions.choose sessions.earlier sessions.resume
         sessions.compact spend.of_conversation spend.budget status.of_chat tasks.running tasks.stop
@@ -60,7 +61,7 @@ NEEDS = {
         undo.restore wiki.read wiki.list_folder wiki.search wiki.erase
         areas.list_areas areas.find areas.create areas.set_interval areas.let_act
         areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask
-        facts.unaccepted facts.accept
+        facts.unaccepted facts.accept wiki.surroundings wiki.history
         scheduled.rehearse_card scheduled.export_yaml skills.revoke_settings
     """,
     "local": """
