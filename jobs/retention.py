@@ -37,7 +37,9 @@ def drop(tx: Tx, rt: Runtime, run: Run) -> None:
     tx.delete(messages, here)
     for call in calls.of_run(tx, run.id):
         if result := call.result:
-            calls.annotate(tx, call.id, result=result.but(content=result.summary))
+            calls.annotate(
+                tx, call.id, result=result.but(content=result.summary, diff=""), log=None
+            )
             for path in overflow(rt, result).values():
                 path.unlink(missing_ok=True)
     runs.change(tx, run.id, answer="")

@@ -14,6 +14,8 @@ from core.runs import calls, outcomes, runs
 from core.runs.calls import Call
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.tools.logs import Logs
+from core.tools.tool import Outcome
 from core.types.results import Result, failure
 
 
@@ -65,14 +67,26 @@ def _must_be_remembered(call: Call) -> bool:
 
 async def execute(rt: Runtime, batch: Sequence[Invocation], progress: Progress) -> None:
     """Run started calls side by side, and store what each gives back."""
+    logs = rt.shared(Logs)
+
+    def finish(tx: Tx, outcome: Outcome, call_id: int) -> None:
+        record(tx, outcome, rt, call_id)
+        logs.store(tx, call_id)
 
     async def run(invocation: Invocation) -> None:
         show = partial(progress.tool, invocation.ctx.run, invocation.call)
+
+        def tell(words: str) -> None:
+            show(words)
+            logs.add(invocation.call.id, words)
+
         show("running")
+        if invocation.tool.version:  # A built-in tool has none, and its result says it all.
+            logs.open(invocation.call.id)
         with tracing.within(invocation.call.run_id):
-            outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=show)).run()
+            outcome = await replace(invocation, ctx=replace(invocation.ctx, progress=tell)).run()
         store = rt.store.run if _must_be_remembered(invocation.call) else rt.store.run_provisional
-        await store(record, outcome, rt, invocation.call.id)
+        await store(finish, outcome, invocation.call.id)
         show("failed" if isinstance(outcome, Result) and outcome.code else "done")
 
     async with asyncio.TaskGroup() as group:
@@ -85,6 +99,7 @@ def recover(tx: Tx, rt: Runtime, call: Call) -> None:
 
     A read runs again. A change may have happened, so it becomes uncertain.
     """
+    rt.shared(Logs).store(tx, call.id)
     stopped = runs.get(tx, call.run_id).state == "stopped"
     if call.writes:
         cause = "It was stopped midway." if stopped else "Sayso was cut off while it ran."

@@ -205,6 +205,8 @@ def _append(tx: Tx, rt: Runtime, run: Run, entry: Entry) -> None:
     """Append a queued message to the transcript, headed by its sender and the time."""
     if entry.is_note:  # It was left before this request, and would not come again with it.
         untrusted.mark(tx, run.conversation_id, entry.outside)
+        if entry.outside:
+            runs.note_outside(tx, run.id, entry.outside)
         entry = entry.but(outside=None)
     untrusted.admit(tx, run, entry.firsthand, Origin("firsthand", entry.outside))
     untrusted.admit(tx, run, entry.context, Origin("copy", entry.outside))

@@ -6,7 +6,6 @@ import json
 import signal
 import sys
 from asyncio.subprocess import PIPE
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +27,7 @@ from core.text import clip
 from core.times import show_duration
 from core.tools.context import Context
 from core.tools.json_input import input_for
+from core.tools.logs import Logs
 from core.tools.tool import Tool
 from core.types.policy import Policy
 from core.types.results import ToolError
@@ -95,7 +95,6 @@ class Program:
         job["limits"] = script.limits.model_dump()
         env = {name: settings[name] for name in script.env if name in settings}
         argv = [sys.executable, "-IBu", "-Xutf8", str(CHILD)]
-        mask = ctx.rt.settings.secrets.mask
         share = Share(f"the script {script.name}", 32 * MB)
         async with (
             spawn.start(argv, cwd=ctx.workspace, env=env, stdin=PIPE, share=share) as child,
@@ -106,9 +105,7 @@ class Program:
             assert child.stderr
             child.stdin.write(json.dumps(job).encode())
             child.stdin.close()
-            relay = asyncio.create_task(
-                _relay(child.stderr, prints, lambda s: ctx.progress(mask(s)))
-            )
+            relay = asyncio.create_task(_relay(child.stderr, prints, ctx))
             try:
                 await child.stdout.readexactly(MAX_ANSWER)
                 return {"cut_off": f"it returned more than {MAX_ANSWER >> 20} MB"}
@@ -133,15 +130,15 @@ class _Failed(Exception):
         self.cut_off = cut_off
 
 
-async def _relay(
-    stream: asyncio.StreamReader, kept: bytearray, show: Callable[[str], None]
-) -> None:
+async def _relay(stream: asyncio.StreamReader, kept: bytearray, ctx: Context) -> None:
     """Keep the end of what a script prints, and show its latest line as progress."""
     while chunk := await stream.read(spawn.CHUNK):
         kept.extend(chunk)
         del kept[:-KEPT_PRINTS]
         if lines := kept.decode(errors="replace").strip().splitlines():
-            show(lines[-1])
+            ctx.progress(ctx.rt.settings.secrets.mask(lines[-1]))
+            whole = lines[1:] if len(kept) == KEPT_PRINTS else lines
+            ctx.rt.shared(Logs).replace(ctx.call_id, "\n".join(whole))
 
 
 def build(rt: Runtime, script: Script, path: Path, document: Document, index: int) -> Tool:

@@ -42,10 +42,15 @@ def always(policy: Policy, reason: str) -> Callable[..., Awaitable[Assessment]]:
 
 def has_read(source: str) -> str:
     """Say what outside content was read."""
+    return f"outside content ({in_words(source)})"
+
+
+def in_words(source: str) -> str:
+    """Name a source of outside content, as in "a web page"."""
     for pattern, words in _SOURCES.items():
         if found := re.fullmatch(pattern, source):
-            return f"outside content ({found.expand(words)})"
-    return f"outside content ({source})"
+            return found.expand(words)
+    return source
 
 
 def misled(source: str, assessment: Assessment) -> str:

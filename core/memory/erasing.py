@@ -34,7 +34,7 @@ FACT_TOOLS = (
 # The parts of stored records that hold prose. The others are names, ids and commands.
 _PROSE = {
     *("text", "content", "summary", "body", "title", "context", "query", "intent", "answer"),
-    "replaces",
+    *("replaces", "diff", "log"),
 }
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n")
 
@@ -178,7 +178,7 @@ def _erase_conversations(tx: Tx, eraser: Eraser, chat_keys: Sequence[str] | None
     eraser.rows(tx, messages, messages.c.conversation_id.in_(here), "body", "text")
     eraser.rows(tx, inbox, inbox.c.conversation_id.in_(here), "entry")
     eraser.rows(tx, runs, runs.c.conversation_id.in_(here), "answer")
-    eraser.rows(tx, calls, calls.c.conversation_id.in_(here), "result", "intent")
+    eraser.rows(tx, calls, calls.c.conversation_id.in_(here), "result", "intent", "log")
     on_facts = calls.c.conversation_id.in_(here) & calls.c.tool.in_(FACT_TOOLS)
     eraser.rows(tx, calls, on_facts, "args", "preview")
     approvals = waits.c.id.in_(select(calls.c.approval_id).where(on_facts))

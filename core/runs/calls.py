@@ -64,6 +64,7 @@ class Call(Record):
     started_at: float | None
     finished_at: float | None
     edit: Edit | None = None
+    log: str | None = None
 
     @property
     def writes(self) -> bool:
@@ -108,6 +109,7 @@ class Details(TypedDict, total=False):
     reported: bool
     result: Result
     started_at: float
+    log: str | None
 
 
 def fingerprint(tool: str, args: Json) -> str:

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from core import tracing
 from core.chat.address import Address
 from core.records import Json, Record
+from core.runs import conversations
 from core.runs.conversations import Mode
 from core.settings import Setting, parse_count
 from core.store.db import Tx
@@ -24,6 +25,7 @@ State = Literal["active", "paused", "done", "failed", "stopped"]
 MOVED = "moved"
 # In a moved run's data, once someone has written in the direct chat: its last call before that.
 WRITTEN_AFTER = "written_after"
+MAX_SOURCES = 20
 ASIDE = "aside"  # In `spec.data`: the `Post.aside` of its result. It shows no progress.
 
 
@@ -112,6 +114,8 @@ class Run(Record):
     retried_at: float | None
     reply_to: str | None  # In a group, the key of the latest message to it.
     ended_at: float | None
+    # When each source of outside content first came in, or 0 if that was before the run began.
+    outside: dict[str, float] | None = None
 
     @property
     def task_id(self) -> int:
@@ -158,6 +162,13 @@ def add_askers(tx: Tx, run: Run, *identities: str) -> None:
         change(tx, run.task_id, spec=joined)
 
 
+def note_outside(tx: Tx, run_id: int, source: str) -> None:
+    """Record that outside content comes into a run now, unless some from there has already."""
+    known = tx.get(runs, run_id).outside or {}
+    if source not in known and len(known) < MAX_SOURCES:
+        tx.update(runs, run_id, outside=known | {source: tx.now})
+
+
 def add_time(tx: Tx, run_id: int, seconds: float) -> None:
     change(tx, run_id, seconds=tx.get(runs, run_id).seconds + seconds)
 
@@ -170,10 +181,15 @@ def create(
     wait_id: int | None = None,
 ) -> Run:
     """Store a new run. Its end settles `wait_id`, if there is one."""
+    marked = conversations.get(tx, conversation_id).outside
     new = tx.insert(
         runs,
         conversation_id=conversation_id,
         spec=spec,
+        kind=spec.kind,
+        person=spec.person,
+        family=spec.family,
+        outside={marked: 0} if marked else None,
         parent_id=parent and parent.id,
         root_id=parent and parent.task_id,
         wait_id=wait_id,

@@ -19,7 +19,7 @@ from sqlalchemy import ColumnElement, or_, select
 from core.chat import people
 from core.chat.people import Person
 from core.records import Record
-from core.runs import conversations, drafts, links
+from core.runs import conversations, drafts, links, runs
 from core.runs.runs import Run
 from core.store.db import Tx
 from core.store.tables.gate import marks
@@ -58,6 +58,8 @@ def admit(tx: Tx, run: Run, text: str, origin: Origin) -> None:
     """
     mark(tx, run.conversation_id, origin.source)
     brings = origin.source and foreign(origin.source, people.identities(tx, run.spec.person))
+    if brings:
+        runs.note_outside(tx, run.id, brings)
     if brings and not was_read_by(tx, run):
         drafts.put(tx, run, _LAST_READER, _Reader(run_id=run.id))
     if not (urls := links.typed_in(text) if origin.way == "typed" else links.find(text)):

@@ -96,7 +96,7 @@ def _context(ctx: Context) -> Json:
         "is_owner": ctx.person.is_owner,
         "settings": ctx.rt.settings.values,
     }
-    return {"context": context, "run": ctx.run.id}
+    return {"context": context, "run": ctx.run.id, "call": ctx.call_id}
 
 
 def _value(reply: Json, step: str) -> Json:

@@ -19,6 +19,7 @@ from core.records import Json
 from core.runtime import Runtime
 from core.settings import Setting
 from core.times import parse_duration, show_duration
+from core.tools.logs import Logs
 from core.types.results import ToolError
 
 log = logging.getLogger(__name__)
@@ -194,6 +195,7 @@ class Worker:
                 message = messages.decode(await read(size))
                 if "log" in message:
                     log.handle(logging.makeLogRecord(message["log"]))
+                    self._rt.shared(Logs).add(message["call"], message["log"]["msg"])
                 elif (request := self._requests.get(message["id"])) and not request.reply.done():
                     if "progress" not in message:
                         request.reply.set_result(message)

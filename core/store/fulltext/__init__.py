@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table
+from sqlalchemy import ColumnElement, Connection, Select, Table
 
 from core.store.fulltext import postgres, sqlite
 from core.store.fulltext.shared import KINDS, PREFIX, Kind
 
-__all__ = ["KINDS", "PREFIX", "Kind", "compact", "create", "drop", "ranked"]
+__all__ = ["KINDS", "PREFIX", "Kind", "compact", "create", "drop", "newest", "ranked"]
 
 
 def _backend(connection: Connection) -> ModuleType:
@@ -42,6 +42,14 @@ def ranked(
         if len(found) >= limit:
             break
     return found[:limit]
+
+
+def newest(
+    connection: Connection, passages: Table, kind: Kind, terms: Sequence[str]
+) -> Select[Any]:
+    """Build the query for the keys and audiences of passages with all the terms, newest first."""
+    query: Select[Any] = _backend(connection).newest(connection, passages, kind, terms)
+    return query
 
 
 def compact(connection: Connection, kind: Kind) -> None:

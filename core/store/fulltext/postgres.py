@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, column, func, select, table, text
+from sqlalchemy import ColumnElement, Connection, Select, Table, column, func, select, table, text
 
 from core.store.fulltext.shared import MAX_SCORED, TITLE_WEIGHT, Kind, attempts
 
@@ -79,6 +79,13 @@ def searches(
         score = sum(_score(newest.c, stem, n, total) for stem, n in counts.items() if n)
         best = select(newest.c.id).order_by(-score, newest.c.id.desc())  # type: ignore[arg-type]
         yield connection.scalars(best.limit(limit)).all()
+
+
+def newest(_: Connection, passages: Table, kind: Kind, terms: Sequence[str]) -> Select[Any]:
+    has = _index.c.stems.bool_op("@>")(func.search_stems(kind, " ".join(terms)))
+    found = select(passages.c.key, passages.c.audience).select_from(_index)
+    found = found.join(passages, passages.c.id == _index.c.id)
+    return found.where(has).order_by((_index.c.id + 0).desc())
 
 
 def _score(row: Any, stem: str, count: int, total: int) -> Any:

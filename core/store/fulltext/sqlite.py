@@ -5,8 +5,19 @@ facts.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, column, func, literal_column, select, table
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    column,
+    func,
+    literal_column,
+    select,
+    table,
+)
 
 from core.store.fulltext.shared import KINDS, MAX_SCORED, TITLE_WEIGHT, Kind, attempts
 
@@ -63,6 +74,15 @@ def searches(
     }
     for groups in attempts(counts):
         yield best(" AND ".join(f"({' OR '.join(group)})" for group in groups))
+
+
+def newest(_: Connection, passages: Table, kind: Kind, terms: Sequence[str]) -> Select[Any]:
+    name = f"search_{kind}"
+    index = table(name, column("rowid"), column(name))
+    found = select(passages.c.key, passages.c.audience).select_from(index)
+    found = found.join(passages, passages.c.id == index.c.rowid + 0)
+    found = found.where(index.c[name].match(" AND ".join(f'"{term}"' for term in terms)))
+    return found.order_by(index.c.rowid.desc())
 
 
 def compact(connection: Connection, kind: Kind) -> None:

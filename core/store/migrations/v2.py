@@ -14,6 +14,7 @@ def upgrade(op: "Operations") -> None:
     _spend(op)
     _handles(op)
     _group_messages(op)
+    _activity(op)
     kept = sa.text("content IS NOT NULL")
     op.create_index(
         "ix_job_events_waiting", "job_events", ["job_id"], sqlite_where=kept, postgresql_where=kept
@@ -37,6 +38,26 @@ def upgrade(op: "Operations") -> None:
     op.add_column("chats", column("reasoning", str, nullable=True))
     op.add_column("chats", column("max_output_tokens", int, nullable=True))
     op.add_column("chats", column("private_tools", list, nullable=True))
+
+
+def _activity(op: "Operations") -> None:
+    """Copy what runs are filtered by. PostgreSQL cannot look into JSON that has a NUL in it."""
+    op.add_column("calls", column("log", str, nullable=True))
+    op.add_column("runs", column("outside", dict, nullable=True))
+    copied = ("kind", "person", "family")
+    for name in copied:
+        op.add_column("runs", column(name, str, server_default=""))
+    runs = sa.table("runs", sa.column("id"), sa.column("spec", sa.JSON), *map(sa.column, copied))
+    batch = sa.select(runs.c.id, runs.c.spec).order_by(runs.c.id).limit(1000)
+    update, last = runs.update().where(runs.c.id == sa.bindparam("run")), 0
+    while rows := op.get_bind().execute(batch.where(runs.c.id > last)).all():
+        values = [{"run": n, **{name: spec[name] for name in copied}} for n, spec in rows]
+        op.get_bind().execute(update, values)
+        last = rows[-1].id
+    op.drop_index("ix_runs_parent_id", "runs", if_exists=True)
+    op.create_index("ix_runs_listed", "runs", ["parent_id", "id", "state", *copied, "created_at"])
+    op.create_index("ix_messages_run_id", "messages", ["run_id"])
+    op.create_index("ix_calls_tool", "calls", ["tool", "run_id"])
 
 
 def _handles(op: "Operations") -> None:

@@ -44,7 +44,7 @@ inbox = table(
 runs = table(
     "runs",
     column("conversation_id", int),
-    column("parent_id", int, nullable=True, index=True),
+    column("parent_id", int, nullable=True),
     column("root_id", int, nullable=True, index=True),  # Whose budget and grants it shares.
     column("spec", dict),
     column("state", str, default="active"),
@@ -57,6 +57,12 @@ runs = table(
     column("retried_at", float, nullable=True),
     column("reply_to", str, nullable=True),
     column("ended_at", float, nullable=True),
+    column("outside", dict, nullable=True),  # When each source of outside content first came in.
+    # Copies from `spec`, so that any filter of the list of runs reads nothing but its index.
+    column("kind", str, default=""),
+    column("person", str, default=""),
+    column("family", str, default=""),
+    Index("ix_runs_listed", "parent_id", "id", "state", "kind", "person", "family", "created_at"),
     Index("ix_runs_state", "state", "conversation_id"),
     Index("ix_runs_conversation", "conversation_id", "id"),
 )
@@ -64,7 +70,7 @@ runs = table(
 messages = table(
     "messages",
     column("conversation_id", int),
-    column("run_id", int),
+    column("run_id", int, index=True),
     column("role", str),
     column("body", dict),
     column("text", str),  # What was said, without notes to the model.
@@ -97,6 +103,8 @@ calls = table(
     column("started_at", float, nullable=True),
     column("finished_at", float, nullable=True),
     column("edit", dict, nullable=True),  # Set if a person made it by editing another call.
+    column("log", str, nullable=True),  # The last lines that its tool printed or logged.
+    Index("ix_calls_tool", "tool", "run_id"),
     Index("ix_calls_unsettled", "conversation_id", "settled"),
     Index("ix_calls_unreported", "conversation_id", "reported"),
 )

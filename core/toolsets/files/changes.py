@@ -16,7 +16,7 @@ from core.runtime import Runtime
 from core.secrets import MASK
 from core.store.db import Tx
 from core.store.tables.files import file_changes
-from core.text import count, show_call
+from core.text import clip, count, show_call
 from core.tools.context import Context
 from core.tools.tool import Tool
 from core.toolsets.files import content, diffs, disk, history
@@ -24,6 +24,8 @@ from core.toolsets.files.diffs import Change, File
 from core.types.input import Input
 from core.types.policy import LOCAL_CHANGE, Assessment, Policy, Preview, Target
 from core.types.results import Result, ToolError
+
+MAX_COMPARED, MAX_KEPT = 500_000, 50_000  # For the diff of a change that has no card.
 
 
 class Changing(Input):
@@ -116,10 +118,7 @@ class _Steps(Generic[A]):
     async def preview(self, args: A, ctx: Context) -> Preview:
         changes = await self._plan(args, ctx, await _paths(args, ctx.rt))
         shown, each = diffs.listed(changes), await _diff(changes)
-        parts = [
-            (diffs.describe(change), "\n".join(diffs.readable(diff[2:])))
-            for change, diff in zip(shown, each, strict=True)
-        ]
+        parts = _parts(changes, each)
         title = parts[0][0] if len(shown) == 1 else f"Change {len(shown)} files"
         return diffs.preview(title, parts).but(
             subject=", ".join(change.file.name for change in shown) * (len(shown) > 1),
@@ -142,8 +141,9 @@ class _Steps(Generic[A]):
                 n for n, now in _revisions(changes).items() if ctx.pin["revisions"][n] != now
             )
             raise conflict(moved, "changed in the lines that the card showed")
+        diff = "" if ctx.pin else await asyncio.to_thread(_unseen_diff, ctx.rt, changes)
         await _record_and_apply(changes, ctx)
-        return _report(changes)
+        return _report(changes).but(diff=diff)
 
     async def _plan(self, args: A, ctx: Context, resolved: dict[str, Path]) -> list[Change]:
         rt, here = ctx.rt, ctx.run.conversation_id
@@ -203,6 +203,25 @@ def _revisions(changes: list[Change]) -> dict[str, str | None]:
 
 async def _diff(changes: list[Change]) -> list[list[str]]:
     return await asyncio.to_thread(lambda: list(map(diffs.diff, diffs.listed(changes))))
+
+
+def _parts(changes: list[Change], each: Sequence[list[str]]) -> list[tuple[str, str]]:
+    return [
+        (diffs.describe(change), "\n".join(diffs.readable(diff[2:])))
+        for change, diff in zip(diffs.listed(changes), each, strict=True)
+    ]
+
+
+def _unseen_diff(rt: Runtime, changes: list[Change]) -> str:
+    """Write the diff of a change that had no card, unless that would slow it down. It blocks."""
+    sides = [(c.data or b"", (c.source.found and c.source.found.data) or b"") for c in changes]
+    lines = (min(len(new.splitlines()), len(old.splitlines())) for new, old in sides)
+    if sum(len(new) + len(old) for new, old in sides) > MAX_COMPARED or (
+        max(lines, default=0) > diffs.MAX_LINES_HERE
+    ):
+        return "(This change is too large for its differences to be kept.)"
+    parts = _parts(changes, list(map(diffs.diff, diffs.listed(changes))))
+    return clip(rt.settings.secrets.mask(diffs.preview("", parts).body), MAX_KEPT)
 
 
 def conflict(name: str, what: str) -> ToolError:

@@ -1,5 +1,7 @@
 """What the migration to format 2 fills in."""
 
+from operator import itemgetter
+
 from sqlalchemy import MetaData, create_engine
 
 from bot.app import App
@@ -9,6 +11,7 @@ from core.settings import Settings
 from core.store import archive, transfer
 from core.store.backend import locate
 from core.store.tables import metadata
+from core.store.tables.agent import runs as run_rows
 from core.store.tables.spend import spend, spend_days
 from tests.core.store.test_formats import write_released
 from tests.world import MEMBER, OWNER
@@ -19,6 +22,10 @@ def assert_filled_in(tx):
     assert {row.person for row in rows} == {f"telegram:{OWNER}", f"telegram:{MEMBER}"}
     assert all(row.person == runs.get(tx, row.task_id).spec.person for row in rows)
     assert all(row.weighed == row.input + row.output and not row.assumed for row in rows)
+    for row in tx.all(run_rows.select()):
+        assert (row.kind, row.person, row.family) == itemgetter("kind", "person", "family")(
+            row.spec
+        )
     assert days and all((d.weighed, d.chat_weighed) == (d.tokens, d.chat_tokens) for d in days)
 
 

@@ -100,8 +100,9 @@ class _ToBot(logging.Handler):
         call = _CALL.get()
         try:
             fields = {key: getattr(record, key) for key in ("name", "levelno", "levelname")}
-            text, run = self.format(record)[:MAX_TEXT], call and call.request.get("run")
-            self._channel.send(log=fields | {"msg": text, "run": run})
+            text, asked = self.format(record)[:MAX_TEXT], call.request if call else {}
+            fields |= {"msg": text, "run": asked.get("run")}
+            self._channel.send(log=fields, call=asked.get("call"))
         except Exception:  # noqa: BLE001  As in every handler, a bad record fails no caller.
             self.handleError(record)
 
