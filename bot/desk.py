@@ -293,7 +293,9 @@ class FrontDesk:
             why = None if needed.preview == asked.preview else CHANGED
         except UserError as error:
             why = str(error)
-        reply = f"⚠️ Not done: {wait.data['title']}\n{why}" if why else run(request, command)
+        there = replace(request, address=Address.parse(asker.id)) if command.of_chat else request
+        reply = f"⚠️ Not done: {wait.data['title']}\n{why}" if why else run(there, command)
+        request = there if isinstance(reply, Later) else request  # A restart runs it again.
         self._reply(request, command, send_cards(request, reply))
 
     def _submit(self, tx: Tx, filled: Submission) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from core.chat import chats, names, people
+from core.chat import chats, ids, names, people
 from core.extensions.agents import DEFAULT, Agents
 from core.gate import approval_rules, previews, scope
 from core.gate.cards import rule_words
@@ -178,6 +178,8 @@ def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
     address = chats.resolve(tx, plan.spec.address)
     if address.channel == people.TERMINAL:
         return "the terminal"
+    if address.channel == ids.CONSOLE:
+        return "the console's chat"
     if person.is_direct_chat(address):
         return f"the direct chat with {person.name} in {address.channel.title()}"
     title = chats.get(tx, address).title
@@ -185,7 +187,8 @@ def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
 
 
 def _unconnected(rt: Runtime, plan: Plan) -> list[str]:
-    trigger, used = plan.definition.trigger, {plan.spec.address.channel} - {people.TERMINAL}
+    trigger = plan.definition.trigger
+    used = {plan.spec.address.channel} - {people.TERMINAL, ids.CONSOLE}
     if trigger and trigger.event == sources.SLACK_MESSAGE:
         used.add("slack")
     return sorted(used - rt.platforms_set_up)

@@ -259,6 +259,8 @@ def _apply(tx: Tx, args: Change | Move, ctx: Context, paused: bool | None = None
     old = job
     if plan != old.plan:
         edited = plan.spec.joined_by(*runs.askers(tx, ctx.run))
+        if plan.kind == "automation":  # Its card was approved in a chat.
+            edited = edited.as_accounts()
         job = stored.revise(tx, job, plan.but(spec=edited))
     if plan.kind == "reminder" and isinstance(args, Change) and (args.every or args.cron):
         reminders.check_quota(tx, ctx.person, job)

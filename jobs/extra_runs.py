@@ -11,6 +11,7 @@ from core.tools.registry import Registry
 from core.tools.tool import Outcome, tool
 from core.types.policy import Assessment
 from core.types.results import Result, ToolError, Waiting
+from core.types.rules import Rule
 from core.types.waits import Wait
 from jobs import history, lookup, runner, status
 from jobs.automations import MANAGES, Named, keep_within_caller, preview_named
@@ -21,16 +22,24 @@ KIND = "automation"
 PATIENCE = 2 * MINUTE
 
 
+def in_advance(tx: Tx, rt: Runtime, job: Job) -> list[Rule]:
+    """List a job's grants, and those of its approved calls that change or send something."""
+    plan, tools = job.plan, rt.shared(Registry).by_name
+    held = tx.all(grants.select().where(grants.c.holder == job.family, unexpired(tx)))
+    return [
+        rule
+        for rule in filter(None, [plan.call, plan.check, *plan.spec.preapproved])
+        if not (tool := tools.get(rule.tool)) or tool.policy.writes or tool.policy.outward
+    ] + [Rule.model_validate(row.rule) for row in held]
+
+
 def _is_harmless(tx: Tx, ctx: Context, job: Job) -> bool:
     """Tell whether an extra run is the asker's own, reports to them, and has nothing approved that
     changes or sends anything. What was approved for set times is not approved for any time."""
-    plan, tools = job.plan, ctx.rt.shared(Registry).by_name
-    rules = filter(None, [plan.call, plan.check, *plan.spec.preapproved])
-    approved = [tools.get(rule.tool) for rule in rules]
+    plan = job.plan
     here = plan.spec.address == ctx.run.spec.address or ctx.person.is_direct_chat(plan.spec.address)
     return (
-        all(tool and not (tool.policy.writes or tool.policy.outward) for tool in approved)
-        and not tx.one(grants.select().where(grants.c.holder == job.family, unexpired(tx)).limit(1))
+        not in_advance(tx, ctx.rt, job)
         and (here and plan.spec.person in ctx.person.ids)
         and (job.state == "active" and not plan.area)
     )
@@ -42,7 +51,8 @@ async def _assess(args: Named, ctx: Context) -> Assessment:
         keep_within_caller(tx, ctx, job.plan)
         asks = ctx.run.spec.unattended or ctx.has_read_outside or not _is_harmless(tx, ctx, job)
         policy, reason = MANAGES.but(asks=asks), "it runs the job now, outside its schedule"
-        return Assessment(policy=policy, reason=reason, grantable="exact", pin={"id": job.id})
+        assessment = Assessment(policy=policy, reason=reason, grantable="exact", pin={"id": job.id})
+        return assessment.but(sets_off=bool(in_advance(tx, ctx.rt, job)))
 
     return await ctx.rt.store.run_light(check)
 

@@ -107,7 +107,10 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
     given, looks = _watch_terms(tx, rt, given, zone, old)
     schedule = _schedule(tx, given, zone, old)
     with example(deliver_to=str(maker.address)):
-        address = _destination(given.deliver_to) if given.deliver_to else maker.address
+        address = _destination(given.deliver_to, maker) if given.deliver_to else maker.address
+    if not given.deliver_to:
+        address = people.lasting_chat(tx, rt.platforms_set_up, address)
+    maker = maker.as_accounts()  # Its card is approved in a chat, so it is not the console's.
     person = people.find(tx, rt.settings, maker.person, address)
     if not person.role:
         raise Blocked(f"{maker.person} is neither an owner nor a member in {address}.")
@@ -256,9 +259,9 @@ def _schedule(tx: Tx, given: Definition, zone: ZoneInfo, old: Plan | None) -> Sc
     return timing.schedule_of(given, zone, tx.now)
 
 
-def _destination(text: str) -> Address:
-    is_terminal = text.startswith(f"{people.TERMINAL}:")
-    return Address.parse(text) if is_terminal else parse_chat(text.replace(" ", ""))
+def _destination(text: str, maker: RunSpec) -> Address:
+    is_ours = text.startswith(f"{people.TERMINAL}:") or text == str(maker.address)
+    return Address.parse(text) if is_ours else parse_chat(text.replace(" ", ""))
 
 
 def _duration(given: Timing, field: str) -> float | None:

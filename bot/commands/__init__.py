@@ -167,6 +167,7 @@ class Command:
     personal: bool = False  # If the group did not see it typed, it runs in the direct chat.
     # Typed in a channel itself, it is given the channel's address, not that of a new thread.
     in_place: bool = False
+    of_chat: bool = False  # It changes the chat that it is sent in, wherever that is confirmed.
     takes_ids: bool = False  # Mentions arrive as ids, and names have been looked up for `Names`.
     mentions: bool = False  # In a group, the @names in its text have been looked up for `Names`.
 

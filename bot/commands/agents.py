@@ -38,5 +38,5 @@ def agent(request: Request) -> Reply:
 
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
-        Command("agent", "Show or change this chat's agent", agent, "[name|default]")
+        Command("agent", "Show or change this chat's agent", agent, "[name|default]", of_chat=True)
     )

@@ -94,5 +94,6 @@ def install(rt: Runtime) -> None:
             mode,
             "|".join(_MODES),
             in_place=True,
+            of_chat=True,
         ),
     )

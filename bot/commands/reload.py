@@ -13,6 +13,7 @@ MAX_NOTES = 8
 
 
 def reload(request: Request) -> Reply:
+    extensions.require_may_reload(request.person)
     return Later(partial(_reload, request))
 
 

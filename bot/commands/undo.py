@@ -41,6 +41,7 @@ def _undo(request: Request) -> Reply:
     if not tasks[0].changes:
         return _only_others(request, tasks)
     task, when = tasks[0], show_time(tasks[0].at, request.zone)
+    undo.require_may_restore(request.rt, request.person, task)
 
     async def work() -> Post:
         outcomes = await undo.restore(request.rt, request.person, request.address, task)
@@ -107,6 +108,6 @@ def _section(heading: str, lines: list[str]) -> list[Block]:
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
-            "undo", "Restore the files that the last run changed", _undo, who="owner", in_place=True
+            "undo", "Restore the files that the last run changed", _undo, who="owner", in_place=True, of_chat=True
         )
     )

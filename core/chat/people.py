@@ -1,6 +1,6 @@
 """Who someone is and what they may do. Identity is the platform's user id, never a name."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
@@ -136,6 +136,14 @@ def identities(tx: Tx, identity: str) -> frozenset[str]:
     row = tx.get(people, identity)
     linked = tx.find(people, person=row.person) if row else []
     return frozenset({identity, *(other.identity for other in linked)})
+
+
+def lasting_chat(tx: Tx, platforms: Collection[str], address: Address) -> Address:
+    """Swap a console's chat for its person's on one of these platforms, if they have one there."""
+    if not is_console(address.chat_key):
+        return address
+    own = [account_of(address.chat_key), *sorted(identities(tx, address.chat_key))]
+    return next((chat for chat in map(Address.parse, own) if chat.channel in platforms), address)
 
 
 def change(tx: Tx, identity: str, **values: Unpack[Changes]) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from core import tracing
-from core.chat import outbox, people
+from core.chat import ids, outbox, people
 from core.chat.address import Address
 from core.chat.people import Person
 from core.chat.posts import title
@@ -106,10 +106,21 @@ def follow_team(tx: Tx, rt: Runtime) -> None:
         if now.is_shared and timeout > (wait.timeout or 0):
             waits.change(tx, wait.id, timeout=timeout, deadline=tx.now + timeout)
     for card in dict.fromkeys(filter(None, (wait.card for wait in still_open))):
-        outbox.redraw(tx, card, post := cards.draw(tx, rt, card))
-        for address in _deciders_chats(tx, rt, card):
-            if not outbox.has_copy(tx, card, address):
-                outbox.put(tx, address, post, key=card)
+        outbox.redraw(tx, card, cards.draw(tx, rt, card))
+        _send_lacking(tx, rt, card, _deciders_chats(tx, rt, card))
+
+
+def follow_console(tx: Tx, rt: Runtime) -> None:
+    """Send the console's open cards to a chat too, if it can no longer approve them."""
+    for wait in waits.still_open(tx, kind=KIND):
+        if wait.card and (run := runs.get(tx, wait.run_id)).spec.address.channel == ids.CONSOLE:
+            _send_lacking(tx, rt, wait.card, _audience(tx, rt, run, wait.card))
+
+
+def _send_lacking(tx: Tx, rt: Runtime, card: str, chats: Sequence[Address]) -> None:
+    for address in chats:
+        if not outbox.has_copy(tx, card, address):
+            outbox.put(tx, address, cards.draw(tx, rt, card), key=card)
 
 
 def count(tx: Tx, rt: Runtime, wait: Wait, person: Person) -> bool:
@@ -152,11 +163,17 @@ def grant(tx: Tx, rt: Runtime, wait: Wait, by: Person, extent: Extent) -> None:
     holder = grants.holder(run, cases.asker(tx, rt, run))
     granted = [Rule.model_validate(rule) for rule in wait.data["rules"]]
     if extent == "sandbox":
-        granted, call = [rules.SANDBOXED_IN_TASK], calls.of_approval(tx, wait.id)
-        assert call.verdict  # From it, `bash` learns to protect this command like the later ones.
-        calls.annotate(tx, call.id, verdict=call.verdict.but(used=tuple(granted)))
+        granted = [rules.SANDBOXED_IN_TASK]
+        protect(tx, wait)
     for rule in granted:
         grants.add(tx, rule, holder, by.id, None if extent == "always" else run.task_id)
+
+
+def protect(tx: Tx, wait: Wait) -> None:
+    """Have a waiting command run with all that sandboxed commands promise, if it can."""
+    call = calls.of_approval(tx, wait.id)
+    if call.verdict and call.assessment and call.assessment.sandboxed:
+        calls.annotate(tx, call.id, verdict=call.verdict.but(used=(rules.SANDBOXED_IN_TASK,)))
 
 
 def _audience(tx: Tx, rt: Runtime, run: Run, card: str) -> list[Address]:

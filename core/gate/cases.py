@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from core.chat import chats, people
 from core.chat.people import Person
-from core.gate import approval_rules, grants, overrides, rejections, scope
+from core.gate import approval_rules, console, grants, overrides, rejections, scope
 from core.gate.policy import Case, Rights, decide
 from core.gate.rules import SANDBOXED
 from core.runs import calls, conversations, runs, untrusted
@@ -66,6 +66,7 @@ def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: As
     passes = assessment.sandboxed and others != held
     if passes and (reason := rejections.suspend_sandboxed(tx, run, call)):
         held, assessment = others, assessment.but(reason=reason)
+    from_console = console.has_shaped(tx, run)
     return Case(
         tool,
         tool.canonical_of_call(call.args, assessment),
@@ -81,4 +82,6 @@ def gather(tx: Tx, rt: Runtime, run: Run, call: Call, tool: Tool, assessment: As
         outside=untrusted.foreign(conversations.get(tx, run.conversation_id).outside, person.ids),
         approval_rules=approval_rules.load(tx),
         editors=[rights(tx, run, editor) for editor in editors(tx, rt, run, call)],
+        from_console=from_console,
+        console_outward=from_console and console.allows_outward(tx),
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from core.chat import people
+from core.chat import ids, people
 from core.chat.address import Address
 from core.chat.people import LOCAL, Person
 from core.chat.posts import Block, mentioning, text
@@ -109,7 +109,7 @@ def of_call(
     tool = _tool_of(rt, call)
     policy = call.assessment.policy if call.assessment else tool.policy
     need = approval_rules.need(approval_rules.load(tx), tool, policy)
-    asked = frozenset(askers or runs.askers(tx, runs.get(tx, call.run_id)))
+    asked = frozenset(map(ids.account_of, askers or runs.askers(tx, runs.get(tx, call.run_id))))
     deciders = [p for p in people.deciding(tx, rt.settings) if decides(p, tool)]
     # A call that adds authority, such as a plan, approves calls of other tools in advance. So an
     # owner must have a part in it, by deciding or by asking for what a rule lets others confirm.

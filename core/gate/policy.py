@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from core.chat.people import Role
-from core.gate import approval_rules, reasons, scope
+from core.gate import approval_rules, console, reasons, scope
 from core.gate.approval_rules import ApprovalRule
-from core.gate.rules import SANDBOXED_ALWAYS, SANDBOXED_IN_TASK, covering, describe
+from core.gate.rules import SANDBOXED_ALWAYS, SANDBOXED_IN_TASK, covering, describe, passed_as_sandboxed
 from core.records import Json
 from core.runs.conversations import Mode
 from core.tools.tool import Tool
@@ -80,6 +80,8 @@ class Case:
     outside: str | None = None
     approval_rules: Sequence[ApprovalRule] = ()
     editors: Sequence[Rights] = ()  # An edited call must be within the rights of each.
+    from_console: bool = False  # The console had a hand in its run.
+    console_outward: bool = False  # An owner lets the console carry data out.
 
 
 def decide(case: Case) -> Verdict:
@@ -97,6 +99,8 @@ def decide(case: Case) -> Verdict:
     if policy.writes and case.mode not in ("normal", "rehearsal"):
         return _deny("mode", f"the conversation is in {case.mode} mode, which changes nothing")
     verdict = _under_rule(case) or _consent(case)
+    if case.from_console:
+        verdict = _for_console(case, verdict)
     if case.mode == "rehearsal" and (policy.writes or verdict.action == "ask"):
         would = "ask first" if verdict.action == "ask" else "do it without asking"
         return _deny("rehearsal", f"this is a rehearsal; a real run would {would}").but(
@@ -120,6 +124,26 @@ def _under_rule(case: Case) -> Verdict | None:
     if otherwise.action == "ask" and otherwise.rule in ("widens", "uncertain", "outside"):
         reason = otherwise.reason  # A warning, which those who decide must not miss.
     return _ask("approvers", reason)
+
+
+def _for_console(case: Case, verdict: Verdict) -> Verdict:
+    """Ask about what a stolen session could otherwise set off with no card.
+
+    Only a chat can approve calls in advance, so those hold.
+    """
+    if verdict.only_outside:  # A fresh conversation would not help if this asks too.
+        fresh = _for_console(case, _consent(replace(case, outside=None)))
+        return verdict.but(only_outside=fresh.action == "allow")
+    if verdict.action != "allow" or verdict.rule == "preapproved":
+        return verdict
+    why = console.danger(case.tool.name, case.assessment)
+    if case.assessment.policy.outward and verdict.rule == "policy" and not case.console_outward:
+        why = why or console.CARRIES_OUT
+    if why:
+        return _ask("console", f"the console had a hand in this request, and {why}")
+    if case.assessment.sandboxed and not passed_as_sandboxed(verdict):
+        return verdict.but(used=(*verdict.used, SANDBOXED_IN_TASK))  # So `bash` protects it.
+    return verdict
 
 
 def _consent(case: Case) -> Verdict:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from core.chat import chats, ids, people
 from core.chat.address import Address
 from core.chat.ids import id_list, parse_chat
-from core.gate import cases, scope
+from core.gate import cases, confirmations, console, scope
 from core.records import Record
 from core.runs import conversations, runs
 from core.runs.calls import Call
@@ -62,8 +62,9 @@ def audience(
 ) -> list[Address]:
     """List the chats that get a card of these calls, each once, with the asker's own first.
 
-    `private` treats the calls as private whatever their tools. Unless an owner has said where such
-    cards go, the owners get those that their asker cannot decide.
+    `private` is for a card about the calls, such as a server's question, and treats them as private
+    whatever their tools. Unless an owner has said where such cards go, the owners get those that
+    their asker cannot decide. One that the console may be unable to approve also goes to a chat.
     """
     asker, origin = cases.asker(tx, rt, run), run.spec.address
     if any(_is_kept_out(tx, rt, run, call, private) for call in shown):
@@ -76,6 +77,8 @@ def audience(
             others += map(Address.parse, owners)
         elif runs.get(tx, run.task_id).spec.visiting:
             others.append(asker.direct_address(origin))
+    if origin.channel == ids.CONSOLE and (private or any(console.objection(tx, c) for c in shown)):
+        others += confirmations.chats_for(tx, rt, asker)
     once: dict[str, Address] = {}
     for address in (chats.resolve(tx, each) for each in [origin, *others]):
         once.setdefault(address.chat_key, address)

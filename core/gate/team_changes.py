@@ -6,7 +6,7 @@ Otherwise one owner could get round any rule, by removing it or by naming a frie
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from core.chat import chats, outbox, people
+from core.chat import chats, ids, outbox, people
 from core.chat.address import Address
 from core.chat.people import LOCAL, Person
 from core.chat.posts import Button, Post, mentioning, note, text, title
@@ -110,6 +110,8 @@ def announce(
 ) -> None:
     """Tell the owners, and `also` these people, of a change. Whoever made it alone knows."""
     who = "someone at the terminal" if by[0].id == LOCAL else deciders.names(by)
+    if by[0].at_console:
+        who = f"{'someone' if ids.account_of(by[0].id) == LOCAL else who} in the console"
     told = {*people.owners(tx, rt.settings), *(one for person in also for one in person.accounts)}
     knowing = by[0].ids if len(by) == 1 and by[0].id != LOCAL else {LOCAL}
     for identity in sorted(told - knowing):

@@ -65,6 +65,9 @@ def set_rule(
                 "for it. Name a tool that reads or changes something: /tools lists them."
             )
         _check_new(_in_force(tx, rt, rule), len(saved) - bool(old))
+    elif chosen != before:
+        body = f"Its calls now need {WORDS[before]}. A second person must agree to this too."
+        rights.require_chat(person, f"Let {WORDS[chosen]} approve {pattern}", body)
     change = team_changes.Change(kind="rule", rule=rule)
     waiting = team_changes.make(tx, rt, person, address, change) if chosen != before else None
     return waiting or _in_force(tx, rt, rule)

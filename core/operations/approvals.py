@@ -9,7 +9,7 @@ from core.chat.address import Address
 from core.chat.forms import MAX_VALUE
 from core.chat.people import Person
 from core.errors import UserError
-from core.gate import approvals, cards, confirmations, deciders, edits, team_changes
+from core.gate import approvals, cards, confirmations, console, deciders, edits, team_changes
 from core.operations import control, direct, rights
 from core.runs import calls, conversations, lifecycle, runs, waits
 from core.runtime import Runtime
@@ -59,10 +59,20 @@ def awaited(tx: Tx, rt: Runtime, wait: Wait) -> list[Person]:
 
 def console_refusal(tx: Tx, rt: Runtime, person: Person, wait: Wait) -> str | None:
     """Say why a wait cannot be approved in the console, or give None. Any can be rejected."""
-    call = calls.of_approval(tx, wait.id) if wait.kind == approvals.KIND else None
-    if call and call.assessment and call.assessment.edits_workspace:
+    rights.require_owner(person)
+    why: str | None = "the console cannot confirm its own changes"
+    if wait.kind == approvals.KIND:
+        why = console.objection(tx, calls.of_approval(tx, wait.id))
+    elif wait.kind == requests.KIND:  # Whatever a server asks for, the answer goes to it.
+        why = None if console.allows_outward(tx) else console.CARRIES_OUT
+    elif wait.kind == team_changes.KIND:
+        why = "it changes who must approve"
+    if not why:
         return None
-    return f"Approve this {confirmations.where(tx, rt, person)}. The console can only reject it."
+    chats = confirmations.chats_for(tx, rt, person)
+    has_it = any(outbox.has_copy(tx, wait.card or "", chat) for chat in chats)
+    refusal = f"Approve this {confirmations.where(tx, rt, person)}, because {why}."
+    return refusal + " Send /pending there to see it." * (not has_it)
 
 
 def approve(
@@ -222,10 +232,8 @@ def _settle(
     answer: str | None = None,
 ) -> Decision:
     """Record a decision. Every way of approving or rejecting ends here."""
-    if person.at_console and verdict == "approved":
-        for wait in chosen:
-            if wait.state == "open" and (why := console_refusal(tx, rt, person, wait)):
-                raise rights.NotAllowed(why)
+    for wait in [wait for wait in chosen if wait.state == "open" and person.at_console]:
+        _from_console(tx, rt, person, wait, verdict, note)
     person = replace(person, id=ids.account_of(person.id))  # `address` says where it was.
     decision = Decision(verdict, [], [], [])
     for wait in (waits.get(tx, one.id) for one in chosen):
@@ -237,6 +245,18 @@ def _settle(
             waits.settle(tx, rt, wait.id, verdict, by=person.id, where=str(address), note=note)
             decision.decided.append(wait)
     return decision
+
+
+def _from_console(
+    tx: Tx, rt: Runtime, person: Person, wait: Wait, verdict: Verdict, reason: str
+) -> None:
+    """Refuse what the console may not approve, and limit what follows from the rest."""
+    if verdict == "approved" and (why := console_refusal(tx, rt, person, wait)):
+        raise rights.NotAllowed(why)
+    if verdict == "approved" and wait.kind == approvals.KIND:
+        approvals.protect(tx, wait)
+    elif reason or verdict == "approved":  # The model reads these words, and may follow them.
+        runs.add_askers(tx, runs.get(tx, wait.run_id), person.id)
 
 
 def _completes(tx: Tx, rt: Runtime, person: Person, wait: Wait, answer: str | None) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from core.agent import departures
-from core.chat import chats, history, ids, outbox
+from core.chat import chats, history, ids, names, outbox
 from core.chat.address import Address
 from core.chat.chats import Chat
 from core.chat.people import Person
@@ -13,6 +13,7 @@ from core.errors import UserError
 from core.extensions import agents
 from core.extensions.agents import DEFAULT, Agents
 from core.gate import scope
+from core.gate.policy import Rights
 from core.models import providers
 from core.models.providers import MODEL
 from core.models.reasoning import MAX_OUTPUT_TOKENS, REASONING
@@ -25,6 +26,8 @@ from core.store.db import Tx
 from core.times import parse_zone
 from core.tools.registry import Registry
 from core.types.reasoning import Level, parse_length, parse_level
+
+_ALL_SEE = "Everyone there will see what they return."
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ def mode(tx: Tx, rt: Runtime, person: Person, address: Address) -> Mode:
 
 def set_mode(tx: Tx, rt: Runtime, person: Person, address: Address, mode: Mode) -> None:
     rights.require_may_configure(person, address, "Only an owner can change a group's mode.")
-    conversations.choose_mode(tx, conversations.at(tx, address, person.id), mode)
+    here = conversations.at(tx, address, person.id)
+    if mode == "normal" != here.mode:
+        what = f"Take {_named(tx, address)} out of {here.mode} mode"
+        rights.require_chat(person, what, "Sayso can then change things there again.")
+    conversations.choose_mode(tx, here, mode)
 
 
 def set_timezone(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> ZoneInfo:
@@ -69,7 +76,33 @@ def set_agent(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) 
     rights.require_owner(person, "Only an owner can change the agent.")
     rights.require_in_chat(person, address)
     spec = RunSpec(person=person.id, address=address)
-    chats.change(tx, address, agent=agents.apply(rt, spec, name).agent)
+    new = agents.apply(rt, spec, name)
+    if person.at_console and (gains := _gains(tx, rt, spec, new)):
+        what = f"Switch {_named(tx, address)} to the agent {new.agent or DEFAULT}"
+        rights.require_chat(person, what, f"It gains: {', '.join(gains)}")
+    chats.change(tx, address, agent=new.agent)
+
+
+def _gains(tx: Tx, rt: Runtime, bare: RunSpec, new: RunSpec) -> list[str]:
+    """Name what a chat could do with the `new` spec, and cannot with its present agent."""
+    registry = rt.shared(Registry)
+
+    def powers(spec: RunSpec) -> set[str]:
+        held = Rights("owner", scopes=spec.scopes, host=spec.host)
+        usable = [t for t in registry.by_name.values() if not (held.bar(t) or registry.missing(t))]
+        found = {t.name for t in usable if not scope.includes(spec.confirm, t)}
+        found |= {f"{t.name} with a card" for t in usable}
+        return found | ({"the host"} if spec.host and not registry.lacks("host") else set())
+
+    try:
+        gained = powers(new) - powers(agents.for_chat(tx, rt, bare))
+    except UserError:  # Its present agent is broken or gone, so it can do nothing.
+        gained = powers(new)
+    return sorted(one for one in gained if one.partition(" with ")[0] not in gained - {one})
+
+
+def _named(tx: Tx, address: Address) -> str:
+    return "the console's chat" if address.channel == ids.CONSOLE else names.label(tx, address.chat_key)
 
 
 def model(tx: Tx, rt: Runtime, person: Person, address: Address) -> ModelChoice:
@@ -133,6 +166,8 @@ def group(tx: Tx, rt: Runtime, person: Person, address: Address) -> Chat:
 def admit_group(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool) -> Chat:
     """Make everyone in a group a member while they write there, or stop doing so."""
     chat = group(tx, rt, person, address)
+    if on:
+        rights.require_chat(person, f"Make everyone in {_named(tx, address)} a member")
     chats.change(tx, address, admitted=on)
     if not on:
         departures.enforce(tx, rt, person.id)
@@ -142,6 +177,9 @@ def admit_group(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool)
 def allow_private_tools(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool) -> Chat:
     """Let private tools, such as mail, answer in a group for all to see, or stop doing so."""
     chat = group(tx, rt, person, address)
+    if on:
+        what = f"Let mail, files and other private tools answer in {_named(tx, address)}"
+        rights.require_chat(person, what, _ALL_SEE)
     chats.change(tx, address, allows_private=on, private_tools=None)
     return chat.but(allows_private=on, private_tools=None)
 
@@ -152,6 +190,8 @@ def allow_some_private_tools(
     """Let only the private tools that match answer in a group, in place of any that did."""
     chat, chosen = group(tx, rt, person, address), tuple(dict.fromkeys(patterns))
     scope.check(rt.shared(Registry), chosen)
+    what = f"Let {', '.join(chosen)} answer in {_named(tx, address)}"
+    rights.require_chat(person, what, _ALL_SEE)
     chats.change(tx, address, allows_private=False, private_tools=chosen)
     return chat.but(allows_private=False, private_tools=chosen)
 
@@ -160,6 +200,8 @@ def allow_reading(tx: Tx, rt: Runtime, person: Person, address: Address, on: boo
     """Let the model read a group's recent messages, or stop and erase them. The group is told."""
     chat = group(tx, rt, person, address)
     if on != chat.readable:
+        if on:
+            rights.require_chat(person, f"Let Sayso read the messages in {_named(tx, address)}")
         chats.change(tx, address, readable=on)
         history.erase(tx, chat.key)
         whole = address.but(thread="")

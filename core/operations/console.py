@@ -11,6 +11,7 @@ from core.chat import console_sessions, ids, people
 from core.chat.console_sessions import Session
 from core.chat.people import Person
 from core.errors import UserError
+from core.gate import approvals, console
 from core.operations import rights
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
@@ -37,6 +38,10 @@ URL = Setting(
     "Where your browser reaches the console through a proxy or Tailscale",
 )
 OFF = f"The console is off. On Sayso's machine, set {LISTEN.name}={LISTEN.example} and restart."
+OUTWARD = (
+    "Whoever is signed in to the console can approve mail, posts and other calls that carry data "
+    "out, with no card in chat."
+)
 CODE_LIFETIME, MAX_VISITORS = 10 * MINUTE, 500
 _LETTERS = "BCDFGHJKMNPQRSTVWXZ"
 
@@ -124,6 +129,17 @@ def revoke(tx: Tx, rt: Runtime, person: Person, name: str) -> int:
         raise UserError(f"There is no session {name[:20]!r}. /console lists them.")
     console_sessions.save(tx, left)
     return len(found) - len(left)
+
+
+def outward(tx: Tx, rt: Runtime, person: Person, on: bool | None = None) -> bool:
+    """Say whether the console may approve calls that carry data out, after setting that if given."""
+    rights.require_owner(person)
+    if on is not None and on != console.allows_outward(tx):
+        if on:
+            rights.require_chat(person, "Let the console send data out", OUTWARD)
+        console.allow_outward(tx, on)
+        approvals.follow_console(tx, rt)
+    return console.allows_outward(tx)
 
 
 def install(rt: Runtime) -> None:

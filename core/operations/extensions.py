@@ -56,9 +56,15 @@ async def read_workflow(rt: Runtime, person: Person, name: str) -> Workflow:
     return await asyncio.to_thread(library.load, rt, name)
 
 
+def require_may_reload(person: Person) -> None:
+    rights.require_owner(person)
+    body = "The code in any new or changed file on Sayso's machine is loaded."
+    rights.require_chat(person, "Read your tools, skills and agents again", body)
+
+
 async def reload(rt: Runtime, person: Person) -> Reloaded:
     """Read the owners' files again. The caller shows the problems, so no notice repeats them."""
-    rights.require_owner(person)
+    require_may_reload(person)
     reloader, before = rt.shared(Reloader), rt.shared(Registry).by_name
     problems = await reloader.reload()
     await rt.store.run(reloader.mark_told)

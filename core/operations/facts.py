@@ -128,7 +128,9 @@ def share(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> F
     rights.require_owner(person, refusal)
     if fact.audience == SHARED:
         raise UserError(f"{fact.name} is already shared.")
-    return _change(tx, person, who, fact, "share")
+    shared = _change(tx, person, who, fact, "share")
+    rights.require_chat(person, f"Share {fact.name} with everyone who uses Sayso", fact.text)
+    return shared
 
 
 def undo(
@@ -142,7 +144,10 @@ def undo(
         rights.require_owner(person, refusal)
     if version:
         _require_version(fact, version)
-    return facts.undo(tx, fact, Origin(person=person.id, chat=who.own))
+    back = facts.undo(tx, fact, Origin(person=person.id, chat=who.own))
+    if back.audience == SHARED:
+        rights.require_chat(person, f"Bring back {back.name}, which everyone can read", back.text)
+    return back
 
 
 def erasable(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) -> list[Fact]:
@@ -187,6 +192,10 @@ def accept(tx: Tx, rt: Runtime, person: Person, address: Address, names: list[st
     else:
         named = {facts.get(tx, name, who).ref for name in names}
         refs = [ref for ref in refs if ref in named]
+    if refs and person.at_console:
+        texts = {fact.ref: fact.text for fact in imported.waiting_facts(tx, who)}
+        body = "\n".join(texts.get(ref, ref) for ref in refs)
+        rights.require_chat(person, "Trust this imported memory as if you had written it", body)
     imported.accept(tx, refs)
     return len(refs)
 

@@ -58,6 +58,8 @@ def accept_offer(tx: Tx, rt: Runtime, person: Person, code: str) -> tuple[trust.
     offer = _open_offer(tx, person, code)
     if objection := trust.objection(tx, rt, offer):
         raise UserError(f"That offer has lapsed, because {objection}. Nothing was allowed.")
+    what = f"Allow this without a card for {trust.DAYS} days"
+    rights.require_chat(person, what, trust.in_words(rt, offer))
     until = tx.now + trust.DAYS * DAY
     for rule in offer.rules:
         grants.add(tx, rule, offer.holder, person.id, expires_at=until)
@@ -87,6 +89,8 @@ def sandboxed_commands(tx: Tx, rt: Runtime, person: Person, allow: bool | None =
     """
     rights.require_owner(person)
     if allow:
+        body = "They have no network, and /undo restores what they change. It holds for all owners."
+        rights.require_chat(person, "Let sandboxed commands run without asking", body)
         grants.add(tx, SANDBOXED_ALWAYS, (grants.OWNERS, ""), person.id)
     elif allow is False:
         for row in tx.all(rows.select().where(rows.c.tool == SANDBOXED_ALWAYS.tool)):
@@ -98,6 +102,7 @@ def sandboxed_commands(tx: Tx, rt: Runtime, person: Person, allow: bool | None =
 def allow_workspace_edits(tx: Tx, rt: Runtime, person: Person) -> None:
     """Let the owners' chats change files in the workspace without a card."""
     rights.require_owner(person)
+    rights.require_chat(person, "Let the owners' chats change the workspace's files without asking")
     workspace = (Target(kind="path", value="."),)
     for tool in (*write.TOOLS, ast_edit.ast_edit):
         rule = Rule(tool=tool.name, version=tool.version, targets=workspace)

@@ -86,6 +86,7 @@ async def enable(rt: Runtime, person: Person, name: str, digest: str) -> None:
             raise UserError(f"It cannot start yet: {rt.settings.secrets.mask(lack)}.")
     except UserError as error:
         raise UserError(f"{server.name} stays off. {error}") from None
+    rights.require_chat(person, f"Turn on the MCP server {server.name}")
     await asyncio.to_thread(document.switch, hub.path, server.name, True)
 
 
@@ -130,6 +131,10 @@ def trust(tx: Tx, rt: Runtime, person: Person, name: str, digest: str) -> Server
     versions = known.versions(entry)
     if digest != entries.digest(versions):
         raise UserError(f"{entry.name} has changed again. Send /mcp review {entry.name}")
+    shown = review(tx, rt, person, name)
+    lines = [*shown.launch, *(f"{tool.name}: {tool.description}" for tool in shown.changed)]
+    what = f"Trust the new and changed tools of {entry.name}, so that they may run without a card"
+    rights.require_chat(person, what, "\n".join(lines))
     return catalog.save(tx, known.but(reviewed=versions))
 
 

@@ -30,6 +30,10 @@ log = logging.getLogger(__name__)
 
 MAX_LISTED = 100
 MAX_PATTERNS = 30
+_OWNERS_CAN = (
+    "They could then use every tool, read your mail and files, change any setting, and remove "
+    "other owners."
+)
 
 
 class Unconfirmed(UserError):
@@ -73,6 +77,8 @@ def admit(tx: Tx, rt: Runtime, person: Person, identity: str) -> tuple[Person, b
     other = _human(tx, rt, person, identity)
     if other.role:
         return other, False
+    body = "They can then chat with Sayso, at your cost, and ask for changes that you approve."
+    rights.require_chat(person, f"Make {other.name_and_ids} a member", body)
     people.change(tx, other.id, role="member")
     outbox.put(tx, Address.parse(other.id), "You are now a member here. Try /help.")
     return people.find(tx, rt.settings, other.id), True
@@ -88,10 +94,10 @@ def make_owner(
     if not confirmed:
         raise Unconfirmed(
             other.id,
-            f"Make {other.name_and_ids} an owner? They could then use every tool, read your mail "
-            "and files, change any setting, and remove other owners. If they should only decide "
+            f"Make {other.name_and_ids} an owner? {_OWNERS_CAN} If they should only decide "
             f"some cards, use /people approver {other.id} PATTERN",
         )
+    rights.require_chat(person, f"Make {other.name_and_ids} an owner", _OWNERS_CAN)
     change = Change(kind="owner", identity=other.id)
     return team_changes.make(tx, rt, person, address, change) or other
 
@@ -110,6 +116,8 @@ def add_approver(
         return other
     if len(other.approves) + len(new) > MAX_PATTERNS:
         raise UserError(f"An approver can have {MAX_PATTERNS} patterns. Use wider ones, as @files.")
+    what = f"Make {other.name_and_ids} an approver for {', '.join(new)}"
+    rights.require_chat(person, what, "They will see the cards of those tools, and decide them.")
     change = Change(kind="approver", identity=other.id, patterns=new)
     waiting = team_changes.make(tx, rt, person, address, change)
     return waiting or people.find(tx, rt.settings, other.id)
@@ -178,6 +186,8 @@ def widen(
         raise UserError(f"Name the tools, as in /people widen {other.id} @files:read")
     scope.check(rt.shared(Registry), patterns)
     widened = list(dict.fromkeys([*other.widened, *patterns]))
+    what = f"Let {other.name_and_ids} also use {', '.join(patterns)}"
+    rights.require_chat(person, what, "They can read through those tools without a card.")
     people.change(tx, other.id, widened=widened)
     return other, widened
 

@@ -1,6 +1,6 @@
 """Choosing which chats get which cards."""
 
-from core.chat import chats, names, outbox, people
+from core.chat import chats, ids, names, outbox, people
 from core.chat.address import Address
 from core.chat.names import Names
 from core.chat.people import Person
@@ -47,6 +47,7 @@ def add(
     kept = [other for other in before if not _replaces(route, other)]
     if len(kept) >= MAX_ROUTES:
         raise UserError(f"There are {MAX_ROUTES} routes already. Remove one first.")
+    rights.require_chat(person, "Add a route", f"{describe(tx, route)} Everyone there reads them.")
     routes.save(tx, [*kept, route])
     news = f"{_who(person)} added a route. {describe(tx, route)}"
     if to.chat_key not in (address.chat_key, *owners):  # If it refuses this, they hear so now.
@@ -87,8 +88,8 @@ def _replaces(new: Route, old: Route) -> bool:
 def _chat(tx: Tx, rt: Runtime, person: Person, address: Address, text: str) -> Address:
     if text.lower() != HERE:
         return chats.resolve(tx, rt.shared(Names).chat(tx, text, person.id))
-    if address.channel == people.TERMINAL:
-        raise UserError("The terminal cannot be part of a route. Name a chat, such as #oncall.")
+    if (place := address.channel) in (people.TERMINAL, ids.CONSOLE):
+        raise UserError(f"The {place} cannot be part of a route. Name a chat, such as #oncall.")
     return address.but(thread="")
 
 

@@ -182,13 +182,17 @@ def set_caps(tx: Tx, rt: Runtime, person: Person, limits: Mapping[str, float]) -
     require_may_set_caps(person)
     if math.inf in limits.values():
         raise UserError(_NOT_OFF)
+    before = _limits(tx, rt)
     _for_today(tx, rt, {**spend.today(tx, rt.settings).caps, **limits})
+    _confirm_raise(person, "Raise today's budget", before, _limits(tx, rt))
 
 
 def reset_caps(tx: Tx, rt: Runtime, person: Person) -> None:
     """Go back to the lasting caps."""
     require_may_set_caps(person)
+    before = _limits(tx, rt)
     _for_today(tx, rt, {})
+    _confirm_raise(person, "Go back to the usual budget", before, _limits(tx, rt))
 
 
 def lasting_cap(tx: Tx, rt: Runtime, person: Person, name: str, text: str) -> tuple[float, float]:
@@ -206,13 +210,32 @@ def lasting_cap(tx: Tx, rt: Runtime, person: Person, name: str, text: str) -> tu
 
 def set_lasting_cap(tx: Tx, rt: Runtime, person: Person, name: str, text: str) -> None:
     """Change a cap from now until its setting is changed, and tell the other owners."""
-    _, new = lasting_cap(tx, rt, person, name, text)
+    (old, new), before = lasting_cap(tx, rt, person, name, text), _limits(tx, rt)
     texts = caps.from_chat(tx, rt.settings) | {name: text}
     caps.keep(tx, rt.settings, {key: value for key, value in texts.items() if value})
     _for_today(tx, rt, {k: n for k, n in spend.today(tx, rt.settings).caps.items() if k != name})
+    before[name] = min(old, before.get(name, old))
+    _confirm_raise(person, "Change a cap for good", before, _limits(tx, rt) | {name: new})
     told = f"{person.name} set {caps.TITLES[name]} to {caps.show_cap(name, new)}, for good."
     for owner in sorted(set(people.owners(tx, rt.settings)) - person.ids):
         outbox.put(tx, Address.parse(owner), told)
+
+
+def _limits(tx: Tx, rt: Runtime) -> dict[str, float]:
+    return {c.name: c.limit for c in caps.daily(tx, rt.settings, spend.today(tx, rt.settings))}
+
+
+def _confirm_raise(
+    person: Person, what: str, before: Mapping[str, float], after: Mapping[str, float]
+) -> None:
+    lines = [
+        f"It changes {caps.TITLES[name]} from {caps.show_cap(name, old)} to "
+        f"{caps.show_cap(name, after[name])}."
+        for name, old in before.items()
+        if after[name] != old
+    ]
+    if any(after[name] > old for name, old in before.items()):
+        rights.require_chat(person, what, "\n".join(lines))
 
 
 def _for_today(tx: Tx, rt: Runtime, limits: dict[str, float]) -> None:

@@ -20,6 +20,12 @@ from core.tools.registry import Registry
 from core.tools.tool import Tool
 
 _REPORTED = "stale patterns"
+_EFFECTS = {  # The strictest first.
+    "deny": "Its tools will be hidden.",
+    "ask": "Its tools will be usable, with a card for each call.",
+    "default": "Its tools will be usable, and ask only if they usually do.",
+    "approve": "Its tools will run without a card, in every chat and automation.",
+}
 
 
 class ToolStatus(Record):
@@ -83,9 +89,12 @@ def set_override(
 ) -> overrides.Chosen:
     """Set the tools that match a pattern to one of `overrides.CHOICES`."""
     rights.require_owner(person)
-    chosen = overrides.choose(tx, rt.shared(Registry), pattern, choice)
-    if choice.lower() != "deny":
-        rights.require_chat(person, f"Set {pattern} to {choice.title()}")
+    was, registry = overrides.load(tx).get(pattern, "default"), rt.shared(Registry)
+    chosen = overrides.choose(tx, registry, pattern, choice)
+    if [*_EFFECTS].index(chosen.choice) > [*_EFFECTS].index(was):
+        names = ", ".join(tool.name for tool in scope.select(registry, [pattern])) or "none now"
+        body = f"It is set to {was.title()} now. {_EFFECTS[chosen.choice]}\nThe tools: {names}"
+        rights.require_chat(person, f"Set {pattern} to {choice.title()}", body)
     return chosen
 
 

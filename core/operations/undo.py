@@ -2,10 +2,12 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
+from core.files import paths
 from core.operations import rights
 from core.runs import conversations, threads
 from core.runtime import Runtime
@@ -25,9 +27,19 @@ def undoable(tx: Tx, rt: Runtime, person: Person, address: Address) -> list[Task
     return undo.tasks(tx, rt, address)
 
 
+def require_may_restore(rt: Runtime, person: Person, task: Task) -> None:
+    """Keep the console from putting back a file that it could not approve a change to."""
+    rights.require_owner(person)
+    files = [row.path for row in task.changes if not undo.is_command(row)]
+    names = sorted({paths.shown(rt, Path(file)) for file in files})
+    if any(Path(name).is_absolute() or ".git" in Path(name.casefold()).parts for name in names):
+        names += ["What its commands wrote"] * (len(files) < len(task.changes))
+        rights.require_chat(person, f"Put back the files of run {task.id}", "\n".join(names))
+
+
 async def restore(rt: Runtime, person: Person, address: Address, task: Task) -> list[Outcome]:
     """Put back the files that one of those runs changed, and let the chat's model know."""
-    rights.require_owner(person)
+    require_may_restore(rt, person, task)
     rights.require_in_chat(person, address)
     conversation = await rt.store.run(conversations.at, address, person.id)
     async with AsyncExitStack() as stack:

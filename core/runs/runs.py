@@ -7,6 +7,7 @@ from typing import Literal, TypedDict, Unpack
 from sqlalchemy import func, select
 
 from core import tracing
+from core.chat import ids
 from core.chat.address import Address
 from core.records import Json, Record
 from core.runs import conversations
@@ -96,6 +97,11 @@ class RunSpec(Record):
         """Count these people as askers too. That gives the run none of their rights."""
         everyone = dict.fromkeys([*self.askers, *identities])
         return self.but(also_asked=tuple(everyone)[1:])
+
+    def as_accounts(self) -> "RunSpec":
+        """Put each asker's account in place of their identity at the console."""
+        person, *others = map(ids.account_of, self.askers)
+        return self.but(person=person, also_asked=()).joined_by(*others)
 
 
 class Run(Record):

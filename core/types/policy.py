@@ -72,6 +72,7 @@ class Assessment(Record):
     pin: Json = {}  # noqa: RUF012  What it was decided on, such as the job that a name fits.
     sandboxed: bool = False  # It can run with all that "Allow sandboxed commands" promises.
     edits_workspace: bool = False  # It does only what a sandboxed command could do too.
+    sets_off: bool = False  # It starts a job that changes or sends things without asking.
     gist: str = ""  # Calls that share this count as one when rejected, though details differ.
 
     @field_validator("policy", mode="before")

@@ -45,12 +45,19 @@ def create(tx: Tx, rt: Runtime, person: Person, address: Address, name: str, bri
         raise UserError(f"This chat is in {mode} mode. Send /mode normal first.")
     maker = agents.for_chat(tx, rt, RunSpec(person=person.id, address=address))
     maker = maker.but(address=person.direct_address(address))
-    return managing.create(tx, rt, name, brief, maker, person.name)
+    job = managing.create(tx, rt, name, brief, maker, person.name)
+    what = f"Create the area “{job.name}”, which observes by itself {job.plan.bounds} apart"
+    rights.require_chat(person, what, brief or "Its brief is the wiki page of that name.")
+    return job
 
 
 def set_interval(tx: Tx, rt: Runtime, person: Person, name: str, bounds: str) -> Job:
     """Set the shortest and longest gap between checks, given as in `2h-1d`."""
-    return managing.set_bounds(tx, find(tx, rt, person, name), bounds)
+    old = find(tx, rt, person, name)
+    job = managing.set_bounds(tx, old, bounds)
+    if job.plan.shortest < old.plan.shortest or job.plan.longest < old.plan.longest:
+        _confirm_if_it_acts(person, job, f"Check “{job.name}” {job.plan.bounds} apart")
+    return job
 
 
 def let_act(
@@ -77,9 +84,15 @@ def find_ask(tx: Tx, rt: Runtime, person: Person, number: str) -> tuple[Ask, Job
 def answer_ask(tx: Tx, rt: Runtime, person: Person, number: str, words: str) -> tuple[Ask, Job]:
     """Answer an ask, and bring the area's next check forward."""
     ask, job = find_ask(tx, rt, person, number)
+    _confirm_if_it_acts(person, job, f"Answer the area “{job.name}”", ask.text, f"Answer: {words}")
     return ask, managing.answer(tx, job, ask, words, soon=True)
 
 
 def dismiss_ask(tx: Tx, rt: Runtime, person: Person, number: str) -> None:
     ask, job = find_ask(tx, rt, person, number)
     managing.answer(tx, job, ask, "(Dismissed. Do not ask this again.)", soon=False)
+
+
+def _confirm_if_it_acts(person: Person, job: Job, what: str, *lines: str) -> None:
+    if tools := ", ".join(managing.acts_with(job)):
+        rights.require_chat(person, what, "\n".join([*lines, f"It may act with {tools}."]))

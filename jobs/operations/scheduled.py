@@ -13,8 +13,9 @@ from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
 from core.formats.yamlfile import Document
-from core.gate import approvals, audit, cases
+from core.gate import approvals, audit, cases, console
 from core.gate.audit import Line
+from core.gate.cards import rule_words
 from core.memory import privacy
 from core.operations import direct, rights, spend
 from core.records import Json
@@ -24,6 +25,7 @@ from core.store.db import Tx
 from core.store.tables.agent import calls as call_rows
 from core.store.tables.jobs import jobs, occurrences
 from jobs import (
+    extra_runs,
     history,
     notifications,
     phrases,
@@ -152,8 +154,16 @@ def run_now(
         direct.propose(tx, rt, person, asked_in, "run_automation", {"name": f"#{job.id}"})
         return job, False
     asked_in = person.direct_address(address) if address else job.plan.spec.address
+    _confirm_start(tx, rt, person, job, f"Run “{job.name}” now")
     runner.start_by_hand(tx, rt, job, str(asked_in), [person.id])
     return job, True
+
+
+def _confirm_start(tx: Tx, rt: Runtime, person: Person, job: Job, what: str) -> None:
+    """Keep the console from choosing when calls run that were approved for other times."""
+    if person.at_console and (rules := extra_runs.in_advance(tx, rt, job)):
+        lines = ["It makes these calls without asking:", *(rule_words(rt, [r]) for r in rules)]
+        rights.require_chat(person, what, "\n".join(lines))
 
 
 def rehearse(tx: Tx, rt: Runtime, person: Person, address: Address | None, name: str) -> Plan:
@@ -177,9 +187,11 @@ def rehearse_card(tx: Tx, rt: Runtime, person: Person, address: Address, code: s
     if wait.state != "open" or not preview or "Rehearse" not in preview.buttons:
         raise UserError("That card no longer waits. Use /jobs rehearse NAME.")
     plan = Plan.model_validate(preview.pin["plan"])
-    if outside := untrusted.misleading(tx, runs.get(tx, wait.run_id)):
+    outside = untrusted.misleading(tx, run := runs.get(tx, wait.run_id))
+    if outside or person.at_console or console.has_shaped(tx, run):  # No chat has approved it yet.
         spec = plan.spec.but(data=plan.spec.data | {cases.UNAPPROVED: True})
-        plan = plan.but(outside=outside, spec=spec)
+        spec = spec.joined_by(*runs.askers(tx, run), *[person.id] * person.at_console)
+        plan = plan.but(outside=outside or plan.outside, spec=spec)
     rehearsal.start(tx, rt, plan, person.direct_address(address))
     return plan
 
@@ -192,12 +204,16 @@ def pause(tx: Tx, rt: Runtime, person: Person, name: str, why: str = "", until: 
     job = find(tx, rt, person, name)
     stored.check_may_resume(job, person)
     ends = phrases.parse_pause(until, job.plan.schedule.zone, tx.now) if until else None
+    if ends and job.state == "paused":  # To give a paused job a time is to resume it then.
+        _confirm_start(tx, rt, person, job, f"Resume “{job.name}” after a pause ({until})")
     return stored.pause(tx, job, why or f"by {person.name}", person.id, ends)
 
 
 def resume(tx: Tx, rt: Runtime, person: Person, name: str) -> Job:
     """Let a paused job run again. A member cannot resume what an owner paused."""
-    return stored.resume(tx, find(tx, rt, person, name), person)
+    if (job := find(tx, rt, person, name)).state == "paused":
+        _confirm_start(tx, rt, person, job, f"Resume “{job.name}”")
+    return stored.resume(tx, job, person)
 
 
 def delete(tx: Tx, rt: Runtime, person: Person, name: str) -> Job:

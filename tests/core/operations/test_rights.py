@@ -58,6 +58,8 @@ NEEDS = {
         chat_settings.allow_some_private_tools routes.list_routes routes.add routes.remove
         spend.lasting_cap spend.set_lasting_cap
         status.backlog tools.catalog tools.list_overrides tools.set_override undo.undoable
+        undo.require_may_restore approvals.console_refusal console.list_sessions
+        console.admit console.revoke console.outward
         undo.restore wiki.read wiki.list_folder wiki.search wiki.erase
         areas.list_areas areas.find areas.create areas.set_interval areas.let_act
         areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask
@@ -67,7 +69,7 @@ NEEDS = {
     "local": """
         skills.add
         audit.export knowledge.add_files wiki.import_files wiki.export_files scheduled.import_yaml
-        events.fire
+        events.fire console.link
     """,
 }
 TOO_LITTLE = {
