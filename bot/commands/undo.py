@@ -108,6 +108,11 @@ def _section(heading: str, lines: list[str]) -> list[Block]:
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
-            "undo", "Restore the files that the last run changed", _undo, who="owner", in_place=True, of_chat=True
+            "undo",
+            "Restore the files that the last run changed",
+            _undo,
+            who="owner",
+            in_place=True,
+            of_chat=True,
         )
     )

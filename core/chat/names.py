@@ -115,7 +115,11 @@ class Names:
         """List the platforms on which to look for a name, each with the name. An id has none."""
         if not (typed := _NAME.fullmatch(text.strip())):
             return []
-        said, name, own = (typed[1] or "").lower(), typed[2], ids.account_of(giver).partition(":")[0]
+        said, name, own = (
+            (typed[1] or "").lower(),
+            typed[2],
+            ids.account_of(giver).partition(":")[0],
+        )
         if said:
             return [(said, name)] if said in ids.FORMATS else []
         if not name.startswith("@"):

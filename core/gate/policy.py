@@ -7,7 +7,13 @@ from typing import Literal
 from core.chat.people import Role
 from core.gate import approval_rules, console, reasons, scope
 from core.gate.approval_rules import ApprovalRule
-from core.gate.rules import SANDBOXED_ALWAYS, SANDBOXED_IN_TASK, covering, describe, passed_as_sandboxed
+from core.gate.rules import (
+    SANDBOXED_ALWAYS,
+    SANDBOXED_IN_TASK,
+    covering,
+    describe,
+    passed_as_sandboxed,
+)
 from core.records import Json
 from core.runs.conversations import Mode
 from core.tools.tool import Tool

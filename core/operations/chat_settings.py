@@ -102,7 +102,11 @@ def _gains(tx: Tx, rt: Runtime, bare: RunSpec, new: RunSpec) -> list[str]:
 
 
 def _named(tx: Tx, address: Address) -> str:
-    return "the console's chat" if address.channel == ids.CONSOLE else names.label(tx, address.chat_key)
+    return (
+        "the console's chat"
+        if address.channel == ids.CONSOLE
+        else names.label(tx, address.chat_key)
+    )
 
 
 def model(tx: Tx, rt: Runtime, person: Person, address: Address) -> ModelChoice:

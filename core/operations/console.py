@@ -132,7 +132,7 @@ def revoke(tx: Tx, rt: Runtime, person: Person, name: str) -> int:
 
 
 def outward(tx: Tx, rt: Runtime, person: Person, on: bool | None = None) -> bool:
-    """Say whether the console may approve calls that carry data out, after setting that if given."""
+    """Say whether the console may approve calls that carry data out. `on` sets that first."""
     rights.require_owner(person)
     if on is not None and on != console.allows_outward(tx):
         if on:

@@ -6,14 +6,10 @@ from bot.run_command import Waits
 from core.chat import people
 from core.chat.address import Address
 from core.chat.channel import Incoming
-from core.gate import confirmations, trust
 from core.memory import imported
 from core.operations import approvals
-from core.runs import waits
 from core.store.tables import metadata
-from jobs import stored
-from tests.standins import ToolCall
-from tests.world import MEMBER, OWNER, STRANGER
+from tests.world import OWNER, STRANGER
 
 ME = f"console:telegram-{OWNER}"
 NOTE = {"tool": "write_file", "args": {"path": "note.txt", "content": "x"}}
@@ -26,8 +22,8 @@ CONFIRMED = {
     f"people widen telegram:{STRANGER} @files": "also use @files",
     f"people approver telegram:{STRANGER} bash": "an approver for bash",
     f"people owner telegram:{STRANGER} confirm": "read your mail",
-    "approvals route bash telegram:-5": "Cards for bash",
-    "route @files telegram:-5": "Cards for @files",
+    "approvals route bash telegram:1001": "Cards for bash",
+    "route @files telegram:1001": "Cards for @files",
     "budget $500": "to $500",
     "budget keep usd 900": "to $900",
     "budget reset": "to 2",
@@ -54,7 +50,7 @@ OTHERS = {
     "only show, narrow or answer": """
         answer audit choose compact fresh help inbox kb leave length model new pending reasoning
         recap reject reject_why remind remindat reminded resume skills start status stop stopwork
-        tasks timezone unedit unremind usage voice why wiki
+        tasks timezone type_answer unedit unremind usage voice why wiki
     """,
 }
 _BOOKKEEPING = {"outbox", "waits", "runs", "conversations", "sqlite_sequence"}
