@@ -41,7 +41,7 @@ def _undo(request: Request) -> Reply:
     if not tasks[0].changes:
         return _only_others(request, tasks)
     task, when = tasks[0], show_time(tasks[0].at, request.zone)
-    undo.require_may_restore(request.rt, request.person, task)
+    request.do(undo.require_may_restore, task)
 
     async def work() -> Post:
         outcomes = await undo.restore(request.rt, request.person, request.address, task)

@@ -27,7 +27,7 @@ def undoable(tx: Tx, rt: Runtime, person: Person, address: Address) -> list[Task
     return undo.tasks(tx, rt, address)
 
 
-def require_may_restore(rt: Runtime, person: Person, task: Task) -> None:
+def require_may_restore(tx: Tx, rt: Runtime, person: Person, task: Task) -> None:
     """Keep the console from putting back a file that it could not approve a change to."""
     rights.require_owner(person)
     files = [row.path for row in task.changes if not undo.is_command(row)]
@@ -39,7 +39,7 @@ def require_may_restore(rt: Runtime, person: Person, task: Task) -> None:
 
 async def restore(rt: Runtime, person: Person, address: Address, task: Task) -> list[Outcome]:
     """Put back the files that one of those runs changed, and let the chat's model know."""
-    require_may_restore(rt, person, task)
+    await rt.store.run_light(require_may_restore, rt, person, task)
     rights.require_in_chat(person, address)
     conversation = await rt.store.run(conversations.at, address, person.id)
     async with AsyncExitStack() as stack:
