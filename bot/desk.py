@@ -271,7 +271,9 @@ class FrontDesk:
             return Refused(f"There is no command /{name[:32]}.")
         if not isinstance(reply := run(request, command), Later | Cards | Prompt):
             if isinstance(reply, ToModel):  # It was not understood, and no model reads a form.
-                return Refused(reply.otherwise.plain)
+                return (
+                    reply.otherwise if reply.otherwise.buttons else Refused(reply.otherwise.plain)
+                )
             return reply.post if isinstance(reply, Replace) else reply
         self._reply(request, command, send_cards(request, reply))
         return GOES_ON

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from functools import partial
 
-from core.operations import console
+from core.operations import console, console_chat
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
 
@@ -17,4 +17,5 @@ async def _serve(rt: Runtime) -> None:
 
 def install(rt: Runtime) -> None:
     console.install(rt)
+    console_chat.install(rt)
     rt.shared(Hooks).monitors.append(partial(_serve, rt))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
+from bot.console.channel import PROGRESS
 from bot.console.visit import Routes, Visit
 from core.chat import console_sessions
 from core.operations import console
@@ -45,7 +46,7 @@ async def events(visit: Visit) -> web.StreamResponse:
     with ExitStack() as stack, suppress(ConnectionError):  # The page was closed.
         changes.streams.add(changed)
         stack.callback(changes.streams.discard, changed)
-        for topic in SIGNALS:
+        for topic in (*SIGNALS, PROGRESS) if visit["page"] == "/chat" else SIGNALS:
             stack.enter_context(visit.rt.store.listening(topic, lambda _: changed.set()))
         await response.prepare(visit.request)
         while await _is_signed_in(visit):

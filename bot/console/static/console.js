@@ -44,13 +44,17 @@ const Sayso = {
   },
 
   // Fetch the page again, and update each element that has an id and `data-live`.
+  // The server may leave out the one with `data-version`, if that is still its version.
   async refresh() {
     if (Sayso.refreshing) return (Sayso.again = true);
     Sayso.refreshing = true;
     try {
-      const response = await fetch(location.href, { headers: { "X-Live": "1" } });
-      if (response.status === 401) return location.reload();
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      const version = document.querySelector("[data-version]")?.dataset.version ?? "1";
+      const response = await fetch(location.href, { headers: { "X-Live": version } }).catch(() => null);
+      if (response?.status === 401) return location.reload();
+      const html = await response?.text().catch(() => null);
+      if (html == null) return (document.getElementById("offline").hidden = false);
+      const page = new DOMParser().parseFromString(html, "text/html");
       for (const old of document.querySelectorAll("[data-live]")) {
         const fresh = page.getElementById(old.id);
         if (fresh) Sayso.morph(old, fresh);
@@ -70,7 +74,7 @@ const Sayso = {
     Sayso.events?.close();
     if (document.hidden || !document.querySelector("[data-live]")) return;
     const offline = document.getElementById("offline");
-    const events = (Sayso.events = new EventSource("/events"));
+    const events = (Sayso.events = new EventSource(`/events?${new URLSearchParams({ page: location.pathname })}`));
     events.onmessage = () => {
       offline.hidden = true;
       Sayso.refresh();
@@ -133,6 +137,7 @@ document.addEventListener("input", ({ target: { form } }) => {
 document.addEventListener("submit", (event) => {
   const sure = event.submitter?.dataset.sure;
   if (sure && !confirm(sure)) return event.preventDefault();
+  if (event.target.getAttribute("action") === "/sign-out") return sessionStorage.clear();
   if (event.target.method === "post") sessionStorage.left = `${location.href} ${scrollY}`;
 });
 

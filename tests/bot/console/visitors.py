@@ -141,7 +141,7 @@ class Browser:
 
     async def __aexit__(self, kind, *_):
         await self._stack.aclose()
-        assert kind or not self.errors
+        assert kind or not self.errors, self.errors
 
     def _note(self, message):
         if message.type == "error" and "Failed to load resource" not in message.text:

@@ -42,6 +42,7 @@ NEEDS = {
     """,
     "owner": """
         approvals.approve approvals.reject approvals.allow approvals.answer_server audit.recent
+        console_chat.messages
         chat_settings.set_mode chat_settings.set_timezone chat_settings.set_agent
         chat_settings.set_reasoning chat_settings.set_length models.list_models models.check_name
         chat_settings.correct_model
