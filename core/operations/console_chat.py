@@ -22,6 +22,8 @@ from core.store.db import Tx
 from core.store.tables.chat import outbox as rows
 
 PAGE = 40
+# Long messages are slow to draw, so a page has fewer of them.
+PAGE_CHARACTERS, AT_LEAST = 12_000, 6
 _THEIRS, _NEWEST = "console message", 2**31 - 1
 _LATEST = (
     rows.select()
@@ -51,9 +53,14 @@ def messages(tx: Tx, rt: Runtime, person: Person, before: int = 0) -> tuple[list
         for row in tx.connection.execute(_LATEST, place | {"state": state})
         if row.created_at > tx.now - outbox.KEEP  # Older ones stay only for their buttons.
     ]
-    page = sorted(found, key=lambda row: row.id)[-PAGE:]
-    shown = [Message(r.id, r.created_at, r.key == _THEIRS, outbox.drawable(r)) for r in page]
-    return shown, len(found) > PAGE
+    page: list[Message] = []
+    size = 0
+    for row in sorted(found, key=lambda row: -row.id)[:PAGE]:
+        size += len((post := outbox.drawable(row)).plain)
+        if size > PAGE_CHARACTERS and len(page) >= AT_LEAST:
+            break
+        page.insert(0, Message(row.id, row.created_at, row.key == _THEIRS, post))
+    return page, len(found) > len(page)
 
 
 def unread_files(tx: Tx, chats: Collection[Address]) -> set[str]:

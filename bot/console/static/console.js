@@ -137,6 +137,10 @@ document.addEventListener("input", ({ target: { form } }) => {
 document.addEventListener("submit", (event) => {
   const sure = event.submitter?.dataset.sure;
   if (sure && !confirm(sure)) return event.preventDefault();
+  // A double click sends once.
+  const isRepeat = event.timeStamp - event.target.sentAt < 1000 && event.submitter === event.target.sentBy;
+  if (isRepeat) return event.preventDefault();
+  Object.assign(event.target, { sentAt: event.timeStamp, sentBy: event.submitter });
   if (event.target.getAttribute("action") === "/sign-out") return sessionStorage.clear();
   if (event.target.method === "post") sessionStorage.left = `${location.href} ${scrollY}`;
 });

@@ -3,14 +3,17 @@
 import asyncio
 import io
 import json
+from dataclasses import replace
 
 import aiohttp
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 from PIL import Image
 
+from bot.delivery import previews
 from core.files import documents
 from core.operations import console_chat
+from core.tools.registry import Registry
 from tests.bot.console.visitors import HOSTILE, until_listening
 from tests.core.memory.talk import remember
 from tests.standins import ToolCall
@@ -93,7 +96,7 @@ async def test_files_go_both_ways_and_only_pictures_are_shown(world, console, mo
     assert "brie" in request.text
     assert "data:image/" in json.dumps(request.messages)
     async with asyncio.timeout(PATIENCE):  # Only the workspace keeps a document.
-        while any(file.read_bytes() == b"brie" for file in world.rt.artifacts.folder.iterdir()):  # noqa: ASYNC110
+        while any(file.read_bytes() == b"brie" for file in world.rt.artifacts.folder.iterdir()):
             await asyncio.sleep(0.01)
 
     (world.rt.workspace / "b.png").write_bytes(SVG)
@@ -126,6 +129,23 @@ async def test_a_question_is_answered_in_a_form_and_a_late_one_answers_no_other(
     assert messages(await say(console, "At nine"))[-1] == "Done."
     told = world.model.requests[-1].tool_results[-1]
     assert ["Coffee" in told, "Juice" in told, "At nine" in told] == [True, False, True]
+
+
+async def test_a_tool_shows_while_it_runs_and_stop_ends_it(world, console, monkeypatch):
+    async def never(args, ctx):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(previews, "FIRST_DELAY", 0)
+    tools = world.rt.shared(Registry).by_name
+    monkeypatch.setitem(tools, "list_files", replace(tools["list_files"], run=never))
+    world.script(ToolCall("list_files", {}))
+    form = await console.get("/chat")
+    fields = dict(form.tree.get_element_by_id("say").form_values(), text="Look around")
+    async with asyncio.timeout(PATIENCE), console.http.get("/events?page=/chat") as events:
+        await console.http.post("/chat", data=fields, allow_redirects=False)
+        while "list_files" not in (page := await console.get("/chat")).of("#working"):
+            await events.content.readline()
+    assert messages(await console.press(page, "Stop"))[-1] == "Stopped."
 
 
 async def half_an_answer(request):
