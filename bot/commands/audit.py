@@ -53,6 +53,12 @@ def show_audit(request: Request) -> Reply:
 
 def in_words(request: Request, entry: Entry, subject: str = "") -> str:
     """Say in a line what a call did, or why it did not, and on whose word."""
+    mark, *sentences = in_parts(request, entry, subject)
+    return f"{mark} " + " ".join(f"{s.removesuffix('.')}." for s in sentences if s)
+
+
+def in_parts(request: Request, entry: Entry, subject: str = "") -> tuple[str, str, str, str]:
+    """Give that line's mark, what the call was, on whose word it ran, and what went wrong."""
     line = entry.line
     did_not_run = line.verdict == "deny" or line.decision not in (None, "approved")
     if line.outcome in _UNFINISHED:
@@ -68,8 +74,7 @@ def in_words(request: Request, entry: Entry, subject: str = "") -> str:
         mark, ending = "✅", ""
     what = entry.title or (line.summary if mark == "✅" and not subject else "") or line.tool
     what = one_line(visible(what), 100) + f": “{subject}”" * bool(subject)
-    sentences = [what, _consent(request, line), visible(ending)]
-    return f"{mark} " + " ".join(f"{s.removesuffix('.')}." for s in sentences if s)
+    return mark, what, _consent(request, line), visible(ending)
 
 
 def asker(request: Request, spec: RunSpec) -> str:

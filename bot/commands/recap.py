@@ -24,7 +24,7 @@ def show_recap(request: Request) -> Reply:
     waiting = [one_line(visible(line), 120) for line in found.waiting[:MAX_LISTED]]
     failed = [_trouble(request, trouble) for trouble in found.troubles[:MAX_LISTED]]
     failed += [_call(request, entry) for entry in reversed(found.failed)]
-    changed = [_call(request, entry) for entry in reversed(found.changed)]
+    changed = [_call(request, entry) for entry in reversed(found.changed[:MAX_LISTED])]
     blocks = [
         *_section("Waiting", waiting, len(found.waiting)),
         *_section("Failed or not run", failed, len(found.troubles) + found.failures),

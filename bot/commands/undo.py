@@ -1,9 +1,11 @@
 """`/undo`: restoring the files that the last run changed."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from bot.commands import Command, Commands, Later, Reply, Request
+from core.chat.address import Address
 from core.chat.posts import Block, Button, Post, note, say, text, title
 from core.errors import UserError
 from core.files import paths
@@ -12,6 +14,7 @@ from core.runtime import Runtime
 from core.text import clip, visible
 from core.times import show_time
 from core.toolsets.files import history
+from core.toolsets.files.rollback import Outcome
 from core.toolsets.files.undo import Task, is_command
 
 MAX_LISTED = 15
@@ -40,32 +43,47 @@ def _undo(request: Request) -> Reply:
         return f"There is nothing to undo. I keep this chat's file changes for {days} days."
     if not tasks[0].changes:
         return _only_others(request, tasks)
-    task, when = tasks[0], show_time(tasks[0].at, request.zone)
-    request.do(undo.require_may_restore, task)
+    request.do(undo.require_may_restore, tasks[0])
+    return _restoring(request, request.address, tasks[0], f"undo run-{tasks[0].id}")
+
+
+def _undo_run(request: Request) -> Reply:
+    """Undo a run of any chat or job, as the console's button does."""
+    run_id = int(request.args) if re.fullmatch("[0-9]{1,9}", request.args) else 0
+    address, task = request.do(undo.of_run, run_id)
+    return _restoring(request, address, task, f"undorun {run_id}")
+
+
+def _restoring(request: Request, address: Address, task: Task, again: str) -> Later:
+    when = show_time(task.at, request.zone)
 
     async def work() -> Post:
-        outcomes = await undo.restore(request.rt, request.person, request.address, task)
-        done = [f"{o.verb or 'Already as before:'} {o.name}" for o in outcomes if not o.problem]
-        left = [f"{o.name}: {o.problem}" for o in outcomes if o.problem]
-        if not outcomes:
-            done = ["Nothing had changed"]
-        return say(
-            *_section(f"Undid the file changes of {when}", done[::-1]),
-            *_section("Left as it is", left[::-1]),
-            *_section("I cannot undo", task.others[::-1]),
-            *_pointers(task),
-        )
+        outcomes = await undo.restore(request.rt, request.person, address, task)
+        return report(task, when, outcomes)
 
-    return Later(work, if_cut_off=_cut_off(request.rt, task, when))
+    return Later(work, if_cut_off=_cut_off(request.rt, task, when, again))
 
 
-def _cut_off(rt: Runtime, task: Task, when: str) -> Post:
+def report(task: Task, when: str, outcomes: list[Outcome]) -> Post:
+    done = [f"{o.verb or 'Already as before:'} {o.name}" for o in outcomes if not o.problem]
+    left = [f"{o.name}: {o.problem}" for o in outcomes if o.problem]
+    if not outcomes:
+        done = ["Nothing had changed"]
+    return say(
+        *_section(f"Undid the file changes of {when}", done[::-1]),
+        *_section("Left as it is", left[::-1]),
+        *_section("I cannot undo", task.others[::-1]),
+        *_pointers(task),
+    )
+
+
+def _cut_off(rt: Runtime, task: Task, when: str, again: str) -> Post:
     """Say that an undo may be half done. Doing it again skips the files that are back already."""
     said = text(
         f"⚠️ Sayso stopped while it was undoing the file changes of {when}. Some, all or none of "
         f"these files are restored: {_names(rt, task)}."
     )
-    button = Button(label="Finish undoing", command=f"undo run-{task.id}")
+    button = Button(label="Finish undoing", command=again)
     return say(said).but(buttons=((button,),))
 
 
@@ -114,5 +132,6 @@ def install(rt: Runtime) -> None:
             who="owner",
             in_place=True,
             of_chat=True,
-        )
+        ),
+        Command("undorun", "", _undo_run, who="owner", private=True),
     )

@@ -8,6 +8,7 @@ from core.chat.address import Address
 from core.chat.people import Person
 from core.errors import UserError
 from core.extensions import agents
+from core.memory import privacy
 from core.operations import rights
 from core.runs import conversations, inbox, lifecycle, runs, threads
 from core.runs.conversations import Conversation
@@ -16,6 +17,7 @@ from core.runs.inbox import Entry
 from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
+from core.store.tables.agent import runs as run_rows
 from core.toolsets import goals
 
 STOPPED = "The person sent /stop. Do not take up what they stopped unless you are asked to."
@@ -94,6 +96,18 @@ def retry(tx: Tx, rt: Runtime, person: Person, address: Address) -> bool:
     runs.change(tx, run.id, steps=0, seconds=0, retried_at=tx.now)
     inbox.put(tx, run.conversation_id, Entry(text=RETRY, run_id=run.id))
     return True
+
+
+def retry_place(tx: Tx, rt: Runtime, person: Person, run_id: int) -> Address | None:
+    """Find the chat in which `retry` would take up this run: it failed, and nothing followed it."""
+    rights.require_member(person)
+    if not tx.get(run_rows, run_id):
+        return None
+    run = runs.get(tx, run_id)
+    here = conversations.find(tx, address := run.spec.address)
+    is_last = here and runs.latest(tx, here.id) == run and run.state in ("failed", "stopped")
+    is_private = privacy.is_others_direct_chat(person, address.chat_key)
+    return address if is_last and not is_private and person.may_act_for(run.spec.person) else None
 
 
 def leave(tx: Tx, rt: Runtime, person: Person, address: Address) -> None:

@@ -43,14 +43,14 @@ VIEWS = tuple(_PERIODS | _KEYS)
 MAX_PARTS = 12
 _NOT_OFF = "Give an amount. A daily cap can be turned off only in the settings."
 _TOKENS = calls.c.input + calls.c.output
-_SUMS = (
+SUMS = (
     func.sum(_TOKENS).label("tokens"),
     func.sum(calls.c.usd).label("usd"),
     func.sum(case((calls.c.usd.is_(None), _TOKENS), else_=0)).label("unpriced"),
     func.sum(case((calls.c.assumed, _TOKENS), else_=0)).label("assumed"),
     func.sum(case((calls.c.estimated, 1), else_=0)).label("estimated"),
 )
-_ALL: Select[Any] = select(*_SUMS)
+_ALL: Select[Any] = select(*SUMS)
 
 
 class Total(Record):
@@ -266,7 +266,7 @@ def _split(tx: Tx, view: str, seen: Select[Any], first: date, last: date) -> Seq
     query = query.where(calls.c.day >= str(first), key.is_not(None))
     if view == "automation":
         query = query.where(key.startswith(spend.AUTOMATION))
-    dearest = (func.coalesce(_SUMS[1], 0).desc(), _SUMS[0].desc())
+    dearest = (func.coalesce(SUMS[1], 0).desc(), SUMS[0].desc())
     return tx.all(query.group_by("part").order_by(*[desc("part")] if view in _PERIODS else dearest))
 
 

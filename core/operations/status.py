@@ -58,11 +58,16 @@ def of_chat(tx: Tx, rt: Runtime, person: Person, address: Address) -> ChatStatus
         queued=sum(not item.entry.is_note for one in reached for item in inbox.queued(tx, one.id)),
         mode=conversation.mode,
         outside=untrusted.foreign(conversation.outside, person.ids),
-        services=[
-            Service(name, not now.problem, now.since, (person.is_owner and now.problem) or "")
-            for name, now in rt.health.services.items()
-        ],
+        services=services(tx, rt, person),
     )
+
+
+def services(tx: Tx, rt: Runtime, person: Person) -> list[Service]:
+    rights.require_member(person)
+    return [
+        Service(name, not now.problem, now.since, (person.is_owner and now.problem) or "")
+        for name, now in rt.health.services.items()
+    ]
 
 
 def backlog(tx: Tx, rt: Runtime, person: Person) -> Backlog:

@@ -6,7 +6,7 @@ anything. What was unfinished then is remembered too, and reported once it has e
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -30,11 +30,14 @@ from core.store.tables.spend import spend as bookings
 from core.times import day_start
 from jobs import history, status, stored
 from jobs.history import Occurrence
+from jobs.stored import Job
 
 FIRST_DAYS = 2  # A first look goes back to the start of yesterday.
 MAX_SCANNED = 20_000  # The newest rows of each table, whoever they belong to.
 MAX_READ = 2000  # Those of them that concern the reader.
 MAX_OPEN = 200
+# A page is drawn again at every change, so it reads less. Its first look has to last longer.
+PAGE_READ, PAGE_FIRST_DAYS = 400, 7
 MAX_LISTED = 5
 # Nothing went wrong with a call that ends so: it was not needed, or someone took it back.
 _NO_NEWS = {"already_waiting", "rehearsal", "withdrawn", "stopped", "no_change", "unchanged"}
@@ -65,21 +68,26 @@ class Trouble:
     status: str
     times: int
     cause: str  # Of the latest. Empty if that is someone else's private matter.
+    at: float
+    run_id: int | None  # Of the latest, if it began at all.
+    job: Job | None = None
 
 
 @dataclass(frozen=True)
 class Recap:
     since: float
-    waiting: list[str]
+    reached: Look  # For `mark_seen`.
     troubles: list[Trouble]
     failed: list[Entry]  # The latest changes that failed or did not run, newest first.
     failures: int
     ran: list[tuple[RunSpec, int]]  # How many runs each person or job had, the busiest first.
     running: int
-    changed: list[Entry]  # The latest changes that were made, newest first.
+    changed: list[Entry]  # The latest that were made with a card, and without one. Newest first.
     changes: int
+    unasked: int  # How many of them had no card.
     spent: spend.Total
     partial: bool  # There was too much to read, so only the latest is counted.
+    waiting: list[str] = field(default_factory=list)
 
 
 class _Window:
@@ -94,11 +102,11 @@ class _Window:
         beyond = select(self._id).where(self._id == floor, start)
         self.partial = floor > cursor.last and bool(tx.scalar(beyond))
 
-    def read(self, query: Any) -> Sequence[Any]:
+    def read(self, query: Any, most: int) -> Sequence[Any]:
         """Run a query on these rows, and give the newest first."""
-        rows = self._tx.all(query.where(self._new).order_by(self._id.desc()).limit(MAX_READ + 1))
-        self.partial |= len(rows) > MAX_READ
-        return rows[:MAX_READ]
+        rows = self._tx.all(query.where(self._new).order_by(self._id.desc()).limit(most + 1))
+        self.partial |= len(rows) > most
+        return rows[:most]
 
     def cursor(self, unfinished: Sequence[int]) -> Cursor:
         return Cursor(last=self._last, open=tuple(unfinished[:MAX_OPEN]))
@@ -111,51 +119,79 @@ def look(tx: Tx, rt: Runtime, person: Person, days: int = 0) -> Recap:
     gets only their own. It is for the person's direct chat.
     """
     rights.require_member(person)
-    if not 0 <= days <= KEEP_DAYS:
-        raise UserError(f"A recap goes back {KEEP_DAYS} days at most. Ask for fewer.")
     waiting = [card.subject for card in inbox.open_cards(tx, rt, person)]
     waiting += [item.text for item in inbox.other_items(tx, rt, person)]
-    first = date.fromisoformat(day_of(tx.now, rt.settings)) - timedelta((days or FIRST_DAYS) - 1)
-    earlier = None if days else _last_look(tx, person)
+    if not 0 <= days <= KEEP_DAYS:
+        raise UserError(f"A recap goes back {KEEP_DAYS} days at most. Ask for fewer.")
+    found = _sum_up(
+        tx, rt, person, None if days else _last_look(tx, person), days or FIRST_DAYS, MAX_READ
+    )
+    if not days:
+        mark_seen(tx, rt, person, found.reached)
+    return replace(found, waiting=waiting)
+
+
+def mark_seen(tx: Tx, rt: Runtime, person: Person, reached: Look) -> None:
+    """Remember that a person has seen a recap. What has happened since it was made stays new."""
+    rights.require_member(person)
+    earlier = _last_look(tx, person)
+    if earlier and reached.runs.last < earlier.runs.last <= _last_id(tx, runs):
+        return  # They have seen a later one.
+    for identity in person.ids:
+        state.put(tx, _key(identity), reached)
+
+
+def peek(tx: Tx, rt: Runtime, person: Person) -> Recap:
+    """Sum up what is new for a page: without what waits, and remembering nothing."""
+    rights.require_member(person)
+    return _sum_up(tx, rt, person, _last_look(tx, person), PAGE_FIRST_DAYS, PAGE_READ)
+
+
+def _sum_up(
+    tx: Tx, rt: Runtime, person: Person, earlier: Look | None, days: int, most: int
+) -> Recap:
+    """Sum up what came after an earlier look or, with none, in the last `days`."""
+    first = date.fromisoformat(day_of(tx.now, rt.settings)) - timedelta(days - 1)
     seen = earlier or Look(at=day_start(first, rt.settings[TIMEZONE]))
     start = 0 if earlier else seen.at
 
     of_runs = _Window(tx, runs, seen.runs, runs.c.created_at >= start)
     tops = runs.select().where(runs.c.parent_id.is_(None), _asked_by(person))
-    tasks = [audit.as_seen(person, Run.model_validate(row)) for row in of_runs.read(tops)]
+    tasks = [audit.as_seen(person, Run.model_validate(row)) for row in of_runs.read(tops, most)]
     running = [run.id for run in tasks if _is_running(run)]
     ended = [run for run in tasks if not _is_running(run)]
 
     of_calls = _Window(tx, calls, seen.calls, calls.c.created_at >= start)
-    changes = of_calls.read(_changes(person))
+    changes = of_calls.read(_changes(person), most)
     settled = [row for row in changes if row.settled and row.result.get("code") not in _NO_NEWS]
     failed = [row for row in settled if _has_failed(row)]
-    made = [row.id for row in settled if row.writes and not _has_failed(row)]
+    made = [row for row in settled if row.writes and not _has_failed(row)]
+    asked = [row.id for row in made if row.approval_id]
+    unasked = [row.id for row in made if not row.approval_id]
 
     of_jobs = _Window(tx, occurrences, seen.occurrences, occurrences.c.started_at >= start)
-    due = [status.refreshed(tx, Occurrence.model_validate(r)) for r in of_jobs.read(_due(person))]
+    rows = of_jobs.read(_due(person), most)
+    due = [status.refreshed(tx, Occurrence.model_validate(row)) for row in rows]
 
-    if not days:
-        now = Look(
-            at=tx.now,
-            runs=of_runs.cursor(running),
-            calls=of_calls.cursor([row.id for row in changes if not row.settled]),
-            occurrences=of_jobs.cursor([o.id for o in due if o.status in ("running", "waiting")]),
-            booking=_last_id(tx, bookings),
-        )
-        for identity in person.ids:
-            state.put(tx, _key(identity), now)
+    reached = Look(
+        at=tx.now,
+        runs=of_runs.cursor(running),
+        calls=of_calls.cursor([row.id for row in changes if not row.settled]),
+        occurrences=of_jobs.cursor([o.id for o in due if o.status in ("running", "waiting")]),
+        booking=_last_id(tx, bookings),
+    )
     told = {row.run_id for row in failed}
     return Recap(
         since=min(seen.at, tx.now),
-        waiting=waiting,
+        reached=reached,
         troubles=_of_jobs(tx, person, due) + _of_requests(person, ended, told),
         failed=audit.of_calls(tx, rt, person, [row.id for row in failed[:MAX_LISTED]]),
         failures=len(failed),
         ran=_tally(person, ended),
         running=len(running),
-        changed=audit.of_calls(tx, rt, person, made[:MAX_LISTED]),
+        changed=audit.of_calls(tx, rt, person, asked[:MAX_LISTED] + unasked[:MAX_LISTED]),
         changes=len(made),
+        unasked=len(unasked),
         spent=spend.since(tx, person, seen.booking, "" if earlier else str(first)),
         partial=of_runs.partial or of_calls.partial or of_jobs.partial,
     )
@@ -191,7 +227,7 @@ def _changes(person: Person) -> Any:
     c = calls.c
     writes = cast(c.assessment, Text).contains('"writes":true')
     return (
-        select(c.id, c.run_id, c.tool, c.settled, c.result, writes.label("writes"))
+        select(c.id, c.run_id, c.tool, c.settled, c.result, c.approval_id, writes.label("writes"))
         .join_from(calls, runs, runs.c.id == c.run_id)
         .where(writes | c.approval_id.is_not(None) | ~c.settled, _asked_by(person))
     )
@@ -233,7 +269,10 @@ def _of_jobs(tx: Tx, reader: Person, due: Sequence[Occurrence]) -> list[Trouble]
         if job := stored.get(tx, job_id):
             spec = job.plan.spec.but(label=f"the {job.plan.kind} “{job.name}”")
             cause = "" if audit.is_others_affair(reader, spec) else group[0].detail
-            found.append(Trouble(spec, how, sum(one.times for one in group), cause))
+            times = sum(one.times for one in group)
+            found.append(
+                Trouble(spec, how, times, cause, group[0].started_at, group[0].run_id, job)
+            )
     return found
 
 
@@ -245,4 +284,7 @@ def _of_requests(reader: Person, ended: Sequence[Run], told: set[int]) -> list[T
         went_wrong = run.state == "failed" or (run.state, run.cause) == ("stopped", "crash")
         if went_wrong and not known and run.cause not in _NO_NEWS:
             alike.setdefault(_who(reader, run.spec), []).append(run)
-    return [Trouble(run.spec, "failed", 1 + len(rest), run.answer) for run, *rest in alike.values()]
+    return [
+        Trouble(run.spec, "failed", 1 + len(rest), run.answer, run.created_at, run.id)
+        for run, *rest in alike.values()
+    ]

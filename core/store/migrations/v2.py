@@ -101,3 +101,5 @@ def _spend(op: "Operations") -> None:
     )
     spend = sa.table("spend", sa.column("person"), sa.column("weighed"))
     op.execute(spend.update().values(person=person, weighed=sa.text("input + output")))
+    figures = ["input", "output", "usd", "assumed", "estimated"]
+    op.create_index("ix_spend_splits", "spend", ["day", "model", "family", "person", *figures])

@@ -1,5 +1,7 @@
 """What the models have cost. A day is a date in the default time zone."""
 
+from sqlalchemy import Index
+
 from core.store.tables import column, keyed_table, table
 
 spend = table(
@@ -21,6 +23,19 @@ spend = table(
     column("usd", float, nullable=True),  # Null for a local model with no price.
     column("assumed", bool, default=False),  # The price is unknown, so a cautious one was used.
     column("estimated", bool, default=True),  # Still reserved, cut off, or not reported.
+    # All that the console's charts read, in the order in which they group it.
+    Index(
+        "ix_spend_splits",
+        "day",
+        "model",
+        "family",
+        "person",
+        "input",
+        "output",
+        "usd",
+        "assumed",
+        "estimated",
+    ),
 )
 
 # Running totals, so that checking the caps takes the same time however busy the day was.

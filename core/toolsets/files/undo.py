@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from core.chat import chats
 from core.chat.address import Address
@@ -46,7 +46,24 @@ class Task:
 
 def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
     """List the tasks in this chat that changed something and are not undone, the latest first."""
-    found = _calls(tx, address)
+    return _tasks(tx, rt, _calls(tx, _in_chat(tx, address)))
+
+
+def task_of(tx: Tx, rt: Runtime, task_id: int) -> Task | None:
+    """Find one task of any kind, such as an automation's run, if it has file changes to undo."""
+    own = select(runs.c.id).where((runs.c.id == task_id) | (runs.c.root_id == task_id))
+    found = _tasks(tx, rt, _calls(tx, calls.c.run_id.in_(own)))
+    return next((task for task in found if task.changes), None)
+
+
+def are_undone(tx: Tx, call_ids: Sequence[int]) -> dict[int, bool]:
+    """Say whether each of these calls is undone, if it has file changes on record."""
+    c = file_changes.c
+    kept = c.call_id.in_(call_ids) & (c.created_at > tx.now - history.KEEP_DAYS * 86_400)
+    return {row.call_id: row.undone for row in tx.all(select(c.call_id, c.undone).where(kept))}
+
+
+def _tasks(tx: Tx, rt: Runtime, found: Sequence[Any]) -> list[Task]:
     changes: dict[int, list[Any]] = {}
     theirs = file_changes.c.call_id.in_([call.id for call in found])
     for row in tx.all(file_changes.select().where(theirs).order_by(file_changes.c.id.desc())):
@@ -68,18 +85,22 @@ def tasks(tx: Tx, rt: Runtime, address: Address) -> list[Task]:
     return [task for task in by_id.values() if task.changes or (task.others and not task.undone)]
 
 
-def _calls(tx: Tx, address: Address) -> Sequence[Any]:
+def _in_chat(tx: Tx, address: Address) -> ColumnElement[bool]:
     c = conversations.c
     here = (
         (c.kind == "chat") & (c.chat == chats.get(tx, address).key) & (c.thread == address.thread)
     )
     family = select(c.id).where(here).cte(recursive=True)
     family = family.union(select(c.id).where(c.parent_id == family.c.id))
+    return calls.c.conversation_id.in_(select(family.c.id))
+
+
+def _calls(tx: Tx, where: ColumnElement[bool]) -> Sequence[Any]:
     return tx.all(
         select(*calls.c["id", "run_id", "tool", "state", "started_at"])
         .add_columns(*calls.c["assessment", "preview", "verdict"])
         .where(
-            calls.c.conversation_id.in_(select(family.c.id)),
+            where,
             calls.c.started_at > tx.now - history.KEEP_DAYS * 86_400,
             calls.c.assessment[("policy", "writes")].as_boolean(),
         )

@@ -35,6 +35,7 @@ NEEDS = {
         spend.report chat_settings.effort
         reminders.undo edits.begin edits.submit inbox.expired_cards inbox.dismiss
         audit.of_calls recap.look skills.list_skills
+        recap.peek recap.mark_seen control.retry_place status.services
         reminders.add reminders.answer scheduled.list_jobs scheduled.count_jobs scheduled.find
         scheduled.create scheduled.run_now scheduled.rehearse scheduled.pause scheduled.resume
         scheduled.edit scheduled.open_run scheduled.last_trouble extensions.read_workflow
@@ -61,6 +62,7 @@ NEEDS = {
         status.backlog tools.catalog tools.list_overrides tools.set_override undo.undoable
         undo.require_may_restore approvals.console_refusal console.list_sessions
         console.admit console.revoke console.outward
+        undo.of_run undo.are_undone usage.overview usage.by_day
         undo.restore wiki.read wiki.list_folder wiki.search wiki.erase
         areas.list_areas areas.find areas.create areas.set_interval areas.let_act
         areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask

@@ -1,0 +1,94 @@
+"""Usage: the charts, their figures and the caps."""
+
+import pytest
+
+from core.models.spend import day_of, days
+from core.operations import usage
+from core.store.tables.spend import spend
+from core.times import DAY
+from tests.bot.console.test_home import add_job
+from tests.bot.console.visitors import HOSTILE
+from tests.world import MEMBER, OWNER
+
+
+async def book(world, *bookings):
+    """Store calls to models, each as (days ago, tokens, dollars, other columns)."""
+
+    def store(tx):
+        for back, tokens, usd, other in bookings:
+            day = days.totals(tx, day_of(tx.now - back * DAY, world.rt.settings)).day
+            row = {"model": "big", "person": f"telegram:{OWNER}", "estimated": False} | other
+            tx.insert(
+                spend, day=day, purpose="chat", input=tokens, output=0, cached=0, usd=usd, **row
+            )
+            days.add(tx, day, False, {"tokens": tokens, "weighed": tokens, "usd": usd or 0})
+
+    await world.rt.store.run(store)
+
+
+async def test_every_split_adds_up_and_unknown_prices_are_named(world, console, monkeypatch):
+    world.travel("2030-03-10 12:00+00:00")
+    await console.sign_in()
+    assert "No model was used" in (await console.get("/usage")).text
+    await add_job(world, HOSTILE, "every 9h", "list_files")
+    await book(world, (0, 500, None, {"model": HOSTILE, "family": "job:7"}))
+    assert "Tokens" in (await console.get("/usage")).of(".choice [aria-current]")
+    await book(
+        world,
+        (0, 1000, 0.5, {"family": "job:1", "person": f"console:telegram-{OWNER}"}),
+        (6, 2000, 1.0, {"person": f"telegram:{MEMBER}", "assumed": True}),
+        (7, 4000, 2.0, {}),
+        (10, 8000, 4.0, {}),
+    )
+
+    page = await console.get("/usage?period=7")
+    assert page.of("#total") == "$1.50 for 3,500 tokens"
+    assert "Today $0.50 of $2.00 This month $3.50 with no cap" in page.of("#gauges")
+    assert page.of("#by-day tbody") == "Sun 10 Mar 2030 1,500 $0.50* Mon 4 Mar 2030 2,000 $1.00*"
+    assert page.of("#by-model tbody") == f"big 3,000 $1.50* {HOSTILE} 500 unknown"
+    jobs = f"Chats and the rest 2,000 $1.00* {HOSTILE} 1,000 $0.50 A deleted job 500 unknown"
+    assert page.of("#by-job tbody") == jobs and page.of("#by-job [href='/automations/1']")
+    assert page.of("#by-person td") == "2,000 $1.00* 1,500 $0.50*" and "console:" not in page.text
+    assert "price of 500 tokens is unknown" in page.text and "For 2,000 tokens" in page.text
+    heights = [float(bar.get("height")) for bar in page.tree.cssselect(".chart rect")]
+    assert heights == [90, 45] and float(page.tree.cssselect("line.cap")[0].get("y1")) == 0
+    for period, total in {"month": "$3.50", "30": "$7.50", "365": "$7.50"}.items():
+        assert (await console.get(f"/usage?period={period}")).of("#total b") == total
+    monkeypatch.setattr(usage, "MAX_PARTS", 1)
+    assert "2 more 1,500 $0.50*" in (await console.get("/usage")).of("#by-job")
+    for query in ("period=0", "unit=total"):
+        assert (await console.get(f"/usage?{query}")).status == 404
+
+
+@pytest.mark.parametrize(("cap", "changed"), [("usd", "An owner set"), ("today usd", "for today;")])
+async def test_a_cap_is_changed_as_by_the_command(world, console, cap, changed):
+    opened = await console.get("/usage")
+    for amount in ("1 a month", "-1", "off", " "):
+        page = await console.press(opened, "Change the cap", cap=cap, amount=amount)
+        assert page.of(".field .error") and page.value("#cap-amount") == amount
+    page = await console.press(opened, "Change the cap", cap=cap, amount="$1.50")
+    assert "is $1.50" in page.outcome and "of $1.50" in page.of("#gauges")
+    assert changed in await world.ask("/budget")
+    back = "Use the setting again" if cap == "usd" else "Go back to the usual caps"
+    for label, typed, limit in (
+        ("Change the cap", {"cap": cap, "amount": "1.8"}, "$1.80"),
+        (back, {}, "$2.00"),
+    ):
+        page = await console.press("/usage", label, **typed)
+        assert "until you confirm" in page.outcome and limit not in page.of("#gauges")
+        await console.confirm()
+        assert limit in (await console.get("/usage")).of("#gauges")
+    await world.say("/budget keep month 9")
+    stale = await console.press(opened, "Change the cap", cap="month", amount="8")
+    assert "changed elsewhere" in stale.outcome and "of $9.00" in stale.of("#gauges")
+
+
+async def test_a_browser_picks_a_period_and_lowers_a_cap(world, browser):
+    await book(world, *((n, 9000 * (n % 7 + 1), 0.2 * (n % 7 + 1), {}) for n in range(30)))
+    await browser.page.goto("/usage")
+    await browser.look("usage")
+    await browser.page.get_by_role("link", name="7 days").click()
+    await browser.sees("$5.60")
+    await browser.page.get_by_label("New amount").fill("$0.20")
+    await browser.page.keyboard.press("Enter")
+    await browser.sees("The cap is reached")
