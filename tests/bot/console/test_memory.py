@@ -127,13 +127,11 @@ async def test_each_owner_has_only_their_own_memory_and_directives(start_console
     assert "already say" in (await mine.press(opened, "Propose the change")).outcome
     page = await mine.press(opened, "Propose the change", text="Be kind")
     assert "in Telegram" in page.outcome and "brief" in page.value("#own-text")
-    assert "+Be kind" in await world.ask("/pending")
-    await mine.confirm()
+    assert "+Be kind" in (await mine.confirm())[0]
     assert "in this chat:\nBe kind" in await recalled(world, "Hello")
     stale = await mine.press(opened, "Propose the change", text="Be loud")
     assert "changed elsewhere" in stale.outcome and "Be kind" in stale.of("#for-own pre")
     await mine.press(opened, "Propose the change", "#for-everyone", text="Use metres")
-    await world.ask("/pending")
     await mine.confirm()
     assert (await theirs.get("/memory/directives")).value("#everyone-text") == "Use metres"
 
