@@ -17,13 +17,15 @@ from bot.console.channel import ConsoleChannel
 from bot.delivery.courier import Courier
 from bot.desk import FrontDesk
 from bot.features import features
-from bot.health import lease
+from bot.health import lease, recent_log
 from bot.platforms import PLATFORMS
 from core.agent.engine import Engine
 from core.chat.channel import Channel
-from core.errors import UserError
+from core.errors import UserError, unwrap_group
 from core.extensions.reloading import Reloader
+from core.gate import routes
 from core.operations.console import LISTEN
+from core.operations.settings import Follower
 from core.processes import heap
 from core.processes.budget import MAX_WAITING
 from core.runs.hooks import Hooks
@@ -52,6 +54,7 @@ class App:
             n for n, p in PLATFORMS.items() if p.main_token.name in settings.values
         }
         self.desk = rt.shared(FrontDesk)
+        rt.shared(Hooks).start_checks += [App, check_approval_chats]
         if problems := settings.problems():
             raise UserError("\n".join(problems))
 
@@ -74,9 +77,11 @@ class App:
         try:
             make_home(home)
             with explained(home), self.rt.store.listening("later", self.desk.start_later):
+                self.rt.cleanup.enter_context(self.rt.shared(recent_log.RecentLog).kept())
                 await self.rt.open()
                 await self.rt.shared(Reloader).reload()
                 self.rt.spawn(self._poll(), "Polling")
+                self.rt.spawn(self.rt.shared(Follower).run(), "Following the settings")
                 yield self.rt
         finally:
             await self.rt.close()
@@ -140,6 +145,17 @@ class App:
             self.rt.store.announce([("poll", None)])
 
 
+def check_approval_chats(settings: Settings) -> None:
+    """Refuse an approval chat on a platform that has no token."""
+    for chat in settings[routes.CHATS]:
+        if not settings[token := PLATFORMS[chat.channel].main_token]:
+            raise UserError(
+                f"{routes.CHATS.name} names {chat}, but {token.name} is not set, so no card "
+                f"could get there. Remove that chat, or set the token. "
+                f"Example: {token.name}={token.example}"
+            )
+
+
 def make_home(home: Path) -> None:
     """Create the home folder, or raise UserError with the reason why it cannot be used."""
     fix = f"Give it to this user, or choose another folder, as in {HOME.name}=~/sayso"
@@ -170,13 +186,6 @@ def explained(home: Path) -> Iterator[None]:
             f"The database cannot be used: {cause}. Check that this user owns the files in {home}, "
             "that the disk has room, and that no other program holds the database."
         ) from None
-
-
-def unwrap_group(error: Exception) -> Exception:
-    """Take a lone error out of the exception groups that task groups wrap around it."""
-    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error
 
 
 def _cause(error: Exception) -> str:

@@ -90,3 +90,10 @@ class BadFile(UserError):
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = list(problems)
+
+
+def unwrap_group(error: Exception) -> Exception:
+    """Take a lone error out of the exception groups that task groups wrap around it."""
+    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error

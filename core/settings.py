@@ -13,6 +13,7 @@ from core.text import did_you_mean
 from core.times import parse_zone
 
 T = TypeVar("T")
+ENVIRONMENT = "the environment"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Settings:
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self.values = {name: value.strip() for name, value in values.items() if value.strip()}
+        self.sources = dict.fromkeys(self.values, ENVIRONMENT)  # Where each comes from, in words.
         self.declared: dict[str, Setting[Any]] = {}
         self.advice: list[str] = []  # About settings that work, but perhaps not as meant.
         self.secrets = Secrets()
@@ -43,7 +45,8 @@ class Settings:
                 self.secrets.add(value)
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        if setting not in self._parsed:
+        known = self._parsed  # Another thread may replace it meanwhile.
+        if setting not in known:
             try:
                 value = setting.parse(self.values.get(setting.name, setting.default))
             except (UserError, ValueError, RuntimeError) as error:  # `~nobody/path` gives the last.
@@ -53,9 +56,15 @@ class Settings:
                     f"{setting.name} is wrong: {reason}{end} "
                     f"Example: {setting.name}={setting.example}"
                 ) from None
-            self._parsed[setting] = value
-        parsed: T = self._parsed[setting]
+            known[setting] = value
+        parsed: T = known[setting]
         return parsed
+
+    def change(self, values: Mapping[str, str], source: str) -> None:
+        """Put new values in force in this process. An empty one is unset."""
+        self.sources = self.sources | dict.fromkeys(values, source)
+        self.values = {name: value for name, value in {**self.values, **values}.items() if value}
+        self._parsed = {}
 
     def declare(self, *settings: Setting[Any]) -> None:
         """Make settings known, so that they are checked at start and listed in the docs."""

@@ -204,7 +204,7 @@ def _become(streams, news, arguments, env, cwd, process_group):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    sys.argv[1:] = arguments
+    sys.argv[1:], sys.orig_argv = arguments, [*SAYSO, *arguments]
 
 
 if __name__ == "__main__":

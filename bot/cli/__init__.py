@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from bot.cli import commands
+from bot.health import version
 from core.errors import UserError
 from core.modules import without
 
@@ -59,15 +60,15 @@ def build(arguments: list[str]) -> typer.Typer:
 
 def _bare(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    wants_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """An AI agent for Telegram and Slack that does nothing risky without your say-so.
 
     With no command: guided set-up if nothing is configured, then the bot, or the terminal chat
     if there is no bot token.
     """
-    if version:
-        print(f"sayso {version_text()}")
+    if wants_version:
+        print(f"sayso {version.number()}")
         raise typer.Exit
     if not context.invoked_subcommand:
         _start()
@@ -91,12 +92,3 @@ def _start() -> None:
 
 def _command(name: str) -> ModuleType:
     return importlib.import_module(f"{commands.__name__}.{name}{'_' * keyword.iskeyword(name)}")
-
-
-def version_text() -> str:
-    from importlib import metadata
-
-    try:
-        return metadata.version("sayso")
-    except metadata.PackageNotFoundError:
-        return "(a checkout that is not installed)"

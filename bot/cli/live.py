@@ -1,11 +1,10 @@
 """What `sayso doctor --live` adds: real requests, a real card, and a report without secrets."""
 
-import platform as system
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from bot import cli
+from bot.health import version
 from bot.platform import Platform
 from bot.platforms import PLATFORMS
 from core.chat import people
@@ -31,8 +30,7 @@ _PRIVATE = re.compile(
 
 async def plan(names: list[str], rt: Runtime) -> Findings:
     """Say what runs the checks, and what they may cost, before anything is spent."""
-    versions = f"Python {system.python_version()}, {system.system()} {system.machine()}"
-    yield Finding("ok", "Sayso", f"{cli.version_text()}, {versions}")
+    yield Finding("ok", "Sayso", version.in_full())
     usual = most = 0.0
     for name in names:
         listing = await prices.listing(rt, name, client.choose(rt, name).url)

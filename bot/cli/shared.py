@@ -18,11 +18,11 @@ from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
-from bot.app import App, unwrap_group
+from bot.app import App
 from bot.health import logs
 from core.chat import people
 from core.chat.people import Person
-from core.errors import Problem
+from core.errors import Problem, unwrap_group
 from core.files import envfile
 from core.runtime import Runtime
 from core.settings import Settings

@@ -30,6 +30,7 @@ TOPICS = {
     "model": "model reasoning length usage budget",
     "tools": "tools run mcp agent skills reload",
     "people": "people group pair console",
+    "setup": "settings doctor logs version",
 }
 # What may follow each command that takes arguments.
 EXAMPLES = {
@@ -51,6 +52,7 @@ EXAMPLES = {
     "jobs": "add brief | every weekday at 8:00 | Sum up today's weather in Oslo",
     "kb": "handbook",
     "length": "8000",
+    "logs": "50",
     "mcp": "test github",
     "memory": "dentist",
     "mode": "readonly",
@@ -64,6 +66,7 @@ EXAMPLES = {
     "resume": "12",
     "run": "current_time {}",
     "sandbox": "on",
+    "settings": "SAYSO_QUIET_HOURS 22:00-07:00",
     "skills": "pdf",
     "tasks": "stop 12",
     "timezone": "Europe/Berlin",

@@ -1,4 +1,4 @@
-"""What `sayso doctor` looks at. A check yields findings, or raises UserError with the fix."""
+"""What doctor looks at. A check yields findings, or raises UserError with the fix."""
 
 import asyncio
 import shutil
@@ -19,6 +19,7 @@ from core.health import Finding, Findings
 from core.memory.embedders import EMBEDDINGS, LOCAL
 from core.models import client, prices, providers, speech, transcription
 from core.operations import mcp
+from core.operations.settings import check_next_start
 from core.runtime import Runtime
 from core.settings import TIMEZONE
 from core.store.db import Tx
@@ -34,6 +35,14 @@ LOW_DISK = 2**30
 
 
 Check = Callable[[Runtime], Findings]
+
+
+async def settings(rt: Runtime) -> Findings:
+    """Check a running Sayso's settings as its next start would find them."""
+    upcoming = await asyncio.to_thread(check_next_start, rt)
+    for warning in upcoming.warnings():
+        yield Finding("warning", "Settings", warning)
+    yield Finding("ok", "Settings", "All are well-formed.")
 
 
 async def platform(chosen: Platform, rt: Runtime) -> Findings:
@@ -133,8 +142,11 @@ async def own_files(rt: Runtime) -> Findings:
 async def mcp_servers(rt: Runtime) -> Findings:
     local = await rt.store.run_light(people.find, rt.settings, people.LOCAL)
     for name, server in rt.shared(hub.Hub).servers.items():
-        server.tells_owners = False
-        details = await mcp.check(rt, local, name)
+        told, server.tells_owners = server.tells_owners, False
+        try:
+            details = await mcp.check(rt, local, name)
+        finally:
+            server.tells_owners = told
         found, check = details.status, f"MCP server {name}"
         if found.problem:
             yield Finding("failed", check, f"{found.problem} Its entry is in mcp.json.")

@@ -64,8 +64,8 @@ def _may_keep(tx: Tx, rt: Runtime, wait: Wait, address: Address) -> bool:
     return wait.kind == approvals.KIND and deciders.standing(tx, rt, wait).includes(person)
 
 
-def _follow_settings(tx: Tx, rt: Runtime) -> None:
-    """Catch up with the people in the settings, which change only over a restart."""
+def follow_settings(tx: Tx, rt: Runtime) -> None:
+    """Catch up with the people in the settings, at a start and after a change."""
     for identity in (*rt.settings[people.OWNERS], *rt.settings[people.MEMBERS]):
         if (row := tx.get(people_rows, identity)) and row.greeted:
             people.change(tx, identity, greeted=False)  # So that they hear of a later removal.
@@ -74,6 +74,6 @@ def _follow_settings(tx: Tx, rt: Runtime) -> None:
 
 def install(rt: Runtime) -> None:
     async def at_start() -> None:
-        await rt.store.run(contained, _follow_settings, rt)
+        await rt.store.run(contained, follow_settings, rt)
 
     rt.shared(Hooks).monitors.append(at_start)

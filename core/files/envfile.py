@@ -17,16 +17,29 @@ from core.secrets import save_privately
 from core.settings import HOME, Settings
 
 NAME = ".env"
+HERE, SAVED = f"./{NAME}", f"{NAME} in Sayso's home"  # As sources of a value.
 MAX_BYTES = 1_000_000
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _CURLY_QUOTED = re.compile("[\u201c\u201e\u2018](.*)[\u201d\u201c\u2019]")
 
 
 def load() -> Settings:
-    given = {name: value for name, value in os.environ.items() if value.strip()}
+    return _with_files({name: value for name, value in os.environ.items() if value.strip()})
+
+
+def at_next_start(settings: Settings) -> Settings:
+    """Load the settings with the same environment as these, and the files as they are now."""
+    given = settings.values.items()
+    return _with_files({n: value for n, value in given if settings.sources[n] not in (HERE, SAVED)})
+
+
+def _with_files(given: dict[str, str]) -> Settings:
     values = read(Path(NAME)) | given
     home = Settings(values)[HOME]
     settings = Settings(read(home / NAME) | values)
+    is_homes = Path(NAME).resolve() == (home / NAME).resolve()  # As under systemd.
+    for name in settings.values.keys() - given.keys():
+        settings.sources[name] = HERE if name in values and not is_homes else SAVED
     if settings[HOME] != home:
         raise UserError(
             f"{home / NAME} sets {HOME.name}, but is itself found through it. "
@@ -38,7 +51,7 @@ def load() -> Settings:
 def read(path: Path) -> dict[str, str]:
     """Read a file's values that are not empty, by upper-case name. Nothing in them is expanded."""
     values = {line.key.upper(): (line.value or "").strip() for line in _lines(path) if line.key}
-    return {name: _unquoted(value) for name, value in values.items() if value}
+    return {name: unquoted(value) for name, value in values.items() if value}
 
 
 def save(path: Path, changes: Mapping[str, str]) -> None:
@@ -98,6 +111,6 @@ def _quoted(value: str) -> str:
     return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
-def _unquoted(value: str) -> str:
+def unquoted(value: str) -> str:
     """Remove curly quotes around a value, which word processors and phones make of typed ones."""
     return found[1] if (found := _CURLY_QUOTED.fullmatch(value)) else value

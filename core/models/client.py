@@ -34,7 +34,8 @@ MAX_GUESSED_THINKING = 32_000
 CHECK_SECONDS = 60
 NO_MODEL = (
     "No model is connected yet. Run `sayso setup`, or set SAYSO_MODEL and its key, such as "
-    f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso."
+    f"SAYSO_MODEL={MODEL.example} and ANTHROPIC_API_KEY. Then restart Sayso. "
+    "The console's Settings page does it too."
 )
 _SHORT_CAUSES = {
     "auth": "refused the key",

@@ -205,7 +205,7 @@ def provider_of(settings: Settings, text: str) -> Provider:
     if kind == COMPATIBLE.name:
         if settings[COMPATIBLE.url]:
             return COMPATIBLE
-        lent = _openai_key_url(settings) == (settings[OPENAI_BASE_URL] or OPENAI_URL)
+        lent = openai_key_url(settings) == (settings[OPENAI_BASE_URL] or OPENAI_URL)
         if settings[COMPATIBLE.key] or not lent:
             return replace(_BORROWING, key=COMPATIBLE.key)
     if kind in PROVIDERS:
@@ -231,7 +231,7 @@ def resolve(settings: Settings, text: str) -> Model:
             f"{provider.name}:{name} needs {missing.name}. "
             f"Example: {missing.name}={missing.example}"
         )
-    if provider is OPENAI and url != _openai_key_url(settings):
+    if provider is OPENAI and url != openai_key_url(settings):
         raise UserError(
             f"openai:{name} has no key, because the openai-compatible server is sent "
             f"{OPENAI_API_KEY.name}. To use both, set {COMPATIBLE.key.name} to that server's key, "
@@ -343,7 +343,7 @@ def _address(settings: Settings, provider: Provider) -> str:
     return re.sub(f"{provider.own_path}$", "", url)
 
 
-def _openai_key_url(settings: Settings) -> str:
+def openai_key_url(settings: Settings) -> str:
     """Find the one address that OPENAI_API_KEY belongs to.
 
     Only the settings decide, so no chat, agent or job can send it elsewhere by naming a model.

@@ -14,6 +14,7 @@ from core.errors import Problem
 from core.runs.calls import Call
 from core.runs.runs import Run
 from core.runtime import Runtime
+from core.settings import Settings
 from core.store.db import Tx
 from core.types.clock import ClockStep
 from core.types.results import Result
@@ -95,5 +96,7 @@ class Hooks:
     on_stop: list[Callable[[Tx, int, Person], bool]] = field(default_factory=list)
     # What waits for this person besides open cards, for /inbox.
     pending: list[Callable[[Tx, Person], list[Pending]]] = field(default_factory=list)
+    # Each raises UserError if Sayso could not start with these settings.
+    start_checks: list[Callable[[Settings], object]] = field(default_factory=list)
     # The names of the configured MCP servers, against which agent files are checked.
     mcp_servers: Callable[[], list[str]] = list

@@ -39,6 +39,7 @@ LEFT_OUT = (
     "terminal.log*",
     ".sayso-*",
     BACKUPS,
+    "held-keys",
     "scratch",
     "snapshots",
     "models",

@@ -32,7 +32,9 @@ def command(
             note = f"It works only while a console runs there: see {LISTEN.name}."
             typer.echo(note if is_running else "Start the console with `sayso console`.", err=True)
         return
-    app = load_app(Settings({LISTEN.name: LISTEN.example} | settings.values))
+    if LISTEN.name not in settings.values:
+        settings.change({LISTEN.name: LISTEN.example}, "the command `sayso console`")
+    app = load_app(settings)
     _check_port(app.rt.settings)
     run.serve(app, lambda: print_link(app, owner))
 

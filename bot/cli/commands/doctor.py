@@ -1,9 +1,7 @@
 """`sayso doctor`."""
 
-import asyncio
 import logging
 import sys
-from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from bot.app import App, unwrap_group
+from bot.app import App, check_approval_chats
 from bot.cli import live
-from bot.cli.commands.run import check_approval_chats
 from bot.cli.shared import Json, print_json, run_async
-from bot.health import checks, logs
+from bot.health import doctor, logs
 from bot.health.checks import Check
+from bot.health.doctor import Report
 from bot.platforms import PLATFORMS
 from core.chat.people import OWNERS
 from core.errors import UserError
@@ -26,14 +24,12 @@ from core.health import Finding
 from core.memory.embedders import EMBEDDINGS
 from core.models import providers
 from core.models.providers import FALLBACK_MODELS, MODEL
-from core.runtime import Runtime
 from core.settings import Settings
 from core.store.backend import DATABASE_URL
-from core.text import count, one_line, visible
+from core.text import one_line, visible
 from core.toolsets.shell.sandbox import SANDBOX
 
-PATIENCE_SECONDS, LIVE_SECONDS = 300, 1800
-_SIGNS = {"ok": "✓", "warning": "!", "failed": "✗", "skipped": "-"}
+LIVE_SECONDS = 1800
 _MODELS = {MODEL.name, FALLBACK_MODELS.name, providers.SMALL_MODEL.name, EMBEDDINGS.name}
 # A check is left out while one of its settings is wrong: it would try a default in its place.
 _SETTINGS_OF = {
@@ -44,22 +40,7 @@ _SETTINGS_OF = {
     "Chats for cards": {CHATS.name, *(s.name for p in PLATFORMS.values() for s in p.settings)},
     "Sandbox": {SANDBOX.name},
 }
-_CHECKS: dict[str, Check] = {
-    **{p.title: partial(checks.platform, p) for p in PLATFORMS.values()},
-    "Model": checks.models,
-    "Other models": checks.other_models,
-    "Clock": checks.clock,
-    "Disk": checks.disk,
-}
-_CHECKS_IN_THE_HOME: dict[str, Check] = {
-    "Owners": checks.owners,
-    "Chats for cards": checks.card_chats,
-    "Sandbox": checks.sandbox,
-    "Your files": checks.own_files,
-    "MCP servers": checks.mcp_servers,
-}
 
-Report = Callable[[Finding], None]
 Live = Annotated[
     bool,
     typer.Option(
@@ -80,7 +61,9 @@ def command(as_json: Json = False, is_live: Live = False) -> None:
         findings.append(replace(finding, detail=detail))
         if not as_json or finding.check == "Cost":  # JSON comes at the end, when it is spent.
             line = visible(one_line(f"{finding.check}: {detail}", 1000))
-            print(_SIGNS[finding.state], line, file=sys.stderr if as_json else None, flush=True)
+            print(
+                doctor.SIGNS[finding.state], line, file=sys.stderr if as_json else None, flush=True
+            )
 
     try:
         app, wrong = _build(settings := envfile.load(), report)
@@ -90,13 +73,11 @@ def command(as_json: Json = False, is_live: Live = False) -> None:
         settings.secrets = app.rt.settings.secrets  # It grows as accounts and servers are read.
         logs.start(settings.secrets, logging.ERROR)
         run_async(_examine(app, wrong, report, is_live))
-    failed, warnings = ([f.state for f in findings].count(s) for s in ("failed", "warning"))
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:
-        summary = count(failed, "problem") if failed else "No problems"
-        print(f"\n{summary}{', ' + count(warnings, 'warning') if warnings else ''}.")
-    raise typer.Exit(bool(failed))
+        print(f"\n{doctor.summary(findings)}")
+    raise typer.Exit(any(finding.state == "failed" for finding in findings))
 
 
 def _build(settings: Settings, report: Report) -> tuple[App, set[str]]:
@@ -143,7 +124,7 @@ async def _examine(app: App, wrong: set[str], report: Report, is_live: bool) -> 
 
     async def run_all(group: dict[str, Check]) -> None:
         for name in filter(is_ready, group):
-            await _run(app.rt, name, group[name], report)
+            await doctor.run(app.rt, name, group[name], report)
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(app.rt.cleanup.aclose)
@@ -153,9 +134,9 @@ async def _examine(app: App, wrong: set[str], report: Report, is_live: bool) -> 
             else []
         )
         if is_live:
-            await _run(app.rt, "Cost", partial(live.plan, models), report)
+            await doctor.run(app.rt, "Cost", partial(live.plan, models), report)
         await run_all(
-            {name: check for name, check in _CHECKS.items() if name != "Model" or not models}
+            {name: check for name, check in doctor.CHECKS.items() if name != "Model" or not models}
         )
         is_open = False
         try:
@@ -167,24 +148,11 @@ async def _examine(app: App, wrong: set[str], report: Report, is_live: bool) -> 
                 report(Finding("skipped", name, "The database has to be mended first."))
             return
         report(Finding("ok", "Database", "It opens."))
-        await run_all(_CHECKS_IN_THE_HOME)
+        await run_all(doctor.CHECKS_IN_THE_HOME)
         for name in models:
-            await _run(app.rt, f"Model {name}", partial(live.model, name), report, LIVE_SECONDS)
+            await doctor.run(
+                app.rt, f"Model {name}", partial(live.model, name), report, LIVE_SECONDS
+            )
         for p in PLATFORMS.values() if is_live else ():
             if not wrong & (_SETTINGS_OF[p.title] | {OWNERS.name}) and p.has_token(app.rt.settings):
-                await _run(app.rt, f"{p.title} card", partial(live.card, p), report)
-
-
-async def _run(
-    rt: Runtime, name: str, check: Check, report: Report, seconds: int = PATIENCE_SECONDS
-) -> None:
-    try:
-        async with asyncio.timeout(seconds):
-            async for finding in check(rt):
-                report(finding)
-    except UserError as error:
-        report(Finding("failed", name, str(error)))
-    except TimeoutError:
-        report(Finding("failed", name, f"No answer in {seconds // 60} minutes. Check the network."))
-    except Exception as error:  # noqa: BLE001  One broken check must not hide the others.
-        report(Finding("failed", name, f"It could not be checked: {unwrap_group(error)!r}"))
+                await doctor.run(app.rt, f"{p.title} card", partial(live.card, p), report)

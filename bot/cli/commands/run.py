@@ -1,18 +1,20 @@
 """`sayso run`."""
 
+import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
 
-from bot.app import App, make_home
+from bot.app import App, check_approval_chats, make_home
 from bot.cli.shared import load_app, run_async
 from bot.health import lease, logs
 from bot.platforms import PLATFORMS
 from core.errors import UserError
-from core.gate import routes
 from core.models.client import NO_MODEL
 from core.models.providers import MODEL
-from core.operations import console
-from core.settings import Settings
+from core.operations import console, restart
 
 log = logging.getLogger(__name__)
 
@@ -36,21 +38,17 @@ def serve(app: App, once_open: Callable[[], Awaitable[None]] | None = None) -> N
         )
     check_approval_chats(app.rt.settings)
     logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
-    run_async(_serve(app, once_open), stopped_status=0, stop_within=STOP_SECONDS)
+    if run_async(_serve(app, once_open), stopped_status=0, stop_within=STOP_SECONDS):
+        _start_again()
 
 
-def check_approval_chats(settings: Settings) -> None:
-    """Refuse an approval chat on a platform that has no token."""
-    for chat in settings[routes.CHATS]:
-        if not settings[token := PLATFORMS[chat.channel].main_token]:
-            raise UserError(
-                f"{routes.CHATS.name} names {chat}, but {token.name} is not set, so no card "
-                f"could get there. Remove that chat, or set the token. "
-                f"Example: {token.name}={token.example}"
-            )
+def _start_again() -> None:
+    """Replace this process with a new one of the same command and id. It needs no supervisor."""
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
-async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> None:
+async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> bool:
     channels, home = app.channels(), app.rt.home
     make_home(home)
     # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
@@ -61,6 +59,21 @@ async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> N
         if once_open:
             await once_open()
         try:
-            await app.serve(channels)
+            return await _until_restart(app, app.serve(channels))
         finally:
             log.info("Sayso has stopped")
+
+
+async def _until_restart(app: App, work: Coroutine[None, None, None]) -> bool:
+    """Do the work until it ends, or until a restart is due. Returns whether one is."""
+    async with asyncio.TaskGroup() as group:
+        tasks = group.create_task(work), group.create_task(restart.until_due(app.rt))
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if is_due := tasks[1] in done and not tasks[1].exception():
+            log.info("Sayso is restarting")
+            deadline = threading.Timer(STOP_SECONDS, _start_again)  # A thread may not stop.
+            deadline.daemon = True
+            deadline.start()
+        for task in tasks:
+            task.cancel()
+    return is_due

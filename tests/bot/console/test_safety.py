@@ -36,6 +36,7 @@ CONFIRMED = {
     "jobs run notes": "note.txt",
     "reload": "tools, skills and agents",
     "console outward on": "carry data out",
+    "settings max_steps 99": "New: 99",
     "undo": "outside.txt",
 }
 NARROWING = """
@@ -50,7 +51,7 @@ OTHERS = {
     "only show, narrow or answer": """
         answer audit choose compact fresh help inbox kb leave length model new pending reasoning
         recap reject reject_why remind remindat reminded resume skills start status stop stopwork
-        tasks timezone type_answer unedit unremind usage voice why wiki
+        tasks timezone type_answer unedit unremind usage voice why wiki doctor logs version
     """,
 }
 _BOOKKEEPING = {"outbox", "waits", "runs", "conversations", "sqlite_sequence"}

@@ -67,6 +67,8 @@ NEEDS = {
         areas.list_areas areas.find areas.create areas.set_interval areas.let_act
         areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask
         facts.unaccepted facts.accept wiki.surroundings wiki.history
+        facts.unaccepted facts.accept
+        settings.list_settings settings.find settings.change settings.hold_key restart.ask
         scheduled.rehearse_card scheduled.export_yaml skills.revoke_settings
     """,
     "local": """
