@@ -64,3 +64,14 @@ async def test_a_command_that_asks_for_a_value_opens_a_form(world, console):
     )
     assert not page.of("#dialog")
     assert "feed the cat" in await world.ask("/jobs")
+
+
+async def test_of_several_calls_only_those_that_the_console_may_approve_have_the_button(
+    world, console
+):
+    write = ToolCall("write_file", {"path": "a.txt", "content": "one"})
+    world.script([write, ToolCall("set_directives", {"text": "Be brief"})], "Done.")
+    await world.say("Do both")
+    page = await console.get("/")
+    assert [label for label in buttons(page) if label.startswith("A")] == ["Approve 1"]
+    assert "2. Approve this in Telegram" in page.text
