@@ -19,6 +19,7 @@ from core.models.providers import Model
 from core.operations import rights
 from core.runtime import Runtime
 from core.text import one_line, visible
+from core.tools.registry import Registry
 
 KEPT, MAX_LINE = 200, 300
 LEFT_OUT = "Details that could be private are shown as “…”. The log on the server has them."
@@ -28,6 +29,7 @@ _HARMLESS = {
     "core.runs.clock": 2,
     "core.health": 1,
     "core.runs.hooks": 1,
+    "core.extensions.reloading": 1,  # A problem in the owners' files, which they are sent anyway.
     "core.agent.invocation": 1,
     "core.chat.strangers": 1,
     "bot.app": 1,
@@ -49,6 +51,7 @@ class RecentLog(logging.Handler):
     def __init__(self, rt: Runtime) -> None:
         super().__init__(logging.INFO)
         self._secrets = rt.settings.secrets
+        self._tools = rt.shared(Registry)
         self._lines: deque[Line] = deque(maxlen=KEPT)
 
     @contextmanager
@@ -64,12 +67,14 @@ class RecentLog(logging.Handler):
         return list(self._lines.copy())[-count:]
 
     def emit(self, record: logging.LogRecord) -> None:
-        words = re.sub(r"\bconsole:[\w-]+", "Console", self._secrets.mask(_words(record)))
+        words = re.sub(
+            r"\bconsole:[\w-]+", "Console", self._secrets.mask(_words(record, self._tools))
+        )
         text = one_line(visible(words), MAX_LINE)
         self._lines.append(Line(record.created, record.levelname, tracing.run_of(record), text))
 
 
-def _words(record: logging.LogRecord) -> str:
+def _words(record: logging.LogRecord, tools: Registry) -> str:
     error = record.exc_info and record.exc_info[0]
     cause = f" ({error.__name__})" if error else ""
     if record.name.partition(".")[0] not in OURS or not isinstance(record.args, tuple):
@@ -77,6 +82,8 @@ def _words(record: logging.LogRecord) -> str:
     harmless = _HARMLESS.get(record.name, 0)
     if record.msg == "%s is %s":  # A service is up, or back.
         harmless = 2
+    elif str(record.msg).startswith("Call %s, %s") and record.args[1] not in tools.by_name:
+        harmless = 1  # A model made that name up, perhaps from what it was told.
     values = (*record.args[:harmless], *map(_plain, record.args[harmless:]))
     try:
         return (str(record.msg) % values if values else str(record.msg)) + cause

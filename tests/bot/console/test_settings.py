@@ -15,6 +15,7 @@ from core.settings import Settings
 from core.store.schema import metadata
 from core.store.tables.agent import calls
 from tests.bot.console.visitors import HOSTILE
+from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE, STRANGER
 
 KEY = "sk-brand-new-key-0123456789"
@@ -175,6 +176,7 @@ async def test_people_and_sessions(world, console, visit):
 
 async def test_the_log_shows_nothing_private(world, console, caplog, errors):
     caplog.set_level(logging.INFO, "core")
+    world.script(ToolCall("my_diagnosis", {}), "Done")
     await world.say("my diagnosis", MEMBER)
     await console.press("/settings/change/SAYSO_DAILY_USD", "Save", value="50")
     logging.getLogger("core.operations.people").warning("Send it: /pair %s", "BCDFG-HJKMN")
