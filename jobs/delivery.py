@@ -76,7 +76,7 @@ def _join_unsent(tx: Tx, job: Job, occurrence: Occurrence, post: Post) -> bool:
     return True
 
 
-def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
+def fixed_text(tx: Tx, rt: Runtime, job: Job, occurrence: Occurrence) -> None:
     """Post a reminder with its buttons, or a notification that was held."""
     plan, words = job.plan, job.plan.definition.prompt
     if plan.kind == "notice":
@@ -95,6 +95,9 @@ def fixed_text(tx: Tx, job: Job, occurrence: Occurrence) -> None:
     )
     post = say(mentions.draw(f"⏰ {words}", plan.mentions), *notes).but(buttons=(buttons,))
     send(tx, job, occurrence, post, Text(text=words, outside=plan.outside))
+    phone = people.lasting_chat(tx, rt.platforms_set_up, plan.spec.address)
+    if phone != plan.spec.address:
+        outbox.put(tx, phone, post, report=True)  # Nobody may be looking at the console.
 
 
 def events(tx: Tx, job: Job, occurrence: Occurrence, news: Sequence[Text]) -> None:

@@ -48,7 +48,7 @@ def start(
     if (address := delivery.destination(job, news)) != spec.address:
         spec = spec.but(address=address, visiting=True)
     if plan.kind in ("reminder", "notice"):
-        delivery.fixed_text(tx, job, history.change(tx, occurrence, status="succeeded"))
+        delivery.fixed_text(tx, rt, job, history.change(tx, occurrence, status="succeeded"))
     elif plan.definition.trigger and not plan.definition.acts:
         delivery.events(tx, job, history.change(tx, occurrence, status="succeeded"), news)
     elif plan.conversation_id:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from core.chat import chats, people
 from core.chat.address import Address
-from core.chat.ids import parse_chat
+from core.chat.ids import is_console, parse_chat
 from core.errors import Blocked, UserError, example
 from core.extensions import agents
 from core.files import paths
@@ -107,7 +107,7 @@ def build(tx: Tx, rt: Runtime, given: Definition, maker: RunSpec, old: Plan | No
     given, looks = _watch_terms(tx, rt, given, zone, old)
     schedule = _schedule(tx, given, zone, old)
     with example(deliver_to=str(maker.address)):
-        address = _destination(given.deliver_to, maker) if given.deliver_to else maker.address
+        address = _destination(given.deliver_to) if given.deliver_to else maker.address
     if not given.deliver_to:
         address = people.lasting_chat(tx, rt.platforms_set_up, address)
     maker = maker.as_accounts()  # Its card is approved in a chat, so it is not the console's.
@@ -259,8 +259,8 @@ def _schedule(tx: Tx, given: Definition, zone: ZoneInfo, old: Plan | None) -> Sc
     return timing.schedule_of(given, zone, tx.now)
 
 
-def _destination(text: str, maker: RunSpec) -> Address:
-    is_ours = text.startswith(f"{people.TERMINAL}:") or text == str(maker.address)
+def _destination(text: str) -> Address:
+    is_ours = text.startswith(f"{people.TERMINAL}:") or is_console(text)
     return Address.parse(text) if is_ours else parse_chat(text.replace(" ", ""))
 
 

@@ -107,27 +107,34 @@ class Front:
 
 @asynccontextmanager
 async def opened(app: App, screen: Screen, lasting: bool) -> AsyncIterator[Front]:
-    """Open the App and a terminal chat.
+    """Open the App and a terminal chat."""
+    async with app.opened(), joined(app, screen, lasting) as front:
+        yield front
+
+
+@asynccontextmanager
+async def joined(app: App, screen: Screen, lasting: bool) -> AsyncIterator[Front]:
+    """Open a terminal chat in an App that is open.
 
     It is the lasting chat if that is wanted and no other process has it, and otherwise a fresh one.
     """
-    async with app.opened() as rt:
-        with lease.chat_lock(rt.home, wanted=lasting) as has_lasting:
-            await rt.store.run(visits.end_abandoned)
-            address = visits.LASTING if has_lasting else await rt.store.run(visits.begin)
-            rt.channels[TERMINAL] = terminal = Terminal(screen)
-            await rt.shared(slow_commands.SlowCommands).resume(address)
-            front = Front(app, terminal, address)
-            try:
-                async with asyncio.TaskGroup() as group:
-                    courier = group.create_task(Courier(rt, terminal, address.chat).run())
-                    engine = group.create_task(front.stand_in())
-                    yield front
-                    engine.cancel()
-                    courier.cancel()
-            finally:
-                if not has_lasting:
-                    await rt.store.run(visits.end, address)
+    rt = app.rt
+    with lease.chat_lock(rt.home, wanted=lasting) as has_lasting:
+        await rt.store.run(visits.end_abandoned)
+        address = visits.LASTING if has_lasting else await rt.store.run(visits.begin)
+        rt.channels[TERMINAL] = terminal = Terminal(screen)
+        await rt.shared(slow_commands.SlowCommands).resume(address)
+        front = Front(app, terminal, address)
+        try:
+            async with asyncio.TaskGroup() as group:
+                courier = group.create_task(Courier(rt, terminal, address.chat).run())
+                engine = group.create_task(front.stand_in())
+                yield front
+                engine.cancel()
+                courier.cancel()
+        finally:
+            if not has_lasting:
+                await rt.store.run(visits.end, address)
 
 
 def _user_name() -> str:

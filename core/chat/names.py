@@ -158,6 +158,8 @@ class Names:
 
 def label(tx: Tx, key: str) -> str:
     """Show the id of a chat or a person, after its name if that is known."""
+    if ids.is_console(key):
+        return "the console's chat"
     name = called(tx, key)
     return f"{name} ({key})" if name else key
 

@@ -233,6 +233,11 @@ def shows(tx: Tx, post_id: int, command: str) -> bool:
     return any(button.command == command for line in get(tx, post_id).buttons for button in line)
 
 
+def shelve(tx: Tx, channel: str) -> None:
+    """Count a channel's queue as sent, for one whose reader finds the rows themselves."""
+    tx.update(outbox, (outbox.c.state == "pending") & (outbox.c.channel == channel), state="sent")
+
+
 def sweep(tx: Tx) -> None:
     """Forget old messages that are done with. Their buttons then stop working."""
     has_buttons = cast(outbox.c.actions, Text) != "{}"

@@ -53,7 +53,7 @@ def set_mode(tx: Tx, rt: Runtime, person: Person, address: Address, mode: Mode) 
     rights.require_may_configure(person, address, "Only an owner can change a group's mode.")
     here = conversations.at(tx, address, person.id)
     if mode == "normal" != here.mode:
-        what = f"Take {_named(tx, address)} out of {here.mode} mode"
+        what = f"Take {names.label(tx, here.chat)} out of {here.mode} mode"
         rights.require_chat(person, what, "Sayso can then change things there again.")
     conversations.choose_mode(tx, here, mode)
 
@@ -78,7 +78,7 @@ def set_agent(tx: Tx, rt: Runtime, person: Person, address: Address, name: str) 
     spec = RunSpec(person=person.id, address=address)
     new = agents.apply(rt, spec, name)
     if person.at_console and (gains := _gains(tx, rt, spec, new)):
-        what = f"Switch {_named(tx, address)} to the agent {new.agent or DEFAULT}"
+        what = f"Switch {names.label(tx, address.chat_key)} to the agent {new.agent or DEFAULT}"
         rights.require_chat(person, what, f"It gains: {', '.join(gains)}")
     chats.change(tx, address, agent=new.agent)
 
@@ -99,14 +99,6 @@ def _gains(tx: Tx, rt: Runtime, bare: RunSpec, new: RunSpec) -> list[str]:
     except UserError:  # Its present agent is broken or gone, so it can do nothing.
         gained = powers(new)
     return sorted(one for one in gained if one.partition(" with ")[0] not in gained - {one})
-
-
-def _named(tx: Tx, address: Address) -> str:
-    return (
-        "the console's chat"
-        if address.channel == ids.CONSOLE
-        else names.label(tx, address.chat_key)
-    )
 
 
 def model(tx: Tx, rt: Runtime, person: Person, address: Address) -> ModelChoice:
@@ -171,7 +163,7 @@ def admit_group(tx: Tx, rt: Runtime, person: Person, address: Address, on: bool)
     """Make everyone in a group a member while they write there, or stop doing so."""
     chat = group(tx, rt, person, address)
     if on:
-        rights.require_chat(person, f"Make everyone in {_named(tx, address)} a member")
+        rights.require_chat(person, f"Make everyone in {names.label(tx, chat.key)} a member")
     chats.change(tx, address, admitted=on)
     if not on:
         departures.enforce(tx, rt, person.id)
@@ -182,7 +174,7 @@ def allow_private_tools(tx: Tx, rt: Runtime, person: Person, address: Address, o
     """Let private tools, such as mail, answer in a group for all to see, or stop doing so."""
     chat = group(tx, rt, person, address)
     if on:
-        what = f"Let mail, files and other private tools answer in {_named(tx, address)}"
+        what = f"Let mail, files and all private tools answer in {names.label(tx, chat.key)}"
         rights.require_chat(person, what, _ALL_SEE)
     chats.change(tx, address, allows_private=on, private_tools=None)
     return chat.but(allows_private=on, private_tools=None)
@@ -194,7 +186,7 @@ def allow_some_private_tools(
     """Let only the private tools that match answer in a group, in place of any that did."""
     chat, chosen = group(tx, rt, person, address), tuple(dict.fromkeys(patterns))
     scope.check(rt.shared(Registry), chosen)
-    what = f"Let {', '.join(chosen)} answer in {_named(tx, address)}"
+    what = f"Let {', '.join(chosen)} answer in {names.label(tx, chat.key)}"
     rights.require_chat(person, what, _ALL_SEE)
     chats.change(tx, address, allows_private=False, private_tools=chosen)
     return chat.but(allows_private=False, private_tools=chosen)
@@ -205,7 +197,9 @@ def allow_reading(tx: Tx, rt: Runtime, person: Person, address: Address, on: boo
     chat = group(tx, rt, person, address)
     if on != chat.readable:
         if on:
-            rights.require_chat(person, f"Let Sayso read the messages in {_named(tx, address)}")
+            rights.require_chat(
+                person, f"Let Sayso read the messages in {names.label(tx, chat.key)}"
+            )
         chats.change(tx, address, readable=on)
         history.erase(tx, chat.key)
         whole = address.but(thread="")

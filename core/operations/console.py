@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlsplit
 
-from core.chat import console_sessions, ids, people
+from core.chat import console_sessions, ids, outbox, people
 from core.chat.console_sessions import Session
 from core.chat.people import Person
 from core.errors import UserError
@@ -142,6 +142,14 @@ def outward(tx: Tx, rt: Runtime, person: Person, on: bool | None = None) -> bool
     return console.allows_outward(tx)
 
 
+def _sweep(rt: Runtime, tx: Tx) -> None:
+    console_sessions.sweep(rt.settings, tx)
+    if not rt.settings[LISTEN]:  # No courier takes them, so they would look stuck.
+        outbox.shelve(tx, ids.CONSOLE)
+
+
 def install(rt: Runtime) -> None:
     rt.settings.declare(LISTEN, URL)
-    rt.shared(Hooks).sweepers.append(partial(console_sessions.sweep, rt.settings))
+    rt.shared(Hooks).sweepers.append(partial(_sweep, rt))
+    # At the start too, so that whoever was taken out of the settings loses their sessions for good.
+    rt.shared(Hooks).monitors.append(lambda: rt.store.run(partial(_sweep, rt)))

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 
 from bot.app import App, check_approval_chats, make_home
 from bot.cli.shared import load_app, run_async
@@ -19,6 +19,7 @@ from core.operations import console, restart
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 9  # Docker waits ten seconds before it kills.
+Step = Callable[[], Coroutine[None, None, None]]
 
 
 def command() -> None:
@@ -26,7 +27,8 @@ def command() -> None:
     serve(load_app())
 
 
-def serve(app: App, once_open: Callable[[], Awaitable[None]] | None = None) -> None:
+def serve(app: App, once_open: Step | None = None, talk: Step | None = None) -> None:
+    """Be the bot. If `talk` uses the terminal meanwhile, the bot stops when that returns."""
     if not app.has_bot_token and not app.rt.settings[console.LISTEN]:
         tokens = [platform.tokens for platform in PLATFORMS.values()]
         names = ", or ".join(" and ".join(token.name for token in each) for each in tokens)
@@ -37,8 +39,11 @@ def serve(app: App, once_open: Callable[[], Awaitable[None]] | None = None) -> N
             "`sayso chat` works without one."
         )
     check_approval_chats(app.rt.settings)
-    logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
-    if run_async(_serve(app, once_open), stopped_status=0, stop_within=STOP_SECONDS):
+    if talk:
+        logs.to_file(app.rt.settings)
+    else:
+        logs.start(app.rt.settings.secrets, app.rt.settings[logs.LEVEL])
+    if run_async(_serve(app, once_open, talk), stopped_status=0, stop_within=STOP_SECONDS):
         _start_again()
 
 
@@ -48,7 +53,7 @@ def _start_again() -> None:
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
-async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> bool:
+async def _serve(app: App, once_open: Step | None, talk: Step | None) -> bool:
     channels, home = app.channels(), app.rt.home
     make_home(home)
     # The lock comes first, so that a newer Sayso never upgrades the database of a running one.
@@ -59,17 +64,17 @@ async def _serve(app: App, once_open: Callable[[], Awaitable[None]] | None) -> b
         if once_open:
             await once_open()
         try:
-            return await _until_restart(app, app.serve(channels))
+            return await _until_restart(app, app.serve(channels), *([talk()] if talk else []))
         finally:
             log.info("Sayso has stopped")
 
 
-async def _until_restart(app: App, work: Coroutine[None, None, None]) -> bool:
-    """Do the work until it ends, or until a restart is due. Returns whether one is."""
+async def _until_restart(app: App, *work: Coroutine[None, None, None]) -> bool:
+    """Do the work until a part of it ends, or until a restart is due. Returns whether one is."""
     async with asyncio.TaskGroup() as group:
-        tasks = group.create_task(work), group.create_task(restart.until_due(app.rt))
+        tasks = [group.create_task(part) for part in (restart.until_due(app.rt), *work)]
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        if is_due := tasks[1] in done and not tasks[1].exception():
+        if is_due := tasks[0] in done and not tasks[0].exception():
             log.info("Sayso is restarting")
             deadline = threading.Timer(STOP_SECONDS, _start_again)  # A thread may not stop.
             deadline.daemon = True
