@@ -3,7 +3,7 @@
 import json
 
 from bot.commands import Command, Commands, Reply, Request
-from core.chat import chats, people
+from core.chat import chats, ids, people
 from core.chat.posts import Block, code, note, quoted, say, text, title
 from core.gate import audit as trail
 from core.gate import deciders
@@ -90,6 +90,8 @@ def _heading(request: Request, first: Entry) -> str:
         whose = f"for {name(request, spec.person)}"
     elif spec.address.channel == people.TERMINAL:
         whose = "at the terminal"
+    elif spec.address.channel == ids.CONSOLE:
+        whose = "in the console"
     elif privacy.is_person(spec.address.chat_key):
         whose = f"in a direct chat on {spec.address.channel.title()}"
     else:
@@ -132,6 +134,10 @@ def name(request: Request, identity: str) -> str:
     if identity in request.person.ids:
         return "you"
     return people.find(request.tx, request.rt.settings, identity).name
+
+
+def _place(address: str) -> str:
+    return "the console" if ids.is_console(address) else address
 
 
 def why(request: Request) -> Reply:
@@ -177,10 +183,10 @@ def _facts(request: Request, line: Line) -> str:
     who = line.asked_as or people.find(request.tx, request.rt.settings, line.asked_by).name
     facts = [
         show_time(line.time.timestamp(), request.zone),
-        f"asked by {who} in {line.asked_in}",
+        f"asked by {who} in {_place(line.asked_in)}",
         f"{line.verdict} ({line.rule})" if line.verdict else "",
         f"{line.decision} by {_deciders(request, line)}" if line.decided_by else line.decision,
-        f"in {line.decided_in}" if line.decided_in else "",
+        f"in {_place(line.decided_in)}" if line.decided_in else "",
         "" if line.duration_ms is None else f"{line.duration_ms:,} ms",
     ]
     return " · ".join(filter(None, facts))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from core.chat.ids import account_of
 from core.chat.people import Person
 from core.errors import UserError
 from core.memory import transcript
@@ -58,7 +59,7 @@ def _task(tx: Tx, person: Person, run: Run) -> Task:
     words = transcript.own_words(tx, run) if own else []
     return Task(
         id=run.id,
-        asked_by=run.spec.person,
+        asked_by=account_of(run.spec.person),
         label=audit.as_seen(person, run).spec.label,
         request=words[0] if words else None,
         waiting_for=sorted({wait.kind for wait in waits.still_open(tx, run_id=run.id)}),
