@@ -15,7 +15,9 @@ async def test_with_no_keys_a_link_signs_in_and_the_terminal_confirms(shell):
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
     url = f"http://127.0.0.1:{(port := free_port())}"
-    shell.env = {"SAYSO_HOME": str(shell.home), "SAYSO_CONSOLE_LISTEN": f"127.0.0.1:{port}"}
+    keys = ("SAYSO_", "OPENAI_", "TELEGRAM_", "SLACK_")
+    shell.env = {name: value for name, value in shell.env.items() if not name.startswith(keys)}
+    shell.env |= {"SAYSO_HOME": str(shell.home), "SAYSO_CONSOLE_LISTEN": f"127.0.0.1:{port}"}
     sayso = await shell.spawn("console", streams=theirs, TERM="xterm", PROMPT_TOOLKIT_NO_CPR="1")
     os.close(theirs)
 
