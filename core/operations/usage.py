@@ -37,7 +37,7 @@ def by_day(tx: Tx, rt: Runtime, person: Person, days: int) -> list[Part]:
     """Give the latest days' running totals, which are quick to read but say nothing of prices."""
     rights.require_owner(person)
     wanted = _days(tx, rt, days)
-    rows = tx.all(spend_days.select().where(spend_days.c.day.between(wanted[0], wanted[-1])))
+    rows = tx.all(spend_days.select().where(spend_days.c.day.in_(wanted)))
     found = {row.day: NOTHING.but(tokens=row.tokens, usd=row.usd) for row in rows}
     return [Part(day, day, found.get(day, NOTHING)) for day in wanted]
 
@@ -46,7 +46,7 @@ def overview(tx: Tx, rt: Runtime, person: Person, days: int) -> Overview:
     """Split the last `days`, today included. The bookings are read once, from an index."""
     rights.require_owner(person)
     wanted, keys = _days(tx, rt, days), spend.c["day", "model", "family", "person"]
-    within = spend.c.day.between(wanted[0], wanted[-1])
+    within = (spend.c.day >= wanted[0]) & (spend.c.day <= wanted[-1])
     cells = select(*keys, *SUMS).where(within).group_by(*keys).cte()
     joined = cells.outerjoin(people_rows, people_rows.c.identity == cells.c.person)
     splits = {
