@@ -47,7 +47,7 @@ def show_audit(request: Request) -> Reply:
         if asked := entries[0].request:
             blocks.append(note(f"“{one_line(visible(asked), 120)}”"))
         for entry in entries:
-            blocks += [quoted(in_words(request, entry)), note(_details(entry))]
+            blocks += [quoted(in_words(request, entry)), note(details(entry))]
     return say(*blocks) if blocks else "No such calls yet."
 
 
@@ -115,7 +115,7 @@ def _consent(request: Request, line: Line) -> str:
     return _UNDECIDED.get(line.decision) or f"{line.decision.title()}{by}"
 
 
-def _details(entry: Entry) -> str:
+def details(entry: Entry) -> str:
     line = entry.line
     given = ", ".join(
         f"{name}: {one_line(value if isinstance(value, str) else _json(value), 80)}"

@@ -47,11 +47,14 @@ def recent(
     return [_entry(tx, rt, person, line) for line in _lines(tx, limit, tool, before)]
 
 
-def of_calls(tx: Tx, rt: Runtime, person: Person, ids: Sequence[int]) -> list[Entry]:
+def of_calls(
+    tx: Tx, rt: Runtime, person: Person, ids: Sequence[int], requests: bool = True
+) -> list[Entry]:
     """List the calls with these ids, newest first. A member gets only their own."""
     rights.require_member(person)
     lines = audit.recent(tx, len(ids), call_rows.c.id.in_(ids)) if ids else []
-    return [_entry(tx, rt, person, line) for line in lines if person.may_act_for(line.asked_by)]
+    theirs = (line for line in lines if person.may_act_for(line.asked_by))
+    return [_entry(tx, rt, person, line, requests) for line in theirs]
 
 
 def as_seen(person: Person, run: Run) -> Run:
@@ -116,16 +119,15 @@ def _lines(tx: Tx, limit: int, tool: str, before: int) -> list[Line]:
     return audit.recent(tx, limit, *conditions)
 
 
-def _entry(tx: Tx, rt: Runtime, reader: Person, line: Line) -> Entry:
+def _entry(tx: Tx, rt: Runtime, reader: Person, line: Line, with_request: bool = True) -> Entry:
     run, call = as_seen(reader, runs.get(tx, line.run)), calls.get(tx, line.id)
     task, line = as_seen(reader, runs.get(tx, run.task_id)), line.but(asked_as=run.spec.label)
     if _is_private(tx, rt, reader, line):
         return Entry(line.but(arguments={}, intent="", reason=None, summary=""), True, task)
     line = line.but(summary="") if is_others_affair(reader, task.spec) else line
     title = call.preview.title if call.preview else ""
-    return Entry(
-        line, False, task, title, _request(tx, reader, task, call.step), cards.subject(call)
-    )
+    request = _request(tx, reader, task, call.step) if with_request else ""
+    return Entry(line, False, task, title, request, cards.subject(call))
 
 
 def _request(tx: Tx, reader: Person, task: Run, step: int) -> str:

@@ -1,7 +1,7 @@
 """What the models have cost, and the caps on that."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
@@ -102,6 +102,16 @@ def of_conversation(tx: Tx, rt: Runtime, person: Person, address: Address) -> To
 def of_task(tx: Tx, task_id: int) -> Total:
     """Sum up what a run and its subagents have cost. The caller checks who may see that."""
     return _total(tx, calls.c.task_id == task_id)
+
+
+def of_runs(tx: Tx, task_ids: Iterable[int], run_ids: Container[int]) -> dict[int, Total]:
+    """Sum up each of these runs of these tasks: a top run as `of_task` does, any other alone."""
+    c, found = calls.c, dict[int, Total]()
+    theirs = _ALL.where(c.task_id.in_(task_ids))
+    for key in (c.run_id, c.task_id):
+        rows = tx.all(theirs.add_columns(key.label("run")).group_by(key))
+        found |= {row.run: Total.model_validate(row) for row in rows if row.run in run_ids}
+    return found
 
 
 def since(tx: Tx, person: Person, after: int, first_day: str) -> Total:

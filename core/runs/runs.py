@@ -120,8 +120,8 @@ class Run(Record):
     retried_at: float | None
     reply_to: str | None  # In a group, the key of the latest message to it.
     ended_at: float | None
-    # When each source of outside content first came in, or 0 if that was before the run began.
-    outside: dict[str, float] | None = None
+    # When each source of outside content first came in. 0 is for what the conversation held.
+    outside: tuple[tuple[str, float], ...] | None = None
 
     @property
     def task_id(self) -> int:
@@ -170,9 +170,9 @@ def add_askers(tx: Tx, run: Run, *identities: str) -> None:
 
 def note_outside(tx: Tx, run_id: int, source: str) -> None:
     """Record that outside content comes into a run now, unless some from there has already."""
-    known = tx.get(runs, run_id).outside or {}
-    if source not in known and len(known) < MAX_SOURCES:
-        tx.update(runs, run_id, outside=known | {source: tx.now})
+    known = tx.get(runs, run_id).outside or []
+    if len(known) < MAX_SOURCES and not any(at and one == source for one, at in known):
+        tx.update(runs, run_id, outside=[*known, [source, tx.now]])
 
 
 def add_time(tx: Tx, run_id: int, seconds: float) -> None:
@@ -195,7 +195,7 @@ def create(
         kind=spec.kind,
         person=spec.person,
         family=spec.family,
-        outside={marked: 0} if marked else None,
+        outside=[[marked, 0]] if marked else None,
         parent_id=parent and parent.id,
         root_id=parent and parent.task_id,
         wait_id=wait_id,

@@ -73,6 +73,15 @@ def count_jobs(tx: Tx, rt: Runtime, person: Person, reminders: bool | None = Non
     return stored.number(tx, _listed(person, reminders))
 
 
+def names(tx: Tx, rt: Runtime, person: Person, limit: int) -> dict[int, str]:
+    """Name the latest jobs that the person may see and that can have runs, by their ids."""
+    rights.require_member(person)
+    latest = select(jobs.c.id, jobs.c.plan).where(stored.seen_by(person), jobs.c.kind != "reminder")
+    rows = tx.all(latest.order_by(jobs.c.id.desc()).limit(limit))
+    found = {row.id: row.plan["definition"]["name"] for row in rows}
+    return dict(sorted(found.items(), key=lambda pair: pair[1].casefold()))
+
+
 def _listed(person: Person, reminders: bool | None) -> ColumnElement[bool]:
     rights.require_member(person)
     kinds = {True: jobs.c.kind == "reminder", False: jobs.c.kind != "reminder", None: true()}

@@ -43,7 +43,7 @@ def upgrade(op: "Operations") -> None:
 def _activity(op: "Operations") -> None:
     """Copy what runs are filtered by. PostgreSQL cannot look into JSON that has a NUL in it."""
     op.add_column("calls", column("log", str, nullable=True))
-    op.add_column("runs", column("outside", dict, nullable=True))
+    op.add_column("runs", column("outside", list, nullable=True))
     copied = ("kind", "person", "family")
     for name in copied:
         op.add_column("runs", column(name, str, server_default=""))

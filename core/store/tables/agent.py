@@ -57,7 +57,7 @@ runs = table(
     column("retried_at", float, nullable=True),
     column("reply_to", str, nullable=True),
     column("ended_at", float, nullable=True),
-    column("outside", dict, nullable=True),  # When each source of outside content first came in.
+    column("outside", list, nullable=True),  # When each source of outside content first came in.
     # Copies from `spec`, so that any filter of the list of runs reads nothing but its index.
     column("kind", str, default=""),
     column("person", str, default=""),

@@ -34,6 +34,7 @@ NEEDS = {
         sessions.compact spend.of_conversation spend.budget status.of_chat tasks.running tasks.stop
         spend.report chat_settings.effort
         reminders.undo edits.begin edits.submit inbox.expired_cards inbox.dismiss
+        scheduled.names
         audit.of_calls recap.look skills.list_skills
         recap.peek recap.mark_seen control.retry_place status.services
         reminders.add reminders.answer scheduled.list_jobs scheduled.count_jobs scheduled.find
@@ -66,6 +67,7 @@ NEEDS = {
         undo.restore wiki.read wiki.list_folder wiki.search wiki.erase
         areas.list_areas areas.find areas.create areas.set_interval areas.let_act
         areas.observe_only areas.find_ask areas.answer_ask areas.dismiss_ask
+        activity.find activity.tools_used timeline.read
         facts.unaccepted facts.accept wiki.surroundings wiki.history
         facts.unaccepted facts.accept
         settings.list_settings settings.find settings.change settings.hold_key restart.ask
