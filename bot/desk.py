@@ -285,7 +285,9 @@ class FrontDesk:
         asked, asker = confirmations.of(wait), confirmations.asker(tx, rt, wait)
         command = self.commands[asked.command]
         request = replace(
-            self._direct_request(tx, wait.settled_by, asked.args), values=asked.values
+            self._direct_request(tx, wait.settled_by, asked.args),
+            values=asked.values,
+            confirmed=True,
         )
         try:
             with tx.dry_run():

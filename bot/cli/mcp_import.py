@@ -14,19 +14,15 @@ from pathlib import Path
 
 import typer
 
-from bot.importing.masking import without_secrets
 from core.errors import UserError
 from core.files import envfile
 from core.records import Json
-from core.secrets import MASK
 from core.settings import HOME, Settings
 from core.text import count, one_line, visible
-from core.toolsets.mcp import document, entries
+from core.toolsets.mcp import document, entries, typed
 from core.toolsets.mcp.foreign import files, readiness
 from core.toolsets.mcp.foreign.rewriting import Rewritten, rewrite
 
-_SECRET = re.compile(r"(?i)auth|token|key|secret|pass|cookie|credential")
-_ONLY_VARIABLES = re.compile(r"(?i)((bearer|basic|token) )?(\$\{[\w.-]+\})*")
 _ALWAYS_SET = {"HOME", "PATH", "USER", "LANG", "TMPDIR", "SHELL"}
 
 
@@ -202,25 +198,8 @@ def run(path: Path | None, yes: bool) -> bool:
 
 
 def shown(entry: Json) -> str:
-    return json.dumps(_without_secrets(entry), ensure_ascii=False)
+    return json.dumps(typed.without_secrets(entry), ensure_ascii=False)
 
 
 def _is_terminal() -> bool:
     return sys.stdin.isatty()
-
-
-def _without_secrets(value: object, name: str = "") -> object:
-    """Hide each literal variable and header, and elsewhere what looks like a secret."""
-    if isinstance(value, dict):
-        if name in ("env", "headers"):
-            return {k: v if _ONLY_VARIABLES.fullmatch(str(v)) else MASK for k, v in value.items()}
-        return {key: _without_secrets(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        flags = ["", *(str(word) if re.fullmatch(r"-[\w-]+", str(word)) else "" for word in value)]
-        return list(map(_without_secrets, value, flags))
-    if not isinstance(value, str) or value in ("allow", "ask", "deny"):
-        return value
-    if _SECRET.search(name) and not _ONLY_VARIABLES.fullmatch(value):
-        return MASK
-    flag = f"{name} " if name.startswith("-") else ""
-    return without_secrets(flag + value).removeprefix(flag)

@@ -58,6 +58,7 @@ class Request:
     aside: str = field(default="", kw_only=True)  # Only this person saw it, or sees its reply.
     absent: bool = field(default=False, kw_only=True)  # The bot is not in the chat it came from.
     message: Incoming | None = field(default=None, kw_only=True)  # The one in which it was typed.
+    confirmed: bool = field(default=False, kw_only=True)  # The console asked, and a card showed it.
 
     def do(
         self, operation: Callable[Concatenate[Tx, Runtime, Person, P], T], *a: P.args, **k: P.kwargs

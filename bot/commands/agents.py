@@ -1,9 +1,11 @@
-"""`/agent`: showing or changing a chat's agent."""
+"""`/agent`: showing or changing a chat's agent. And the console's changes to an agent's file."""
 
-from bot.commands import Command, Commands, Replace, Reply, Request
-from core.chat.posts import Button, note, say, title
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
+from core.chat.posts import Button, Post, note, say, title
+from core.errors import UserError
 from core.extensions.agents import DEFAULT
-from core.operations import chat_settings, extensions
+from core.extensions.reloading import report
+from core.operations import agent_files, chat_settings, extensions
 from core.runtime import Runtime
 from core.text import one_line
 
@@ -36,7 +38,23 @@ def agent(request: Request) -> Reply:
     return Replace(post.but(buttons=rows if request.person.is_owner else ()))
 
 
+def change_file(request: Request) -> Reply:
+    """Save the form's `text` as an agent's file, or remove the file if there is none."""
+    if not (version := request.values.get("version")):
+        raise UserError("Agents are edited on the console's Tools page.")
+    text = request.values.get("text")
+    stored = request.do(agent_files.to_change, request.args, version, text)
+
+    async def work() -> Post | str:
+        problems = await agent_files.write(request.rt, request.person, stored, text)
+        done = f"The agent {stored.name} is {'removed' if text is None else 'saved'}"
+        return report(f"{done}, but your files have problems", problems) if problems else f"{done}."
+
+    return Later(work, say(f"⚠️ Sayso stopped while it changed {stored.source}. Check that file."))
+
+
 def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
-        Command("agent", "Show or change this chat's agent", agent, "[name|default]", of_chat=True)
+        Command("agent", "Show or change this chat's agent", agent, "[name|default]", of_chat=True),
+        Command("agent_file", "", change_file, who="owner", private=True),
     )

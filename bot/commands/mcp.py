@@ -1,25 +1,40 @@
-"""`/mcp`: the MCP servers, reviewing their changes, and answering their requests."""
+"""`/mcp`: the MCP servers, adding one, reviewing their changes, and answering their requests."""
 
 import json
+import re
+import shlex
 
-from bot.commands import Command, Commands, Later, Reply, Request
+from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from bot.commands.approvals import describe
-from core.chat.posts import Block, Button, File, Post, code, note, text, title
+from core.chat import outbox
+from core.chat.posts import Block, Button, File, Post, code, note, say, text, title
 from core.errors import UserError
 from core.operations import approvals, mcp
+from core.records import Json
 from core.runtime import Runtime
 from core.text import clip, count, one_line, visible
-from core.toolsets.mcp.entries import how_to_enable
+from core.toolsets.mcp import entries, typed
 from core.toolsets.mcp.hub import Hub
 
 MAX_BUTTONS, MAX_TEXT = 24, 2000
-HOW_TO_ADD = "To add one, on Sayso's machine: sayso mcp add time pypi:mcp-server-time"
+MAX_LINE = 1000  # So that a message shows the whole command.
+USAGE = "NAME | add NAME TARGET | test|review|enable|disable NAME"
+HOW_TO_ADD = "To add one: /mcp add NAME URL, or /mcp add time pypi:mcp-server-time"
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def manage(request: Request) -> Reply:
     match request.args.split(maxsplit=2):
         case []:
             return _overview(request)
+        case ["add" | "enable", _, *_]:
+            return _start(request, request.args)
+        case ["start", digest, line]:
+            return _start(request, line, digest)
+        case ["add"]:
+            raise UserError(HOW_TO_ADD)
+        case ["disable", name]:
+            return _disable(request, name)
         case [name]:
             return _page(request.do(mcp.describe, name))
         case ["test", name]:
@@ -32,7 +47,72 @@ def manage(request: Request) -> Reply:
             answer = "".join(typed) if action == "answer" else None
             decision = request.do(approvals.answer_server, request.address, wait_code, answer)
             return describe(request, decision)
-    raise UserError("Send /mcp, /mcp NAME, /mcp test NAME or /mcp review NAME.")
+    raise UserError(f"Send /mcp, or /mcp {USAGE}")
+
+
+def read_addition(line: str) -> tuple[str, Json]:
+    """Read a name, a target and the options of `sayso mcp add`, as a phone may have typed them."""
+    if len(line) > MAX_LINE:
+        raise UserError(f"That is over {MAX_LINE:,} characters. Add it on Sayso's machine.")
+    try:
+        words = shlex.split(re.sub(r"(?<!\S)\u2014", "--", line.translate(_STRAIGHT)))
+    except ValueError:
+        raise UserError("That lacks a closing quote, or ends in a backslash.") from None
+    options: dict[str, list[str]] = {"--env": [], "--header": []}
+    rest, plain, sse = iter(words), list[str](), False
+    for word in rest:
+        option, _, value = word.partition("=")
+        if option in options:
+            options[option].append(value or next(rest, ""))
+        elif word == "--sse":
+            sse = True
+        else:
+            plain += rest if word == "--" else [word]
+    if len(plain) < 2:
+        raise UserError(f"Give a name, and then an address, a package or a command. {HOW_TO_ADD}")
+    return plain[0], typed.entry_for(plain[1:], options["--env"], options["--header"], sse)
+
+
+def _start(request: Request, line: str, seen: str = "") -> Reply:
+    """Add a server or turn it on. A program's command is shown first, here or on a card."""
+    rt, person = request.rt, request.person
+    verb, rest = [*line.split(maxsplit=1), ""][:2]
+    if adding := verb == "add":
+        server = request.do(mcp.to_add, *read_addition(rest))
+    else:
+        server = request.do(mcp.to_enable, rest.strip())
+    if server.is_program and not request.confirmed and seen != server.digest:
+        command = f"mcp start {server.digest} {line}"
+        buttons = (Button(label="Start it", command=command, style="bad"),)
+        shown = say(
+            title(f"{'Add' if adding else 'Turn on'} the MCP server {server.name}?"),
+            code(visible(server.launch)),
+            "This runs on Sayso's machine, outside the sandbox. Nothing has started yet.",
+        )
+        return Replace(shown.but(buttons=(buttons,)))
+    if request.post_id:
+        outbox.replace(request.tx, request.post_id, say("Starting:", code(visible(server.launch))))
+
+    async def work() -> Post:
+        if adding:
+            await mcp.add(rt, person, server)
+        else:
+            await mcp.enable(rt, person, server.name, server.digest)
+        return _page(await mcp.check(rt, person, entries.safe_name(server.name)))
+
+    return Later(work, say(f"⚠️ Sayso stopped while it set up {server.name}. See /mcp."))
+
+
+def _disable(request: Request, name: str) -> Later:
+    async def work() -> str:
+        await mcp.disable(request.rt, request.person, name)
+        return _how_to_enable([name])
+
+    return Later(work)
+
+
+def _how_to_enable(names: list[str]) -> str:
+    return entries.how_to_enable([clip(name, 32) for name in names[:MAX_BUTTONS]], "/mcp")
 
 
 def _overview(request: Request) -> Post:
@@ -42,7 +122,7 @@ def _overview(request: Request) -> Post:
     blocks += [text(clip("\n".join(lines), MAX_TEXT))] if lines else []
     blocks += [text(f"⚠️ {clip(str(problem), 250)}") for problem in problems[:4]]
     if off := request.do(mcp.switched_off):
-        blocks.append(text(how_to_enable([clip(name, 32) for name in off[:MAX_BUTTONS]])))
+        blocks.append(text(_how_to_enable(off)))
     buttons = [Button(label=s.name, command=f"mcp {s.name}") for s in found[:MAX_BUTTONS]]
     rows = tuple(tuple(buttons[i : i + 3]) for i in range(0, len(buttons), 3))
     return Post(blocks=(*blocks, note(HOW_TO_ADD)), buttons=rows)
@@ -61,8 +141,8 @@ def _page(server: mcp.Details) -> Post:
     return Post(blocks=tuple(blocks), buttons=(tuple(buttons),))
 
 
-def _test(request: Request, typed: str) -> Later:
-    name = request.do(mcp.describe, typed).status.name  # A wrong name is refused at once.
+def _test(request: Request, given: str) -> Later:
+    name = request.do(mcp.describe, given).status.name  # A wrong name is refused at once.
 
     async def work() -> Post:
         return _page(await mcp.check(request.rt, request.person, name))
@@ -105,9 +185,9 @@ def install(rt: Runtime) -> None:
     rt.shared(Commands).add(
         Command(
             "mcp",
-            "See and test the MCP servers",
+            "See, add and test the MCP servers",
             manage,
-            "[NAME | test NAME | review NAME]",
+            f"[{USAGE}]",
             "owner",
             private=True,
         )

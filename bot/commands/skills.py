@@ -16,7 +16,7 @@ def manage(request: Request) -> Reply:
         return f"Its scripts no longer get {', '.join(names)}."
     if not (every := request.do(skills.list_skills)):
         return "There are no skills. Ask me to save one, or install some with `sayso skill add`."
-    found = [s for s in every if all(w in f"{s.name} {s.description}".lower() for w in words)]
+    found = [skill for skill in every if skill.matches(words)]
     if not found:
         return f"No skill matches {one_line(request.args, 60)!r}. /skills lists them all."
     found.sort(key=lambda skill: (skill.name not in words, not skill.given))

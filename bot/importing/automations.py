@@ -7,13 +7,13 @@ from itertools import count
 from pydantic import ValidationError
 
 from bot.importing import scripts
-from bot.importing.masking import without_secrets
 from bot.importing.old_bot import CHATS, OldJob
 from bot.importing.settings import NewSettings
 from core.chat import people
 from core.chat.address import Address
 from core.chat.ids import is_identity, parse_chat
 from core.errors import UserError
+from core.formats.masking import without_secrets
 from core.gate import scope
 from core.gate.policy import Rights
 from core.records import Json

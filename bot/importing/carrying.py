@@ -11,11 +11,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
-from bot.importing import automations, earlier, masking, prose, scripts, servers
+from bot.importing import automations, earlier, prose, scripts, servers
 from bot.importing.settings import NewSettings
 from core.chat import people
 from core.errors import UserError
 from core.extensions.names import digest
+from core.formats import masking
 from core.memory import imported
 from core.memory.privacy import SHARED
 from core.memory.wiki import pages

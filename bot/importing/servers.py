@@ -5,10 +5,10 @@ import shlex
 from fnmatch import fnmatchcase
 from typing import Any
 
-from bot.importing.masking import without_secrets
 from bot.importing.old_bot import VARIABLE, OldBot, OldServer, listed, table, text
 from bot.importing.settings import NewSettings
 from core.errors import UserError
+from core.formats.masking import without_secrets
 from core.records import Json
 from core.settings import Settings
 from core.toolsets.mcp import entries

@@ -28,6 +28,7 @@ from core.tools.registry import Registry
 from core.tools.tool import Outcome, Tool
 
 DEFAULT = "default"
+NAME = r"[a-z0-9_-]{1,40}"
 SOUL = ("soul.yaml", "soul.yml")
 
 
@@ -53,6 +54,7 @@ class Agents:
         self.off: dict[str, Agent] = {}
         # Called with the agents just read, before their tool names are checked.
         self.listeners: list[Callable[[Iterable[Agent]], None]] = []
+        self.editing = asyncio.Lock()  # Held by whoever changes a file.
         self._script_names: list[str] = []
 
     def get(self, name: str) -> Agent:
@@ -112,8 +114,8 @@ class Agents:
         for listener in self.listeners:
             listener(agents.values())
         for agent in agents.values():
-            faults[agent.id] += _faults(self._rt, agent)
-            problems += _warnings(self._rt, agent, list(faults))
+            faults[agent.id] += faults_of(self._rt, self._rt.shared(Registry), agent)
+            problems += warnings_of(self._rt, agent, list(faults))
         self.broken = {key: found[0] for key, found in faults.items() if found}
         sound = {key: agent for key, agent in agents.items() if not faults[key]}
         self.off = {key: agent for key, agent in sound.items() if not agent.file.enabled}
@@ -126,11 +128,7 @@ class Agents:
         registry, added = self._rt.shared(Registry), dict[str, Tool]()
         registry.remove(self._script_names)
         for agent in agents.values():
-            for index, tool in enumerate(agent.scripts):
-                twin = added.setdefault(tool.name, tool)
-                if tool.name in registry.by_name or twin.version != tool.version:
-                    why = f"There is already a tool named {tool.name}. Choose another name."
-                    faults[agent.id].append(agent.document.problem(why, "tools", index))
+            faults[agent.id] += clashes(registry, agent, added)
         own = [
             replace(tool, applies=partial(self._has_script, name), run=partial(self._run, name))
             for name, tool in added.items()
@@ -167,7 +165,6 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
     file = agent.file
     builtins = agents.get(DEFAULT).file.builtins if file.builtins is None else file.builtins
     layer = allowlist.scope_of(rt.shared(Registry), file, builtins)
-    on_host = agent.id == DEFAULT if file.system_tools is None else file.system_tools
     limits = Limits(steps=file.max_steps, seconds=file.max_time, tokens=file.max_tokens)
     return spec.but(
         agent="" if agent.id == DEFAULT else agent.id,
@@ -181,7 +178,7 @@ def apply(rt: Runtime, spec: RunSpec, name: str) -> RunSpec:
         tool_choice=file.tool_choice,
         scopes=spec.scopes if layer is None else (layer, *spec.scopes),
         confirm=(*spec.confirm, *allowlist.confirmed(rt.shared(Registry), file)),
-        host=spec.host and on_host,
+        host=spec.host and on_host(agent.id, file),
         skills=None if file.skills is None or "*" in file.skills else (*map(slug, file.skills),),
         knowledge=file.knowledge or (),
         peers=tuple(agents.by_id if "*" in file.agents else map(slug, file.agents)),
@@ -196,6 +193,18 @@ def for_chat(tx: Tx, rt: Runtime, spec: RunSpec, chosen_model: str | None = None
     return applied.but(model=spec.model) if chosen_model else applied
 
 
+def on_host(key: str, file: AgentFile) -> bool:
+    return key == DEFAULT if file.system_tools is None else file.system_tools
+
+
+def files(found: Iterable[Path]) -> Iterator[tuple[str, Path]]:
+    """Yield the id and the file of each agent among the entries of `agents/`."""
+    for entry in found:
+        is_yaml = entry.suffix.lower() in (".yaml", ".yml")
+        if path := entry if is_yaml else file_in(entry, *SOUL):
+            yield slug(entry.stem if is_yaml else entry.name), path
+
+
 def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], list[Problem]]:
     """Read `agents/`. Return the readable agents, each one's faults, and other problems."""
     agents: dict[str, Agent] = {}
@@ -203,11 +212,8 @@ def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], 
     found, problems = entries(rt.home / "agents")
     if problems and not found:  # The unreadable folder may hold a default.yaml.
         return {}, {DEFAULT: problems}, []
-    for entry in found:
-        is_yaml = entry.suffix.lower() in (".yaml", ".yml")
-        if not (path := entry if is_yaml else file_in(entry, *SOUL)):
-            continue
-        key, source = slug(entry.stem if is_yaml else entry.name), str(path.relative_to(rt.home))
+    for key, path in files(found):
+        source = str(path.relative_to(rt.home))
         try:
             if key in faults:
                 raise BadFile(Problem(source, f"Another file is also the agent {key}. Keep one."))
@@ -219,13 +225,20 @@ def _read_all(rt: Runtime) -> tuple[dict[str, Agent], dict[str, list[Problem]], 
 
 
 def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem]) -> Agent:
-    """Read one agent file, adding to `faults`. Invalid keys are skipped so the rest is checked."""
+    """Read one agent file, adding to `faults`."""
     document = yamlfile.read(path, source)
     # A failed save can leave an empty file, which would admit every tool.
     if not path.stat().st_size:
         faults.append(Problem(source, "It is empty. Give it a `prompt`, or delete it."))
-    if not re.fullmatch(r"[a-z0-9_-]{1,40}", key):
+    if not re.fullmatch(NAME, key):
         faults.append(Problem(source, "Name the file with up to 40 of a-z, 0-9, - and _."))
+    agent = parse(rt, key, document, faults)
+    faults += build_scripts(rt, agent, path)
+    return agent
+
+
+def parse(rt: Runtime, key: str, document: Document, faults: list[Problem]) -> Agent:
+    """Make an agent that has no scripts yet. Invalid keys are skipped so the rest is checked."""
     ignored: list[str] = []
     if translation.is_soulacy(document):
         document, ignored = translation.translate(rt, document, faults)
@@ -234,13 +247,27 @@ def _read(rt: Runtime, key: str, path: Path, source: str, faults: list[Problem])
     except BadFile as error:
         faults += error.problems
         file = AgentFile.model_validate(dict(filter(_is_valid_key, document.data.items())))
-    agent = Agent(key, file, document, ignored=ignored)
-    for index, script in enumerate(file.tools):
+    return Agent(key, file, document, ignored=ignored)
+
+
+def build_scripts(rt: Runtime, agent: Agent, path: Path) -> list[Problem]:
+    """Give an agent the tools that its file declares, and list their faults. This blocks."""
+    faults = []
+    for index, script in enumerate(agent.file.tools):
         try:
-            agent.scripts.append(scripts.build(rt, script, path.absolute(), document, index))
+            agent.scripts.append(scripts.build(rt, script, path.absolute(), agent.document, index))
         except BadFile as error:
             faults += error.problems
-    return agent
+    return faults
+
+
+def clashes(registry: Registry, agent: Agent, added: dict[str, Tool]) -> Iterator[Problem]:
+    """Put an agent's scripts into `added`, and yield a problem for each name that is taken."""
+    for index, tool in enumerate(agent.scripts):
+        twin = added.setdefault(tool.name, tool)
+        if tool.name in registry.by_name or twin.version != tool.version:
+            why = f"There is already a tool named {tool.name}. Choose another name."
+            yield agent.document.problem(why, "tools", index)
 
 
 def _is_valid_key(item: tuple[str, object]) -> bool:
@@ -251,7 +278,7 @@ def _is_valid_key(item: tuple[str, object]) -> bool:
     return True
 
 
-def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
+def faults_of(rt: Runtime, registry: Registry, agent: Agent) -> Iterator[Problem]:
     """Yield the problems that make an agent unusable."""
     file, problem = agent.file, agent.document.problem
     if file.model:
@@ -264,13 +291,11 @@ def _faults(rt: Runtime, agent: Agent) -> Iterator[Problem]:
         yield problem(f"{file.model} is not at a provider that the file allows.", "providers")
     # Skipped if a script is broken, since its name would be reported again as unknown.
     if len(agent.scripts) == len(file.tools):
-        for why, place in allowlist.faults(
-            rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()
-        ):
+        for why, place in allowlist.faults(registry, file, rt.shared(Hooks).mcp_servers()):
             yield problem(why, *place)
 
 
-def _warnings(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
+def warnings_of(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     """Yield a problem for each name that matches nothing. The agent still works without them."""
     file, problem = agent.file, agent.document.problem
     for why, place in allowlist.warnings(rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()):

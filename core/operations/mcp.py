@@ -1,19 +1,21 @@
-"""Seeing, testing and switching the MCP servers, and trusting their changed tools.
+"""Seeing, adding, testing and switching the MCP servers, and trusting their changed tools.
 
 What a server asks during a call is decided in `approvals`.
 """
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-from core.chat.people import Person
+from core.chat.people import LOCAL, Person
 from core.errors import Problem, UserError
 from core.operations import rights
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import did_you_mean
-from core.toolsets.mcp import catalog, document, entries, overview
+from core.toolsets.mcp import catalog, document, entries, overview, typed
 from core.toolsets.mcp.catalog import Definition, ServerState
 from core.toolsets.mcp.foreign import readiness
 from core.toolsets.mcp.hub import Hub
@@ -45,6 +47,16 @@ class Written:
     is_off: bool
     digest: str  # For `enable`.
 
+    @property
+    def is_program(self) -> bool:
+        return bool(entries.known_keys(self.entry).get("command"))
+
+    @property
+    def launch(self) -> str:
+        """What it starts or connects to. Only an entry from afar is known to hold no secret."""
+        entry = entries.known_keys(self.entry)
+        return typed.launch(typed.without_secrets(entry) if self.is_off else entry)
+
 
 def list_servers(tx: Tx, rt: Runtime, person: Person) -> tuple[list[ServerStatus], list[Problem]]:
     """List the servers as they were last seen, and the problems in their file."""
@@ -61,39 +73,54 @@ def switched_off(tx: Tx, rt: Runtime, person: Person) -> list[str]:
 async def written(rt: Runtime, person: Person, name: str) -> Written:
     """Read a server's entry, whether it is on or off."""
     rights.require_owner(person)
-    path = rt.shared(Hub).path
-    try:
-        servers = await asyncio.to_thread(lambda: document.servers_in(document.read(path)))
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-    alike = [one for one in servers if entries.comparable(one).lower() == name.lower()]
-    found = name if name in servers or not alike else alike[0]
-    if not isinstance(entry := servers.get(found), dict):
-        raise UserError(f"{path} has no server {name[:40]!r}.{did_you_mean(name, servers)}")
-    return Written(found, entry, entries.is_off(entry), entries.digest(entry))
+    return await asyncio.to_thread(_written, rt, name)
+
+
+def to_add(tx: Tx, rt: Runtime, person: Person, name: str, entry: Json) -> Written:
+    """Check a new server for `add`. The caller shows a program's command in between."""
+    rights.require_owner(person)
+    server, others = Written(name, entry, False, entries.digest(entry)), _entries(rt)
+    _require_room(rt, name, others)
+    if person.id != LOCAL:
+        typed.check_keys(entries.safe_name(name), entry, others, rt.settings)
+    entries.parse(name, entry, rt.settings)
+    return _may_start(tx, rt, person, server, "Add")
+
+
+async def add(rt: Runtime, person: Person, server: Written) -> None:
+    """Write what `to_add` gave into mcp.json. A running bot then starts it."""
+    rights.require_owner(person)
+
+    def write(path: Path) -> None:
+        _require_room(rt, server.name, _entries(rt))
+        document.add(path, {server.name: server.entry})
+
+    await _edit(rt, write)
+
+
+def to_enable(tx: Tx, rt: Runtime, person: Person, name: str) -> Written:
+    """Check that a server may be turned on from a chat or the console."""
+    rights.require_owner(person)
+    if not (server := _written(rt, name)).is_off:
+        raise UserError(f"{server.name} is on already.")
+    _require_ready(rt, server)
+    return _may_start(tx, rt, person, server, "Turn on")
 
 
 async def enable(rt: Runtime, person: Person, name: str, digest: str) -> None:
     """Turn a server on, if it can start and is still as `written` showed it with this `digest`."""
-    server, hub = await written(rt, person, name), rt.shared(Hub)
+    server = await written(rt, person, name)
     if digest != server.digest:
         raise UserError(f"{server.name} has changed since it was shown. Try again.")
-    on = entries.known_keys(server.entry) | {"disabled": False, "enabled": True}
-    try:
-        entry = entries.parse(server.name, on, rt.settings)
-        assert entry
-        if lack := await asyncio.to_thread(readiness.lack, entry, rt.settings, rt.home):
-            raise UserError(f"It cannot start yet: {rt.settings.secrets.mask(lack)}.")
-    except UserError as error:
-        raise UserError(f"{server.name} stays off. {error}") from None
+    await asyncio.to_thread(_require_ready, rt, server)
     rights.require_chat(person, f"Turn on the MCP server {server.name}")
-    await asyncio.to_thread(document.switch, hub.path, server.name, True)
+    await _edit(rt, lambda path: document.switch(path, server.name, True))
 
 
 async def disable(rt: Runtime, person: Person, name: str) -> None:
-    """Switch a server off, and keep its entry. As with `enable`, the Hub notices in a second."""
+    """Switch a server off, and keep its entry."""
     server = await written(rt, person, name)
-    await asyncio.to_thread(document.switch, rt.shared(Hub).path, server.name, False)
+    await _edit(rt, lambda path: document.switch(path, server.name, False))
 
 
 def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
@@ -146,3 +173,58 @@ def _server(rt: Runtime, person: Person, name: str) -> Server:
 def _details(rt: Runtime, server: Server) -> Details:
     needs_review = bool(server.known.unreviewed(server.entry))
     return Details(overview.status(rt, server), overview.tool_lines(server), needs_review)
+
+
+def _entries(rt: Runtime) -> Json:
+    path = rt.shared(Hub).path
+    try:
+        return document.servers_in(document.read(path))
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _written(rt: Runtime, name: str) -> Written:
+    servers, path = _entries(rt), rt.shared(Hub).path
+    alike = [one for one in servers if entries.comparable(one).lower() == name.lower()]
+    found = name if name in servers or not alike else alike[0]
+    if not isinstance(entry := servers.get(found), dict):
+        raise UserError(f"{path} has no server {name[:40]!r}.{did_you_mean(name, servers)}")
+    return Written(found, entry, entries.is_off(entry), entries.digest(entry))
+
+
+def _require_room(rt: Runtime, name: str, others: Json) -> None:
+    path = rt.shared(Hub).path
+    if entries.safe_name(name) in map(entries.comparable, others):
+        raise UserError(f"{path} already has {name}. Edit it there, or use another name.")
+    if len(others) >= entries.MAX_SERVERS:
+        raise UserError(f"{path} has {len(others)} servers, which is the most. Remove one there.")
+
+
+def _require_ready(rt: Runtime, server: Written) -> None:
+    on = entries.known_keys(server.entry) | {"disabled": False, "enabled": True}
+    try:
+        entry = entries.parse(server.name, on, rt.settings)
+        assert entry
+        if lack := readiness.lack(entry, rt.settings, rt.home):
+            raise UserError(f"It cannot start yet: {rt.settings.secrets.mask(lack)}.")
+    except UserError as error:
+        raise UserError(f"{server.name} stays off. {error}") from None
+
+
+def _may_start(tx: Tx, rt: Runtime, person: Person, server: Written, verb: str) -> Written:
+    what = f"{verb} the MCP server {server.name}"
+    if server.is_program:
+        rights.require_may_add_code(tx, rt, person, "An MCP server that is a program")
+        what += ", which runs this outside the sandbox"
+    rights.require_chat(person, what, rt.settings.secrets.mask(server.launch))
+    return server
+
+
+async def _edit(rt: Runtime, change: Callable[[Path], None]) -> None:
+    hub = rt.shared(Hub)
+    async with hub.editing:
+        try:
+            await asyncio.to_thread(change, hub.path)
+        except OSError as error:
+            raise UserError(f"{hub.path} cannot be written: {error.strerror}.") from None
+    await hub.reload()

@@ -3,7 +3,11 @@
 from core.chat.address import Address
 from core.chat.people import LOCAL, TERMINAL, Person
 from core.errors import UserError
+from core.gate import approval_rules
 from core.memory import privacy
+from core.runtime import Runtime
+from core.settings import HOST_TOOLS
+from core.store.db import Tx
 from core.types.policy import Preview
 
 
@@ -63,6 +67,21 @@ def require_local(person: Person) -> None:
     """Refuse anyone but the user of Sayso's machine, who can read its files and database anyway."""
     if person.id != LOCAL:
         raise NotAllowed("That can be done only with the `sayso` command, on Sayso's machine.")
+
+
+def require_may_add_code(tx: Tx, rt: Runtime, person: Person, what: str) -> None:
+    """Refuse code from afar that would run outside the sandbox, unless the server allows that."""
+    require_owner(person)
+    if person.id != LOCAL and not rt.settings[HOST_TOOLS]:
+        raise NotAllowed(
+            f"{what} runs outside the sandbox. Set it up on Sayso's machine, or set "
+            f"{HOST_TOOLS.name}=true there to allow it from here."
+        )
+    if person.id != LOCAL and approval_rules.load(tx):
+        raise NotAllowed(
+            f"{what} runs outside the sandbox, where it could undo your approval rules. So while "
+            "there is a rule, set it up on Sayso's machine."
+        )
 
 
 def require_may_act_for(person: Person, asker: str, refusal: str) -> None:

@@ -32,6 +32,9 @@ class Listed:
     needs: tuple[str, ...]  # The settings that it asks for.
     given: tuple[str, ...]  # Only owners see these.
 
+    def matches(self, words: Sequence[str]) -> bool:
+        return all(word in f"{self.name} {self.description}".lower() for word in words)
+
 
 @dataclass(frozen=True)
 class Offered:

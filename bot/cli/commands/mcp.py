@@ -1,7 +1,6 @@
 """`sayso mcp`. A running bot notices each change within seconds."""
 
 import asyncio
-import re
 import secrets
 import sys
 from pathlib import Path
@@ -15,13 +14,11 @@ from core import records
 from core.errors import UserError
 from core.operations import mcp
 from core.text import count, visible
-from core.toolsets.mcp import document, entries, tools
+from core.toolsets.mcp import entries, tools, typed
 from core.toolsets.mcp.hub import Hub
 from core.toolsets.mcp.server import Server, import_sdk
 
 command = typer.Typer(help="Add, list, test and sign in to MCP servers.", no_args_is_help=True)
-
-RUNNERS = {"npm": ["npx", "-y"], "pypi": ["uvx"]}
 
 
 @command.command(context_settings={"ignore_unknown_options": True})
@@ -35,17 +32,13 @@ def add(
     sse: Annotated[bool, typer.Option("--sse", help="The URL speaks legacy SSE.")] = False,
 ) -> None:
     """Add a server, and try it. Example: sayso mcp add time pypi:mcp-server-time"""
-    extras = {"env": _pairs(env, "="), "headers": _pairs(header, ":"), "type": "sse" * sse}
-    raw = _entry_for(target) | {key: value for key, value in extras.items() if value}
+    raw = typed.entry_for(target, env or (), header or (), sse)
 
     async def work(app: App) -> bool:
         hub = app.rt.shared(Hub)
-        entries.parse(name, raw, app.rt.settings)
-        if entries.safe_name(name) in _present(hub.path):
-            raise UserError(f"{hub.path} already has {name}. Edit it there, or use another name.")
-        document.add(hub.path, {name: raw})
+        server = await as_local(mcp.to_add, name, raw)(app)
+        await mcp.add(app.rt, await local_person(app.rt), server)
         print(f"Added {name} to {hub.path}. Trying it…", flush=True)
-        await hub.reload()
         return await _try(app, hub.find(entries.safe_name(name)))
 
     raise typer.Exit(not with_app(work))
@@ -218,17 +211,6 @@ def _warn(app: App) -> None:
         print(visible(app.rt.settings.secrets.mask(str(problem))), file=sys.stderr)
 
 
-def _servers_in(path: Path) -> records.Json:
-    try:
-        return document.servers_in(document.read(path))
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-
-
-def _present(path: Path) -> set[str]:
-    return set(map(entries.comparable, _servers_in(path)))
-
-
 def entry_in_line(words: list[str]) -> records.Json:
     """Read the words after `sayso mcp add` as that command does, but add and start nothing."""
     adding = typer.main.get_group(command).commands["add"]
@@ -237,31 +219,4 @@ def entry_in_line(words: list[str]) -> records.Json:
     except typer.TyperException as error:
         raise UserError(str(error)) from None
     entries.safe_name(given["name"])
-    return _entry_for(list(given["target"]))
-
-
-def _entry_for(target: list[str]) -> records.Json:
-    """Make the entry in mcp.json for a URL, a package or a command."""
-    first, *rest = target
-    source, _, package = first.partition(":")
-    if re.match(r"(?i)https?://", first):
-        if rest:
-            raise UserError(f"A URL takes no arguments, such as {rest[0]}. See --help.")
-        return {"url": first}
-    if source.lower() in RUNNERS and package:
-        words = [*RUNNERS[source.lower()], package, *rest]
-    else:
-        words = [*RUNNERS["npm"], *target] if first.startswith("@") else target
-    # Paths are made absolute, since the server runs in another folder.
-    words = [str(Path(w).absolute()) if _is_local(w) else w for w in words]
-    return {"command": words[0]} | ({"args": words[1:]} if words[1:] else {})
-
-
-def _is_local(word: str) -> bool:
-    return bool(re.fullmatch(r"[^\s]{0,200}[./][^\s]{0,50}", word)) and Path(word).exists()
-
-
-def _pairs(given: list[str] | None, sign: str) -> dict[str, str]:
-    if any(sign not in pair for pair in given or ()):
-        raise UserError("Write them as --env NAME=value and --header 'Name: value'.")
-    return {n.strip(): v.strip() for n, _, v in (pair.partition(sign) for pair in given or ())}
+    return typed.entry_for(given["target"])

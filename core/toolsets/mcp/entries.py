@@ -20,7 +20,7 @@ from core.tools.tool import DEFAULT_TIMEOUT
 from core.toolsets.mcp import document
 
 MAX_SERVERS, MAX_NAME = 100, 32
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
 _SECRET_HEADER = re.compile(r"auth|token|key|secret|cookie|password", re.IGNORECASE)
 _PLAIN_NAME = re.compile(
     r"(?i)(^|_)(TZ|TIMEZONE|LANG|REGION|USER|USERNAME|EMAIL|OWNER|ORG|REPO|PROJECT|MODEL)$"
@@ -160,9 +160,9 @@ def is_off(raw: Any) -> bool:
     return given.get("disabled") in (True, "true") or given.get("enabled") in (False, "false")
 
 
-def how_to_enable(names: list[str]) -> str:
+def how_to_enable(names: list[str], command: str = "sayso mcp") -> str:
     which = names[0] if len(names) == 1 else "NAME"
-    return f"Switched off: {', '.join(names)}. To turn one on: sayso mcp enable {which}"
+    return f"Switched off: {', '.join(names)}. To turn one on: {command} enable {which}"
 
 
 def known_keys(raw: Json) -> Json:
@@ -175,7 +175,7 @@ def known_keys(raw: Json) -> Json:
 def variables(entry: Json) -> dict[str, bool]:
     """Name the variables that an entry uses, each with whether it must be set."""
     used: dict[str, bool] = {}
-    for found in _VARIABLE.finditer(json.dumps(known_keys(entry), ensure_ascii=False)):
+    for found in VARIABLE.finditer(json.dumps(known_keys(entry), ensure_ascii=False)):
         used[found[1]] = used.get(found[1], False) or found[2] is None
     return used
 
@@ -226,7 +226,7 @@ def _expanded(value: Any, settings: Settings) -> Any:
         return {key: _expanded(item, settings) for key, item in value.items()}
     if isinstance(value, list):
         return [_expanded(item, settings) for item in value]
-    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+    return VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
 def normalised(given: Json) -> Json:

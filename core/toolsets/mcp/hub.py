@@ -31,6 +31,7 @@ class Hub:
         self.servers: dict[str, Server] = {}
         self.problems: list[Problem] = []
         self.off: list[str] = []
+        self.editing = asyncio.Lock()  # Held by whoever changes the file.
         self._rt = rt
         self._file: object = None
         self._stored: object = None

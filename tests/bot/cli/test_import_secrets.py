@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.importing.masking import prose_without_secrets, without_secrets
+from core.formats.masking import prose_without_secrets, without_secrets
 from tests.bot.cli.test_import import contents, sayso, user
 
 __all__ = ["user"]

@@ -61,7 +61,7 @@ NARROWING = """
 """
 # A new command goes above if any use of it widens authority, runs on the host or adds code.
 OTHERS = {
-    "have guards that other tests reach": "correctfact grants undorun mcp",
+    "have guards that other tests reach": "agent_file correctfact grants undorun mcp",
     "are refused or limited in the console": "allow approve group pair rehearse",
     "start calls, which the gate decides": "again edit goal retime retry run workflow",
     "only show, narrow or answer": """

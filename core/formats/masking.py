@@ -40,3 +40,13 @@ def without_secrets(command: str) -> str:
 def prose_without_secrets(text: str) -> str:
     """Mask what looks like a secret in a persona or a note."""
     return _IN_PROSE.sub(rf"\1\2{MASK}", text)
+
+
+def holds_secret(command: str) -> bool:
+    """Tell whether a command has what can hardly be anything but a secret."""
+    return prose_without_secrets(_NAMED.sub(rf"\1{MASK}", command)) != command
+
+
+def has_long_word(address: str) -> bool:
+    """Tell whether an address has the kind of word in which services put a key."""
+    return bool(re.search(f"(?i){_LONG_WORD}", address.partition("//")[2].partition("/")[2]))

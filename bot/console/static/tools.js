@@ -1,0 +1,38 @@
+// The agent editor: numbers beside its lines, and a jump to the line of a problem.
+{
+  const editor = document.getElementById("agent-text");
+  if (editor) {
+    const frame = Object.assign(document.createElement("div"), { className: "with-lines" });
+    const numbers = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
+    const focused = document.activeElement === editor;
+    editor.replaceWith(frame);
+    frame.append(numbers, editor);
+    if (focused) editor.focus();
+
+    const number = () => {
+      numbers.textContent = editor.value.split("\n").map((_, n) => n + 1).join("\n") + "\n\n\n";
+      numbers.scrollTop = editor.scrollTop;
+    };
+    editor.addEventListener("input", number);
+    editor.addEventListener("scroll", () => (numbers.scrollTop = editor.scrollTop));
+    number();
+
+    editor.form.addEventListener("click", ({ target }) => {
+      if (!target.dataset.line) return;
+      const lines = editor.value.split("\n").slice(0, target.dataset.line);
+      const end = lines.join("\n").length;
+      editor.focus();
+      editor.setSelectionRange(end - lines.at(-1).length, end);
+      editor.scrollTop = (lines.length - 3) * parseFloat(getComputedStyle(editor).lineHeight);
+    });
+    // A refusal is about the text as it was sent.
+    editor.addEventListener("input", () => {
+      editor.removeAttribute("aria-invalid");
+      document.getElementById("agent-text-about").replaceChildren();
+    });
+    // Enter in the builder would otherwise press Save.
+    document.getElementById("builder").addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && event.target.tagName === "INPUT") event.preventDefault();
+    });
+  }
+}
