@@ -8,6 +8,8 @@ from core.errors import UserError, example
 from core.gate import cases
 from core.records import Json
 from core.runs import receipts, runs
+from core.runs.runs import RunSpec
+from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import one_line, show_call
 from core.times import zone_argument
@@ -65,8 +67,14 @@ class Change(Definition):
             "model",
             "reasoning",
             "max_output_tokens",
+            "agent",
+            "max_steps",
+            "max_time",
+            "max_tokens",
+            "max_usd",
+            "approval_timeout",
         ]
-    ] = Field(default=[], max_length=8)
+    ] = Field(default=[], max_length=14)
 
     @model_validator(mode="after")
     def _pausing(self) -> Self:
@@ -82,14 +90,11 @@ class Move(Named):
 def _changed_plan(tx: Tx, asked: Change | Move, ctx: Context) -> tuple[Job, Plan]:
     job = lookup.find(tx, ctx, asked.name)
     args = Change(name=asked.name, at=asked.at) if isinstance(asked, Move) else asked
-    given = args.model_dump(
-        exclude_defaults=True, include=Definition.model_fields.keys() - {"name"}
-    )
     if args.paused is not None:
         stored.check_may_resume(job, ctx.person)
         _pause_ends(args, job, tx.now)
-    name, kind, schedule = f"#{job.id}", job.plan.kind, job.plan.schedule
-    if not (given or args.new_name or args.clear):
+    name, kind = f"#{job.id}", job.plan.kind
+    if not (_given(args) or args.new_name or args.clear):
         if args.paused is None:
             call = show_call("update_automation", name=name, cron="0 9 * * 1-5")
             raise ToolError("invalid_arguments", "Say what to change.", f"For example: {call}")
@@ -101,10 +106,34 @@ def _changed_plan(tx: Tx, asked: Change | Move, ctx: Context) -> tuple[Job, Plan
         raise ToolError("invalid_arguments", f"A {kind} can only be paused.", advice)
     if args is not asked and kind == "automation":
         _check_may_move(tx, ctx, job)
+    plan = revised(tx, ctx.rt, job, args, ctx.run.spec, ctx.outside, moves=args is not asked)
+    if kind == "automation":
+        keep_within_caller(tx, ctx, plan)
+    if plan == job.plan and args.paused is None:
+        already = f"That would change nothing: {lookup.label(ctx, job)} is already like that."
+        raise ToolError("invalid_arguments", already, "Tell the person.")
+    return job, plan
+
+
+def _given(args: Change) -> Json:
+    return args.model_dump(exclude_defaults=True, include=Definition.model_fields.keys() - {"name"})
+
+
+def revised(
+    tx: Tx,
+    rt: Runtime,
+    job: Job,
+    args: Change,
+    asker: RunSpec,
+    outside: str | None = None,
+    moves: bool = False,
+) -> Plan:
+    """Work out the plan of an automation or a reminder after a change. It stores nothing."""
+    given, kind, schedule = _given(args), job.plan.kind, job.plan.schedule
     # A full date in `update_automation` is how a repeating automation is made to run once.
     once = (
         kind == "automation"
-        and args is asked
+        and not moves
         and args.at
         and not (args.every or phrases.clock_alone(args.at))
     )
@@ -113,11 +142,9 @@ def _changed_plan(tx: Tx, asked: Change | Move, ctx: Context) -> tuple[Job, Plan
     if given.keys() & _TIMING and "trigger" not in given and not (once and schedule.repeats):
         zone = zone_argument(args.timezone, schedule.zone)
         given |= moving.completed(args, job, zone, tx.now).model_dump(include=_TIMING)
-    plan = (_reminder if kind == "reminder" else _automation)(tx, ctx, job, args, given)
-    if plan == job.plan and args.paused is None:
-        already = f"That would change nothing: {lookup.label(ctx, job)} is already like that."
-        raise ToolError("invalid_arguments", already, "Tell the person.")
-    return job, plan
+    if kind == "reminder":
+        return _reminder(tx, job, args, given, outside)
+    return _automation(tx, rt, job, args, given, asker)
 
 
 def _of_a_watch(job: Job, given: Json) -> Json:
@@ -150,21 +177,20 @@ def _check_may_move(tx: Tx, ctx: Context, job: Job) -> None:
         raise ToolError("invalid_arguments", "It runs on a trigger, at no set time.", advice)
 
 
-def _automation(tx: Tx, ctx: Context, job: Job, args: Change, given: Json) -> Plan:
+def _automation(tx: Tx, rt: Runtime, job: Job, args: Change, given: Json, asker: RunSpec) -> Plan:
     replaced: set[str] = {*args.clear}
     for alternatives in ({*_TIMING, "trigger"}, {"prompt", "call"}):
         replaced |= alternatives if alternatives & given.keys() else set()
     kept = job.plan.definition.model_dump(exclude=replaced)
     merged = Definition.model_validate(kept | given | {"name": args.new_name or job.name})
-    merged = naming.with_ids(tx, ctx.rt, merged, ctx.run.spec)  # As whoever changes it means them.
-    maker = ctx.run.spec.but(person=job.plan.spec.person, address=job.plan.spec.address)
-    plan = terms.build(tx, ctx.rt, merged, maker, job.plan)
-    keep_within_caller(tx, ctx, plan)
+    merged = naming.with_ids(tx, rt, merged, asker)  # As whoever changes it means them.
+    maker = asker.but(person=job.plan.spec.person, address=job.plan.spec.address)
+    plan = terms.build(tx, rt, merged, maker, job.plan)
     stored.check_room(tx, plan, job.id)
     return plan
 
 
-def _reminder(tx: Tx, ctx: Context, job: Job, args: Change, given: Json) -> Plan:
+def _reminder(tx: Tx, job: Job, args: Change, given: Json, outside: str | None) -> Plan:
     old = job.plan
     too_long = len(args.prompt) > MAX_TEXT
     if args.clear or args.new_name or given.keys() - _OF_A_REMINDER or too_long:
@@ -181,7 +207,7 @@ def _reminder(tx: Tx, ctx: Context, job: Job, args: Change, given: Json) -> Plan
             raise ToolError("invalid_arguments", "So fast a repeat needs a new reminder.", advice)
     if text := args.prompt.strip():
         plan = plan.but(
-            definition=Definition(name=one_line(text, 40), prompt=text), outside=ctx.outside
+            definition=Definition(name=one_line(text, 40), prompt=text), outside=outside
         )
     return plan
 
