@@ -1,8 +1,9 @@
 """Each time that a job was due, and what came of it."""
 
+from collections.abc import Collection
 from typing import Literal, TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, exists, func, null, select
 
 from core.records import Record
 from core.store.db import Tx
@@ -134,6 +135,16 @@ def skip(tx: Tx, occurrence: Occurrence, why: str) -> None:
 def recent(tx: Tx, job_id: int, limit: int = KEEP) -> list[Occurrence]:
     """List a job's occurrences, the newest first."""
     return _where(tx, job_id, occurrences.c.id > 0, limit)
+
+
+def recent_of_each(tx: Tx, job_ids: Collection[int], limit: int) -> list[Occurrence]:
+    """List the latest occurrences of several jobs, the oldest first, without their reports."""
+    c = occurrences.c
+    age = func.row_number().over(partition_by=c.job_id, order_by=c.id.desc()).label("age")
+    aged = select(c.id, age).where(c.job_id.in_(job_ids)).subquery()
+    query = select(*(one for one in c if one.name != "report"), null().label("report"))
+    rows = tx.all(query.where(c.id.in_(select(aged.c.id).where(aged.c.age <= limit))))
+    return [Occurrence.model_validate(row) for row in sorted(rows, key=lambda row: row.id)]
 
 
 def unfinished(tx: Tx, job_id: int) -> list[Occurrence]:

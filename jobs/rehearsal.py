@@ -87,7 +87,12 @@ def ended(rt: Runtime, tx: Tx, run: Run) -> None:
     blocks = [title(f"Rehearsal of “{phase.plan.name}”"), *_findings(made), *_ending(run)]
     blocks += [note(_UNAPPROVED)] * bool(phase.plan.outside)
     post = say(*blocks, note("Nothing was changed."))
-    outbox.put(tx, Address.parse(phase.show_in), post)
+    outbox.put(tx, Address.parse(phase.show_in), post, key=key_of(run.spec.family))
+
+
+def key_of(family: str) -> str | None:
+    """Name the posts that hold a job's findings. A plan that is not stored yet has no family."""
+    return f"{KIND}:{family}" if family else None
 
 
 def _findings(made: list[Call]) -> list[Block]:

@@ -1,5 +1,6 @@
 """Listing everything that waits for a person."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -50,6 +51,17 @@ def open_cards(tx: Tx, rt: Runtime, person: Person) -> list[Card]:
         if wait.id in to_decide or (theirs and person.role):
             found.append(Card(wait, _subject(tx, wait), spec.label))
     return found
+
+
+def own_cards(tx: Tx, rt: Runtime, person: Person, tools: Collection[str]) -> list[Card]:
+    """List the open cards for the person's own calls of these tools."""
+    return [
+        card
+        for card in open_cards(tx, rt, person)
+        if card.wait.kind == approvals.KIND
+        and calls.of_approval(tx, card.wait.id).tool in tools
+        and runs.get(tx, card.wait.run_id).spec.person in person.ids
+    ]
 
 
 def expired_cards(tx: Tx, rt: Runtime, person: Person) -> list[Card]:

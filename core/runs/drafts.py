@@ -27,9 +27,17 @@ def get(tx: Tx, run: Run, name: str, kind: type[R]) -> R | None:
 
 
 def put(tx: Tx, run: Run, name: str, content: Record) -> None:
-    drop(tx, run, name)
-    tx.insert(drafts, conversation_id=place(tx, run), name=name, content=content)
+    put_in(tx, place(tx, run), name, content)
+
+
+def put_in(tx: Tx, conversation_id: int, name: str, content: Record) -> None:
+    _drop_in(tx, conversation_id, name)
+    tx.insert(drafts, conversation_id=conversation_id, name=name, content=content)
 
 
 def drop(tx: Tx, run: Run, name: str) -> None:
-    tx.delete(drafts, (drafts.c.conversation_id == place(tx, run)) & (drafts.c.name == name))
+    _drop_in(tx, place(tx, run), name)
+
+
+def _drop_in(tx: Tx, conversation_id: int, name: str) -> None:
+    tx.delete(drafts, (drafts.c.conversation_id == conversation_id) & (drafts.c.name == name))

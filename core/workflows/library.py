@@ -38,7 +38,10 @@ def load(rt: Runtime, name: str) -> Workflow:
 def read(rt: Runtime, path: Path) -> Workflow:
     """Read and check a workflow file. Raises BadFile with every problem."""
     source = str(path.relative_to(rt.home) if path.is_relative_to(rt.home) else path)
-    document = yamlfile.read(path, source)
+    return check(rt, yamlfile.read(path, source))
+
+
+def check(rt: Runtime, document: yamlfile.Document) -> Workflow:
     workflow = document.validate(Workflow)
     problems = [document.problem(why, *place) for why, place in graph.faults(rt, workflow)]
     if not workflow.nodes:

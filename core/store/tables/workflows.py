@@ -6,7 +6,7 @@ from core.store.tables import column, table
 
 flows = table(
     "flows",
-    column("name", str),
+    column("name", str, index=True),
     column("workflow", dict),  # As it was at the start.
     column("input", str),
     column("outside", str, nullable=True),

@@ -23,12 +23,12 @@ from core.workflows import executor, flows, graph, library
 from core.workflows.flows import Flow
 from core.workflows.graph import Workflow
 
-MAX_OUTPUT_CHARACTERS = 40_000
+MAX_INPUT, MAX_OUTPUT_CHARACTERS = 20_000, 40_000
 
 
 class RunWorkflow(Input):
     name: str = Field("", max_length=60, description="Empty lists them")
-    input: str = Field("", max_length=20_000)
+    input: str = Field("", max_length=MAX_INPUT)
     resume: int | None = Field(None, ge=1, lt=2**62, description="A failed run to go on with")
     fresh: bool = Field(False, description="Do not reuse the nodes of a failed run")
 

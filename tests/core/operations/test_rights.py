@@ -41,6 +41,8 @@ NEEDS = {
         scheduled.create scheduled.run_now scheduled.rehearse scheduled.pause scheduled.resume
         scheduled.edit scheduled.open_run scheduled.last_trouble extensions.read_workflow
         scheduled.delete scheduled.dismiss_attention scheduled.past_runs
+        overview.week overview.at_a_glance overview.last_rehearsal overview.try_out
+        workflows.source workflows.check workflows.recent workflows.save inbox.own_cards
     """,
     "owner": """
         approvals.approve approvals.reject approvals.allow approvals.answer_server audit.recent

@@ -1,0 +1,232 @@
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from jobs import stored
+from tests.bot.console.visitors import HOSTILE
+from tests.homefiles import write
+from tests.standins import ToolCall
+from tests.world import OWNER
+
+OTHER, SECRET = 1004, "a-long-secret-of-the-hook"
+MONDAY = datetime(2030, 1, 7, 7, 1, tzinfo=UTC)
+NEW, FLOWS = "/automations/new", "/automations/workflows"
+BRIEF = {"name": "Morning brief", "when": "every weekday at 8:00", "prompt": "Sum up my day."}
+HOOK = {"event": "webhook", "scheme": "token", "secret_setting": "DOOR_HOOK_SECRET"}
+DISK = {"event": "threshold", "metric": "disk", "below": "1 MB", "every": "1d"}
+ONE = "nodes: {only: {prompt: Answer the input}}"
+
+
+@pytest.fixture
+async def world(start_console):
+    owners = f"telegram:{OWNER},telegram:{OTHER}"
+    world = await start_console(SAYSO_OWNERS=owners, SAYSO_TIMEZONE="UTC", DOOR_HOOK_SECRET=SECRET)
+    world.travel(MONDAY)
+    return world
+
+
+async def make(world, user=OWNER, **args):
+    result = await world.call("create_automation", user, approve=True, **args)
+    assert not result.code, result.content
+
+
+async def stated(world, number=1):
+    job = await world.rt.store.run(stored.get, number)
+    return job and job.plan.definition.model_dump(exclude_defaults=True)
+
+
+def error_at(page):
+    """Give the field that a page blames, and its words."""
+    return page.tree.cssselect("[aria-invalid]")[0].name, page.of(".field .error")
+
+
+async def test_a_new_job_is_checked_field_by_field_and_then_raises_one_card(world, console):
+    form = await console.get(NEW)
+    for typed, field, why in [
+        ({"name": "12"}, "name", "with a letter"),
+        ({"name": "x" * 81}, "name", "at most 80"),
+        ({"when": "every blursday"}, "when", "not a time"),
+        ({"when": ""}, "when", "Say when"),
+        ({"timezone": "Berlin"}, "timezone", "Europe/Berlin"),
+        ({"prompt": " "}, "prompt", "either a prompt"),
+        ({"tool_scope": "read_fil"}, "tool_scope", "read_file"),
+        ({"deliver_to": ""}, "deliver_to", "Pick a chat"),
+        ({"more": "max_steps: 3\nmax_ust: 1"}, "more", "Line 2: `max_ust` is not a known key"),
+        ({"more": "max_steps: 3\nmax_time: soon"}, "more", "Line 2: 'soon'"),
+        ({"more": "cron: 0 9 * * *"}, "more", "Line 1: `cron` is set above"),
+    ]:
+        page = await console.press(form, "Create", **BRIEF | typed)
+        assert (found := error_at(page))[0] == field and why in found[1], (typed, found)
+        assert page.value("#job-when") == (BRIEF | typed)["when"]
+    assert await world.calls() == []
+
+    page = await console.press(form, "Create", **BRIEF | {"prompt": HOSTILE})
+    assert "in Telegram to approve “Morning brief”" in page.outcome and not await stated(world)
+    assert "in Telegram Create the automation “Morning brief”" in page.of("#waiting")
+    await console.confirm()
+    assert await stated(world) == {
+        "name": "Morning brief",
+        "cron": "0 8 * * 1-5",
+        "prompt": HOSTILE,
+        "timezone": "UTC",
+        "deliver_to": f"telegram:{OWNER}",
+    }
+    page = await console.get("/automations/1")
+    assert HOSTILE in page.text and not page.of("#waiting") and "console:" not in page.html
+    assert error_at(await console.press(form, "Create", **BRIEF))[0] == "name"
+
+
+async def test_an_edit_changes_only_what_was_edited_and_never_a_newer_version(world, console):
+    limits = {"max_steps": 5, "max_usd": 0.25, "max_time": "2m", "tool_scope": ["write_file"]}
+    limits["preapproved"] = [{"tool": "write_file", "args": {"path": "no", "content": "9:30"}}]
+    await make(
+        world, name=HOSTILE, prompt="Tidy", every="2w", at="friday 9:00", until="1 june", **limits
+    )
+    before, edit = await stated(world), "/automations/1/edit"
+    old = await console.get(edit)
+    assert "Nothing differs" in (await console.press(old, "Save")).outcome
+
+    more = old.value("#job-more").replace("max_usd: 0.25\n", "")
+    await console.press(old, "Save", name="Tidy up", more=more)
+    await console.confirm()
+    del before["max_usd"]
+    assert await stated(world) == before | {"name": "Tidy up"}
+
+    page = await console.press(old, "Save", prompt="Sweep")
+    assert "changed elsewhere" in page.outcome and "Tidy up" in page.of("#present")
+    assert page.value("#job-prompt") == "Sweep" and not page.of("#waiting")
+
+    for when, zone, expected in [
+        ("every 2h", "UTC", "Every 2h Next Mon 7 Jan 09:01"),
+        ("30 6 * * *", "Asia/Tokyo", "(Asia/Tokyo) Next Tue 8 Jan 06:30 JST"),
+        ("friday 10:00", "Asia/Tokyo", "Once, on Fri 11 Jan 10:00 JST"),
+    ]:
+        await console.press(edit, "Save", when=when, timezone=zone)
+        await console.confirm()
+        assert expected in (await console.get("/automations/1")).text.replace(" (UTC)", "")
+
+    await world.say("/remind every day at 9:00 stretch")
+    page = await console.press("/automations/2/edit", "Save", prompt="Walk", when="friday 7pm")
+    assert "Walk When Once, on Fri 11 Jan 19:00" in page.text
+    page = await console.press("/automations/2/edit", "Save", prompt="x" * 5000)
+    assert error_at(page)[0] == "prompt"
+
+    await make(world, name="Disk", trigger=DISK | {"failures": 3})
+    watch = await console.get("/automations/3/edit")
+    assert error_at(await console.press(watch, "Save", more="", when="9:00"))[0] == "more"
+    await console.press(watch, "Save", more=watch.value("#job-more").replace("failures: 3", ""))
+    await console.confirm()
+    assert (await stated(world, 3))["trigger"] == DISK
+
+
+async def test_a_job_is_run_paused_and_deleted_and_others_reports_stay_theirs(world, console):
+    await make(world, OTHER, name="Theirs", prompt="Report", cron="0 9 * * *")
+    await world.say("/remind in 2h see the doctor", OTHER)
+    world.script("A private finding")
+    await world.say("/jobs run Theirs", OTHER)
+    await world.say("/jobs rehearse Theirs", OTHER)
+    world.script(ToolCall("submit_output", {"output": "Yes"}))
+    write(world.home, {"workflows/one.yaml": ONE})
+    await world.say("/workflow one a private question", OTHER)
+    for path in ("/automations", "/automations/1", "/automations/2/edit", f"{FLOWS}/one?run=1"):
+        page = await console.get(path)
+        assert "private" not in page.html and "doctor" not in page.html, path
+    assert "Succeeded" in (await console.get("/automations/1")).text
+
+    await make(world, name="Mine", prompt="Report", cron="0 9 * * *")
+    world.script(f"Found {HOSTILE}")
+    page = await console.press("/automations/3", "Run now")
+    assert f"by hand Found {HOSTILE} Succeeded" in page.text
+    link = page.tree.cssselect(".runs a")[0].get("href")
+    assert link in (await console.get("/automations")).tree.xpath("//*[@id='job-3']//a/@href")
+    page = await console.press(page, "Pause until then", until="thursday")
+    assert "until Thu 10 Jan" in page.of("#job")
+    assert (await console.get("/automations")).of("#week").count("Mine") == 4
+    page = await console.press(page, "Resume")
+    assert "Next Mon 7 Jan 09:00" in page.of("#job")
+    page = await console.press(page, "Delete")
+    assert (page.path, await stated(world, 3)) == ("/automations", None)
+
+
+async def test_a_workflow_is_saved_on_its_card_without_losing_anything(world, console):
+    new, file = "/automations/new-workflow", world.home / "workflows/one.yaml"
+    assert error_at(await console.press(new, "Save", name="Audit"))[0] == "name"
+    page = await console.press(new, "Save", name="One", yaml="nodes:\n  a:\n    prompt: See # four")
+    assert error_at(page)[1].startswith("Line 3: ")
+    page = await console.press(new, "Save", name="One", yaml=f"description: '{HOSTILE}'\n{ONE}")
+    assert "Save the workflow one" in page.of("#waiting") and not file.exists()
+    await console.confirm()
+    assert HOSTILE in (await console.get(FLOWS)).text
+    old = await console.get(f"{FLOWS}/one")
+    assert error_at(await console.press(old, "Run"))[0] == "input"
+
+    file.write_text(f"nodes: {{only: {{prompt: Use {SECRET}}}}}")
+    page = await console.press(old, "Save")
+    assert "changed elsewhere" in page.outcome and "Use [secret]" in page.of("#present")
+    page = await console.press(page, "Save", yaml="nodes: {only: {prompt: 'Try [secret]'}}")
+    assert "hides a real value" in error_at(page)[1] and not page.of("#waiting")
+    file.write_text("nodes:\n  a: {prompt: Go, needs: a}")
+    assert "Line 2: These nodes wait for each other" in (await console.get(old.path)).text
+
+
+async def test_in_chromium_a_job_is_made_and_rehearsed_and_a_workflow_is_followed(world, browser):
+    page = browser.page
+    await make(world, name="Queue check", prompt="Is the queue empty?", cron="*/5 9-17 * * *")
+    await make(world, name="Front door", trigger=HOOK)
+    await make(world, name="Disk space", trigger=DISK)
+    await world.say("/remind thursday 18:00 take out the bins")
+    world.script("The queue is empty.", ToolCall("read_file", {"path": "gone"}), "All is quiet.")
+    await world.say("/areas add flat hunt: two rooms in Berlin")
+    for _ in range(2):
+        await world.say("/jobs run Queue check")
+
+    await page.goto(NEW)
+    await page.get_by_label("When").fill("every blursday")
+    await browser.sees("is not a time")
+    for name, text in BRIEF.items():
+        await page.fill(f"#job-{name}", text)
+    await browser.sees("Next: Mon 7 Jan 08:00 UTC · Tue 8 Jan 08:00 UTC")
+    await page.get_by_text("More: a trigger").click()
+    await browser.look("automation-form")
+    await page.get_by_role("button", name="Create").click()
+    await browser.sees("Waiting for your approval in Telegram")
+    await world.settled()
+    await world.press(world.telegram.bot_messages(OWNER)[-1], "Approve")
+    await page.locator("#job-6").wait_for()
+    week = await page.inner_text("#week")
+    assert [week.count(name) for name in ("Morning brief", "Queue check", "the bins")] == [5, 1, 1]
+    headings = await page.locator("#jobs section:not(#week) h2").all_inner_texts()
+    assert headings == ["On a schedule", "Watches", "Webhooks", "Areas", "Reminders"]
+    await browser.look("automations")
+
+    await page.goto("/automations/1")
+    await page.get_by_role("button", name="Rehearse").click()
+    await page.locator("#rehearsal").get_by_text("All is quiet.").wait_for()
+    await browser.look("automation")
+
+    go_on = asyncio.Event()
+
+    async def answer(request):
+        if "Output of" in request.text:
+            await go_on.wait()
+        return ToolCall("submit_output", {"output": "Tea"})
+
+    world.script(answer)
+    steps = "  first: {prompt: Look}\n  second: {prompt: Look again}\n"
+    steps += "  compare: {prompt: Compare, needs: [first, second]}\n"
+    steps += "  sum-up: {prompt: Sum up, needs: [first, compare]}\n"
+    write(world.home, {"workflows/choose.yaml": f"nodes:\n{steps}"})
+    await page.goto(f"{FLOWS}/choose")
+    await page.get_by_label("What should it work on?").fill("Tea or coffee?")
+    await page.get_by_role("button", name="Run", exact=True).click()
+    await page.locator("#graph .running", has_text="compare").wait_for()
+    assert await page.locator("#graph .node.done").count() == 2
+    await page.get_by_label("Its steps").fill(
+        f"nodes:\n{steps}  last: {{prompt: Go, needs: frist}}"
+    )
+    await browser.sees("Line 6: last needs frist, which is no node. Did you mean")
+    await browser.look("workflow")
+    go_on.set()
+    await page.locator("#graph .badge", has_text="Done").wait_for()
+    assert "frist" in await page.get_by_label("Its steps").input_value()
