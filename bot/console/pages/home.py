@@ -134,6 +134,7 @@ def _read(tx: Tx, rt: Runtime, person: Person) -> dict[str, object]:
         "upcoming": [job for job in request.do(scheduled.list_jobs, MAX_LISTED) if job.next_at],
         "spent": _spent(found),
         "gauges": request.do(gauges, request.do(spend.budget)),
+        "unpriced": unit == "tokens" and any(day.total.tokens for day in week),
         "week": charts.of_days(week, unit, float("inf")),
     }
 

@@ -1,5 +1,7 @@
 """Usage: the charts, their figures and the caps."""
 
+import time
+
 import pytest
 
 from core.models.spend import day_of, days
@@ -9,6 +11,10 @@ from core.times import DAY
 from tests.bot.console.test_home import add_job
 from tests.bot.console.visitors import HOSTILE
 from tests.world import MEMBER, OWNER
+
+
+def go_to_noon(world):
+    world.travel((time.time() // DAY + 1.5) * DAY)
 
 
 async def book(world, *bookings):
@@ -62,6 +68,7 @@ async def test_every_split_adds_up_and_unknown_prices_are_named(world, console, 
 
 @pytest.mark.parametrize(("cap", "changed"), [("usd", "An owner set"), ("today usd", "for today;")])
 async def test_a_cap_is_changed_as_by_the_command(world, console, cap, changed):
+    go_to_noon(world)
     opened = await console.get("/usage")
     for amount in ("1 a month", "-1", "off", " "):
         page = await console.press(opened, "Change the cap", cap=cap, amount=amount)
@@ -84,6 +91,7 @@ async def test_a_cap_is_changed_as_by_the_command(world, console, cap, changed):
 
 
 async def test_a_browser_picks_a_period_and_lowers_a_cap(world, browser):
+    go_to_noon(world)
     await book(world, *((n, 9000 * (n % 7 + 1), 0.2 * (n % 7 + 1), {}) for n in range(30)))
     await browser.page.goto("/usage")
     await browser.look("usage")

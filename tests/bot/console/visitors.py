@@ -155,7 +155,9 @@ class Browser:
     async def sign_in(self):
         await self.page.goto("/")
         await self.look("sign-in")
-        await self.world.say(f"/{CODE.search(await self.page.inner_text('main'))[0]}")
+        code = CODE.search(await self.page.inner_text("main"))[0]
+        await self.page.goto("about:blank")  # Or the page's own reload could cut the next one off.
+        await self.world.say(f"/{code}")
         await self.page.goto("/")
 
     async def sees(self, words):
