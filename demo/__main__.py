@@ -2,12 +2,14 @@
 
 import argparse
 import asyncio
+import itertools
 import logging
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -15,9 +17,10 @@ from unittest import mock
 
 import typer
 
-from bot.app import App
+from bot.app import App, make_home
 from bot.cli.commands.console import print_link
 from bot.cli.shared import run_async
+from bot.console.channel import ConsoleChannel
 from bot.console.drawing import Templates
 from bot.evaluation import isolation
 from bot.health import lease, logs
@@ -25,6 +28,9 @@ from bot.terminal.channel import Numbering, Terminal
 from bot.terminal.front import Front
 from bot.terminal.piped import Piped
 from bot.terminal.visits import LASTING
+from core.chat.posts import text
+from core.files import envfile
+from core.operations import restart
 from core.settings import Settings
 from core.times import system_zone
 from demo import history, standins, story
@@ -37,6 +43,21 @@ class Keys(Piped):
     """This terminal, which confirms what the console may not, since no chat app is connected."""
 
     numbering: Numbering = "once"
+
+    def __init__(self) -> None:
+        self._lines = asyncio.Queue[str](maxsize=1)
+        threading.Thread(target=self._read, args=[asyncio.get_running_loop()], daemon=True).start()
+
+    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Read across restarts. In the background, there is no keyboard, and reading fails."""
+        with suppress(OSError), os.fdopen(os.dup(0), errors="replace") as source:
+            for line in filter(None, map(str.strip, source)):
+                asyncio.run_coroutine_threadsafe(self._lines.put(line), loop).result()
+
+    async def converse(self, front: Front) -> None:
+        while True:
+            if said := await front.type(await self._lines.get()):
+                await self.show([text(said)])
 
 
 @contextmanager
@@ -51,20 +72,27 @@ def apart() -> Iterator[Path]:
         yield Path(folder)
 
 
-def build(home: Path, model_url: str, listen: str = "") -> App:
-    values = {
-        "SAYSO_HOME": str(home),
-        "SAYSO_CONSOLE_LISTEN": listen,
+def configure(home: Path, model_url: str) -> None:
+    """Put what the demo rests on into the environment, and the rest where Settings changes it."""
+    os.environ.update(
+        SAYSO_HOME=str(home),
+        SAYSO_OWNERS=story.OWNER,
+        SAYSO_MEMBERS=story.MEMBER,
+        SAYSO_MODEL=story.LARGE,
+        SCRIPTED_BASE_URL=model_url,
+    )
+    changeable = {
         "SAYSO_TIMEZONE": system_zone(),
-        "SAYSO_OWNERS": story.OWNER,
-        "SAYSO_MEMBERS": story.MEMBER,
-        "SAYSO_MODEL": story.LARGE,
         "SAYSO_MODEL_PRICES": f"{story.LARGE}=3/15,{story.SMALL}=1/5",
         "SAYSO_MONTHLY_USD": "10",
         "SAYSO_APPROVAL_TIMEOUT": "12h",
-        "SCRIPTED_BASE_URL": model_url,
     }
-    app = App(Settings(values))
+    make_home(home)
+    envfile.save(home / envfile.NAME, changeable)
+
+
+def build() -> App:
+    app = App(envfile.load())
     isolation.fence(app.rt, f"{story.SITE}/")
     return app
 
@@ -78,31 +106,39 @@ async def demo(home: Path) -> None:
     model = standins.Model()
     async with model.served() as url:
         print("Making a week of sample history…", file=sys.stderr)
-        await history.make(build(home, url), model)
-        model.is_live = True
-        await serve(build(home, url, f"127.0.0.1:{free_port()}"))
+        configure(home, url)
+        await history.make(build(), model)
+        model.is_live, keys = True, Keys()
+        os.environ["SAYSO_CONSOLE_LISTEN"] = f"127.0.0.1:{free_port()}"
+        for restarts in itertools.count():
+            await serve(build(), keys, is_first=not restarts)
 
 
-async def serve(app: App) -> None:
-    app.rt.shared(Templates).environment.globals["banner"] = BANNER
-    terminal = Terminal(keys := Keys())
-    async with lease.bot_lock(app.rt), app.opened(), asyncio.TaskGroup() as group:
-        group.create_task(app.serve([*app.channels(), standins.Phone(), terminal]))
-        await listening(app)
-        await print_link(app)
-        print(
-            "Confirm risky changes here, in place of Telegram or Slack. /pending shows the cards "
-            "that wait.\nCtrl-C stops the demo, and removes its data.",
-            file=sys.stderr,
-        )
-        with suppress(OSError):  # It runs in the background, and so has no keyboard.
-            await keys.converse(Front(app, terminal, LASTING))
+async def serve(app: App, keys: Keys, is_first: bool) -> None:
+    """Serve until a restart is asked for."""
+    rt, terminal = app.rt, Terminal(keys)
+    rt.shared(Templates).environment.globals["banner"] = BANNER
+    channels = [rt.shared(ConsoleChannel), standins.Phone(), terminal]
+    async with lease.bot_lock(rt), app.opened(), asyncio.TaskGroup() as group:
+        work = [app.serve(channels), keys.converse(Front(app, terminal, LASTING))]
+        tasks = [group.create_task(one) for one in work]
+        if is_first:
+            await welcome(app)
+        await restart.until_due(rt)
+        for task in tasks:
+            task.cancel()
 
 
-async def listening(app: App) -> None:
+async def welcome(app: App) -> None:
     async with asyncio.timeout(60):
         while "Console" not in app.rt.health.services:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
+    await print_link(app)
+    print(
+        "Confirm risky changes here, in place of Telegram or Slack. /pending shows the cards that "
+        "wait.\nCtrl-C stops the demo, and removes its data.",
+        file=sys.stderr,
+    )
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from core.records import Json
 from core.toolsets.web import download, ssrf
 from demo import papers, story
 
-WORD_SECONDS = 0.03
+WORD_SECONDS = 0.06
 _SENDER = re.compile(r"^\[(?!Sayso)[^\]\n]+, \w{3} \d{4}-", re.MULTILINE)
 
 

@@ -339,11 +339,12 @@ def improvised(so_far: str) -> list[Step]:
     """Give the steps for a message that the script does not have, by what happened `so_far`."""
     note = f"Order flour and oat milk.\nNoted at {datetime.now(_STARTED.tzinfo):%H:%M:%S}.\n"
     saved = "shopping-list.md (revision " in so_far
+    outcome = "The list is saved" if saved else "Nothing was written"
     return [
         [f"{SCRIPTED} First I read a file, which needs no approval.", _read("stock.csv")],
         [
-            f"{_LOW}\n\nNow I want to write a file, so Sayso asks you first.",
+            "Flour and oat milk are low. Now I want to write a list, so Sayso asks you first.",
             call("write_file", path="shopping-list.md", content=note, overwrite=True),
         ],
-        f"{'The list is saved' if saved else 'Nothing was written'}. Activity shows each step.",
+        f"{outcome}, and Activity shows each step.\n\n{_LOW}\n\n{SCRIPTED}",
     ]
