@@ -35,7 +35,7 @@ def manage(request: Request) -> Reply:
             raise UserError(HOW_TO_ADD)
         case ["disable", name]:
             return _disable(request, name)
-        case [name]:
+        case [name] if name not in ("enable", "disable"):
             return _page(request.do(mcp.describe, name))
         case ["test", name]:
             return _test(request, name)

@@ -4,7 +4,6 @@ What a server asks during a call is decided in `approvals`.
 """
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,7 +94,7 @@ async def add(rt: Runtime, person: Person, server: Written) -> None:
         _require_room(rt, server.name, _entries(rt))
         document.add(path, {server.name: server.entry})
 
-    await _edit(rt, write)
+    await rt.shared(Hub).edit(write)
 
 
 def to_enable(tx: Tx, rt: Runtime, person: Person, name: str) -> Written:
@@ -114,13 +113,13 @@ async def enable(rt: Runtime, person: Person, name: str, digest: str) -> None:
         raise UserError(f"{server.name} has changed since it was shown. Try again.")
     await asyncio.to_thread(_require_ready, rt, server)
     rights.require_chat(person, f"Turn on the MCP server {server.name}")
-    await _edit(rt, lambda path: document.switch(path, server.name, True))
+    await rt.shared(Hub).edit(lambda path: document.switch(path, server.name, True))
 
 
 async def disable(rt: Runtime, person: Person, name: str) -> None:
     """Switch a server off, and keep its entry."""
     server = await written(rt, person, name)
-    await _edit(rt, lambda path: document.switch(path, server.name, False))
+    await rt.shared(Hub).edit(lambda path: document.switch(path, server.name, False))
 
 
 def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
@@ -187,8 +186,10 @@ def _written(rt: Runtime, name: str) -> Written:
     servers, path = _entries(rt), rt.shared(Hub).path
     alike = [one for one in servers if entries.comparable(one).lower() == name.lower()]
     found = name if name in servers or not alike else alike[0]
-    if not isinstance(entry := servers.get(found), dict):
+    if found not in servers:
         raise UserError(f"{path} has no server {name[:40]!r}.{did_you_mean(name, servers)}")
+    if not isinstance(entry := servers[found], dict):
+        raise UserError(f"The entry of {name[:40]} in {path} must be an object.")
     return Written(found, entry, entries.is_off(entry), entries.digest(entry))
 
 
@@ -218,13 +219,3 @@ def _may_start(tx: Tx, rt: Runtime, person: Person, server: Written, verb: str) 
         what += ", which runs this outside the sandbox"
     rights.require_chat(person, what, rt.settings.secrets.mask(server.launch))
     return server
-
-
-async def _edit(rt: Runtime, change: Callable[[Path], None]) -> None:
-    hub = rt.shared(Hub)
-    async with hub.editing:
-        try:
-            await asyncio.to_thread(change, hub.path)
-        except OSError as error:
-            raise UserError(f"{hub.path} cannot be written: {error.strerror}.") from None
-    await hub.reload()

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
@@ -31,8 +33,8 @@ class Hub:
         self.servers: dict[str, Server] = {}
         self.problems: list[Problem] = []
         self.off: list[str] = []
-        self.editing = asyncio.Lock()  # Held by whoever changes the file.
         self._rt = rt
+        self._editing = asyncio.Lock()
         self._file: object = None
         self._stored: object = None
         self._names: set[str] = set()  # The tools that the owner's files were checked against.
@@ -72,6 +74,16 @@ class Hub:
         await self._read_store()
         self._names = self._listed()
         return self.problems + [p for s in self.servers.values() for p in tools.unknown_policies(s)]
+
+    async def edit(self, change: Callable[[Path], None]) -> None:
+        """Change mcp.json in a thread, one change at a time, and read it again."""
+        async with self._editing:
+            try:
+                await asyncio.to_thread(change, self.path)
+            except OSError as error:
+                raise UserError(f"{self.path} cannot be written: {error.strerror}.") from None
+            await self.reload()
+            self._file = None  # So that `watch` checks the agents' files against it.
 
     async def watch(self) -> None:
         """Keep following changes by `sayso mcp` or an editor, and list new servers' tools."""

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from core.errors import UserError
 from core.formats import masking
@@ -31,6 +32,8 @@ def entry_for(
     if re.match(r"(?i)https?://", first):
         if rest:
             raise UserError("A URL takes no arguments. Give a header as --header 'Name: value'.")
+        if not _has_host(first):
+            raise UserError("That address has no usable host or port. Check how it is written.")
         return {"url": first} | extras
     if source.lower() in RUNNERS and package:
         words = [*RUNNERS[source.lower()], package, *rest]
@@ -99,6 +102,14 @@ def _hidden(value: object, name: str) -> object:
         return MASK
     flag = f"{name} " if name.startswith("-") else ""
     return masking.without_secrets(flag + value).removeprefix(flag)
+
+
+def _has_host(url: str) -> bool:
+    try:
+        parts = urlsplit(entries.VARIABLE.sub("1", url))
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _is_local(word: str) -> bool:

@@ -10,7 +10,7 @@ from core.formats import yamlfile
 from core.toolsets.mcp.hub import Hub
 from tests.bot.console.visitors import HOSTILE
 from tests.standins.mcp_http import RemoteMcp
-from tests.standins.mcp_rig import Scripted, told, tool
+from tests.standins.mcp_rig import Scripted, told, tool, until
 from tests.world import MEMBER
 
 APPROVALS, SERVERS, EDIT = "/tools/approvals", "/tools/servers", "/tools/agents/edit?name="
@@ -108,7 +108,9 @@ async def test_a_program_is_shown_before_it_starts_and_its_changes_are_reviewed(
     page = await console.get(f"{SERVERS}/review?name=notes")
     assert HOSTILE in page.text
     assert "Nothing waits" in (await settle(console, await console.press(page, "Trust"))).text
+    put(world, "agents/clerk.yaml", "mcp_servers: [notes]")
     assert "notes Off" in (await console.press(SERVERS, "Turn off")).of("#servers")
+    await until(lambda: "No MCP server 'notes' is switched on" in told(world))
 
     await world.restart(SAYSO_HOST_TOOLS="false")
     for line in ("enable notes", f"add other {command}", f"start {'0' * 16} add other {command}"):
@@ -130,6 +132,7 @@ async def test_a_server_from_afar_gets_only_a_key_that_is_its_own(world, console
             (f"{url}/${{MCP_B_KEY}}", "is not set. Enter it on the console's Settings"),
             ("${MCP_CRM_TOKEN}", "Write out the program"),
             (f"{url} --header 'A", "closing quote"),
+            ("http://127.0.0.1:port/mcp", "no usable host or port"),
             ("", "Give a name, and then"),
         ]:
             assert why in await world.ask(f"/mcp add crm {line}"), line
