@@ -112,6 +112,21 @@ const Sayso = {
     form.dispatchEvent(new Event("sayso:checked", { bubbles: true }));
   },
 
+  // Put numbers beside the lines of a textarea.
+  numberLines(editor) {
+    const frame = Object.assign(document.createElement("div"), { className: "numbered" });
+    const numbers = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
+    const hadFocus = document.activeElement === editor;
+    editor.replaceWith(frame);
+    frame.append(editor, numbers);
+    if (hadFocus) editor.focus();
+    editor.oninput = editor.onscroll = () => {
+      numbers.textContent = editor.value.split("\n").map((_, at) => at + 1).join("\n");
+      numbers.scrollTop = editor.scrollTop;
+    };
+    editor.oninput();
+  },
+
   async awaitSignIn() {
     const response = await fetch(location.href, { headers: { "X-Live": "1" } });
     if (response.status === 429) return;

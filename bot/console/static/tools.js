@@ -2,21 +2,7 @@
 {
   const editor = document.getElementById("agent-text");
   if (editor) {
-    const frame = Object.assign(document.createElement("div"), { className: "with-lines" });
-    const numbers = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
-    const focused = document.activeElement === editor;
-    editor.replaceWith(frame);
-    frame.append(numbers, editor);
-    if (focused) editor.focus();
-
-    const number = () => {
-      numbers.textContent = editor.value.split("\n").map((_, n) => n + 1).join("\n") + "\n\n\n";
-      numbers.scrollTop = editor.scrollTop;
-    };
-    editor.addEventListener("input", number);
-    editor.addEventListener("scroll", () => (numbers.scrollTop = editor.scrollTop));
-    number();
-
+    Sayso.numberLines(editor);
     editor.form.addEventListener("click", ({ target }) => {
       if (!target.dataset.line) return;
       const lines = editor.value.split("\n").slice(0, target.dataset.line);

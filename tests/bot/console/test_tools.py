@@ -20,7 +20,7 @@ SCRIPT = "tools:\n- name: hi\n  description: Greets\n  inline: 'def run(): retur
 
 @pytest.fixture
 async def world(start_console):
-    return await start_console(SAYSO_HOST_TOOLS="true", MCP_CRM_TOKEN=KEY, OTHER_KEY="not-for-mcp")
+    return await start_console(SAYSO_HOST_TOOLS="true", OTHER_KEY="not-for-mcp")
 
 
 def put(world, name, text):
@@ -138,6 +138,8 @@ async def test_a_server_from_afar_gets_only_a_key_that_is_its_own(world, console
             assert why in await world.ask(f"/mcp add crm {line}"), line
         page = await console.press(SERVERS, "Add", name="crm", target=url, extras="A=b")
         assert "Name: value" in page.of("#add-extras-about .error")
+        await console.press("/settings/keys", "Add the key", name="MCP_CRM_TOKEN", secret=KEY)
+        await console.confirm()
         header = "Authorization: Bearer ${MCP_CRM_TOKEN}"
         await console.press(page, "Add", extras=header)
         assert not (world.home / "mcp.json").exists()
