@@ -14,7 +14,7 @@ from tests.standins.mcp_rig import Scripted, told, tool, until
 from tests.world import MEMBER
 
 APPROVALS, SERVERS, EDIT = "/tools/approvals", "/tools/servers", "/tools/agents/edit?name="
-KEY = "key-of-the-crm"
+KEY = "the-key-of-the-crm"
 SCRIPT = "tools:\n- name: hi\n  description: Greets\n  inline: 'def run(): return 1'\n"
 
 
