@@ -71,6 +71,7 @@ OTHERS = {
     """,
 }
 _BOOKKEEPING = {"outbox", "waits", "runs", "conversations", "sqlite_sequence"}
+_TICKING = re.compile(r"state \('(clock|health|pace of)")
 
 
 class Ping(Input):
@@ -83,11 +84,11 @@ async def ping(args: Ping, ctx: object) -> str:
     return "pong"
 
 
-async def command(world, line, who=ME):
+async def command(world, line, who=ME, **values):
     def run(tx):
         name, _, args = line.strip().partition(" ")
         person = people.find(tx, world.rt.settings, who)
-        request = Request(tx, world.rt, person, Address.parse(who), args, None)
+        request = Request(tx, world.rt, person, Address.parse(who), args, None, values)
         return world.rt.shared(FrontDesk).run_for_page(request, name)
 
     reply = await world.rt.store.run(run)
@@ -114,7 +115,8 @@ async def refusals(world):
 
 def everything(tx):
     kept = [table for name, table in metadata.tables.items() if name not in _BOOKKEEPING]
-    return {table.name: sorted(map(str, tx.all(table.select()))) for table in kept}
+    rows = {f"{table.name} {row}" for table in kept for row in tx.all(table.select())}
+    return {row for row in rows if not _TICKING.match(row)}
 
 
 async def test_every_command_that_widens_changes_nothing_until_a_chat_confirms_it(
@@ -134,10 +136,13 @@ async def test_every_command_that_widens_changes_nothing_until_a_chat_confirms_i
     await world.rt.store.run(imported.add_fact, "tea at five", f"telegram:{OWNER}", "Hermes")
     await say(world, f'/run write_file {{"path": "{folder}/outside.txt", "content": "x"}}')
     await console.confirm()
+    wrote = (await world.calls())[-1].run_id
     for line in NARROWING.strip().replace("\n", ";").split(";"):
         assert type(await command(world, line)) is not Waits, line
     assert not await refusals(world)
 
+    assert isinstance(await command(world, f"undorun {wrote}"), Waits)
+    await console.confirm("Reject")
     for line, words in CONFIRMED.items():
         before = await world.rt.store.run(everything)
         assert isinstance(await command(world, line), Waits), line
@@ -148,6 +153,7 @@ async def test_every_command_that_widens_changes_nothing_until_a_chat_confirms_i
         assert words in shown, shown
         assert "console:" not in shown + after, after
         assert "Not done" not in after, after
+    assert isinstance(await command(world, "correctfact f1 2", text="it is red"), Waits)
     assert "The mode is normal" in await command(world, "mode")
     assert not (folder / "outside.txt").exists()
     assert (world.rt.home / "workspace/note.txt").exists()
@@ -273,6 +279,7 @@ async def test_what_the_console_schedules_belongs_to_the_account_and_reaches_the
 
     await say(world, "/remind 1h drink")
     await world.restart(SAYSO_CONSOLE_LISTEN="", SAYSO_OWNERS=f"telegram:{MEMBER}")
+    await world.say("/status", MEMBER)
     await world.restart(SAYSO_OWNERS=f"telegram:{OWNER}")
     assert "Nobody is signed in" in await world.ask("/console")
     await world.rt.store.run(put, Address.parse(ME), "Late")
