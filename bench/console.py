@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import create_engine, event
@@ -21,6 +22,7 @@ from core.settings import Settings
 from core.store import transfer
 from core.store.backend import locate
 from tests.bot.console.visitors import CODE, Client
+from tests.core.memory.talk import remember
 from tests.standins import ToolCall
 from tests.standins.mail import free_port
 from tests.standins.postgres import Postgres
@@ -33,7 +35,7 @@ QUERIES = (
     *("/activity?q=zeppelin", "/activity?q=pears", "/activity?q=w77", "/activity?outcome=stopped"),
     *("/activity?tool=bash", "/activity?tool=read_file", "/activity?job=7", "/activity?before=900"),
     f"/activity?person=telegram:{MEMBER}&kind=job&outcome=done&tool=read_file",
-    "/activity?to=2001-01-01",
+    *("/activity?to=2001-01-01", "/activity/3", "/activity/4"),  # A diff, and a subagent.
 )
 COPIED = ("conversations", "runs", "messages", "calls", "waits", "spend", "passages")
 # The table whose ids a column holds.
@@ -122,6 +124,7 @@ async def fill(world: World, runs: int) -> None:
     await world.stop()
     await asyncio.to_thread(copy, world.home / "sayso.db", runs)
     await world.start()
+    await remember(world, "the pears come on Fridays")
     await world.card("bash", command="touch rare")  # It waits, and is the only call of bash.
     await world.stop()
 
@@ -132,21 +135,24 @@ async def sign_in(world: World, client: Client) -> None:
     await world.telegram.bot_says(OWNER, "(?i)signed in", PATIENCE, after=before)
 
 
-async def addresses(client: Client) -> list[str]:
-    """Visit each page. For a route with a variable, follow the first few links that fit it."""
+async def addresses(client: Client, memory: Callable[[], float] = float) -> dict[str, float]:
+    """Visit each page, and note how much memory grew. For a route with a variable, follow links."""
     routes = [p for module in PAGES for p in module.routes.pages if not p.startswith(NOT_PAGES)]
     found = [route for route in routes if "{" not in route] + list(QUERIES)
     patterns = {route: re.sub(r"\{[^/]*\}", "[^/?]+", route) for route in routes if "{" in route}
     left = dict.fromkeys(patterns, 3)
+    growth = {}
     for path in found:  # It grows meanwhile.
+        before = memory()
         links = (await client.get(path)).tree.xpath("//a/@href")
+        growth[path] = memory() - before
         for link in (link for link in dict.fromkeys(links) if link not in found):
             for route in (r for r in patterns if left[r] and re.fullmatch(patterns[r], link)):
                 left[route] -= 1
                 found.append(str(link))
     if missed := [route for route, n in left.items() if n == 3]:
         print(f"No link leads to: {', '.join(missed)}")
-    return found
+    return growth
 
 
 async def weigh(world: ProcessWorld, when: str) -> None:
@@ -163,10 +169,13 @@ async def measure(world: ProcessWorld, listen: dict[str, str], repeats: int) -> 
     medians = []
     async with Client(world) as client:
         await sign_in(world, client)
-        paths = await addresses(client)
+        await weigh(world, "after signing in")
+        paths = await addresses(client, world.bot.rss_mib)
         await weigh(world, "after every page")
         print(
-            "| Page | Status | Median ms | Slowest ms | CPU ms |\n| --- | --- | --- | --- | --- |"
+            "| Page | Status | Median ms | Slowest ms | CPU ms | First visit MiB |\n"
+            + "| --- " * 6
+            + "|"
         )
         for path in paths:
             times, cpu = [], world.bot.cpu_seconds()
@@ -177,7 +186,8 @@ async def measure(world: ProcessWorld, listen: dict[str, str], repeats: int) -> 
                 times.append(1000 * (time.perf_counter() - started))
             cpu = 1000 * (world.bot.cpu_seconds() - cpu) / repeats
             medians.append(median := statistics.median(times))
-            print(f"| `{path}` | {response.status} | {median:.0f} | {max(times):.0f} | {cpu:.0f} |")
+            figures = f"{median:.0f} | {max(times):.0f} | {cpu:.0f} | {paths[path]:+.1f}"
+            print(f"| `{path}` | {response.status} | {figures} |")
         await weigh(world, f"after every page {repeats} times more")
     print(f"The slowest median is {max(medians):.0f} ms. Load: {os.getloadavg()[0]:.1f}")
     return max(medians) < TARGET_MS
