@@ -166,7 +166,8 @@ def _narrowed(tx: Tx, wanted: Filter) -> list[ColumnElement[bool]]:
             child.root_id > 0, called.where(c.run_id == child.id).exists()
         )
         # The `+ 0` keeps SQLite from looking up each of a common tool's runs in turn.
-        where.append((r.id + 0).in_(union_all(called, above)))
+        run_id = r.id + 0 if tx.connection.dialect.name == "sqlite" else r.id
+        where.append(run_id.in_(union_all(called, above)))
     if wanted.outcome:
         waiting, busy = _open(tx)
         states = ("done", "paused") if wanted.outcome == "done" else (wanted.outcome,)

@@ -85,7 +85,7 @@ def newest(_: Connection, passages: Table, kind: Kind, terms: Sequence[str]) -> 
     has = _index.c.stems.bool_op("@>")(func.search_stems(kind, " ".join(terms)))
     found = select(passages.c.key, passages.c.audience).select_from(_index)
     found = found.join(passages, passages.c.id == _index.c.id)
-    return found.where(has).order_by((_index.c.id + 0).desc())
+    return found.where(has).order_by(_index.c.id.desc())
 
 
 def _score(row: Any, stem: str, count: int, total: int) -> Any:
