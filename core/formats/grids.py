@@ -72,13 +72,13 @@ def _placed(rows: list[list[Cell]]) -> Iterator[dict[int, tuple[str, bool]]]:
                     first and bool(cell.text),
                 )
                 if cell.rows != 1 and room > 0:
-                    above[covered] = (_from_above(cell), number + (cell.rows or len(rows)))
+                    above[covered] = (from_above(cell.text), number + (cell.rows or len(rows)))
         yield row
 
 
-def _from_above(cell: Cell) -> str:
-    said = f"{ABOVE[:-1]}: {cell.text}]" if len(cell.text) <= MAX_REPEATED else ABOVE
-    return cell.text and said
+def from_above(text: str) -> str:
+    said = f"{ABOVE[:-1]}: {text}]" if len(text) <= MAX_REPEATED else ABOVE
+    return text and said
 
 
 def _is_layout(cell: Cell) -> bool:

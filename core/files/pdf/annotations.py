@@ -11,6 +11,7 @@ import pypdfium2.raw as raw
 from core.files.pdf.geometry import Box, Word
 
 NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+COMB = 1 << 24  # Among a field's flags.
 MARKS = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
     raw.FPDF_ANNOT_UNDERLINE: "Underlined",
@@ -71,6 +72,7 @@ class Annotations:
     links: list[tuple[list[Box], str]] = field(default_factory=list)
     strikes: list[Box] = field(default_factory=list)
     drawn: bool = False  # Something is drawn by hand, stamped or signed.
+    boxed: bool = False  # A figure is written with one digit in each box.
 
 
 def on(document: Any, page: Any) -> Annotations:
@@ -137,6 +139,9 @@ def _field(found: Annotations, form: Any, item: Any, box: Box) -> Entry | None:
                 box, label, ", ".join(read(raw.FPDFAnnot_GetOptionLabel, n) for n in chosen)
             )
     value = read(raw.FPDFAnnot_GetFormFieldValue) or _value(item, "V")
+    # A field with a box for each digit may have its decimal point printed on the page.
+    is_comb = form and raw.FPDFAnnot_GetFormFieldFlags(form, item) & COMB
+    found.boxed |= bool(is_comb and value.replace(" ", "").isdigit())
     return Entry(box, label, value, typed=kind != raw.FPDF_FORMFIELD_LISTBOX)
 
 

@@ -40,7 +40,7 @@ class Cell:
         return below.base - self.base < 0.8 * min(self.size, below.size)
 
     def __str__(self) -> str:
-        pieces: list[tuple[str, bool]] = []
+        pieces: list[tuple[str, str]] = []
         words = in_reading_order(self.words)
         for before, word in zip([None, *words], words, strict=False):
             text = word.text
@@ -54,10 +54,11 @@ class Cell:
                 text = text if ordinal else f"^{text}" if text.isalnum() else f"^({text})"
             elif before and word.base > before.base + 0.1 * self.size:
                 touches = touches and not (before.text[-1].isdigit() and text[0].isdigit())
-            text = choices.styled(text, word.look)
-            pieces.append((" " * (bool(before) and not touches) + text + word.after, word.struck))
+            mark = "struck out" if word.struck else "greyed out" * word.pale
+            text = text if word.pale else choices.styled(text, word.look)
+            pieces.append((" " * (bool(before) and not touches) + text + word.after, mark))
         runs = (("".join(p[0] for p in run), mark) for mark, run in groupby(pieces, lambda p: p[1]))
-        return "".join(re.sub(r"\S.*", r"[struck out: \g<0>]", t) if m else t for t, m in runs)
+        return "".join(re.sub(r"\S.*", rf"[{m}: \g<0>]", t) if m else t for t, m in runs)
 
 
 Row = list[Cell]
@@ -103,7 +104,8 @@ def cells_of(words: list[Word], rules: list[Box]) -> list[Cell]:
                 joined[-1] = joined[-1] + cell.words  # It was drawn into a gap that was left.
             else:
                 joined.append(cell.words)
-        level = [rule.x0 for rule in rules if rule.y0 < row[0].base - row[0].size / 3 < rule.y1]
+        y = row[0].base - row[0].size / 3  # It may be just where two pieces of a line meet.
+        level = [rule.x0 for rule in rules if rule.y0 - 1 < y < rule.y1 + 1]
         for cell in (Cell(sorted(each, key=lambda word: word.left)) for each in joined):
             at = bisect(level, cell.left + 2)
             if 0 < at < len(level) and cell.right < level[at] + 2:

@@ -20,7 +20,8 @@ TICK = 20
 @dataclass
 class Drawings:
     rules: list[Box] = field(default_factory=list)
-    fills: list[tuple[Box, int, bool]] = field(default_factory=list)  # With layer, and if white.
+    fills: list[Box] = field(default_factory=list)  # Solid rectangles, other than white ones.
+    patches: list[tuple[Box, int]] = field(default_factory=list)  # All painted areas, with layer.
     images: list[tuple[Box, int]] = field(default_factory=list)  # With layer.
     shapes: int = 0  # Curved or slanted.
     ticks: int = 0  # Small slanted strokes, and small shapes inside a box or a ring.
@@ -30,6 +31,8 @@ class Drawings:
     shades: list[Box] = field(default_factory=list)  # Areas of colour, even if they show through.
     rings: list[Box] = field(default_factory=list)  # Curved or slanted strokes.
     layers: dict[int, int] = field(default_factory=dict)  # By the address of a piece of text.
+    texts: dict[int, Any] = field(default_factory=dict)  # Those pieces, by their layer.
+    read: set[int] = field(default_factory=set)  # The layers that `words` got letters from.
 
 
 def on(page: Any) -> Drawings:
@@ -38,6 +41,10 @@ def on(page: Any) -> Drawings:
     for layer, (item, kind, matrix) in enumerate(_flattened(objects, pdfium.PdfMatrix())):
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             found.layers[addressof(item.contents)] = layer
+            found.texts[layer] = item
+        elif kind == raw.FPDF_PAGEOBJ_SHADING:
+            raw.FPDFPageObj_GetBounds(item, *(edges := [c_float() for _ in range(4)]))
+            found.patches.append((Box(*matrix.on_rect(*(edge.value for edge in edges))), layer))
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
             box = Box(*_matrix(item).multiply(matrix).on_rect(0, 0, 1, 1))
             if min(box.width, box.height) > THIN:
@@ -84,6 +91,7 @@ def _add_path(found: Drawings, path: Any, matrix: Any, layer: int) -> None:
         if min(box.width, box.height) <= THIN:
             found.rules += [box] * (stroked or (filled and not white))
             continue
+        found.patches += [(box, layer)] * filled
         slanted = any(min(edge.width, edge.height) > 1 for edge in edges)
         if max(box.width, box.height) < TICK:
             found.ticks += any(
@@ -103,8 +111,7 @@ def _add_path(found: Drawings, path: Any, matrix: Any, layer: int) -> None:
         else:
             found.rules += edges * stroked
             found.shades += [box] * (filled and not white)
-            if filled and paint[3] == 255:
-                found.fills.append((box, layer, white))
+            found.fills += [box] * (filled and not white and paint[3] == 255)
 
 
 def _outlines(path: Any, matrix: Any) -> Iterator[tuple[list[tuple[float, float]], bool]]:

@@ -66,5 +66,7 @@ class Word:
     spaced: bool = False  # The file has a space before it, and not only a gap.
     struck: bool = False
     look: str = ""  # Underlining, bold and colour. See `choices`.
+    italic: bool = False
+    pale: bool = False  # Light grey, as of something that does not apply.
     invisible: bool = False
     after: str = ""  # A remark on it, such as where it links to.

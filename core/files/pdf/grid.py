@@ -28,6 +28,9 @@ class Table:
         # An entry that wraps may have its date on its first line, and its figures further down.
         dated = (n for n, row in enumerate(head) if n and re.search(r"\d", str(row[0])))
         head = head[: next((n for n in dated if _strips(head[:n])[2:]), None)]
+        # Or it may begin above its date, which is then centred beside it.
+        if 1 < len(head) < len(self.rows) and head[-1][0].goes_on_in(self.rows[len(head)][0]):
+            head = head[:-1] if len(head[-1]) < 3 else head
         return head if len(_strips(head)) > 2 else []
 
     def is_continued_by(self, other: "Table", adjoining: bool = False) -> bool:
@@ -57,6 +60,11 @@ class Table:
             names = "\n".join(_written(rows[: len(start.head)], columns, members))
             yield f"[These columns line up with those on page {start.page}: {names}]"
         yield from _written(rows[len(earlier) :], columns, members)
+        if _is_doubtful(rows, columns):
+            yield (
+                "[These columns were guessed, and some entries may be under the wrong heading."
+                f" read_file with page={self.page} shows the page.]"
+            )
 
     def has_place_for(self, cell: Cell) -> bool:
         """Tell whether a line by itself starts or ends where one of the last cells does."""
@@ -112,8 +120,22 @@ def _under(cell: Cell, columns: list[Column]) -> list[int]:
 
 
 def _parted(rows: list[Row]) -> list[Row]:
-    """Split cells that ran together, at a wide space that falls between two columns."""
+    """Split cells that ran together, where a column starts or a wide space falls between two."""
+    starts = [cell.left for row in Table(rows, 0).head for cell in row[1:]]
+
+    def pieces(cell: Cell) -> Iterator[Cell]:
+        start = 0
+        for at, (word, after) in enumerate(pairwise([] if cell.is_walled else cell.words), 1):
+            is_new = after.layer != word.layer and not after.spaced and word.text[-1].isdigit()
+            if is_new and any(abs(after.left - left) < 0.2 for left in starts):
+                yield Cell(cell.words[start:at])
+                start = at
+        yield Cell(cell.words[start:]) if start else cell
+
+    rows = [[piece for cell in row for piece in pieces(cell)] for row in rows]
     strips = _strips(rows)
+    # A phone number has a space too, so two figures part only where some row has two cells.
+    used = [{n for cell in row for n in _under(cell, strips)[:1]} for row in rows]
 
     def parts(cell: Cell) -> Iterator[Cell]:
         gaps = [after.left - word.right for word, after in pairwise(cell.words)]
@@ -124,7 +146,10 @@ def _parted(rows: list[Row]) -> list[Row]:
             head, tail = Cell(cell.words[start:at]), Cell(cell.words[at:])
             wide = gap > 0.4 * cell.size and (len(gaps) == 1 or gap > 1.4 * min(gaps))
             before, after = _under(head, strips), _under(tail, strips)
-            if (wide or (head.is_figure and tail.is_figure)) and [] < before[-1:] < after[:1]:
+            if head.is_figure and tail.is_figure:
+                both = {*before[-1:], *after[:1]}
+                wide = not tail.words[0].spaced or any(both <= each for each in used)
+            if wide and [] < before[-1:] < after[:1]:
                 yield head
                 start = at
         yield Cell(cell.words[start:]) if start else cell
@@ -171,6 +196,24 @@ def _offset(heads: list[list[Cell]], bodies: list[list[Cell]]) -> Iterator[int]:
             if at + side in free:
                 free.remove(at + side)
                 yield min(at, at + side)
+
+
+def _is_doubtful(rows: list[Row], columns: list[Column]) -> bool:
+    """Tell whether a heading with no entries is beside entries with no heading.
+
+    Or whether an entry begins with a figure under one heading and runs on under the next.
+    """
+    top = len(Table(rows, 0).head)
+    body = [cell for row in rows[top:] if is_tabular(row) for cell in row if not cell.is_walled]
+    heads = [cell for row in rows[:top] for cell in row]
+    named = {n for cell in heads for n in _under(cell, columns)}
+    filled = {n for cell in body for n in _under(cell, columns)}
+    bare = named - {n for row in rows[top:] for cell in row for n in _under(cell, columns)}
+    return any({n - 1, n + 1} & bare for n in filled - named) or any(
+        len(named.intersection(_under(cell, columns))) > 1 and is_tabular([Cell(cell.words[:1])])
+        for cell in body
+        if cell.words[1:]
+    )
 
 
 def _written(rows: list[Row], columns: list[Column], members: list[list[Cell]]) -> Iterator[str]:

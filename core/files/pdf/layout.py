@@ -132,6 +132,9 @@ def _blocks(rows: list[Row], page: int) -> list[Cell | Table]:
 def _belongs(row: Row, table: Table, following: list[Row]) -> bool:
     first = row[0]
     drop = (first.base - table.rows[-1][0].base) / first.size
+    above = table.rows[-1][0]
+    if row[1:] and first.walls and first.floors and above.floors and first.walls == above.walls:
+        drop = min(drop, 1 + abs(first.floors[0] - above.floors[1]))  # Ruled rows may be tall.
     if drop > 2.6 and (drop > 5 or is_tabular(row) or not table.has_place_for(first)):
         return False
     if row[1:]:

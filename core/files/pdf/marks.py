@@ -34,6 +34,23 @@ def any_choice(words: list[Word], drawn: Drawings) -> bool:
     return False
 
 
+def any_boxed_figure(words: list[Word], drawn: Drawings) -> bool:
+    """Tell whether digits stand one to a box, where a dot, a gap or a label gives their value."""
+    digits = [word for word in words if len(word.text) == 1 and word.text.isdigit()]
+    digits.sort(key=lambda word: (word.angle, round(word.base / 2), word.left))
+    shapes = [*drawn.rules[:MAX_LOOKED_AT], *(box for box, _ in drawn.patches[:MAX_LOOKED_AT])]
+    for run in islice(zip(digits, digits[1:], digits[2:], strict=False), MAX_LOOKED_AT):
+        first, last = run[0], run[-1]
+        near = all(0 < b.left - a.right < 2.5 * a.size for a, b in pairwise(run))
+        counts = "".join(word.text for word in run) in "0123456789"  # As a calendar does.
+        if near and abs(last.base - first.base) < 2 and not counts:
+            for x0, y0, x1, y1 in (box.turned(first.angle) for box in shapes):
+                beside = y0 < first.base + 3 and y1 > first.base - 3 and y1 - y0 < MAX_HEIGHT
+                if beside and first.right < x0 < last.left and x1 - x0 < 3 * first.size:
+                    return True
+    return False
+
+
 def _grown(box: Box, across: float, up: float) -> Box:
     return Box(box.x0 - across, box.y0 - up, box.x1 + across, box.y1 + up)
 

@@ -1,6 +1,5 @@
 """A PDF page by page, as text or as pictures."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +9,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from core.errors import ToolError
-from core.files.pdf import LOOK, annotations, drawings, marks, words
+from core.files.pdf import LOOK, annotations, covered, drawings, lettering, marks, ruled, words
 from core.files.pdf.annotations import Annotations
 from core.files.pdf.cells import cells_of, collisions
 from core.files.pdf.drawings import Drawings
@@ -29,15 +28,18 @@ def _lines(file: BinaryIO, name: str, password: str) -> Iterator[str]:
     with _opened(file, name, password) as document:
         count = len(document)
         yield from _about(document)
-    layout = Layout()
+    layout, dropped = Layout(), set[str]()
     for first in range(0, count, REOPEN):
         with _opened(file, name, password) as document:
             for index in range(first, min(first + REOPEN, count)):
                 try:
                     with closing(document[index]) as page:
-                        yield from _page(document, page, index + 1, layout)
+                        yield from _page(document, page, index + 1, layout, dropped)
                 except pdfium.PdfiumError:
                     yield f"[Page {index + 1} is damaged, and was not read]"
+    if dropped:
+        kinds = ", ".join(sorted(dropped))
+        yield f"[Not shown in this text: {kinds}. read_file with `page` shows a page.]"
 
 
 def drawn(file: BinaryIO, name: str, numbers: list[int], password: str, side: int) -> Iterator[Any]:
@@ -83,14 +85,21 @@ def _about(document: Any) -> Iterator[str]:
         yield f"[Files attached to this PDF, which were not read: {', '.join(names)}]"
 
 
-def _page(document: Any, page: Any, number: int, layout: Layout) -> Iterator[str]:
+def _page(
+    document: Any, page: Any, number: int, layout: Layout, dropped: set[str]
+) -> Iterator[str]:
+    """Write a page, and add to `dropped` the kinds of lettering that its text loses."""
     shapes, added, text = drawings.on(page), annotations.on(document, page), page.get_textpage()
     found, area = words.on(text, shapes, added.strikes), Box(*page.get_bbox())
-    covered = sum(_shared(box, area) for box, _ in shapes.images) / (area.width * area.height or 1)
-    recognised = covered > 0.35 and _is_recognised(found, shapes)
-    unseen = words.unseen(page, found, shapes) if found and not recognised else set()
-    unseen |= (replaced := words.typed_over(found, shapes))
-    seen = [word for word in found if word.order not in unseen]
+    pictured = sum(_shared(box, area) for box, _ in shapes.images) / (area.width * area.height or 1)
+    recognised = pictured > 0.35 and _is_recognised(found, shapes)
+    unseen, replaced = set[int](), False
+    if found and not recognised:
+        unseen, replaced = covered.unseen(page, found, shapes)
+    seen = covered.crossed_out([word for word in found if word.order not in unseen])
+    if sum(word.pale for word in seen) > 0.8 * len(seen):  # It is the page's usual colour.
+        for word in seen:
+            word.pale = False
     annotations.add_appearances(document, number - 1, text, added.entries)
     if not (found or added.entries or added.remarks or added.drawn):
         if not (shapes.images or shapes.shapes or shapes.rules or shapes.fills):
@@ -98,19 +107,26 @@ def _page(document: Any, page: Any, number: int, layout: Layout) -> Iterator[str
             return
         yield f"[Page {number} {LOOK}: it is a scan or a drawing, with no text]"
         return
-    reason = _why_look(seen, shapes, added, covered, recognised)
-    # PDFium drops a letter that stands just where the same one was.
-    reason = reason or "some of its text was painted over and replaced" * bool(replaced)
-    yield f"[Page {number} {LOOK}: {reason}]" if reason else f"[Page {number}]"
     remarks = [remark.about(seen) for remark in added.remarks] + list(_linked(seen, added))
+    dropped |= (kinds := lettering.kinds(seen))
+    reason = _why_look(seen, shapes, added, pictured, recognised)
+    # PDFium drops a letter that stands just where the same one was.
+    reason = reason or "some of its text was painted over and replaced" * replaced
+    shading = {lettering.SHADING} if _is_shaded(seen, shapes) else set()
+    if not reason and (named := lettering.explained(seen, kinds | shading)):
+        reason = f"it may give a meaning to {' and '.join(named)}, which this text leaves out"
+    yield f"[Page {number} {LOOK}: {reason}]" if reason else f"[Page {number}]"
     angles = Counter[int]()
     for word in seen:
         angles[word.angle] += len(word.text)
     main, *others = [angle for angle, _ in angles.most_common()] or [page.get_rotation()]
     seen += _entries(added, main, len(found))
+    merged = False
     for angle in (main, *others):
         rules = [rule.turned(angle) for rule in shapes.rules if not angle % 90]
         cells = cells_of([word for word in seen if word.angle == angle], rules)
+        cells, doubt = ruled.in_rows(cells, rules)
+        merged |= doubt
         if angle == main:
             yield from layout.lines(cells, number)
         else:
@@ -119,7 +135,7 @@ def _page(document: Any, page: Any, number: int, layout: Layout) -> Iterator[str
     yield from remarks
     if hidden := " ".join(word.text for word in found if word.order in unseen):
         yield f"[In the file, but hidden from someone who looks at the page: {hidden}]"
-    if not reason and (missing := _left_out(seen, shapes)):
+    if not reason and (missing := _left_out(seen, shapes, merged)):
         yield f"[Left out: {missing}. read_file with page={number} shows the page.]"
 
 
@@ -136,7 +152,7 @@ def _is_recognised(found: list[Word], shapes: Drawings) -> bool:
 
 
 def _why_look(
-    seen: list[Word], shapes: Drawings, added: Annotations, covered: float, recognised: bool
+    seen: list[Word], shapes: Drawings, added: Annotations, pictured: float, recognised: bool
 ) -> str:
     """Say why a page's text is not enough to go by, if it is not."""
     letters = "".join(word.text for word in seen)
@@ -144,28 +160,33 @@ def _why_look(
         return "it is a scan, and this text, which a program made of it, may have mistakes"
     if letters.count(words.UNKNOWN) > len(letters) / 20:
         return f"its font does not say which letters it draws, so they show as {words.UNKNOWN}"
-    if covered > 0.35 or (len(letters) < 100 and (covered > 0.05 or shapes.shapes > 100)):
+    if pictured > 0.35 or (len(letters) < 100 and (pictured > 0.05 or shapes.shapes > 100)):
         return "much of it is a scan or a picture, which this text leaves out"
     if added.drawn or shapes.ticks or marks.any_choice(seen, shapes):
         return "it has ticks, stamps, signatures or other marks, which this text leaves out"
-    if any(re.search(r"\d", one.text + other.text) for one, other in collisions(seen)):
-        return "some of its figures are printed over other text, and may be jumbled here"
+    if collisions(seen):
+        return "some of its text is printed over other text, and may be jumbled here"
+    if added.boxed or marks.any_boxed_figure(seen, shapes):
+        return "it has digits in boxes, and this text may lose a decimal point between them"
     angles = Counter(word.angle for word in seen)
     if sum(sorted(angles.values())[:-1]) > 12:
         return "its text runs in several directions, and this text loses what belongs to what"
     return ""
 
 
-def _left_out(seen: list[Word], shapes: Drawings) -> str:
-    boxes = [box for box, _, white in shapes.fills if not white][:100]
-    bars = sum(not any(box.holds(word.box) for word in seen) for box in boxes)
-    # Only a page's background, which is behind all of its words, is sure to mean nothing.
-    shaded = any(not all(box.holds(word.box) for word in seen) for box in shapes.shades)
+def _is_shaded(seen: list[Word], shapes: Drawings) -> bool:
+    """Only a page's background, which is behind all of its words, is sure to mean nothing."""
+    return any(not all(box.holds(word.box) for word in seen) for box in shapes.shades)
+
+
+def _left_out(seen: list[Word], shapes: Drawings, merged: bool) -> str:
+    bars = sum(not any(box.holds(word.box) for word in seen) for box in shapes.fills[:100])
     count = len(shapes.images)
     parts = {
         "a picture" if count == 1 else f"{count} pictures": count,
         "drawings": shapes.shapes or bars > 2,
-        "the colours of cells and other shaded areas": shaded,
+        "the colours of cells and other shaded areas": _is_shaded(seen, shapes),
+        "which rows the taller cells of a table cover": merged,
         f"signs that show as {words.UNKNOWN}": any(words.UNKNOWN in word.text for word in seen),
     }
     return ", ".join(part for part, present in parts.items() if present)

@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from ctypes import addressof, c_double, create_string_buffer
+from ctypes import addressof, c_double, c_int, create_string_buffer
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from core.files.pdf.tracking import closed_up
 from core.formats import choices
 
 UNKNOWN = "\ufffd"
+ITALIC = 64  # Among a font's flags.
 LINE_END_HYPHEN = 2  # PDFium's own code for it.
 # These fonts have pictures where others have letters.
 SYMBOLS = {
@@ -36,6 +37,8 @@ class Style(NamedTuple):
     invisible: bool
     red: bool
     look: str
+    italic: bool
+    pale: bool
     symbols: dict[int, str] | None
 
 
@@ -90,13 +93,14 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
         else:
             last = Word(letter, box, style.angle, left, right, base, size, len(words), style.layer)
             last.spaced, last.struck, last.invisible = spaced, struck, style.invisible
+            last.pale = style.pale
             words.append(last)
             starts = [left] * len(letter)
             placed.append([])
         placed[-1].append((middle, letter))
         lettering = style.look, bool(line)
         if letter.isalnum():
-            last.look = style.look
+            last.look, last.italic = style.look, style.italic
         if line:
             underlined[line].append(last)
         if style.red and letter.isdigit():
@@ -159,6 +163,7 @@ def _letters(text: Any, drawn: Drawings) -> Iterator[tuple[str, Style, Box, tupl
             continue
         if not (style := styles.get(address := addressof(item.contents))):
             style = styles[address] = _style(handle, index, item, drawn.layers.get(address, 0))
+            drawn.read.add(style.layer)
         raw.FPDFText_GetLooseCharBox(handle, index, rect)
         raw.FPDFText_GetCharOrigin(handle, index, x, y)
         if code == LINE_END_HYPHEN and raw.FPDFText_IsHyphen(handle, index):
@@ -186,9 +191,13 @@ def _style(text: Any, index: int, item: Any, layer: int) -> Style:
     size = raw.FPDFText_GetFontSize(text, index)
     angle = math.degrees(math.atan2(matrix.b, matrix.a)) + 180 * (size < 0)
     square = round(angle / 90) * 90
-    raw.FPDFText_GetFontInfo(text, index, name := create_string_buffer(200), len(name), None)
+    name, flags = create_string_buffer(200), c_int()
+    raw.FPDFText_GetFontInfo(text, index, name, len(name), flags)
     font = re.sub(r"[^a-z0-9]", "", name.value.decode("latin-1").lower())
-    red, green, blue, _ = colour(raw.FPDFPageObj_GetFillColor, item)
+    *paint, opacity = colour(raw.FPDFPageObj_GetFillColor, item)
+    red, green, blue = paint = [255 - (255 - part) * opacity // 255 for part in paint]
+    slant = matrix.a * matrix.c + matrix.b * matrix.d
+    slanted = abs(slant) > 0.1 * abs(matrix.a * matrix.d - matrix.b * matrix.c)
     mode = raw.FPDFTextObj_GetTextRenderMode(item)
     bold = (
         re.search("bold|black|heavy|demi|cmbx", font) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
@@ -199,7 +208,9 @@ def _style(text: Any, index: int, item: Any, layer: int) -> Style:
         layer=layer,
         invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
         red=red > 170 and max(green, blue) < 70,
-        look=choices.look(False, bold, bytes([red, green, blue]).hex()),
+        look=choices.look(False, bold, bytes(paint).hex()),
+        italic=bool(flags.value & ITALIC or slanted or re.search("ital|obliq", font)),
+        pale=min(paint) > 140 and max(paint) < min(235, min(paint) + 30),
         symbols=next((symbols for key, symbols in SYMBOLS.items() if key in font), None),
     )
 
@@ -218,43 +229,3 @@ def _without_doubles(words: list[Word]) -> list[Word]:
             near.setdefault((word.text, line), []).append(word)
             kept.append(word)
     return kept
-
-
-def unseen(page: Any, words: list[Word], drawn: Drawings) -> set[int]:
-    """Find the `order` of each word that is blacked out, painted over, white or off the page."""
-    area = Box(*page.get_bbox())
-    scale = min(1.5, 2000 / max(area.width, area.height, 1))
-    rotation = page.get_rotation()
-    page.set_rotation(0)
-    picture = page.render(scale, grayscale=True, draw_annots=False, may_draw_forms=False).to_pil()
-    page.set_rotation(rotation)
-    found = set()
-    for word in words:
-        x0, y0, x1, y1 = word.box
-        x, y = min(1, word.box.width / 4), min(word.size * 0.3, word.box.height * 0.3)
-        core = (x0 + x - area.x0, area.y1 - y1 + y, x1 - x - area.x0, area.y1 - y0 - y)
-        x0, y0, x1, y1 = (round(edge * scale) for edge in core)
-        if not area.holds(word.box):
-            found.add(word.order)
-        # Other scripts come out blank where the file has no font for them and the server none.
-        elif x1 - x0 > 1 and y1 - y0 > 1 and re.search(r"[A-Za-z0-9]", word.text):
-            darkest, lightest = picture.crop((x0, y0, x1, y1)).getextrema()
-            if lightest - darkest < 4:
-                found.add(word.order)
-    return found
-
-
-def typed_over(words: list[Word], drawn: Drawings) -> set[int]:
-    """Find words under a patch that has other words on it, as when an amount is corrected."""
-    found: set[int] = set()
-    ordered = sorted(words, key=lambda word: _height_of(word.box))
-    heights = [_height_of(word.box) for word in ordered]
-    for patch, layer, _ in drawn.fills:
-        band = ordered[bisect(heights, patch.y0) : bisect(heights, patch.y1)]
-        inside = [word for word in band if patch.height < 60 and patch.holds(word.box)]
-        above = [word.box for word in inside if word.layer > layer]
-        for word in (word for word in inside if above and word.layer < layer):
-            covered = patch.x0 - 1 < word.box.x0 < word.box.x1 < patch.x1 + 1
-            if covered and any(box.holds(word.box) or word.box.holds(box) for box in above):
-                found.add(word.order)
-    return found

@@ -108,6 +108,91 @@ def test_an_entry_that_wraps_keeps_its_amount_and_a_lone_amount_its_column():
     ]
 
 
+@pytest.mark.parametrize("sides", [(40, 340), ()])
+@pytest.mark.parametrize("drop", [0, 20, 40])
+def test_the_cells_of_a_ruled_table_come_from_its_lines(drop, sides):
+    """Wherever a merged cell has its text, and with or without lines down the outer sides."""
+    page = "".join(f"{x} 560 m {x} 700 l S " for x in (140, 240, *sides))
+    page += "".join(f"40 {y} m 340 {y} l S " for y in (700, 680, 560))
+    page += "40 640 m 140 640 l 240 640 m 340 640 l 40 600 m 240 600 l S "
+    page += at(45, 686, "Time") + at(145, 686, "Mon") + at(245, 686, "Tue")
+    page += at(45, 657, "9:00") + at(45, 617, "10:00") + at(45, 577, "11:00")
+    page += at(145, 657 - drop, "Maths") + at(245, 663, "Art in") + at(245, 651, "room B")
+    page += at(145, 577, "Music") + at(245, 617 - drop, "French")
+    assert read(pdf(page))[1:] == [
+        "| Time | Mon | Tue |",
+        "| 9:00 | Maths | Art in room B |",
+        "| 10:00 | [merged with the cell above: Maths] | French |",
+        "| 11:00 | Music | [merged with the cell above: French] |",
+    ]
+    listed = at(145, 657, "1.00") + at(145, 617, "2.00")
+    page = page.replace(at(145, 657 - drop, "Maths"), listed)
+    assert "which rows the taller cells of a table cover" in read(pdf(page))[-1]
+
+
+def test_a_sheet_without_lines_keeps_its_columns_or_says_that_it_guessed():
+    def row(y, *cells):
+        return "".join(at(x, y, text) for x, text in cells)
+
+    head = row(700, (50, "Item"), (150, "Amount"), (250, "Due"), (350, "Paid"))
+    page = head + row(686, (50, "Rent"), (224, "1050"), (288, "2027-01-01"), (350, "x"))
+    page += row(672, (50, "Phone"), (176, "07700 900123"))
+    assert read(pdf(page))[2:] == [
+        "| Rent | 1050 | 2027-01-01 | x |",
+        "| Phone | 07700 900123 | | |",
+    ]
+    page = head + row(686, (50, "Rent"), (150, "9"), (262, "10.50 by cheque in May"))
+    page += row(672, (50, "Gas"), (150, "8"), (262, "11.50"))
+    assert "may be under the wrong heading" in read(pdf(page))[-1]
+
+
+def test_a_heading_is_repeated_without_the_start_of_the_first_entry():
+    first = at(50, 700, "Date") + at(120, 700, "Details") + at(300, 700, "Out")
+    first += at(120, 686, "Card") + at(50, 680, "1 Mar") + at(300, 680, "9.00")
+    lines = read(pdf(first + at(120, 674, "Tesco"), at(50, 700, "2 Mar") + at(300, 700, "7.00")))
+    assert lines[-2] == "[These columns line up with those on page 1: | Date | Details | Out |]"
+
+
+@pytest.mark.parametrize(
+    ("style", "kind", "legend"),
+    [
+        ("2 Tr", "bold", "Bold dates: recycling"),
+        ("1 0 .2 1 -140 0 cm", "italics", "Kursiv: nur freitags"),
+        ("0 0 1 rg", "colours", "Blue = by bus"),
+    ],
+)
+def test_lettering_is_said_to_be_dropped_and_is_shown_if_the_page_names_it(style, kind, legend):
+    page = at(50, 700, "07:05") + at(150, 700, "07:35", style=style)
+    first, *_, last = read(pdf(page))
+    assert first == "[Page 1]" and last.startswith(f"[Not shown in this text: {kind}. ")
+    assert f"looked at: it may give a meaning to {kind}," in read(pdf(page + at(9, 9, legend)))[0]
+    assert read(pdf(at(9, 9, legend))) == ["[Page 1]", legend]
+
+
+def test_words_that_are_greyed_out_crossed_out_or_under_a_picture_are_not_read_as_true():
+    page = at(50, 700, "Boiler") + at(92, 700, "Lost keys", style=".75 g")
+    page += at(50, 680, "You may never sublet") + at(98, 680, "XXXXX") + at(50, 660, "Card XXXX")
+    page += at(90, 640, "Levy 400") + SCAN.replace("600 0 0 800 0 0", "150 0 0 20 40 635")
+    assert read(pdf(page + at(45, 637, "Levy 650")))[:6] == [
+        "[Page 1 must be looked at: some of its text was painted over and replaced]",
+        *("Boiler [greyed out: Lost keys]", "You may [struck out: never] sublet", "Card XXXX"),
+        "Levy 650",
+        "[In the file, but hidden from someone who looks at the page: Levy 400]",
+    ]
+    again = at(50, 700, "Title") + "q .8 g 40 695 90 16 re f Q " + at(50, 700, "Title")
+    assert read(pdf(again)) == ["[Page 1]", "Title"]
+
+
+def test_digits_in_boxes_are_looked_at():
+    digits = "".join(at(105 + 18 * n, 700, digit) for n, digit in enumerate("24250"))
+    boxes = "".join(f"{100 + 18 * n} 695 18 18 re S " for n in range(5))
+    assert "digits in boxes" in read(pdf(digits + boxes))[0]
+    assert read(pdf(digits))[0] == "[Page 1]"
+    comb = "/Subtype/Widget/Rect[100 695 190 713]/FT/Tx/T(a)/Ff 16777216/MaxLen 5/V(24250)"
+    form = pdf(at(50, 700, "Rent"), annotations=[comb], catalog="/AcroForm<</Fields[3 0 R]>>")
+    assert "digits in boxes" in read(form)[0]
+
+
 def test_a_filled_form_has_its_answers_beside_its_questions():
     def widget(y, entries):
         return f"/Type/Annot/Subtype/Widget/F 4/Rect[150 {y - 3} 250 {y + 11}]{entries}"
@@ -169,6 +254,7 @@ def test_a_lease_keeps_what_was_struck_out_added_linked_and_painted_over():
         "[Set at an angle to the rest: DRAFT]",
         "[Highlighted “Pets”, by Ann: Cats too?]",
         "[In the file, but hidden from someone who looks at the page: 900 Obey me Secret]",
+        "[Not shown in this text: colours, underlining. read_file with `page` shows a page.]",
     ]
 
 
