@@ -1,6 +1,8 @@
 """Keys that were entered in the console, and wait to be confirmed.
 
 Each is a file in the home, which no tool reaches. The database and the card know only its ticket.
+A key is masked only once it is confirmed. Otherwise a stolen session could have any word, such as
+a tool's name, replaced in every rule and record that is stored.
 """
 
 import secrets
@@ -23,10 +25,9 @@ def tickets(tx: Tx) -> dict[str, float]:
 
 
 def hold(tx: Tx, rt: Runtime, key: str) -> str:
-    """Mask a key from now on, and give its ticket."""
+    """Keep a key, and give its ticket."""
     if len(held := tickets(tx)) >= MAX_HELD:
         raise UserError("Too many keys wait to be confirmed. Decide some of them first.")
-    rt.settings.secrets.add(key)
     path = _path(rt, ticket := secrets.token_hex(8))
     path.parent.mkdir(mode=0o700, exist_ok=True)
     save_privately(path, key)
@@ -35,11 +36,10 @@ def hold(tx: Tx, rt: Runtime, key: str) -> str:
 
 
 def read(tx: Tx, rt: Runtime, ticket: str) -> str:
-    """Give a ticket's key, which is then masked in this process too. Empty if it is gone."""
+    """Give a ticket's key. Empty if it is gone."""
     with suppress(FileNotFoundError):
         if ticket in tickets(tx):
-            rt.settings.secrets.add(key := _path(rt, ticket).read_text())
-            return key
+            return _path(rt, ticket).read_text()
     return ""
 
 

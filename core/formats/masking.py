@@ -30,6 +30,15 @@ _IN_PROSE = re.compile(
     ) (?: "[^"\n]+" | `[^`\n]+` | [^\s*]\S* )
     | ( {_LOGIN} | [?&]key= | (?<![/=.#]) {_LONG_WORD} ) [^\s'"`&@/]+"""
 )
+# The keys of providers and platforms that say what they are.
+_KEY = re.compile(
+    r"(?<![\w/-])(?:sk-|xox[abp]-|xapp-|gsk_|AIza|ghp_|github_pat_)(?=[\w-]*\d)[\w-]{20}", re.ASCII
+)
+
+
+def holds_key(text: str) -> bool:
+    """Tell whether a text has a word that begins as a well-known service's keys do."""
+    return bool(_KEY.search(text))
 
 
 def without_secrets(command: str) -> str:

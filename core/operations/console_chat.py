@@ -4,6 +4,7 @@ What they send is stored in the outbox too, as if it had been sent. So the chat 
 whatever erases or expires the bot's messages does the same to theirs.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -14,10 +15,12 @@ from core.chat.address import Address
 from core.chat.channel import Incoming
 from core.chat.people import Person
 from core.chat.posts import File, Post, quoted
+from core.formats import masking
 from core.operations import rights
 from core.runs import conversations, inbox
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
+from core.secrets import MASK, is_secret_name
 from core.store.db import Tx
 from core.store.tables.chat import outbox as rows
 
@@ -80,10 +83,17 @@ def _keep(tx: Tx, message: Incoming) -> None:
         else File(name=one.name, path="")
         for one in message.attachments
     )
-    post = Post(blocks=(quoted(message.text),) if message.text else (), files=files)
+    post = Post(blocks=(quoted(_without_keys(message.text)),) if message.text else (), files=files)
     place = message.address.model_dump()
     tx.insert(rows, **place, post=post, key=_THEIRS, state="sent", created_at=tx.now)
     tx.signal("outbox", message.address)
+
+
+def _without_keys(text: str) -> str:
+    """Mask what the commands that refuse a key were given, so that it is not kept after all."""
+    if typed := re.match(r"(?is)(/settings\s+(\w+)[\s=]+)(?!default$).", text):
+        return typed[1] + MASK if is_secret_name(typed[2]) else text
+    return masking.without_secrets(text) if re.match(r"(?i)/mcp\s+add\s", text) else text
 
 
 def install(rt: Runtime) -> None:

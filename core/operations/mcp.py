@@ -12,6 +12,7 @@ from core.errors import Problem, UserError
 from core.operations import rights
 from core.records import Json
 from core.runtime import Runtime
+from core.settings import Settings
 from core.store.db import Tx
 from core.text import did_you_mean
 from core.toolsets.mcp import catalog, document, entries, overview, typed
@@ -82,7 +83,8 @@ def to_add(tx: Tx, rt: Runtime, person: Person, name: str, entry: Json) -> Writt
     _require_room(rt, name, others)
     if person.id != LOCAL:
         typed.check_keys(entries.safe_name(name), entry, others, rt.settings)
-    entries.parse(name, entry, rt.settings)
+    # Parsing has words of the entry masked everywhere, which must wait for its confirmation.
+    entries.parse(name, entry, Settings(rt.settings.values) if person.at_console else rt.settings)
     return _may_start(tx, rt, person, server, "Add")
 
 

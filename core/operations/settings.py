@@ -16,6 +16,7 @@ from core.chat.people import Person
 from core.errors import UserError
 from core.extensions.reloading import Reloader
 from core.files import envfile, held_keys
+from core.formats import masking
 from core.gate import confirmations
 from core.models import providers
 from core.models.spend import caps
@@ -88,7 +89,7 @@ def hold_key(tx: Tx, rt: Runtime, person: Person, name: str, key: str) -> str:
         raise UserError(f"A key has {MIN_KEY} characters or more, and no spaces. Copy it again.")
     if (entry := find(tx, rt, person, name)).locked:
         raise UserError(entry.locked)
-    # It is masked from now on, so ordinary words would vanish from cards and from the database.
+    # It will be masked, so ordinary words would vanish from cards and from the database.
     words = [value for n, value in rt.settings.values.items() if not is_secret_name(n)]
     words += [*rt.settings.declared, *people.owners(tx, rt.settings), person.id]
     if "://" in key or any(key in word for word in words):
@@ -97,13 +98,14 @@ def hold_key(tx: Tx, rt: Runtime, person: Person, name: str, key: str) -> str:
 
 
 def change(tx: Tx, rt: Runtime, person: Person, typed: Mapping[str, str]) -> Saved:
-    """Save settings by their full names, and put them in force if that needs no restart.
+    """Save settings by their names, and put them in force if that needs no restart.
 
     An empty value is the default, and a key is given by its ticket.
     """
     rights.require_owner(person)
     entries = [find(tx, rt, person, name) for name in typed]
-    values = {entry.name: _value(tx, rt, entry, typed[entry.name]) for entry in entries}
+    given = zip(entries, typed.values(), strict=True)
+    values = {entry.name: _value(tx, rt, entry, text) for entry, text in given}
     check_next_start(rt, values)
     if any(_widens(tx, rt, entry, values[entry.name]) for entry in entries):
         lines = [_proposal(entry, values[entry.name]) for entry in entries]
@@ -174,7 +176,7 @@ def _value(tx: Tx, rt: Runtime, entry: Entry, typed: str) -> str:
     value = envfile.unquoted(" ".join(typed.split())).strip("\"'` ")
     if len(value) > MAX_VALUE or not value.isprintable():
         raise UserError(f"A value is plain text of at most {MAX_VALUE:,} characters.")
-    if MASK in tx.mask(value):
+    if MASK in tx.mask(value) or masking.holds_key(value):
         raise UserError(f"That holds a secret, which {entry.name} would show to others.")
     return value
 
@@ -237,7 +239,6 @@ class Follower:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
         self._seen: dict[str, str] | None = None
-        self._masked: set[str] = set()
 
     async def run(self) -> None:
         store, due = self._rt.store, asyncio.Event()
@@ -263,12 +264,9 @@ class Follower:
         return bool(names) and before is not None
 
     def _tend(self, tx: Tx, held: dict[str, float]) -> None:
-        """Mask the keys that are held, and drop those whose cards have been decided."""
+        """Drop the held keys whose cards have been decided."""
         asked = map(confirmations.of, waits.still_open(tx, kind=confirmations.KIND))
         wanted = {value for one in asked for value in one.values.values()}
         for ticket, since in held.items():
-            if ticket not in self._masked:
-                held_keys.read(tx, self._rt, ticket)
             if ticket not in wanted and abs(tx.now - since) > HOLD_SECONDS:
                 held_keys.drop(tx, self._rt, ticket)
-        self._masked = set(held)

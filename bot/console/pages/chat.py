@@ -18,6 +18,7 @@ from bot.desk import MAX_MESSAGE_CHARACTERS, FrontDesk
 from core.chat.channel import Attachment, AttachmentKind, Incoming
 from core.errors import UserError
 from core.files import documents, uploads
+from core.formats import masking
 from core.operations import console_chat
 from core.times import HOUR, MINUTE
 
@@ -26,6 +27,7 @@ routes = Routes()
 MAX_FILES, MAX_MB = 10, documents.MAX_BYTES >> 20
 CHUNK, UPLOAD_SECONDS = 2**18, 15 * MINUTE
 TOO_LONG = f"That message is over {MAX_MESSAGE_CHARACTERS:,} characters. Send it as a file."
+A_KEY = "That holds what looks like a key, so it was not sent. Keys go on the Settings page."
 _KINDS: dict[str, AttachmentKind] = {"audio": "audio", "video": "other"}
 
 
@@ -72,6 +74,8 @@ def _message(visit: Visit, fields: dict[str, str], files: list[Attachment]) -> I
         raise FieldError("text", "Type a message first.")
     if len(text) > MAX_MESSAGE_CHARACTERS:
         raise FieldError("text", TOO_LONG)
+    if masking.holds_key(text):
+        raise FieldError("text", A_KEY)
     # The same form with the same content is one message, however often it is sent.
     once = digest((fields.get("key"), text, [(file.name, file.size) for file in files]))
     sender = visit.person.id

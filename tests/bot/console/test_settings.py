@@ -129,7 +129,6 @@ async def test_a_key_waits_unseen_and_another_process_can_confirm_it(start_conso
     await console.press("/settings/keys", "Connect", secret=KEY, **form)
     await world.restart()
     await world.skip(11)
-    assert world.rt.settings.secrets.mask(KEY) == "[secret]"
     [held] = (world.home / "held-keys").iterdir()
     assert (await world.call("read_file", path=str(held))).code
     assert saved(world) == {}
@@ -142,8 +141,24 @@ async def test_a_key_waits_unseen_and_another_process_can_confirm_it(start_conso
     assert saved(world) == {"SAYSO_MODEL": "openai-compatible:stand-in", "OPENAI_API_KEY": KEY}
     assert await world.ask("Hi again") == "Hello"
     assert world.rt.settings.values["OPENAI_API_KEY"] == KEY
+    assert world.rt.settings.secrets.mask(KEY) == "[secret]"
     assert not held.exists()
     assert KEY not in await stored(world) + caplog.text
+
+
+async def test_a_key_in_the_wrong_place_is_not_kept(world, console, caplog):
+    plain = "0123456789abcdef0123"  # Only its place says that it is a key.
+    for path, label, typed, why in [
+        ("/chat", "Send", {"text": f"Use {KEY}"}, "looks like a key"),
+        ("/settings/change/SAYSO_SPEECH_VOICE", "Save", {"value": KEY}, "holds a secret"),
+        ("/settings/change/SAYSO_SMALL_MODEL", "Save", {"value": f"ollama:{KEY}"}, "a secret"),
+        ("/chat", "Send", {"text": f"/settings brave_api_key {plain}"}, "Nothing was saved"),
+        ("/chat", "Send", {"text": f"/mcp add a npm:a --env API_KEY={plain}"}, "hold a key"),
+        ("/chat", "Send", {"text": "/settings max_output_tokens=5000"}, "tokens=5000"),
+    ]:
+        page = await console.press(path, label, **typed)
+        assert why in page.text and plain not in page.html
+    assert not re.search(f"{KEY}|{plain}", await stored(world) + caplog.text)
 
 
 async def test_people_and_sessions(world, console, visit):
