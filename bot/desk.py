@@ -22,9 +22,9 @@ from bot.commands import (
 )
 from bot.pastes import Pastes
 from bot.replies import Answer, posts_of, send_cards
-from bot.run_command import Refused, run
+from bot.run_command import Refused, card_for, run
 from bot.slow_commands import SlowCommands, Started
-from core.chat import chats, flood, names, outbox, people, strangers
+from core.chat import chats, flood, ids, names, outbox, people, strangers
 from core.chat.address import Address
 from core.chat.channel import STOP, Incoming, Press
 from core.chat.forms import Form, Submission
@@ -33,7 +33,6 @@ from core.chat.posts import Post, say
 from core.errors import UserError
 from core.gate import confirmations
 from core.models.providers import MODEL
-from core.operations import rights
 from core.runs import conversations, runs
 from core.runs.hooks import FAULT, Hooks, WaitKind, contained
 from core.runtime import Runtime
@@ -55,6 +54,7 @@ NO_COMMAND = f"That is no command. /help lists them. {HOW_TO_ASK}"
 ONLY_APPROVES = "You are an approver here, so you can only decide cards. /pending shows them."
 GOES_ON = "The answer comes on the Chat page."
 CHANGED = "Something has changed since it was asked for. Ask for it again in the console."
+NOT_THEIRS = "For you it would not do what the card says. Whoever asked must confirm it."
 ON_BOARD = "You are an approver here. The cards that you can decide show below."
 _INSTEAD = {  # For commands that people expect.
     "forget": " /memory forget WORDS finds a fact and forgets it.",
@@ -289,15 +289,17 @@ class FrontDesk:
             values=asked.values,
             confirmed=True,
         )
+        as_asked = replace(request, person=asker, address=Address.parse(asker.id))
+        there = replace(request, address=as_asked.address) if command.of_chat else request
+        # The same words can name other things for another person, or in another chat.
+        confirmer = replace(there.person, id=ids.at_console(there.person.id))
         try:
-            with tx.dry_run():
-                command.run(replace(request, person=asker, address=Address.parse(asker.id)))
-            why = None  # It needs no confirmation by now.
-        except rights.NeedsChat as needed:
-            why = None if needed.preview == asked.preview else CHANGED
+            card = card_for(as_asked, command)  # None if it needs no confirmation by now.
+            why = CHANGED if card and card != asked.preview else None
+            if not why and card_for(replace(there, person=confirmer), command) != card:
+                why = NOT_THEIRS
         except UserError as error:
             why = str(error)
-        there = replace(request, address=Address.parse(asker.id)) if command.of_chat else request
         reply = f"⚠️ Not done: {wait.data['title']}\n{why}" if why else run(there, command)
         request = there if isinstance(reply, Later) else request  # A restart runs it again.
         self._reply(request, command, send_cards(request, reply))

@@ -8,6 +8,7 @@ from bot.commands import Command, Reply, Request
 from core.errors import UserError
 from core.gate import confirmations
 from core.operations import rights
+from core.types.policy import Preview
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,16 @@ def _run_or_ask(request: Request, command: Command) -> Reply:
         request.do(confirmations.ask, asked)
         where = request.do(confirmations.where)
         return Waits(f"Nothing changes until you confirm it {where}: {needed.preview.title}")
+
+
+def card_for(request: Request, command: Command) -> Preview | None:
+    """Find what a command from the console would have confirmed in chat, and change nothing."""
+    try:
+        with request.tx.dry_run():
+            command.run(request)
+    except rights.NeedsChat as needed:
+        return needed.preview
+    return None
 
 
 def explain(error: Exception) -> str:
