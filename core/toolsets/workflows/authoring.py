@@ -1,6 +1,7 @@
 """Writing a workflow in a chat."""
 
 import asyncio
+import hashlib
 import re
 from collections.abc import Collection, Iterable
 from typing import Annotated, Any
@@ -11,7 +12,9 @@ from core.errors import Correctable, UserError
 from core.extensions.names import slug
 from core.formats.yamlfile import Place
 from core.gate import previews, scope
+from core.records import Json
 from core.runs import drafts
+from core.runtime import Runtime
 from core.store.db import Tx
 from core.text import count, show_call, similar
 from core.tools.context import Context
@@ -206,14 +209,25 @@ async def _preview(args: Save, ctx: Context) -> Preview:
             f"{after}{key} [tools: {tools}{f'; mode: {node.mode}' * (node.mode != 'normal')}]"
         )
     title = f"{verb} the workflow {name}, {count(len(lines), 'step')}"
-    return previews.with_head(title, lines, await asyncio.to_thread(library.as_text, draft))
+    shown = previews.with_head(title, lines, await asyncio.to_thread(library.as_text, draft))
+    return shown.but(pin=await asyncio.to_thread(_pin, ctx.rt, name, draft))
+
+
+def _pin(rt: Runtime, name: str, draft: Workflow) -> Json:
+    """Sum up the draft and the file that it replaces. Two drafts can share a revision."""
+    path = library.paths(rt).get(name)
+    both = {"draft": library.as_text(draft).encode(), "was": path.read_bytes() if path else b""}
+    return {key: hashlib.sha256(data).hexdigest() for key, data in both.items()}
 
 
 @tool(SAVE, assess=_assess, preview=_preview)
 async def save_workflow(args: Save, ctx: Context) -> Result:
     """Save a drafted workflow, so that it can be run."""
-    name = slug(args.name)
-    await asyncio.to_thread(library.save, ctx.rt, name, await _draft(args, ctx))
+    name, draft = slug(args.name), await _draft(args, ctx)
+    if ctx.pin and ctx.pin != await asyncio.to_thread(_pin, ctx.rt, name, draft):
+        why = "The workflow or its draft has changed since the card was made."
+        raise ToolError("conflict", why, "Ask again.")
+    await asyncio.to_thread(library.save, ctx.rt, name, draft)
     # Drop the draft, or it would hide later edits to the file.
     await ctx.rt.store.run(drafts.drop, ctx.run, f"workflow:{name}")
     return Result(content=f"Saved the workflow {name}.", refs=(f"workflow:{name}",))
