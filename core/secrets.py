@@ -9,6 +9,7 @@ from urllib.parse import quote
 from core import temporary
 
 MASK = "[secret]"
+MASK_IS_LEFT = f"{MASK} stands for one of your secrets, and would be saved in its place. Remove it."
 # Shorter values, and the words that keyless local servers ask for, would mask ordinary text.
 MIN_LENGTH = 8
 _PLACEHOLDERS = {"lm-studio", "not-needed", "anything", "placeholder", "password"}
@@ -37,6 +38,10 @@ class Secrets:
         for value in self._values:
             text = text.replace(value, MASK)
         return text
+
+    def would_be_lost(self, present: str, edited: str) -> bool:
+        """Tell whether an edit of a text that was shown masked has a mask in a secret's place."""
+        return MASK in edited and self.mask(present) != present
 
     def mask_all(self, data: Any) -> Any:
         """Mask every string inside JSON data."""

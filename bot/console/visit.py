@@ -22,7 +22,9 @@ from core.chat.forms import Field, Form
 from core.chat.people import Person
 from core.chat.posts import Post, say
 from core.errors import UserError
+from core.formats import yamlfile
 from core.runtime import Runtime
+from core.secrets import MASK_IS_LEFT
 from core.store.db import Tx
 from core.times import show_soon
 
@@ -142,6 +144,15 @@ class Visit:
         """Refuse a form that was drawn from something else than `present`. See `ui.form`."""
         if self["seen"] != digest(present):
             raise UserError(STALE)
+
+    def edited(self, name: str, present: str) -> str:
+        """Get a field that was drawn from `present` with its secrets masked, and lose none."""
+        secrets = self.rt.settings.secrets
+        if self[name] == yamlfile.normalize_newlines(secrets.mask(present)):
+            return present
+        if secrets.would_be_lost(present, self[name]):
+            raise FieldError(name, MASK_IS_LEFT)
+        return self[name]
 
     async def render(self, template: str, /, status: int = 200, **values: object) -> web.Response:
         now = time.time()

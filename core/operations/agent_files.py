@@ -16,7 +16,7 @@ from core.extensions.names import digest
 from core.formats import yamlfile
 from core.operations import extensions, rights
 from core.runtime import Runtime
-from core.secrets import MASK
+from core.secrets import MASK, MASK_IS_LEFT
 from core.store.db import Tx
 from core.text import count
 from core.toolsets.files import diffs
@@ -50,9 +50,9 @@ def check(tx: Tx, rt: Runtime, person: Person, name: str, text: str) -> Checked:
     """Check a new text for an agent, and change nothing."""
     stored = read(tx, rt, person, name)
     faults = [] if text.strip() else [Problem(stored.source, "It is empty. Give it a `prompt`.")]
-    if MASK in text and rt.settings.secrets.mask(stored.text or "") != (stored.text or ""):
-        why = f"{MASK} stands for one of your secrets. Take it out, or edit on Sayso's machine."
-        faults.append(Problem(stored.source, why, text.count("\n", 0, text.index(MASK)) + 1))
+    if rt.settings.secrets.would_be_lost(stored.text or "", text):
+        line = text.count("\n", 0, text.index(MASK)) + 1
+        faults.append(Problem(stored.source, MASK_IS_LEFT, line))
     try:
         agent = agents.parse(rt, stored.name, yamlfile.parse(text, stored.source), faults)
     except BadFile as error:

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-from bot.console.visit import FieldError, Outcome, Routes, Visit
+from bot.console.visit import Outcome, Routes, Visit
 from core.chat.people import Person
 from core.chat.posts import say
 from core.errors import Problem
-from core.formats import yamlfile
 from core.gate import confirmations
 from core.operations import inbox
 from core.runtime import Runtime
-from core.secrets import MASK
 from core.store.db import Tx
 from jobs import cards, status, views
 from jobs.events import webhooks
@@ -43,16 +41,6 @@ async def proposed(visit: Visit, what: str, then: str) -> Outcome:
 
 def by_line(problems: Iterable[Problem]) -> str:
     return "\n".join(f"Line {each.line}: " * bool(each.line) + each.why for each in problems)
-
-
-def unmasked(visit: Visit, name: str, present: str) -> str:
-    """Get a field, with the real value if it is unchanged and was drawn with a secret masked."""
-    typed, masked = visit[name], visit.rt.settings.secrets.mask(present)
-    if typed == yamlfile.normalize_newlines(masked):
-        return present
-    if masked != present and MASK in typed:
-        raise FieldError(name, f"{MASK} hides a real value, which saving would lose. Replace it.")
-    return typed
 
 
 def _group(job: Job) -> str:

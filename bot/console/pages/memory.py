@@ -9,19 +9,17 @@ from aiohttp import web
 from markupsafe import Markup
 
 from bot.console import drawing
-from bot.console.visit import FieldError, Outcome, Routes, Visit, blaming
+from bot.console.visit import Outcome, Routes, Visit, blaming
 from core.chat.posts import say
 from core.errors import UserError
 from core.gate import confirmations, reasons
 from core.memory.wiki import listing, markup, paths
 from core.operations import directives, facts, knowledge, wiki
-from core.secrets import MASK
 
 routes = Routes()
 T = TypeVar("T")
 
 PAGE, MAX_FOUND, MAX_EVENTS, MAX_BRANCH, REVISIONS = 25, 200, 100, 40, 5
-HIDDEN = f"{MASK} stands for one of your secrets, and would be saved in its place. Remove it."
 
 
 def _url(to: str, /, **values: object) -> str:
@@ -78,14 +76,8 @@ async def correct_fact(visit: Visit) -> Outcome:
     fact, _ = await visit.read(facts.history, visit.address, visit["name"], 0)
     with blaming("text"):
         visit.require_fresh(fact.version)
-        text = _typed(visit, fact.text)
+        text = visit.edited("text", fact.text)
         return await visit.command(f"correctfact {fact.name} {fact.version}", {"text": text})
-
-
-def _typed(visit: Visit, present: str) -> str:
-    if MASK in visit["text"] and visit.rt.settings.secrets.mask(present) != present:
-        raise FieldError("text", HIDDEN)
-    return visit["text"]
 
 
 @routes.page("/memory/wiki")
@@ -175,6 +167,7 @@ async def propose_directives(visit: Visit) -> Outcome:
     present = await visit.read(directives.read, visit.address, everywhere)
     with blaming("text"):
         visit.require_fresh(present)
-        await visit.do(directives.propose, visit.address, _typed(visit, present), everywhere)
+        text = visit.edited("text", present)
+        await visit.do(directives.propose, visit.address, text, everywhere)
     where = await visit.read(confirmations.where)
     return Outcome(say(f"Nothing changes until you approve its card {where}."), "waits")

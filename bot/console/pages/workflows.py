@@ -6,7 +6,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from bot.console import graph
-from bot.console.pages.automations import by_line, proposed, unmasked, waiting
+from bot.console.pages.automations import by_line, proposed, waiting
 from bot.console.visit import FieldError, Outcome, Routes, Visit
 from core.chat.posts import say
 from core.errors import BadFile
@@ -78,7 +78,7 @@ async def save(visit: Visit) -> Outcome:
     rt, person, text = visit.rt, visit.person, visit["yaml"]
     if name := slug(visit["workflow"]):
         visit.require_fresh(present := await workflows.source(rt, person, name))
-        text = unmasked(visit, "yaml", present)
+        text = visit.edited("yaml", present)
     elif not re.fullmatch(r"[\w-]{1,40}", name := slug(visit["name"])):
         raise FieldError("name", "Give it a name of up to 40 letters, digits and dashes.")
     elif name in await extensions.list_workflows(rt, person):

@@ -165,7 +165,7 @@ async def test_a_workflow_is_saved_on_its_card_without_losing_anything(world, co
     page = await console.press(old, "Save")
     assert "changed elsewhere" in page.outcome and "Use [secret]" in page.of("#present")
     page = await console.press(page, "Save", yaml="nodes: {only: {prompt: 'Try [secret]'}}")
-    assert "hides a real value" in error_at(page)[1] and not page.of("#waiting")
+    assert "stands for one of your secrets" in error_at(page)[1] and not page.of("#waiting")
     file.write_text("nodes:\n  a: {prompt: Go, needs: a}")
     assert "Line 2: These nodes wait for each other" in (await console.get(old.path)).text
 
