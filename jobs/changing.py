@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from core.errors import UserError, example
-from core.gate import cases
+from core.gate import cases, routes
 from core.records import Json
 from core.runs import receipts, runs
 from core.runs.runs import RunSpec
@@ -216,6 +216,11 @@ def _resumes(args: Change, job: Job) -> bool:
     return not args.paused or bool(args.paused_until and job.state == "paused")
 
 
+def rewords_in_public(old: Plan, new: Plan) -> bool:
+    """Tell whether a change to a reminder has new words posted in a group."""
+    return routes.is_shared(new.spec.address) and new.definition.prompt != old.definition.prompt
+
+
 async def _assess(args: Change | Move, ctx: Context) -> Assessment:
     await naming.look_up(ctx.rt, [args] if isinstance(args, Change) else [])
     job, plan = await ctx.rt.store.run_light(_changed_plan, args, ctx)
@@ -223,7 +228,9 @@ async def _assess(args: Change | Move, ctx: Context) -> Assessment:
     if old.kind == "reminder" and old.spec.person in ctx.person.ids and not ctx.run.spec.unattended:
         # Moving it far off is as good as deleting it, so it asks after outside content.
         risk = "making you miss a reminder"
-        return Assessment(policy=ONES_OWN.but(destroys=True), risk=risk, grantable="exact", pin=pin)
+        posts = plan.spec.address != ctx.run.spec.address and rewords_in_public(old, plan)
+        policy = ONES_OWN.but(destroys=True, outward=posts)
+        return Assessment(policy=policy, risk=risk, grantable="exact", pin=pin)
     # To give a paused job a time is to resume it then.
     if plan == old and isinstance(args, Change) and args.paused and not _resumes(args, job):
         return Assessment(

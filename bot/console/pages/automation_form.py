@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
-from bot.console.pages.automations import JOB, by_line, proposed, unmasked
+from bot.console.pages.automations import JOB, by_line, proposed
 from bot.console.visit import FieldError, Outcome, Routes, Visit, blaming
 from core.chat import names
 from core.chat.address import Address
@@ -20,11 +20,12 @@ from core.errors import BadFile, ToolError, UserError
 from core.formats import yamlfile
 from core.formats.yamlfile import Document
 from core.operations import people
+from core.operations.console import outward
 from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import zone_argument
-from jobs import naming, phrases, reminders, timing
+from jobs import changing, naming, phrases, reminders, timing
 from jobs.definition import Definition, Timing
 from jobs.operations import overview, scheduled
 from jobs.schedule import Schedule, wall_time
@@ -81,7 +82,8 @@ async def save(visit: Visit) -> Outcome:
     if not change or plan == job.plan:
         return Outcome(say("Nothing differs, so nothing was changed."), then=page)
     await visit.do(scheduled.edit, visit.address, name, change)
-    if plan.kind == "reminder" and plan.spec.person in visit.person.ids:  # That needs no card.
+    is_own = plan.kind == "reminder" and plan.spec.person in visit.person.ids
+    if is_own and (not changing.rewords_in_public(job.plan, plan) or await visit.read(outward)):
         return Outcome(say("The reminder is being changed."), then=page)
     return await proposed(visit, "the change", page)
 
@@ -161,7 +163,7 @@ def _times(typed: Mapping[str, str], usual: ZoneInfo, job: Job | None) -> dict[s
 def _wanted(visit: Visit, job: Job | None) -> tuple[Definition, Document]:
     """Read the form as a whole definition, and give the YAML that was part of it."""
     shown = _fields(job) if job else BLANK
-    typed = {name: unmasked(visit, name, present) for name, present in shown.items()}
+    typed = {name: visit.edited(name, present) for name, present in shown.items()}
     more = _more(typed)
     wanted: Json = {key: typed[key] for key in ("name", "prompt", "tool_scope", "deliver_to")}
     if job and job.plan.kind == "reminder":
