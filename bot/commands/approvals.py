@@ -40,7 +40,7 @@ def reject(request: Request) -> Reply:
 def reject_why(request: Request) -> Reply:
     """Ask for a reason, and then reject."""
     codes = _codes(request.args)
-    if request.values:
+    if "reason" in request.values:
         done = request.do(approvals.reject, request.address, codes, request.values["reason"])
         return None if done.decided else describe(request, done)
     what, ids = request.do(approvals.await_reason, codes), ",".join(codes)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from core.chat import chats, outbox
 from core.chat.address import Address
-from core.chat.ids import account_of, id_list, is_console, parse_identity
+from core.chat.ids import account_of, at_console, id_list, is_console, parse_identity
 from core.chat.posts import Post
 from core.settings import Setting, Settings
 from core.store.db import Tx
@@ -119,7 +119,8 @@ def find(tx: Tx, settings: Settings, identity: str, where: Address | None = None
         role = "member"
     widened = tuple(pattern for other in linked for pattern in other.widened)
     approves = tuple(dict.fromkeys(pattern for other in linked for pattern in other.approves or ()))
-    name = name_of(tx, identity) or account_of(identity)
+    unnamed = "Owner" if identity == at_console(LOCAL) else account_of(identity)
+    name = name_of(tx, identity) or unnamed
     return Person(identity, name, role, ids, widened, approves)
 
 

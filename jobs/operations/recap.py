@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, Table, Text, cast, func, or_, select, true
 
 from core.chat.people import Person
@@ -43,21 +44,22 @@ MAX_LISTED = 5
 _NO_NEWS = {"already_waiting", "rehearsal", "withdrawn", "stopped", "no_change", "unchanged"}
 _NO_NEWS |= {"edited", "edit_refused"}
 _NO_NEWS |= {"skipped", "moved"}
+RowId = Annotated[int, Field(ge=0, lt=2**31)]  # A page sends a `Look` back, so it has bounds.
 
 
 class Cursor(Record):
     """How far a table has been reported: up to `last`, except for the rows that were `open`."""
 
-    last: int = 0
-    open: tuple[int, ...] = ()
+    last: RowId = 0
+    open: tuple[RowId, ...] = Field(default=(), max_length=MAX_OPEN)
 
 
 class Look(Record):
-    at: float
+    at: float = Field(ge=0, lt=2**37)
     runs: Cursor = Cursor()
     calls: Cursor = Cursor()
     occurrences: Cursor = Cursor()
-    booking: int = 0
+    booking: RowId = 0
 
 
 @dataclass(frozen=True)

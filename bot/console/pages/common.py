@@ -19,15 +19,11 @@ QUIET_SECONDS, PAUSE_SECONDS = 3, 0.25
 MAX_STREAMS = 20
 
 
-class Changes:
-    """Wakes the open pages, which then fetch their live parts again. Get it with `rt.shared`."""
+class Streams:
+    """The pages that wait for news. Get it with `rt.shared`."""
 
     def __init__(self, rt: Runtime) -> None:
-        self.streams: set[asyncio.Event] = set()
-
-    def announce(self, _: object = None) -> None:
-        for stream in self.streams:
-            stream.set()
+        self.open: set[asyncio.Event] = set()
 
 
 @routes.action("/sign-out")
@@ -38,14 +34,14 @@ async def sign_out(visit: Visit) -> None:
 @routes.page("/events")
 async def events(visit: Visit) -> web.StreamResponse:
     """Send an empty event at each change, until the session ends. It carries no data itself."""
-    changes, changed = visit.rt.shared(Changes), asyncio.Event()
-    if len(changes.streams) >= MAX_STREAMS:
+    streams, changed = visit.rt.shared(Streams).open, asyncio.Event()
+    if len(streams) >= MAX_STREAMS:
         raise web.HTTPTooManyRequests(text="Too many pages are open.\n")
     headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=headers)
     with ExitStack() as stack, suppress(ConnectionError):  # The page was closed.
-        changes.streams.add(changed)
-        stack.callback(changes.streams.discard, changed)
+        streams.add(changed)
+        stack.callback(streams.discard, changed)
         for topic in (*SIGNALS, PROGRESS) if visit["page"] == "/chat" else SIGNALS:
             stack.enter_context(visit.rt.store.listening(topic, lambda _: changed.set()))
         await response.prepare(visit.request)

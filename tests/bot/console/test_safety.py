@@ -302,7 +302,7 @@ async def test_the_console_is_no_second_person_and_has_no_powers_of_the_terminal
     local = "console:terminal-local"
     await world.rt.store.run(console_sessions.begin, world.rt.settings, people.LOCAL, "x", "A link")
     assert isinstance(await command(world, "approvals write_file one", local), Waits)
-    await console.confirm("Reject")
+    assert "Asked by Owner" in (await console.confirm("Reject"))[0]
     await world.say("/approvals write_file other")
     await world.press(world.telegram.bot_messages(MEMBER)[-1], "Approve", MEMBER)
     await command(world, 'run write_file {"path": "b", "content": "x"}', local)
