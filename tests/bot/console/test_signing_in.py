@@ -21,10 +21,10 @@ async def test_a_visitor_reaches_no_route_and_causes_no_message(world, visit):
     stranger = await visit(world, None)
     for routes in (module.routes for module in PAGES):
         for path in routes.pages:
-            page = await stranger.get(re.sub("{.*?}", "1", path))
+            page = await stranger.get(re.sub("{[^/]*}", "1", path))
             assert page.status == 401 and CODE.search(page.text), path
         for path in routes.actions:
-            async with stranger.http.post(re.sub("{.*?}", "1", path)) as response:
+            async with stranger.http.post(re.sub("{[^/]*}", "1", path)) as response:
                 assert response.status == 401, path
                 assert "default-src 'none'" in response.headers["Content-Security-Policy"]
     await world.settled()
