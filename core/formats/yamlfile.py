@@ -76,8 +76,6 @@ def read_text(path: Path, source: str) -> str:
         raise BadFile(Problem(source, f"It cannot be read: {error.strerror}.")) from None
     if len(raw) > MAX_BYTES:
         raise _too_big(source)
-    if re.fullmatch(rb"[\t\n\r -~]*", raw):  # Guessing an encoding takes over 20 MiB for good.
-        return normalize_newlines(raw.decode())
     if (decoded := decode(raw)).binary:
         raise BadFile(Problem(source, "It is not plain text. Save it as UTF-8."))
     return normalize_newlines(decoded.text)
