@@ -8,7 +8,7 @@ from core.memory import tokenizer
 from core.toolsets.manual.pages import Passage, Section
 
 MAX_BYTES = 2600
-MAX_FROM_ONE = 1400  # So that a wrong first guess leaves room for the right one.
+MAX_FROM_ONE = 1000  # So that a wrong first guess leaves room for the right one.
 MAX_WHOLE = 500  # A section this short is given whole.
 CANDIDATES = 20
 TITLE_WEIGHT, SECTION_WEIGHT, SYNONYM_WEIGHT = 2.0, 0.5, 0.9
@@ -34,6 +34,7 @@ audit: did history activity | folder: directory | picture image: photo photos sc
 conversation: session thread context | error: broken crash fails | undo: revert rollback
 answer: reply respond | setting: config configure option variable | tool: plugin extension addon
 network: internet online | browser: website websites click | directives agent: personality tone
+console: dashboard ui gui interface panel
 """
 
 
@@ -49,7 +50,8 @@ class Index:
         self._sections = sections
         self._passages = [(n, p) for n, section in enumerate(sections) for p in section.passages]
         self._database = sqlite3.connect(":memory:")
-        self._fill("passages", ((sections[n].title, p.text) for n, p in self._passages))
+        texts = ((sections[n].title, f"{p.lead}\n{p.text}") for n, p in self._passages)
+        self._fill("passages", texts)
         self._fill("sections", ((section.title, section.show()) for section in sections))
 
     def close(self) -> None:

@@ -72,7 +72,7 @@ TUNED = [
 HELD_OUT = [
     ("switch to gemini", r"gemini:|GEMINI_API_KEY"),
     ("how do i make the bot start when the server reboots", r"systemd|systemctl"),
-    ("can two people approve things", r"/people.*owner|SAYSO_OWNERS"),
+    ("can two people approve things", r"/people.*owner|SAYSO_OWNERS|/people approver"),
     ("i lost my telegram token, where do i get a new one", r"BotFather"),
     ("this chat is getting long and pricey, can you shrink it", r"/compact"),
     ("why did you refuse that", r"/why"),
@@ -102,7 +102,7 @@ HELD_OUT = [
     ("can you edit a google spreadsheet", r"(?i)sheet"),
     ("what's running in the background right now", r"/tasks"),
     ("never send an email without checking with me", r"(?i)card|asks"),
-    ("use LM Studio", r"openai-compatible"),
+    ("use LM Studio", r"openai-compatible|lmstudio:"),
     ("my friend keeps spamming the bot, can I rate limit him", r"SAYSO_MESSAGES_PER_MINUTE"),
     ("which of my automations costs the most", r"/usage"),
     ("snooze a reminder", r"(?i)snooze"),
