@@ -94,6 +94,8 @@ def _marked(source: str, selector: str) -> str:
 
 
 class _Text(Writer):
+    marks_looks = False
+
     def inline(self, element: Element, text: str) -> str:
         return text
 

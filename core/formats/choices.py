@@ -16,11 +16,15 @@ _NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "gr
 # Placeholders, from the characters that Unicode keeps for a program's own use.
 _SIGNS = {name: chr(0xFDD1 + number) for number, name in enumerate(_NAMES)}
 _END, UNDERLINED, BOLD = "\ufdd0", _SIGNS["underlined"], _SIGNS["bold"]
-_ANY = re.compile("([\ufdd0-\ufdd9]+)")
+_ALWAYS = "\ufdda"  # After a colour's placeholder, if the reader knows that it stands out.
+_ANY = re.compile("([\ufdd0-\ufdda]+)")
+_COLOUR = re.compile("([\ufdd3-\ufdd9])\ufdda?")
+BOXED = "boxed"
 _LEGEND = re.compile(  # It names a look, which then counts to the end of the document.
     r"(underlin|unterstr[ei]+ch|soulign|subray|sublinh|sottoline|onderstre|подчерк)"
-    r"|(in bold|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
-    rf"|(?:shown|marked|printed|given|is|are) (in (?:{'|'.join(_HUES.values())}|grey))\b"
+    r"|(in bold|^\W*bold(?: \w+)? ?[:=]|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
+    r"|(?:shown|marked|printed|given|is|are|answers?|comments?|repl(?:y|ies)|below|inline)"
+    rf" (in (?:{'|'.join(_HUES.values())}|grey))\b"
 )
 _REQUEST = re.compile(
     r"(?:delete|mark|select|choose|circle|indicate|highlight) (?:\w+ ){0,2}"
@@ -36,13 +40,44 @@ _OPTIONS = re.compile(  # Yes beside no, or a question with only short cells aft
 
 
 def look(underlined: object, bold: object, colour: str = "") -> str:
-    """Give the placeholders for some lettering. A colour is six hex digits, or its name."""
+    """Give the placeholders for some lettering."""
+    sign = _SIGNS.get(f"in {colour_name(colour)}", "")
+    return UNDERLINED * bool(underlined) + BOLD * bool(bold) + sign
+
+
+def colour_name(colour: str) -> str:
+    """Name a colour that is six hex digits or a word. Black and white have no name here."""
     name = colour.lower().replace("gray", "grey")
     if re.fullmatch(r"#?[\da-f]{6}", name):
         hue, strength, light = rgb_to_hsv(*bytes.fromhex(name[-6:]))
         name = next((name for end, name in _HUES.items() if hue * 360 < end), "red")
         name = name if strength * light > 60 else "grey" * (120 < light < 230)
-    return UNDERLINED * bool(underlined) + BOLD * bool(bold) + _SIGNS.get(f"in {name}", "")
+    return name * (f"in {name}" in _SIGNS)
+
+
+def shade(colour: str) -> str:
+    """Give the mark for a background of six hex digits, unless it is nearly white."""
+    if not re.fullmatch(r"#?[\da-fA-F]{6}", colour):
+        return ""
+    parts = bytes.fromhex(colour[-6:])
+    if (low := min(parts)) > 238:
+        return ""
+    strong = bytes(min(255, 3 * (part - low)) for part in parts)  # So that a pale tint has a name.
+    return f"shaded {colour_name(strong.hex())}".strip()
+
+
+def colour_in(signs: str) -> str:
+    return signs.lstrip(UNDERLINED + BOLD)
+
+
+def name_of(signs: str) -> str:
+    """Say which colour some placeholders stand for, as in "in red"."""
+    return next((name for name in _NAMES[2:] if _SIGNS[name] in signs), "")
+
+
+def insisted(text: str) -> str:
+    """Have the colours in a styled text marked, whatever the rest of its line says."""
+    return _COLOUR.sub(f"\\1{_ALWAYS}", text)
 
 
 def is_look(mark: str) -> bool:
@@ -82,6 +117,7 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
         own = "".join(t if sign in s else re.sub(r"[^ ]", "\0", t) for s, t in runs)
         rest = "".join(" " * len(t) if sign in s else t for s, t in runs)
         stands_out = sign == UNDERLINED and re.search(r"[^\W\d]{2}", rest)
+        always = "".join(("1" if sign + _ALWAYS in s else "0") * len(t) for s, t in runs)
         listed = {
             place
             for options in _OPTIONS.finditer(text)
@@ -90,7 +126,11 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
         }
         for found in re.finditer(r"[^\0\s/](?:[^\0\t]*[^\0\s/])?", own):
             (start, end), words = found.span(), found[0]
-            if not re.search(r"[^\W_]", words) or re.search(r"://|www\.|\w@\w", words):
+            edges = text[max(0, start - 1) : start + 1], text[end - 1 : end + 1]
+            cuts_word = any(re.fullmatch(r"[\da-zA-Z]{2}", edge) for edge in edges)
+            is_sure = "1" in always[start:end] and not cuts_word
+            telling = r"[^\W_]|[■-➿⭐]" if is_sure else r"[^\W_]"  # Such as the stars of a rating.
+            if not re.search(telling, words) or re.search(r"://|www\.|\w@\w", words):
                 continue
             is_option = len(words) <= MAX_OPTION and (
                 asked
@@ -99,7 +139,7 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
                 or re.search(r"\w[^\w/]{0,3}/\W{0,3}$", rest[max(0, start - 9) : start])
                 or re.match(r"[^\w/]{0,3}/[^\w/]{0,3}\w", rest[end : end + 9])
             )
-            if is_option or sign in named:
+            if is_sure or is_option or sign in named:
                 edits += [(start, start - end, f"[{name}: "), (end, -len(text) - 1, "]")]
     parts, last = [], 0
     for place, _, mark in sorted(edits, key=lambda edit: edit[:2]):

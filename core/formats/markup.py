@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.formats import choices, grids, seams
-from core.formats.styles import MAX_ANCESTORS, Names, Styles, look_of, names_of
+from core.formats import choices, contrast, controls, grids, icons, seams
+from core.formats.styles import MAX_ANCESTORS, Names, Styles, frame_of, look_of, names_of
 from core.text import count, one_line
 
 MAX_LINK = 300
@@ -59,6 +59,10 @@ class Element:
     in_menu: bool = False
     small: str = ""
     look: str | None = ""  # See `choices`. None in links and the like, where it means nothing.
+    frame: str = ""
+    state: str = ""  # Selected or disabled.
+    pieces: list[contrast.Piece] = field(default_factory=list)
+    icon: icons.Clues | None = None
     placing: set[str] | None = None  # Worked out only where text may run on.
     rewrites: bool = False
     children: int = 0
@@ -75,6 +79,8 @@ def html_to_text(page: str) -> str:
 class Writer:
     """A target for lxml's parser, so that no tree is built and no nesting is too deep."""
 
+    marks_looks = True  # Whether icons, and what stands out from its siblings, are written.
+
     def __init__(self, *, show_hidden: bool = False) -> None:
         self.title = ""
         self.hidden_characters = 0
@@ -87,6 +93,7 @@ class Writer:
         self._pictures = 0
         self._seam = seams.Seam()
         self._doubted = False
+        self._unshown = set[str]()
 
     def convert(self, page: str) -> str:
         from lxml import etree  # type: ignore[import-untyped, unused-ignore]
@@ -106,7 +113,11 @@ class Writer:
 
     def notes(self) -> list[str]:
         left_out = f"[Not shown here: {count(self._pictures, 'picture')} with no description.]"
-        return [left_out] * bool(self._pictures) + [seams.NOTE] * self._doubted
+        kinds = sorted(self._unshown) + ["words that style rules add"] * self._styles.adds_unknown
+        unshown = [f"[Not shown in this text: some {', '.join(kinds)}]"] * self.marks_looks
+        return (
+            [left_out] * bool(self._pictures) + unshown * bool(kinds) + [seams.NOTE] * self._doubted
+        )
 
     def inline(self, element: Element, text: str) -> str:
         """Write a link or a heading, or text that is bold or code."""
@@ -122,11 +133,11 @@ class Writer:
         looks = self._styles.looks(tag, attributes, self._path)
         hides = parent.hidden or "hidden" in looks or tag == "noscript"
         is_menu = tag in ("nav", "footer") or attributes.get("role") == "navigation"
-        look = parent.look
+        look, frame = parent.look, ""
         if look is None or looks & _SMALL.keys() or tag in _UNSTYLED:
             look = None
         elif declared := self._styles.lettering(tag, attributes, self._path):
-            look = look_of(declared, look)
+            look, frame = look_of(declared, look), frame_of(declared)
         return Element(
             tag,
             attributes,
@@ -137,6 +148,8 @@ class Writer:
             in_menu=parent.in_menu or is_menu,
             small=max(looks & _SMALL.keys(), default="") * (tag not in _LINES),
             look=look,
+            frame=frame,
+            state=controls.state(attributes) if attributes and not parent.in_menu else "",
         )
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
@@ -159,32 +172,74 @@ class Writer:
             in_row = "row" in self._placing(parent, self._path[-MAX_ANCESTORS:-1])
             element.placing = self._placing(element, self._path) | ({"item"} if in_row else set())
             self._seam.start(element.placing)
-        wanted = tag in _REWRITTEN or element.small or parent.tag in _FORMULAS
+        wanted = tag in _REWRITTEN or element.small or element.state or parent.tag in _FORMULAS
         if wanted and len(self._rewriting) < MAX_REWRITES:
             element.rewrites = True
             self._rewriting.append(element)
+        element.icon = icons.clues(tag, attributes, parent.icon)
+        self._add("before")
+
+    def _add(self, side: str) -> None:
+        element = self._open[-1]
+        if not (element.unseen or element.hidden) and (
+            text := self._styles.added(side, element.attributes, self._path)
+        ):
+            self.data(text)
 
     def end(self, tag: str) -> None:
         if len(self._open) == 1:
             return
+        self._add("after")
         element = self._open.pop()
         self._path.pop()
         if element.unseen or element.hidden:
             return
+        piece = self._compared(element)
         if element.rewrites:
             self._rewriting.pop()
             inner = "".join(self._parts[element.began :])
             before, after = inner[: len(inner) - len(inner.lstrip(" \n" + _LINE))], inner[-1:]
             text = self._rewritten(element, _tidy(inner))
             self._parts[element.began :] = [before, text, after * (after in " \n" + _LINE)]
+        if piece and piece.kind in ("td", "tr") and (table := self._nearest("table")):
+            cells = table.rows[-1] if table.rows else []
+            piece.cells = cells[-1:] if piece.kind == "td" else cells
+        elif piece:
+            piece.parts = range(element.began, len(self._parts))
         self._parts.append(self._break(element))
         if element.placing is not None:
             self._seam.end(element.placing, len(self._open))
         if self._parts[-1] or element.tag in _ENCLOSED or self._open[-1].tag in _FORMULAS:
             self._seam.before = ""
 
+    def _compared(self, element: Element) -> contrast.Piece | None:
+        """Mark what stands out inside an element that ends, and add it to its parent's pieces."""
+        parent, tag = self._open[-1], element.tag
+        if element.in_menu or not self.marks_looks:
+            return None
+        if len(element.pieces) > 1:
+            quoted = bool(self._nearest("blockquote"))
+            self._unshown.update(contrast.mark(element.pieces, self._parts, quoted))
+        kind = tag if tag in _LINES or tag in _PARAGRAPHS else contrast.INLINE
+        piece = contrast.whole(kind, element.frame * (not element.state), element.pieces)
+        if element.icon is not None and element.icon is not parent.icon and not piece.size:
+            self._draw(element, element.icon)
+        parent.pieces.append(piece)
+        return piece
+
+    def _draw(self, element: Element, clues: icons.Clues) -> None:
+        """Write an icon where it may be an answer, and count any other drawing."""
+        if self._nearest("a", "button"):
+            self._pictures += "name" not in clues
+        elif "name" in clues or self._nearest("td", "li"):
+            self._parts.append(icons.described(clues, element.look or ""))
+        else:
+            self._pictures += 1
+
     def data(self, text: str) -> None:
         element = self._open[-1]
+        if element.tag == "title" and (clues := self._open[-2].icon) is not None and text.strip():
+            clues["name"] = one_line(_PADDING.sub("", text), 100)
         if element.tag == "title" and self._open[-2].tag == "head":
             self.title += text
         if element.unseen or element.tag in _EMBEDDED:
@@ -197,8 +252,11 @@ class Writer:
             text = re.sub(r"\r\n?", "\n", text).expandtabs(4)
         else:
             text = re.sub(r"\s+", " ", text)
-        if text.strip():
+        if size := len(text.strip()):
             text = self._joined(text, element)
+            colour = element.look and choices.colour_in(element.look)
+            place = range(len(self._parts), len(self._parts) + 1)
+            element.pieces.append(contrast.Piece(contrast.INLINE, size, colour, parts=place))
         elif text and self._seam.before:
             self._seam.before = self._seam.before.rstrip() + " "
         text = text.replace(" ", _SPACE) if element.verbatim else text
@@ -266,12 +324,18 @@ class Writer:
             return f" [Embedded and not read: {' '.join(about)}] "
         if (kind := said("type").lower()) in ("checkbox", "radio"):
             return " [x] " if "checked" in attributes else " [ ] "
-        return f" [{said('value')}] " * (bool(said("value")) and kind not in ("hidden", "password"))
+        state = f"{controls.state(attributes)}: ".lstrip(": ")
+        return f" [{state}{said('value')}] " * (
+            bool(said("value")) and kind not in ("hidden", "password")
+        )
 
     def _rewritten(self, element: Element, text: str) -> str:
         parent = self._open[-1]
         if element.small:
             text = raised_or_lowered(text, element.small)
+        if element.state and text and "\n" not in text and element.tag != "select":
+            text = f"{element.state}: {text}"
+            text = text if element.tag in ("button", "textarea") else f"[{text}]"
         if signs := _FORMULAS.get(parent.tag):
             sign = signs[min(parent.children, len(signs)) - 1].strip()
             return sign + (text if len(text) == 1 else f"({text})")
@@ -292,7 +356,7 @@ class Writer:
                 select.options.append((text, "selected" in element.attributes))
                 return ""
             case "select":
-                return _choice(element.options, "multiple" in element.attributes)
+                return controls.choice(element.options, "multiple" in element.attributes)
             case "q" | "rt" | "msqrt" | "button" | "textarea":
                 forms = {"q": "“{}”", "rt": "({})", "msqrt": "√({})"}
                 return text and forms.get(element.tag, " [{}] ").format(text)
@@ -344,11 +408,3 @@ def numeral(number: int, kind: str) -> str:
     elif kind in ("i", "I") and 0 < number < 40:
         label = "x" * (number // 10) + _ROMAN[number % 10]
     return label.upper() if kind.isupper() else label
-
-
-def _choice(options: list[tuple[str, bool]], several: bool) -> str:
-    chosen = [text for text, selected in options if selected]
-    chosen = chosen or [text for text, _ in options[: not several]]
-    others = [text for text, _ in options if text and text not in chosen[:100]]
-    more = f"; other choices: {one_line(', '.join(others), 200)}" * bool(others)
-    return f" [chosen: {', '.join(chosen) or 'none'}{more}] " * bool(options)

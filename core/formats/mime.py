@@ -54,6 +54,7 @@ class Attachment:
     name: str
     media_type: str
     data: bytes
+    about: str = ""  # The sender and the subject of a forwarded message.
 
 
 @dataclass(frozen=True)
@@ -171,11 +172,20 @@ def _enclosed(part: Message) -> Iterator[Attachment]:
             continue
         contents = _contents(inner)
         head = [f"{name}: {header(inner, name)}" for name in inner.keys()[:MAX_ENCLOSED_HEADERS]]
+        about = ""
         if part.get_content_subtype() in ("rfc822", "global"):
-            head = [contents.heading]
+            head, about = [contents.heading], _about(inner)
         text = "\n".join([*head, "", contents.text]).encode(errors="replace")
-        yield Attachment(_name(part), part.get_content_type(), text)
+        yield Attachment(_name(part), part.get_content_type(), text, about)
         yield from contents.attachments
+
+
+def _about(message: Message) -> str:
+    sender = one_line(shown_people(message, "From"), 200) or "nobody"
+    subject = one_line(header(message, "Subject"), 200)
+    return f"a message from {sender}, with " + (
+        f"the subject “{subject}”" if subject else "no subject"
+    )
 
 
 def _name(part: Message) -> str:

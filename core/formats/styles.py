@@ -52,9 +52,17 @@ _HIDING_CLASS = re.compile(f"{_CLASS}(?:hidden|hide|d-none|invisible)", re.I)
 _STATUS = re.compile(
     r"\b(?:sold|stock|(?:un)?available|cancell?ed|postponed|closed|expired|booked|delayed)\b", re.I
 )
-_LETTERS = re.compile(r"(?<![\w-])(text-decoration|font-weight|color)(?:-line)?\s*:\s*([^;!]*)")
+_LETTERS = re.compile(
+    r"(?<![\w-])(text-decoration|font-weight|color|opacity|background|border(?!-)|outline(?!-))"
+    r"(?:-line|-color)?\s*:\s*([^;!]*)"
+)
+_ADDED = re.compile(r"(?<![\w-])content\s*:((?:\s*(?:\"[^\"]*\"|'[^']*'|[\w-]+(?:\([^)]*\))?))*)")
+_ADDED_PART = re.compile(r"""url\([^)]*\)|"([^"]*)"|'([^']*)'|attr\(\s*([\w-]+)""")
 _LETTER_TAGS = {"u": "text-decoration:underline", "ins": "text-decoration:underline"}
 _LETTER_TAGS |= {"b": "font-weight:bold", "strong": "font-weight:bold", "mark": "color:yellow"}
+_COLOURS = {"black": "000000", "gr[ae]y|silver|gainsboro": "aaaaaa", "yellow|gold": "ffff00"}
+_COLOURS |= {"red$|crimson|maroon|pink|tomato|salmon": "ff0000", "orange": "ff8800"}
+_COLOURS |= {"green|lime": "008000", "blue|navy|teal": "0000ff", "purple|violet": "800080"}
 _SIMPLE = re.compile(r"(?:[.#]?[\w-]+)(?:[.#][\w-]+)*")
 _NAME = re.compile(r"[.#]?[\w-]+")
 
@@ -71,6 +79,8 @@ class Styles:
         self._rules: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
         self._placings: dict[str, list[tuple[list[Names], frozenset[str]]]] = defaultdict(list)
         self._letterings: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
+        self._added: dict[str, list[tuple[list[Names], str, str]]] = defaultdict(list)
+        self.adds_unknown = False  # A rule that is not followed here adds words.
         self.linked = False  # The page has a style sheet at another address.
         self.incomplete = False  # Rules that are not known here may set elements apart.
         self._shown: set[str] = set()  # Names that some rule shows, as for an open tab.
@@ -94,6 +104,8 @@ class Styles:
         if _SHOWING.search(declared):
             self._shown |= {name for name in path[-1] if name[0] in ".#"}
         placing = _placing(declared)
+        if side := re.search(r"::?(before|after)\s*$", selector):
+            self._add_content(selector[: side.start()], side[1], declared, conditional)
         if conditional or not all(map(_SIMPLE.fullmatch, steps)):
             self.incomplete |= bool(placing)
             return
@@ -109,6 +121,28 @@ class Styles:
                 and len(rules := self._rules[min(path[-1])]) < MAX_RULES
             ):
                 rules.append((path, look))
+
+    def _add_content(self, selector: str, side: str, declared: str, conditional: bool) -> None:
+        found, steps = _ADDED.search(declared), selector.replace(">", " ").split()
+        if not (steps and ((hides := _DECLARATIONS["hidden"].search(declared)) or found)):
+            return
+        content = found[1] if found and not hides else ""
+        path = [frozenset(_NAME.findall(step)) for step in steps]
+        is_known = not conditional and all(map(_SIMPLE.fullmatch, steps))
+        if is_known and len(rules := self._added[min(path[-1])]) < MAX_RULES:
+            rules.append((path, side, content))
+        elif not re.search(":(?:hover|focus|active)", selector):
+            self.adds_unknown |= bool(_content(content, {}))
+
+    def added(self, side: str, attributes: Mapping[str, str], path: Sequence[Names]) -> str:
+        """Give the text that the most specific rule puts before or after a path's last element."""
+        found = [
+            (sum(map(len, selector)), order, content)
+            for name in (path[-1] if self._added else ())
+            for order, (selector, where, content) in enumerate(self._added.get(name, ()))
+            if where == side and _matches(selector, path[-MAX_ANCESTORS:])
+        ]
+        return _content(max(found)[2], attributes) if found else ""
 
     def looks(self, tag: str, attributes: Mapping[str, str], path: Sequence[Names]) -> set[str]:
         """Tell how the last element of a path looks: any of hidden, struck, sup and sub."""
@@ -133,9 +167,10 @@ class Styles:
         return found | {_TAGS[tag]} if tag in _TAGS else found
 
     def lettering(self, tag: str, attributes: Mapping[str, str], path: Sequence[Names]) -> str:
-        """Give the declarations that may underline, embolden or colour a path's last element."""
+        """Give the declarations that may style the letters or frame of a path's last element."""
         found = [_LETTER_TAGS.get(tag, "")]
         found += [f"color:{attributes['color']}"] if "color" in attributes else []
+        found += [f"background:{attributes['bgcolor']}"] if "bgcolor" in attributes else []
         for name in sorted(path[-1], reverse=True) if self._letterings else ():  # Ids come last.
             rules = self._letterings.get(name, ())
             found += [said for rule, said in rules if _matches(rule, path[-MAX_ANCESTORS:])]
@@ -175,11 +210,58 @@ def look_of(declared: str, outer: str) -> str:
     said = {name: value.strip() for name, value in _LETTERS.findall(declared.lower())}
     underlined = choices.UNDERLINED in outer or "underline" in said.get("text-decoration", "")
     bold = re.match("bold|[6-9]00", said.get("font-weight", "bold" * (choices.BOLD in outer)))
-    if not (colour := said.get("color")):
-        return choices.look(underlined, bold) + outer.lstrip(choices.UNDERLINED + choices.BOLD)
-    if rgb := re.match(r"rgba?\((\d{1,3})\W+(\d{1,3})\W+(\d{1,3})", colour):
-        colour = bytes(min(int(part), 255) for part in rgb.groups()).hex()
-    return choices.look(underlined, bold, re.sub(r"^#(.)(.)(.)$", r"\1\1\2\2\3\3", colour))
+    colour = colour_of(said.get("color", ""))
+    is_pale = bool(colour) and 229 < max(bytes.fromhex(colour)) < 245
+    if re.match(r"0?\.[1-6]", said.get("opacity", "")) or (
+        is_pale and not choices.colour_name(colour)
+    ):
+        colour = "grey"
+    elif said.get("color", "inherit") == "inherit":
+        return choices.look(underlined, bold) + choices.colour_in(outer)
+    return choices.look(underlined, bold, colour)
+
+
+@lru_cache(maxsize=1024)
+def frame_of(declared: str) -> str:
+    """Give the mark for an element with these declarations, if it is shaded or has a box."""
+    said = dict(_LETTERS.findall(declared.lower()))
+    lines = (said.get(name, "") for name in ("border", "outline"))
+    boxed = any(
+        re.search("solid|double", n) and not re.search(r"transp|(?<!\S)0(?!\.)", n) for n in lines
+    )
+    return choices.shade(colour_of(said.get("background", ""))) or choices.BOXED * boxed
+
+
+@lru_cache(maxsize=1024)
+def colour_of(value: str) -> str:
+    """Give the colour that a value starts with as six hex digits, as it looks on white."""
+    value = value.strip().lower()
+    if found := re.match(r"#?((?:[\da-f]{2}){3,4}|[\da-f]{3,4})\b", value):
+        digits = found[1] if len(found[1]) > 4 else re.sub(".", r"\g<0>\g<0>", found[1])
+        *parts, share = (*bytes.fromhex(digits), 255)[:4]
+    elif found := re.match(
+        r"rgba?\((\d{1,3})\W+(\d{1,3})\W+(\d{1,3})(?:[ ,/]+(0?\.\d+|0))?", value
+    ):
+        parts = [min(int(part), 255) for part in found.groups()[:3]]
+        share = round(255 * float(found[4] or 1))
+    else:
+        word = re.split(r"\W", value)[0]
+        return next((digits for names, digits in _COLOURS.items() if re.search(names, word)), "")
+    return bytes(255 - share * (255 - part) // 255 for part in parts).hex()
+
+
+def _content(value: str, attributes: Mapping[str, str]) -> str:
+    """Work out a `content` value. Bullets, quotation marks and the like are left out."""
+
+    def unescaped(found: re.Match[str]) -> str:
+        code = int(found[1], 16) if found[1] else ord(found[2])
+        return chr(code) if code < 0x110000 and chr(code).isprintable() else " "
+
+    text = "".join(
+        re.sub(r"\\(?:([\da-fA-F]{1,6}) ?|(.))", unescaped, one + other) + attributes.get(name, "")
+        for one, other, name in _ADDED_PART.findall(value)
+    )
+    return text if re.search(r"[^\W_]|[-\u2212]$|[$£€¥%★☆☐-☒✓-✘✅❌]", text) else ""
 
 
 def _is_named(names: Names) -> bool:

@@ -35,8 +35,36 @@ def lines(shapes: Iterable[tuple[Area | None, Iterable[str]]]) -> Iterator[str]:
         for row in _lanes(boxes, DOWN):
             yield from (line for box in sorted(row) for line in box.lines)
     else:
+        _place_bars(boxes)
         yield from _arranged(boxes)
     yield from unplaced
+
+
+def shared(extent: Extent, other: Extent) -> float:
+    """Tell how much of an extent lies within another."""
+    length = min(sum(extent), sum(other)) - max(extent[0], other[0])
+    return max(0, length) / extent[1] if extent[1] > 0 else 0
+
+
+def _place_bars(boxes: list[Box]) -> None:
+    """Say which headings each bar of a timeline lies under. A table cannot hold bars that overlap.
+
+    A timeline has a row of headings, and then rows that each start with a label.
+    """
+    rows = _lanes(boxes, DOWN)
+    for place, row in enumerate(rows):
+        if len(row) < 3 or len(_lanes(row, ACROSS)) < len(row) or any(b.lines[1:] for b in row):
+            continue
+        bars = []
+        for label, *others in map(sorted, rows[place + 1 :]):
+            for bar in others:
+                heads = [h for h in sorted(row) if shared(h.area[0], bar.area[0]) > OVERLAP]
+                bars += [(bar, heads)] * bool(heads and label.area[0] < heads[0].area[0])
+        if any(len(heads) > 1 for _, heads in bars):
+            for bar, heads in bars:
+                ends = dict.fromkeys(head.lines[0] for head in (heads[0], heads[-1]))
+                bar.lines[-1] += f" [under {' to '.join(ends)}]"
+            return
 
 
 def _arranged(boxes: list[Box]) -> Iterator[str]:

@@ -90,8 +90,12 @@ class Drawing:
     def graphic(self, data: Element, *description: str | None) -> Iterator[str]:
         """Read a table, a chart or a diagram, and name anything else."""
         if (table := data.find("tbl")) is not None:
-            rows = ([self._cell(cell) for cell in row.findall("tc")] for row in table.findall("tr"))
-            yield from filter(None, map(marks.row, rows))
+            for cells in (row.findall("tc") for row in table.findall("tr")):
+                if any(cell.find("tcPr/solidFill") is not None for cell in cells):
+                    self.package.unshown.add(marks.STYLING)
+                fills = [value(cell, "tcPr/solidFill/srgbClr") for cell in cells]
+                if line := marks.row(marks.shaded(list(map(self._cell, cells)), fills)):
+                    yield line
         elif (chart := data.find("chart")) is not None:
             yield charts.describe(self._linked(chart.get("r:id")))
         elif (diagram := data.find("relIds")) is not None:

@@ -103,6 +103,15 @@ def row(cells: Sequence[str]) -> str:
     return "\t".join(cells).rstrip()
 
 
+def shaded(cells: Sequence[str], fills: Sequence[str]) -> list[str]:
+    """Mark the shaded cells of a row, unless all share the shading or it only sets off a label."""
+    shades = [choices.shade(fill) for fill in fills]
+    if len(set(shades)) == 1 or not any(shades[1:]):
+        return list(cells)
+    pairs = zip(cells, shades, strict=True)
+    return [(marked(shade, text) or f"[{shade}]") if shade else text for text, shade in pairs]
+
+
 def box(ticked: bool) -> str:
     return "☒" if ticked else "☐"
 

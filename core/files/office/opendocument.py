@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from xml.etree.ElementTree import Element
 
-from core.files.office import arrangement, equations, marks, pictures
+from core.files.office import arrangement, equations, layers, marks, pictures
 from core.files.office.marks import Marks, Span
 from core.files.office.opendocument_sheets import GROUPS, Sheet, repeats
 from core.files.office.opendocument_styles import Counts, Styles
@@ -46,10 +46,15 @@ class Document:
         self._controls: dict[str | None, Element] = {}
         self._masters = {"Standard"}
         self._slides = 0
+        self._size: arrangement.Area | None = None
 
     def lines(self) -> Iterator[str]:
         common = self.package.xml("styles.xml")
         self.styles.add(child(common, "styles"))
+        name = child(common, ".//master-page").get("page-layout-name")
+        for layout in (each for each in common.iter("page-layout") if each.get("name") == name):
+            sides = {s: child(layout, "*").get(f"page-{s}", "") for s in ("width", "height")}
+            self._size = _area(Element("frame", sides, x="0cm", y="0cm"))
         yield from self._blocks(self.package.stream("content.xml", _CONTAINERS), _Place())
         self.styles.add(child(common, "automatic-styles"))
         pages = {page.get("name", ""): page for page in common.iter("master-page")}
@@ -250,8 +255,22 @@ class Document:
             yield "[This slide is hidden]"
         first = [shape for shape in page if shape.tag == "forms" or shape.get("class") == "title"]
         yield from self._blocks(first, _Place())
-        others = _ungrouped(shape for shape in page if shape not in first)
-        yield from arrangement.lines((_area(s), self._block(s, _Place())) for s in others)
+        stack = [
+            layers.Layer(_area(s), list(filter(None, self._block(s, _Place()))), self._kind(s))
+            for s in _ungrouped(shape for shape in page if shape not in first)
+        ]
+        seen = layers.seen(stack, self._size)
+        yield from arrangement.lines(zip((layer.area for layer in stack), seen, strict=True))
+
+    def _kind(self, shape: Element) -> layers.Kind:
+        if shape.find("table") is not None:
+            return "table"
+        look = self.styles.settings("graphic", shape.get("style-name", ""))
+        filled = look.get("fill") == "solid" and look.get("opacity", "100%") == "100%"
+        form = child(shape, "enhanced-geometry").get("type", shape.tag)
+        if filled and re.search("(?i)rect|ellipse|frame", form):
+            return "solid"
+        return "other" if shape.find("image") is None else "picture"
 
     def _cells(self, row: Element) -> Iterator[str]:
         """Write a row's cells in a text or on a slide, as often as each is repeated."""

@@ -11,6 +11,7 @@ from core.formats import choices
 
 MAX_ANCESTORS = 30
 MAX_DEPTH = 10
+_OF_TEXT = ("background-color", "border")  # A paragraph or a cell has these too.
 Counts = dict[int, int]  # The last number at each level of a list, from 1.
 _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _NUMERALS |= {"": "none"}
@@ -37,7 +38,7 @@ class Styles:
                 break
             for source in (style, *style):
                 own = source.tag == "text-properties"
-                stated = {k: v for k, v in source.items() if own or k != "background-color"}
+                stated = {k: v for k, v in source.items() if own or k not in _OF_TEXT}
                 settings = stated | settings
                 if source.tag == "table-cell-properties" and _is_colour(
                     source.get("background-color")
@@ -61,6 +62,7 @@ class Styles:
             marks.HIDDEN * (settings.get("display") == "none"),
             marks.STRUCK * (settings.get("text-line-through-style", "none") != "none"),
             marks.HIGHLIGHTED * _is_colour(settings.get("background-color")),
+            choices.BOXED * (settings.get("border", "none") != "none"),
             script if re.search("su|[1-9]", height) else choices.look(underlined, bold, colour),
         )
         return tuple(filter(None, look)), settings.get("font-name", "").rstrip("0123456789")

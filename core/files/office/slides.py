@@ -1,10 +1,11 @@
 """The slides of a PowerPoint file, with their notes and comments."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
-from core.files.office import arrangement, marks
+from core.files.office import arrangement, layers, marks
 from core.files.office.arrangement import Area, Extent
 from core.files.office.drawings import Drawing
 from core.files.office.package import Package, child, is_on, whole
@@ -19,11 +20,14 @@ class Deck:
         self.package, self.part = package, part
         self._template = cache(package.xml)
         self._seen = set[str]()
+        self._size: Area | None = None
         authors = (package.linked_xml(part, kind) for kind in ("commentAuthors", "authors"))
         self._authors = {one.get("id"): one.get("name") for some in authors for one in some}
 
     def lines(self) -> Iterator[str]:
         deck = self.package.xml(self.part)
+        size = child(deck, "sldSz")
+        self._size = (0, whole(size.get("cx"))), (0, whole(size.get("cy")))
         listed = deck.findall("sldIdLst/sldId")
         for number, entry in enumerate(listed, 1):
             part = self.package.target(self.part, entry.get("r:id"))
@@ -41,7 +45,7 @@ class Deck:
         layouts += [m for layout in layouts for m in self.package.linked(layout, "slideMaster")[:1]]
         drawing = _Slide(self.package, part, [self._template(layout) for layout in layouts])
         shapes = [shape for shape in child(slide, "cSld/spTree") if _role(shape) != "sldNum"]
-        yield from drawing.arranged(shapes)
+        yield from drawing.arranged(shapes, self._size)
         if slide.find("cSld/bg//blip") is not None:
             yield drawing.picture(child(slide, "cSld/bg"), what="background picture")
         for layout in layouts:
@@ -51,7 +55,7 @@ class Deck:
             if layout not in self._seen:
                 self._seen.add(layout)
                 fixed = [shape for shape in child(slide, "cSld/spTree") if not _role(shape)]
-                lines = _Slide(self.package, layout, []).arranged(fixed)
+                lines = _Slide(self.package, layout, []).arranged(fixed, self._size)
                 yield marks.aside("On every slide with this layout", lines)
         for notes in self.package.linked(part, "notesSlide"):
             tree = child(self.package.xml(notes), "cSld/spTree")
@@ -72,12 +76,19 @@ class _Slide(Drawing):
         super().__init__(package, part)
         self._layouts = layouts
 
-    def arranged(self, shapes: list[Element]) -> Iterator[str]:
+    def arranged(self, shapes: list[Element], size: Area | None) -> Iterator[str]:
         """Yield the title's lines, and then those of the other shapes by where they stand."""
         self.know(shapes)
-        yield from (line for s in shapes if _role(s) in _TITLES for line in self.shape(s))
-        others = self._placed(shape for shape in shapes if _role(shape) not in _TITLES)
-        yield from arrangement.lines((area, self.shape(shape)) for area, shape in others)
+        placed = list(self._placed(shapes))
+        stack = [layers.Layer(at, list(filter(None, self.shape(s))), _kind(s)) for at, s in placed]
+        others = []
+        for (area, shape), lines in zip(placed, layers.seen(stack, size), strict=True):
+            if _role(shape) in _TITLES:
+                yield from lines
+            else:
+                is_apart = shape.tag == "cxnSp" or _role(shape) in _FOOTERS
+                others.append((None if is_apart else area, lines))
+        yield from arrangement.lines(others)
 
     def _placed(self, shapes: Iterable[Element]) -> Iterator[tuple[Area | None, Element]]:
         """Give each shape its area. A group is taken apart, unless it is hidden or a link."""
@@ -90,8 +101,6 @@ class _Slide(Drawing):
                         across, down = map(_scaled, area, inner, outer)
                         area = across, down
                     yield area, member
-            elif shape.tag == "cxnSp" or _role(shape) in _FOOTERS:
-                yield None, shape
             else:
                 yield next(filter(None, map(_area, (shape, *self._models(shape)))), None), shape
 
@@ -127,6 +136,23 @@ def _area(shape: Element, corner: str = "off", size: str = "ext") -> Area | None
     if shape.tag != "grpSp" and round(whole(frame.get("rot")) / 60_000 / 90) % 2:  # On its side.
         return (x + (width - height) / 2, height), (y + (height - width) / 2, width)
     return (x, width), (y, height)
+
+
+def _kind(shape: Element) -> layers.Kind:
+    look = child(shape, "spPr")
+    if is_on(child(shape, "*/cNvPr").get("hidden")):
+        return "other"
+    if shape.tag == "cxnSp" or child(look, "prstGeom").get("prst") == "line":
+        return "line"
+    if shape.find("graphic/graphicData/tbl") is not None:
+        return "table"
+    fill = next((each for each in look if each.tag.endswith("Fill")), None)
+    if fill is None:
+        filled = whole(child(shape, "style/fillRef").get("idx")) > 0
+    else:
+        filled = fill.tag in ("solidFill", "gradFill") and fill.find(".//alpha") is None
+    is_full = re.search(r"(?i)rect|ellipse|flowChart", child(look, "prstGeom").get("prst", ""))
+    return "picture" if shape.tag == "pic" else "solid" if filled and is_full else "other"
 
 
 def _scaled(extent: Extent, inner: Extent, outer: Extent) -> Extent:

@@ -110,6 +110,7 @@ class _Part:
         own = child(row, "trPr")
         cells = [""] * min(whole(value(own, "gridBefore")), MAX_COLUMNS)
         spans, first = dict[int, int](), len(cells)  # By the place where each cell starts.
+        fills: dict[int, str] = {}
         for cell in _cells(row):
             about = {setting.tag: setting.attrib for setting in child(cell, "tcPr")}
             columns = min(whole(about.get("gridSpan", {}).get("val"), 1), MAX_COLUMNS)
@@ -121,12 +122,13 @@ class _Part:
                 spans[first], text = len(cells) + columns - first, ""
             else:
                 spans[first := len(cells)] = columns
-            if "shd" in about and about["shd"].get("fill", "auto").lower() not in (
-                "auto",
-                "ffffff",
-            ):
+            fills[first] = about.get("shd", {}).get("fill", "auto").lower()
+            if fills[first] not in ("auto", "ffffff"):
                 self.package.unshown.add(marks.STYLING)
             cells += [text, *[""] * (columns - 1)]
+        shaded = marks.shaded([cells[at] for at in fills], list(fills.values()))
+        for at, text in zip(fills, shaded, strict=True):
+            cells[at] = text
         line = marks.row([grids.spanning(text, spans.get(at, 1)) for at, text in enumerate(cells)])
         change = next((_change(change) for change in own if change.tag in _CHANGES), "")
         return f"[row {change}] {line}" if change and line else line

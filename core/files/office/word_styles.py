@@ -69,6 +69,8 @@ class Styles:
             marks.HIDDEN * is_on(settings.get("vanish")),
             marks.STRUCK * (is_on(settings.get("strike")) or is_on(settings.get("dstrike"))),
             marks.HIGHLIGHTED * (settings.get("highlight", "none") != "none"),
+            choices.BOXED * (settings.get("bdr", "nil") not in ("nil", "none")),
+            choices.shade(settings.get("shd", "")),
             _SCRIPTS.get(settings.get("vertAlign", ""), moved)
             or choices.look(underlined, is_on(settings.get("b")), settings.get("color", "")),
         )

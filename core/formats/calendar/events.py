@@ -68,6 +68,7 @@ class Event:
     rule: str = ""  # Of a series. Its occurrences have none.
     repeats: bool = False
     busy: bool = True
+    tentative: bool = False
     call_link: str = ""
     etag: str = ""
     token: str = ""  # Of the last change that Sayso made.
@@ -81,6 +82,14 @@ class Event:
     @property
     def declined(self) -> bool:
         return any(guest.is_me and guest.answer == "declined" for guest in self.guests)
+
+    @property
+    def standing(self) -> list[str]:
+        """Say what makes the event less than firm for the account's owner."""
+        words = {"declined": "declined", "tentative": "answered maybe"}
+        words |= {"delegated": "delegated", "": "not answered" * bool(self.organizer)}
+        mine = [words.get(guest.answer, "") for guest in self.guests if guest.is_me]
+        return list(filter(None, ["tentative" * self.tentative, *mine[:1]]))
 
     @property
     def others(self) -> list[str]:

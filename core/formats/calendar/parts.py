@@ -54,6 +54,7 @@ class Part:
             guests=tuple(_guest(line, me) for line in block.all("ATTENDEE")),
             organizer="" if organizer == me else organizer,
             busy=shown.upper() not in ("TRANSPARENT", "FREE"),
+            tentative=block.value("STATUS").upper() == "TENTATIVE",
             call_link=next(filter(None, map(block.value, _CALLS)), ""),
             token=block.value(TOKEN),
             doubts=tuple(dict.fromkeys(self.doubts)),

@@ -132,6 +132,7 @@ class GoogleCalendars:
             rule=rules[0].removeprefix("RRULE:") if rules else "",
             repeats=bool(occurrence or item.get("recurrence")),
             busy=item.get("transparency") != "transparent",
+            tentative=item.get("status") == "tentative",
             call_link=item.get("hangoutLink") or next(links, ""),
             etag=item.get("etag", ""),
             token=_private(item).get("sayso", ""),

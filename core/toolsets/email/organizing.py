@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from core.accounts.logins import ImapAccount
 from core.formats import mime
 from core.gate import previews
 from core.text import count, one_line
@@ -92,6 +93,7 @@ async def organize_emails(args: Organize, ctx: Context) -> Result:
             lines.append(f"{mailbox.account.label}: {error.message}")
             continue
         done += len(now)
+        lines += _copies(mailbox, change) if now else []
         for old in ids:
             if old not in now:
                 lines.append(f"{name}:{old} was left out: it is no longer there.")
@@ -106,6 +108,17 @@ async def organize_emails(args: Organize, ctx: Context) -> Result:
         worst = next((each for each in failures if each.code == "uncertain"), failures[0])
         raise ToolError(worst.code, content, _ADVICE.get(worst.code, worst.recovery_action))
     return Result(content=content, summary=summary)
+
+
+def _copies(mailbox: Mailbox, change: Change) -> list[str]:
+    """Warn that a label's copy has its own mark. Only Gmail's IMAP has true labels."""
+    account = mailbox.account
+    if not isinstance(account, ImapAccount) or account.imap.host.endswith("gmail.com"):
+        return []
+    if change.label and change.move_to != "archive":
+        return [f"“{change.label}” holds a copy, which must be marked on its own from now on."]
+    unchanged = "Any copy that an earlier label put in another folder was not marked."
+    return [unchanged] * bool(change.mark and not change.label)
 
 
 def _all_gone(args: Organize) -> ToolError:

@@ -107,7 +107,7 @@ async def read_email(args: Read, ctx: Context) -> Result:
     lines = [f"Ref: {ref}", *(f"{name}: {value}" for name, value in fields.items() if value)]
     for number, file in enumerate(parsed.attachments[:MAX_LISTED], 1):
         details = f"{one_line(file.media_type, 80)}, {count(len(file.data), 'byte')}"
-        lines.append(f"Attachment {number}: {file.name} ({details})")
+        lines.append(f"Attachment {number}: {file.name} ({details}) {file.about}".rstrip())
     if len(parsed.attachments) > MAX_LISTED:
         lines.append(f"It has {len(parsed.attachments):,} attachments in all.")
     lines += await asyncio.to_thread(_invitation, ctx, parsed.attachments)

@@ -521,3 +521,53 @@ def test_a_choice_that_only_its_lettering_shows_is_marked_in_every_format():
     book.save(saved := io.BytesIO())
     assert read(saved.getvalue())[1] == "Pets?\tYes\t[bold: No]"
     assert read(saved.getvalue(), exact=True)[1] == "Pets?\tYes\tNo"
+
+
+def test_boxed_and_shaded_words_and_cells_are_marked():
+    options = run("A", '<bdr val="single"/>') + run(" B ", '<shd fill="FAFAFA"/>')
+    grey, green = '<shd fill="CCCCCC"/>', '<shd fill="00AA00"/>'
+    rows = cell("Who", grey) + cell("Mon", grey), cell("Ann", grey) + cell("9")
+    rows += (cell("Bo") + cell("", green),)
+    body = para(options + run("C", '<shd fill="FFFF00"/>')) + "".join(f"<tr>{r}</tr>" for r in rows)
+    assert read({"word/document.xml": part("document", f"<body>{body}</body>")})[:-1] == [
+        "[boxed: A] B [shaded yellow: C]",
+        "Who\tMon",
+        "Ann\t9",
+        "Bo\t[shaded green]",
+    ]
+
+
+def test_a_slide_says_what_is_covered_or_beside_it_and_where_its_bars_lie():
+    def slide(*boxes):
+        shapes = frames = ""
+        for text, x, y, width, height, *filled in boxes:
+            area = f'<xfrm><off x="{x}" y="{y}"/><ext cx="{width}" cy="{height}"/></xfrm>'
+            place = f'x="{x}cm" y="{y}cm" width="{width}cm" height="{height}cm"'
+            if text == "table":
+                table = f"<tbl><tr><tc><txBody>{para('Jan')}</txBody></tc></tr></tbl>"
+                shapes += f"<graphicFrame>{area}<graphic><graphicData>{table}</graphicData></graphic></graphicFrame>"
+                frames += f"<frame {place}><table><table-row><table-cell><p>Jan</p></table-cell></table-row></table></frame>"
+                continue
+            look = area + '<prstGeom prst="rect"/>' + "<solidFill/>" * len(filled)
+            shapes += f"<sp><spPr>{look}</spPr><txBody>{para(text)}</txBody></sp>"
+            frames += f'<rect {place} style-name="{"F" * len(filled)}"><p>{text}</p></rect>'
+        deck = '<sldIdLst><sldId r:id="slide"/></sldIdLst><sldSz cx="40" cy="30"/>'
+        parts = {
+            "ppt/presentation.xml": part("presentation", deck),
+            "ppt/_rels/presentation.xml.rels": links(slide="1.xml"),
+            "ppt/1.xml": part("sld", f"<cSld><spTree>{shapes}</spTree></cSld>"),
+        }
+        styles = """<styles><style name="F" family="graphic"><g fill="solid"/></style></styles>
+        <page-layout name="P"><p page-width="40cm" page-height="30cm"/></page-layout>
+        <master-page page-layout-name="P"/>"""
+        more = {"styles.xml": part("s", styles)}
+        assert read(opendocument(f"<page>{frames}</page>", **more)) == read(parts)
+        return "\n".join(read(parts)[1:])
+
+    assert slide(("£4", 0, 0, 9, 2), ("£6", 0, 0, 9, 2, True), ("£9", 41, 9, 9, 2)) == (
+        "[covered by another shape: £4]\n£6\n[off the slide, so not seen: £9]"
+    )
+    assert slide(("Card", 0, 0, 9, 2, True), ("£6", 0, 0, 9, 2)) == "Card\n£6"
+    assert "Jan\n[Shapes lie over this table" in slide(("table", 0, 0, 20, 9), ("", 5, 1, 9, 2))
+    months = [(month, 10 * n, 0, 10, 2) for n, month in enumerate(("May", "June", "July"), 1)]
+    assert "Al [under June to July]" in slide(*months, ("Roof", 0, 4, 9, 2), ("Al", 20, 4, 20, 2))

@@ -100,6 +100,42 @@ def test_underlining_bold_and_colour_are_marked_only_where_they_may_show_a_choic
     assert webpages.markdown("<b>Yes</b> / no", "") == "**Yes** / no"
 
 
+def test_what_stands_out_from_its_siblings_is_marked_or_the_gap_is_said():
+    rules = """<style>td{border:1px solid} .off{opacity:.4} li::before{content:"•"}
+    .out b::after{content:" \\2013  " attr(title)} .out b.in:after{content:none}</style>"""
+    long = "word " * 20
+    for page, text in {
+        "<ul><li>Roof<li class=off>Keys<li><i style='color:silver'>Law</i>": (
+            "- Roof\n- [in grey: Keys]\n- [in grey: Law]"
+        ),
+        "<ul style='color:#999;background:#ccc'><li>Roof<li>Keys": "- Roof\n- Keys",
+        "<font color=orange>★★</font><i style='color:#eee'>★</i>": "[in orange: ★★][in grey: ★]",
+        "<table><td>4<td bgcolor=#ccc>5<td>6<td style='background:rgba(255,0,0,.2)'>": (
+            "4 | [shaded: 5] | 6 | [shaded red]"
+        ),
+        "<ol><li>S<li style='outline:2px solid'>M<li>L": "1. S\n2. [boxed: M]\n3. L",
+        f"<blockquote>{long}<br><div>A</div><div style='color:#00f'>No": (
+            f"> {long[:-1]}\n> A\n> [in blue: No]"
+        ),
+        f"<div>{long}</div><div style='color:red;background:#ccc'>Hi": (
+            f"{long[:-1]}\nHi\n\n[Not shown in this text: some colours, shading]"
+        ),
+        "<li><svg><path stroke=green /></svg>A<li><i class='fa fa-times'></i>B</li>"
+        "<svg><title>Paid</title></svg><svg></svg>": (
+            "- [icon in green, not shown] A\n- [icon: times] B\n[icon: Paid]\n\n"
+            "[Not shown here: 1 picture with no description.]"
+        ),
+        "<p class=out><b title=Sold>Pot</b> <b class=in title=x>Pan": "Pot \u2013 Sold Pan",
+        "<style>p:last-child::after{content:'Sold'}</style><p>Pot": (
+            "Pot\n\n[Not shown in this text: some words that style rules add]"
+        ),
+        "<button aria-pressed=true>S</button><button disabled>M</button><button>L": (
+            "[selected: S] [disabled: M] [L]"
+        ),
+    }.items():
+        assert html_to_text(rules + page) == text
+
+
 def test_a_linked_style_sheet_is_mentioned_only_where_it_may_change_the_meaning():
     linked = "<link rel=stylesheet href=a.css>"
     shop = "<i class=x1>£20</i> <i>£15</i><p class='tag is-hidden'><b>Sold out</b>"

@@ -149,3 +149,33 @@ async def test_no_change_is_made_twice_wherever_the_line_is_cut(world, server):
     ]
     await cut(DELETE, "delete", "DELETE", ref=first, applies_to="series")
     assert not await agenda(world)
+
+
+async def test_what_is_not_firm_says_so(world, server):
+    cases = [
+        ("tentative", "accepted", "tentative"),
+        ("confirmed", "needs-action", "not answered"),
+        ("confirmed", "tentative", "answered maybe"),
+        ("confirmed", "accepted", None),
+    ]
+    for day, (status, answer, said) in enumerate(cases, 5):
+        date, name = f"2030-03-0{day}", f"event{day}"
+        if isinstance(server, GoogleCalendar):
+            me = {"email": "ada@example.com", "self": True}
+            me["responseStatus"] = answer.replace("-a", "A")
+            server.add(
+                id=name, summary="Talk", status=status, start={"date": date}, end={"date": date},
+                organizer={"email": "bo@example.com"}, attendees=[me],
+            )  # fmt: skip
+        else:
+            await server.put(
+                name,
+                f"SUMMARY:Talk|DTSTART;VALUE=DATE:2030030{day}|STATUS:{status.upper()}|"
+                "ORGANIZER:mailto:bo@example.com|"
+                f"ATTENDEE;PARTSTAT={answer.upper()}:mailto:ada@example.com",
+            )
+        listed = await peek(world, "calendar", start=date, end=date)
+        whole = await peek(world, "calendar", ref=listed.refs[0])
+        expected = [said] if said else []
+        assert re.findall("tentative|not answered|answered maybe", listed.content) == expected
+        assert re.findall("Status: (.*)", whole.content) == expected

@@ -211,3 +211,11 @@ async def test_the_next_step_that_an_attachment_names_works_on_its_ref(gmail, co
     assert (await world.call("read_file", path=kept[1], page=3)).images
     assert (await world.call("send_file", path=f"{kept[0]}/b/rent.txt")).content == "Sent rent.txt."
     assert (await world.call("send_file", path=kept[2], name="c.rar")).content == "Sent c.rar."
+
+
+async def test_a_forwarded_message_is_listed_by_its_sender_and_subject(gmail, connected):
+    world = await connected(gmail)
+    inner = b"From: Al <al@example.org>\nSubject: =?utf-8?q?M=C3=A4rz?=\n\nRent"
+    [sent] = gmail.receive(b"Subject: Fwd\nContent-Type: message/rfc822\n\n" + inner)
+    read = await peek(world, "read_email", ref=f"home:{sent}")
+    assert 'a message from "Al" <al@example.org>, with the subject “März”' in read.content

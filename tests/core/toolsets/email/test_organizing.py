@@ -44,9 +44,11 @@ async def test_one_card_shows_every_message_and_each_change_can_be_seen(provider
     assert isinstance(provider, Gmail) or f"{bill} is now {filed.refs[1]}." in receipt
 
     for _ in range(2):
-        await organize(world, keep, label="BÜRO/mai & mehr")
+        said = (await organize(world, keep, label="BÜRO/mai & mehr")).content
+        assert ("holds a copy" in said) != isinstance(provider, Gmail)
     assert len(await subjects(world, folder="Büro/Mai & mehr")) == 3
-    await organize(world, filed.refs[1], keep, move_to="inbox", mark="unread")
+    said = (await organize(world, filed.refs[1], keep, move_to="inbox", mark="unread")).content
+    assert ("another folder was not marked" in said) != isinstance(provider, Gmail)
     assert sorted(await subjects(world, unread=True)) == ["Bill", "Keep"]
     await organize(world, keep, move_to="archive")
     assert await subjects(world) == ["Bill"]
