@@ -12,12 +12,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import create_engine, event
 
 from bench import automations
 from bot.console.server import PAGES
+from core.models.spend import splits
 from core.settings import Settings
 from core.store import transfer
 from core.store.backend import locate
@@ -124,6 +126,7 @@ async def fill(world: World, runs: int) -> None:
     await world.stop()
     await asyncio.to_thread(copy, world.home / "sayso.db", runs)
     await world.start()
+    await world.rt.store.run(partial(splits.sweep, world.rt.settings))  # As each hour's clean-up.
     await remember(world, "the pears come on Fridays")
     await world.card("bash", command="touch rare")  # It waits, and is the only call of bash.
     await world.stop()

@@ -14,8 +14,9 @@ from core.chat.people import Person
 from core.errors import UserError
 from core.memory import privacy, sessions
 from core.models import spend
-from core.models.spend import caps, pauses
+from core.models.spend import caps, pauses, splits
 from core.models.spend.caps import Cap
+from core.models.spend.splits import SUMS
 from core.operations import rights
 from core.records import Record
 from core.runs import conversations
@@ -42,14 +43,6 @@ _PERIODS = {"day": DAYS, "week": 84, "month": 365}  # The days that each goes ba
 VIEWS = tuple(_PERIODS | _KEYS)
 MAX_PARTS = 12
 _NOT_OFF = "Give an amount. A daily cap can be turned off only in the settings."
-_TOKENS = calls.c.input + calls.c.output
-SUMS = (
-    func.sum(_TOKENS).label("tokens"),
-    func.sum(calls.c.usd).label("usd"),
-    func.sum(case((calls.c.usd.is_(None), _TOKENS), else_=0)).label("unpriced"),
-    func.sum(case((calls.c.assumed, _TOKENS), else_=0)).label("assumed"),
-    func.sum(case((calls.c.estimated, 1), else_=0)).label("estimated"),
-)
 _ALL: Select[Any] = select(*SUMS)
 
 
@@ -117,8 +110,10 @@ def of_runs(tx: Tx, task_ids: Iterable[int], run_ids: Container[int]) -> dict[in
 def since(tx: Tx, person: Person, after: int, first_day: str) -> Total:
     """Sum up the bookings after an id or, with 0, from a day on. A member gets their own."""
     rights.require_member(person)
+    if person.is_owner:
+        return Total.model_validate(splits.since(tx, after, "" if after else first_day))
     new = calls.c.id > after if after else calls.c.day >= first_day
-    return _total(tx, new if person.is_owner else new & calls.c.person.in_(sorted(person.ids)))
+    return _total(tx, new & calls.c.person.in_(sorted(person.ids)))
 
 
 def report(

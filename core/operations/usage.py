@@ -1,22 +1,21 @@
 """A period's use of models, split in every way at once, for an owner's charts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-
-from sqlalchemy import case, func, literal, select, union_all
 
 from core.chat import people
 from core.chat.people import Person
 from core.errors import UserError
 from core.memory import privacy
-from core.models.spend import AUTOMATION, KEEP_DAYS, day_of
+from core.models.spend import KEEP_DAYS, day_of, splits
 from core.operations import rights
-from core.operations.spend import MAX_PARTS, SUMS, Part, Total
+from core.operations.spend import MAX_PARTS, Part, Total
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.chat import people as people_rows
-from core.store.tables.spend import spend, spend_days
+from core.store.tables.spend import spend_days
 
 NOTHING = Total(tokens=None, usd=None, unpriced=None, assumed=None, estimated=None)
 OTHERS = "*"  # The key of the part that holds all beyond MAX_PARTS.
@@ -43,31 +42,18 @@ def by_day(tx: Tx, rt: Runtime, person: Person, days: int) -> list[Part]:
 
 
 def overview(tx: Tx, rt: Runtime, person: Person, days: int) -> Overview:
-    """Split the last `days`, today included. The bookings are read once, from an index."""
+    """Split the last `days`, today included."""
     rights.require_owner(person)
-    wanted, keys = _days(tx, rt, days), spend.c["day", "model", "family", "person"]
-    within = (spend.c.day >= wanted[0]) & (spend.c.day <= wanted[-1])
-    cells = select(*keys, *SUMS).where(within).group_by(*keys).cte()
-    joined = cells.outerjoin(people_rows, people_rows.c.identity == cells.c.person)
-    splits = {
-        "day": cells.c.day,
-        "model": cells.c.model,
-        "job": case((cells.c.family.startswith(AUTOMATION), cells.c.family), else_=""),
-        "person": func.coalesce(people_rows.c.person, cells.c.person),
-    }
-    sums = [func.sum(cells.c[one.name]).label(one.name) for one in SUMS]
-    queries = [
-        select(literal(view).label("view"), key.label("part"), *sums)
-        .select_from(joined if view == "person" else cells)
-        .group_by("part")
-        for view, key in splits.items()
-    ]
-    found: dict[str, list[Part]] = {view: [] for view in splits}
-    for row in tx.all(union_all(*queries)):
-        found[row.view].append(Part(row.part, row.part, Total.model_validate(row)))
+    wanted, totals = _days(tx, rt, days), defaultdict[tuple[str, str], list[Total]](list)
+    for row in splits.of_days(tx, wanted[0], wanted[-1]):
+        linked = tx.get(people_rows, row.part) if row.view == "person" else None
+        totals[row.view, linked.person if linked else row.part].append(Total.model_validate(row))
+    found = defaultdict[str, list[Part]](list)
+    for (view, key), some in sorted(totals.items()):
+        found[view].append(Part(key, key, _added(some)))
     used = {part.key: part for part in found["day"]}
     return Overview(
-        total=_added(found["model"]),
+        total=_added([part.total for part in found["model"]]),
         days=[used.get(day) or Part(day, day, NOTHING) for day in wanted],
         models=_dearest(found["model"]),
         jobs=_dearest(found["job"]),
@@ -84,13 +70,13 @@ def _days(tx: Tx, rt: Runtime, days: int) -> list[str]:
 
 def _dearest(parts: list[Part]) -> list[Part]:
     parts = sorted(parts, key=lambda one: (one.total.usd or 0, one.total.tokens), reverse=True)
-    rest = parts[MAX_PARTS:]
+    rest = [part.total for part in parts[MAX_PARTS:]]
     return parts[:MAX_PARTS] + [Part(OTHERS, f"{len(rest):,} more", _added(rest))] * bool(rest)
 
 
-def _added(parts: Sequence[Part]) -> Total:
+def _added(totals: Sequence[Total]) -> Total:
     def add(name: str) -> float | None:
-        known = [n for part in parts if (n := getattr(part.total, name)) is not None]
+        known = [n for total in totals if (n := getattr(total, name)) is not None]
         return sum(known) if known else None
 
     return Total.model_validate({name: add(name) for name in Total.model_fields})

@@ -3,7 +3,7 @@
 from functools import partial
 
 from core.models import prices
-from core.models.spend import caps, clock, days
+from core.models.spend import caps, clock, days, splits
 from core.models.spend.booking import Meter, Payer, metered
 from core.models.spend.caps import AUTOMATION_SHARE, CAPS, parse_tokens, parse_usd, show
 from core.models.spend.days import AUTOMATION, KEEP_DAYS, day_of, today
@@ -30,5 +30,6 @@ __all__ = [
 def install(rt: Runtime) -> None:
     rt.settings.declare(*caps.LASTING.values(), AUTOMATION_SHARE, prices.MODEL_PRICES)
     rt.shared(Hooks).sweepers.append(partial(days.sweep, rt.settings))
+    rt.shared(Hooks).sweepers.append(partial(splits.sweep, rt.settings))
     rt.shared(Hooks).clock_steps.append(partial(clock.follow, rt))
     rt.shared(Hooks).workers.append(lambda: rt.store.run(partial(caps.sweep, rt.settings)))

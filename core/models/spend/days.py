@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, func, select
 
 from core.settings import TIMEZONE, Settings
 from core.store.db import Tx
-from core.store.tables.spend import spend, spend_days
+from core.store.tables.spend import spend, spend_days, spend_splits
 from core.times import DAY
 
 KEEP_DAYS = 400
@@ -28,6 +28,7 @@ _ADD = (
     spend_days.update()
     .where(spend_days.c.day == bindparam("which"))
     .values({name: spend_days.c[name] + bindparam(f"more_{name}") for name in _TOTALS})
+    .values(last_id=None)
     .returning(spend_days)
 )
 
@@ -53,5 +54,5 @@ def add(tx: Tx, day: str, automated: bool, amounts: dict[str, float]) -> Any:
 
 
 def sweep(settings: Settings, tx: Tx) -> None:
-    for table in (spend, spend_days):
+    for table in (spend, spend_days, spend_splits):
         tx.delete(table, table.c.day < day_of(tx.now - KEEP_DAYS * DAY, settings))

@@ -102,5 +102,12 @@ def _spend(op: "Operations") -> None:
     )
     spend = sa.table("spend", sa.column("person"), sa.column("weighed"))
     op.execute(spend.update().values(person=person, weighed=sa.text("input + output")))
-    figures = ["input", "output", "usd", "assumed", "estimated"]
-    op.create_index("ix_spend_splits", "spend", ["day", "model", "family", "person", *figures])
+    for name in ("first_id", "last_id"):
+        op.add_column("spend_days", column(name, int, nullable=True))
+    op.create_table(
+        "spend_splits",
+        *(column(name, str, primary_key=True) for name in ("day", "view", "part")),
+        column("tokens", int),
+        column("usd", float, nullable=True),
+        *(column(name, int) for name in ("unpriced", "assumed", "estimated")),
+    )

@@ -1,7 +1,5 @@
 """What the models have cost. A day is a date in the default time zone."""
 
-from sqlalchemy import Index
-
 from core.store.tables import column, keyed_table, table
 
 spend = table(
@@ -23,19 +21,6 @@ spend = table(
     column("usd", float, nullable=True),  # Null for a local model with no price.
     column("assumed", bool, default=False),  # The price is unknown, so a cautious one was used.
     column("estimated", bool, default=True),  # Still reserved, cut off, or not reported.
-    # All that the console's charts read, in the order in which they group it.
-    Index(
-        "ix_spend_splits",
-        "day",
-        "model",
-        "family",
-        "person",
-        "input",
-        "output",
-        "usd",
-        "assumed",
-        "estimated",
-    ),
 )
 
 # Running totals, so that checking the caps takes the same time however busy the day was.
@@ -50,4 +35,20 @@ spend_days = keyed_table(
     column("chat_usd", float, default=0),
     column("caps", dict, default={}),  # Set with /budget, for this day only.
     column("told", list, default=[]),  # The notices that the owners have had.
+    # The ids of the bookings that `spend_splits` holds. `last_id` is null if it is out of date.
+    column("first_id", int, nullable=True),
+    column("last_id", int, nullable=True),
+)
+
+# The sums of a past day's bookings, for each model, job and person.
+spend_splits = keyed_table(
+    "spend_splits",
+    column("day", str, primary_key=True),
+    column("view", str, primary_key=True),
+    column("part", str, primary_key=True),
+    column("tokens", int),
+    column("usd", float, nullable=True),
+    column("unpriced", int),
+    column("assumed", int),
+    column("estimated", int),
 )

@@ -1,10 +1,14 @@
 """Usage: the charts, their figures and the caps."""
 
 import time
+from functools import partial
+from itertools import product
 
 import pytest
+from sqlalchemy import select
 
-from core.models.spend import day_of, days
+from core.chat import people
+from core.models.spend import day_of, days, splits
 from core.operations import usage
 from core.store.tables.spend import spend
 from core.times import DAY
@@ -88,6 +92,26 @@ async def test_a_cap_is_changed_as_by_the_command(world, console, cap, changed):
     await world.say("/budget keep month 9")
     stale = await console.press(opened, "Change the cap", cap="month", amount="8")
     assert "changed elsewhere" in stale.outcome and "of $9.00" in stale.of("#gauges")
+
+
+async def test_stored_sums_give_what_the_bookings_give_also_after_a_late_change(world):
+    def read(tx):
+        owner = people.find(tx, world.rt.settings, f"telegram:{OWNER}")
+        for after, first in product(range(8), ("", day_of(tx.now - DAY, world.rt.settings))):
+            new = select(*splits.SUMS).where(spend.c.id > after, spend.c.day >= first)
+            assert splits.since(tx, after, first) == tx.one(new)
+        return [usage.overview(tx, world.rt, owner, n) for n in (1, 2, 30)]
+
+    go_to_noon(world)
+    odd = {"model": "small", "family": "job:1", "person": f"telegram:{MEMBER}", "estimated": True}
+    first = [(2, 1, 0.5, {}), (1, 2, None, odd), (2, 4, 2.0, odd), (1, 8, 4.0, {"assumed": True})]
+    for bookings, tokens in (([*first, (0, 16, 8.0, odd)], 31), ([(2, 32, 1.0, {})], 63)):
+        await book(world, *bookings)
+        before = await world.rt.store.run(read)
+        await world.rt.store.run(partial(splits.sweep, world.rt.settings))
+        assert await world.rt.store.run(read) == before and before[-1].total.tokens == tokens
+    await world.rt.store.run(lambda tx: tx.delete(spend, 1))  # Past days no longer read these.
+    assert await world.rt.store.run(lambda tx: splits.since(tx, 0, "").tokens) == 63
 
 
 async def test_a_browser_picks_a_period_and_lowers_a_cap(world, browser):
