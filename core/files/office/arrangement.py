@@ -53,7 +53,8 @@ def _place_bars(boxes: list[Box]) -> None:
     """
     rows = _lanes(boxes, DOWN)
     for place, row in enumerate(rows):
-        if len(row) < 3 or len(_lanes(row, ACROSS)) < len(row) or any(b.lines[1:] for b in row):
+        are_headings = all(re.fullmatch(r"[^\[\n]{1,40}", "\n".join(box.lines)) for box in row)
+        if len(row) < 3 or not are_headings or len(_lanes(row, ACROSS)) < len(row):
             continue
         bars = []
         for label, *others in map(sorted, rows[place + 1 :]):
