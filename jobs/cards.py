@@ -182,6 +182,8 @@ def _destination(tx: Tx, plan: Plan, person: people.Person) -> str:
         return "the console's chat"
     if person.is_direct_chat(address):
         return f"the direct chat with {person.name} in {address.channel.title()}"
+    if (form := ids.FORMATS.get(address.channel)) and address.chat[:1] == form.direct:
+        return f"{address}, a direct chat"
     title = chats.get(tx, address).title
     return f"{f'{title} ({address})' if title else address}, where everyone sees them"
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from bot.slack.api import Api
 from bot.slack.incoming import Reader
-from bot.slack.settings import READ_UNTIL
+from bot.slack.settings import FIRST_CONNECTED, READ_UNTIL
 from core.chat.address import Address
 from core.chat.channel import Desk, Refused, TryLater
 from core.chat.people import MEMBERS, OWNERS
@@ -53,9 +53,12 @@ class CatchUp:
         started = time.time()
         await self._rt.store.run_light(self._rt.shared(Clock).check)
         if read_until := await self._rt.store.run_light(state.get, READ_UNTIL):
-            since = max(read_until - OVERLAP_SECONDS, started - MAX_GAP_SECONDS)
+            first = await self._rt.store.run_light(state.get, FIRST_CONNECTED, 0)
+            since = max(read_until - OVERLAP_SECONDS, started - MAX_GAP_SECONDS, first)
             for chat, threads in (await self._rt.store.run_light(self._known)).items():
                 await self._read_chat(chat, threads, since)
+        else:
+            await self._rt.store.run_light(state.put, FIRST_CONNECTED, int(started))
         await self._rt.store.run_light(state.put, READ_UNTIL, started)
 
     def _known(self, tx: Tx) -> dict[str, set[str]]:

@@ -5,7 +5,15 @@ from functools import partial
 from bot import slack
 from bot.platform import Answers, Ask, Platform
 from bot.slack import manifest
-from bot.slack.settings import API_URL, APP_TOKEN, BOT_TOKEN, READ_UNTIL, USER_TOKEN, WHERE_TO_GET
+from bot.slack.settings import (
+    API_URL,
+    APP_TOKEN,
+    BOT_TOKEN,
+    FIRST_CONNECTED,
+    READ_UNTIL,
+    USER_TOKEN,
+    WHERE_TO_GET,
+)
 from bot.slack.tools import directory, messages, posting
 from core.chat.address import Address
 from core.chat.channel import Named
@@ -54,7 +62,13 @@ async def _reach(rt: Runtime, address: Address) -> None:
 PLATFORM = Platform(
     name="slack",
     ids=IdFormat(
-        r"[UW][A-Z0-9]+", "U1001", r"[CDGUW][A-Z0-9]+(/[\d.]+)?", "C123", str.upper, threaded=True
+        r"[UW][A-Z0-9]+",
+        "U1001",
+        r"[CDGUW][A-Z0-9]+(/[\d.]+)?",
+        "C123",
+        str.upper,
+        threaded=True,
+        direct="D",
     ),
     tokens=(BOT_TOKEN, APP_TOKEN),
     api_url=API_URL,
@@ -111,7 +125,9 @@ async def _recent(rt: Runtime, wanted: Wanted) -> Recent:
 
 def _follow_clock(tx: Tx, step: ClockStep) -> None:
     if read_until := state.get(tx, READ_UNTIL):
-        state.put(tx, READ_UNTIL, step.cursor(read_until))
+        state.put(tx, READ_UNTIL, read_until := step.cursor(read_until))
+        if state.get(tx, FIRST_CONNECTED, 0) > read_until:
+            state.put(tx, FIRST_CONNECTED, read_until)
 
 
 def _lacking(rt: Runtime, token: Setting[str]) -> str | None:

@@ -19,6 +19,7 @@ API_URL = Setting(
 )
 
 READ_UNTIL = "slack.read_until"  # The stored time up to which messages have been read.
+FIRST_CONNECTED = "slack.first_connected"  # What came before it was for another program.
 
 USER_SCOPES = parse_list("""
     channels:history channels:read files:read groups:history groups:read im:history im:read

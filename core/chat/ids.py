@@ -24,6 +24,7 @@ class IdFormat:
     chat_example: str
     normalize: Callable[[str], str] = str
     threaded: bool = False  # In a group, the bot answers each request in a thread.
+    direct: str = ""  # The first letter of a direct chat's own id, if it has one.
 
 
 # By platform. `bot.platforms` fills it in as it is imported, and it never changes after that.

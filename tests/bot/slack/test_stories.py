@@ -5,7 +5,7 @@ import json
 
 from bot.delivery import previews
 from bot.slack.channel import Slack
-from bot.slack.settings import READ_UNTIL
+from bot.slack.settings import FIRST_CONNECTED, READ_UNTIL
 from core.chat import outbox
 from core.chat.address import Address
 from core.chat.channel import Live
@@ -90,6 +90,24 @@ async def test_what_is_only_in_the_history_is_answered_once(start):
     assert sorted(thread for thread, _ in answers(world, "C1")) == [root, root, buried]
     assert answers(world, "D1001")[1:] == [(None, "Nothing is waiting for approval.")]
     assert len(world.model.requests) == 4
+
+
+async def test_what_was_said_before_the_first_connection_is_left_alone(start):
+    world = await start(with_slack=True)
+    first = await caught_up(world)
+    await world.stop()
+    world.slack.losing_events = True
+    world.travel(first - 30)
+    await world.slack.user_says("Order flour")
+    world.travel(first + 5)
+    await world.start()
+    second = await caught_up(world, first)
+    assert not world.model.requests
+
+    await world.rt.store.run(state.put, FIRST_CONNECTED, None)  # As in the first release's home.
+    await world.slack.disconnect()
+    await caught_up(world, second)
+    assert len(world.model.requests) == 1
 
 
 async def test_a_bang_command_stops_only_its_thread(start):
