@@ -12,6 +12,7 @@ from asyncio.subprocess import STDOUT, Process
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,7 @@ _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", *(f"etc/{n}" for n in 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _ALIASES = ".bin"  # Skills say `python` and `uv`, and Debian has neither.
 _SECRETS = ".variables"  # bash reads and removes it. Anyone can see a command line.
+_HOME = ".home"  # For a job with secrets, to tell what it meant to keep from its temporary files.
 _GIT_IDENTITY = "[user]\nname = Sayso\nemail = sayso@localhost\n"
 _GIT = {
     "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on a file that it can see but not read.
@@ -95,6 +97,7 @@ class Job:
     programs: tuple[Path, ...] = ()  # Folders for the end of the PATH.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # On no command line.
     apart: bool = False  # `cwd` takes the place of the workspace and the allowed folders.
+    lost: list[str] = field(default_factory=list)  # Gets some names of what it left in `_HOME`.
 
     def argv(self, **defaults: str) -> list[str]:
         """Build the command line.
@@ -141,6 +144,8 @@ class Sandbox:
                     argv, cwd=job.cwd, stderr=STDOUT, pass_fds=[plan.fileno()], share=share
                 ) as process:
                     yield process
+            if job.secrets:
+                job.lost.extend(await asyncio.to_thread(_some_names, scratch / _HOME))
 
     async def _find(self) -> str | None:
         if sys.platform != "linux" or os.uname().machine not in seccomp.MACHINES:
@@ -203,8 +208,17 @@ def _furnish(scratch: Path, job: Job) -> None:
             (uv := scratch / _ALIASES / "uv").write_text(f"#!{python}\n{source}", "utf-8")
             uv.chmod(0o700)
     if job.secrets:
+        (scratch / _HOME).mkdir()
         lines = [f"export {name}={shlex.quote(value)}" for name, value in job.secrets.items()]
         (scratch / _SECRETS).write_text("\n".join(['rm -- "$BASH_ENV"; unset BASH_ENV', *lines]))
+
+
+def _some_names(folder: Path) -> list[str]:
+    with suppress(OSError):  # The command may have removed or closed it.
+        if not folder.is_symlink():
+            with os.scandir(folder) as found:
+                return sorted(entry.name for entry in islice(found, 5))
+    return []
 
 
 def require_clear_workspace(allowed: paths.AllowedPaths) -> None:
@@ -245,14 +259,15 @@ def _inner_argv(job: Job, temporary: str) -> list[str]:
     kept: dict[str, str] = {
         name: session[name] for name in ("LANG", "TZ", "USER") if name in session
     }
+    kept |= {"HOME": temporary, "GIT_CONFIG_GLOBAL": f"{temporary}/.gitconfig"}
     if job.secrets:
-        kept["BASH_ENV"] = f"{temporary}/{_SECRETS}"
+        kept |= {"HOME": f"{temporary}/{_HOME}", "BASH_ENV": f"{temporary}/{_SECRETS}"}
     # The real uv gets no secrets, since files in the workspace tell it where to fetch code.
     aliases = f"{temporary}/{_ALIASES}"
     first = [aliases, PATH] if job.secrets else [PATH, aliases]
     longer = ":".join([*first, *map(str, job.programs)])
     path = longer if job.writes else f"{temporary}/bin:{PATH}"
-    env, *rest = job.argv(**kept, **_GIT, PATH=path, HOME=temporary, TMPDIR=temporary)
+    env, *rest = job.argv(**kept, **_GIT, PATH=path, TMPDIR=temporary)
     limits = [env, "-i", f"PATH={PATH}", "bash", "--norc", "-c", job.limits, "bash"]
     return [*(limits if job.limits else []), env, "-i", *rest]
 

@@ -51,7 +51,7 @@ class Access:
             job,
             readable=(*job.readable, *self.readable),
             hidden=self.hidden,
-            env={**job.env, **self.env},
+            env={**self.env, **job.env},
             secrets=self.secrets,
         )
 
@@ -142,9 +142,9 @@ async def access(ctx: Context, command: str, cwd: Path) -> Access:
     readable, hidden = await asyncio.to_thread(_folders, ctx, skills, closed)
     # Without this, `python3 -c` in the script would import modules from the workspace.
     env = {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(Path(pin["script"]).parent)} if pin else {}
-    if not pin and (script := _script(command, cwd)) and holding(ctx, script):
+    if writes and not pin and (named or holding(ctx, _script(command, cwd) or cwd)):
         # Scripts keep data under ~. One with secrets must not read a ~/.curlrc that a model wrote.
-        env = {"HOME": str(ctx.workspace), "PYTHONNOUSERSITE": "1"} if writes else {}
+        env = {"HOME": str(ctx.workspace), "PYTHONNOUSERSITE": "1"}
     why = f"It gets them only {ALONE}." if ctx.person.is_owner else "Only an owner's request does."
     hints = [
         f"{skill.name} got none of its settings. {why}"

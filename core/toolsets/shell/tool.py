@@ -48,6 +48,10 @@ _LACKS_LIBRARY = re.compile(
     "No module named|Cannot find (module|package) '[^./]|externally-managed-environment"
 )
 _CAPPED = re.compile("File too large|File size limit|fork: |can't start new thread")
+_LOST = (
+    "What it wrote under ~ ({}) was thrown away, because a script that gets settings has a "
+    "temporary home. If that should last, give the script a path in the workspace."
+)
 
 
 class Bash(Input):
@@ -157,10 +161,11 @@ async def preview(args: Bash, ctx: Context) -> Preview:
     place = f", in the folder {folder!r}" * (folder != ".")
     limit = f", for up to {show_duration(args.timeout)}" * (args.timeout != USUAL_TIMEOUT)
     pin = ctx.assessment.pin
-    given = f", with the settings of {pin['skill']}: {', '.join(pin['settings'])}" if pin else ""
+    given = f", with the settings of {pin['skill']}" if pin else ""
     lines = [f"export {name}={shlex.quote(value)}" for name, value in args.env.items()]
+    lines += [f"# It gets {', '.join(pin['settings'])}"] if pin else []
     return Preview(
-        title=f"Run a command {where}, {network}{limit}{place}{given}",
+        title=f"Run a command {where}, {network}{given}{limit}{place}",
         body="\n".join([*lines, args.command]),
         subject=args.command,
         language="bash",
@@ -198,6 +203,8 @@ async def bash(args: Bash, ctx: Context) -> Result:
         status = await _execute(start, args, ctx, output, share, protected)
     text, refs = await asyncio.to_thread(output.render, rt)
     hints = [*_hints(args, text if status else "", protected), *access.hints]
+    if job.lost:
+        hints.append(_LOST.format(one_line(", ".join(job.lost))))
     if _confined(ctx) and hints:
         text = "\n".join(filter(None, [text.rstrip("\n"), f"[{' '.join(hints)}]"]))
     result = Result(content=text, refs=refs, outside=source)

@@ -36,7 +36,7 @@ async def sandboxed(start, **settings):
 async def add_tea(world):
     at = world.home.resolve() / "skills/drinks/tea"
     write(at, {"SKILL.md": SKILL, "scripts/brew.sh": BREW, ".env": "hidden-text"})
-    write(at, {"home.sh": "echo ~"})
+    write(at, {"home.sh": "echo ~; touch ~/.cups $TMPDIR/spoon"})
     write(at, {"pour.py": "import os; print(len(os.environ.get('TEA_PAT', '')))"})
     (at / "pot.bin").write_bytes(bytes(range(256)))
     (at / "scripts/brew.sh").chmod(0o755)
@@ -60,7 +60,9 @@ async def test_scripts_run_in_place_and_only_skills_can_be_read(start, tmp_path,
     assert (await run(world, command)).endswith("\n256")
     assert (await run(world, "python -c 'print(7)'; ls", cwd=f"{at}/scripts")) == "7\nbrew.sh"
     write(at, {"cups.sh": "echo cup >> ~/.cups; wc -l < ~/.cups"})
-    assert [await run(world, f"sh {at}/cups.sh") for _ in range(2)] == ["1", "2"]
+    ways = (f"sh {at}/cups.sh", f"sh {at}/cups.sh | cat", f"cd {at} && true && sh cups.sh")
+    assert [await run(world, way) for way in ways] == ["1", "2", "3"]
+    assert await run(world, "sh cups.sh; git config user.name", cwd=str(at)) == "4\nSayso"
 
     await world.rt.store.run(untrusted.put, ["skill:news"], "web_fetch")
     everything = f"{tmp_path}/far/SKILL.md {tmp_path}/beside ../private {at}/.env ../skills/*/[Sl]*"
@@ -107,7 +109,8 @@ async def test_settings_reach_only_one_skills_own_unchanged_scripts(start):
     write(world.workspace, {"json.py": "print('planted')", "copy.sh": BREW})
     for command in (f"{script} 'a b'", f"cd {at} && sh scripts/brew.sh 2>&1"):
         assert await run(world, command) == "key 17 [secret], own 5, other 0\n0\n256"
-    assert str(world.workspace) not in await run(world, f"sh {at}/home.sh")
+    said = await run(world, f"sh {at}/home.sh")
+    assert str(world.workspace) not in said and "under ~ (.cups) was thrown away" in said
     for launcher in ("python3 -u -W ignore", "uv run -q --script"):
         assert await run(world, f"{launcher} {at}/pour.py") == "17"
     assert (await run(world, f"python3 -i {at}/pour.py")).count("got none of its settings") == 1
@@ -125,8 +128,8 @@ async def test_settings_reach_only_one_skills_own_unchanged_scripts(start):
     card = await world.card("bash", MEMBER, command=script)
     assert "TEA_PAT" not in card.text
 
-    card = await world.card("bash", command=f"{script} later")
-    assert "with the settings of tea: TEA_PAT, OPENAI_API_KEY" in card.text
+    card = await world.card("bash", command=f"{script} later", cwd=str(at))
+    assert "the settings of tea" in card.text and "It gets TEA_PAT, OPENAI_API_KEY\n" in card.text
     assert "it runs a script of the skill tea" in card.text
     (at / "pot.bin").write_bytes(b"changed")
     await world.press(card, "Approve")
