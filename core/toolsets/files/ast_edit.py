@@ -13,6 +13,7 @@ from core.errors import UserError
 from core.files import paths
 from core.processes.isolated import run_isolated
 from core.runtime import Runtime
+from core.text import clip
 from core.toolsets.files import scan, syntax
 from core.toolsets.files.changes import Changing, changing
 from core.toolsets.files.diffs import Change, File
@@ -123,7 +124,13 @@ def ast_edit(args: AstEdit, files: dict[str, File], rt: Runtime) -> list[Change]
     ]
     with args.advising(next(iter(files)) if list(files) == args.names()[:1] else ""):
         bodies = run_isolated(syntax.rewrite_all, sources, args.steps)
+    if broken := {f.name: at for f, (*_, at) in zip(files.values(), bodies, strict=True) if at}:
+        places = clip(", ".join(f"{name} (line {at})" for name, at in broken.items()), 1000)
+        message = f"That would leave a syntax error in {places}. Nothing was written."
+        advice = "Check the rewrite. If a match ends in a comment, change it with edit_file first."
+        error = ToolError("breaks_syntax", message, advice)
+        raise error.suggesting("read_file", path=next(iter(broken)))
     return [
         Change(file, text.encode(body), note=_NESTED.format(nested) if nested else "")
-        for file, (text, _), (body, nested) in zip(files.values(), sources, bodies, strict=True)
+        for file, (text, _), (body, nested, _) in zip(files.values(), sources, bodies, strict=True)
     ]

@@ -44,6 +44,10 @@ class Changing(Input):
         """Like `names`, for a tool that must search for its files. It blocks."""
         return self.names()
 
+    def sweeps(self, found: Iterable[str]) -> bool:
+        """Tell whether a search chose the files, so that the call rests on no reading of them."""
+        return self.searches and list(found) != list(self.names()[:1])
+
     def expects(self, last_read: str | None) -> str | None:
         """Return the revision that a file must have, given the one the conversation last saw."""
         return last_read
@@ -142,14 +146,14 @@ class _Steps(Generic[A]):
             )
             raise conflict(moved, "changed in the lines that the card showed")
         diff = "" if ctx.pin else await asyncio.to_thread(_unseen_diff, ctx.rt, changes)
-        await _record_and_apply(changes, ctx)
+        await _record_and_apply(changes, ctx, args.sweeps(resolved))
         return _report(changes).but(diff=diff)
 
     async def _plan(self, args: A, ctx: Context, resolved: dict[str, Path]) -> list[Change]:
         rt, here = ctx.rt, ctx.run.conversation_id
         seen, named, in_step = await rt.store.run_light(
             lambda tx: (
-                history.last_read(tx, here, resolved.values()),
+                {} if args.sweeps(resolved) else history.last_read(tx, here, resolved.values()),
                 {path: history.encoding_of(tx, here, path) for path in resolved.values()},
                 history.replaced_in_step(tx, ctx.call_id),
             )
@@ -274,7 +278,7 @@ def _check(rt: Runtime, change: Change) -> None:
             )
 
 
-async def _record_and_apply(changes: list[Change], ctx: Context) -> None:
+async def _record_and_apply(changes: list[Change], ctx: Context, swept: bool) -> None:
     """Record the changes and then make them, so that /undo also works after a crash half-way."""
     rt = ctx.rt
     changes = [change for change in changes if change.revision != change.file.revision]
@@ -288,8 +292,15 @@ async def _record_and_apply(changes: list[Change], ctx: Context) -> None:
         if error.code != "uncertain":
             await rt.store.run(Tx.delete, file_changes, file_changes.c.call_id == ctx.call_id)
         raise
-    revisions = {change.file.path: change.revision for change in changes}
-    await rt.store.run_light(history.note_read, ctx.run.conversation_id, revisions)
+    await rt.store.run_light(_note_known, ctx.run.conversation_id, changes, swept)
+
+
+def _note_known(tx: Tx, here: int, changes: list[Change], swept: bool) -> None:
+    """Count the new content as read. After a sweep, that holds only if the old content was."""
+    if swept:
+        seen = history.last_read(tx, here, [change.file.path for change in changes])
+        changes = [one for one in changes if seen.get(one.file.path) == one.file.revision]
+    history.note_read(tx, here, {change.file.path: change.revision for change in changes})
 
 
 def _prepare(rt: Runtime, change: Change) -> tuple[disk.Swap, dict[str, Any]]:

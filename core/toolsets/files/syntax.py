@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -56,11 +58,15 @@ def language_of(name: str) -> str:
     raise error.for_example(language=[*similar(name, LANGUAGES), "python"][0])
 
 
-def matches(body: str, language: str, pattern: str) -> list[SgNode]:
+def _parse(body: str, language: str) -> SgNode:
     from ast_grep_py import SgRoot
 
     # One character for each byte that is not text, so that positions stay as they are.
-    root = SgRoot(body.encode(errors="replace").decode(), language).root()
+    return SgRoot(body.encode(errors="replace").decode(), language).root()
+
+
+def matches(body: str, language: str, pattern: str) -> list[SgNode]:
+    root = _parse(body, language)
     try:
         return root.find_all(pattern=pattern)
     except RuntimeError as error:
@@ -71,11 +77,12 @@ def matches(body: str, language: str, pattern: str) -> list[SgNode]:
 
 def rewrite_all(
     sources: Sequence[tuple[Text, str]], operations: Sequence[Operation]
-) -> list[tuple[str, int]]:
+) -> list[tuple[str, int, int]]:
     """Apply the operations in order to texts, each with its language.
 
-    Give each new body, and how many matches in it were skipped for being inside another. Every
-    operation must match somewhere, though its pattern need not suit every language.
+    Give each new body, how many matches in it were skipped for being inside another, and the line
+    that was broken, or 0. Every operation must match somewhere, though its pattern need not suit
+    every language.
     """
     texts, nested = [text for text, _ in sources], [0] * len(sources)
     for number, (pattern, template) in enumerate(operations, 1):
@@ -94,7 +101,35 @@ def rewrite_all(
         if not matched:
             refused = len(refusals) == len(sources)
             raise numbered(refusals[0] if refused else no_match(), number, operations)
-    return [(text.body, skipped) for text, skipped in zip(texts, nested, strict=True)]
+    return [
+        (new.body, skipped, _broken_line(old.body, new.body, language))
+        for (old, language), new, skipped in zip(sources, texts, nested, strict=True)
+    ]
+
+
+def _broken_line(old: str, new: str, language: str) -> int:
+    """Give the line of a syntax error in `new`, or 0 if it has none or `old` had one too."""
+    if language == "python" and not _python_error(old):  # ast-grep lets bad indents pass.
+        return _python_error(new)
+    line = _error(new, language)
+    return line if line and not _error(old, language) else 0
+
+
+def _python_error(body: str) -> int:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return getattr(error, "lineno", None) or 1
+    return 0
+
+
+def _error(body: str, language: str) -> int:
+    """Find what the parser skipped, or made up: a token that is missing is there, but empty."""
+    for node in _parse(body, language).find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]):
+        if node.kind() == "ERROR" or node.kind().endswith("identifier") or not node.is_named():
+            return node.range().start.line + 1
+    return 0
 
 
 def no_match() -> ToolError:

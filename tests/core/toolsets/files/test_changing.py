@@ -282,6 +282,11 @@ async def test_several_rewrites_over_folders_and_globs_are_all_made_or_none(worl
     await world.say("/undo")
     assert tree(world.workspace) == before
 
+    noted = {"a.py": "f(\n  1,  # why\n)\n", "b.js": "\nf(1 // why\n)", "was.py": "f(1)\n)\n"}
+    put(world, {f"noted/{name}": text for name, text in noted.items()})
+    refused = await world.call("ast_edit", path="noted", pattern="f($$$A)", rewrite="g($$$A)")
+    assert "error in noted/a.py (line 1), noted/b.js (line 2). Nothing" in refused.content
+
     put(world, {"src/big.json": " " * 2**23})
     assert "big.json is larger" in (await world.call("ast_edit", **change)).content
     assert (await world.calls())[-1].verdict  # What files hold is told only after the gate.
@@ -289,3 +294,17 @@ async def test_several_rewrites_over_folders_and_globs_are_all_made_or_none(worl
     assert "Change src/deep/b.js" in card.text
     put(world, {f"many/{n}.py": "f(1)" for n in range(101)})
     assert (await world.call("ast_edit", path="many", operations=steps)).code == "too_large"
+
+
+async def test_a_rewrite_of_a_folder_needs_no_fresh_reading_and_counts_as_none(world):
+    await _allow_edits(world.rt)
+    put(world, {"src/a.py": "f(1)\n", "src/b.py": "f(1)\n"})
+    sweep = ToolCall("ast_edit", {"path": "src", "pattern": "f($A)", "rewrite": "g($A)"})
+    world.script(ToolCall("read_file", {"path": "src/a.py"}), sweep, "Done")
+    await world.say("Rename f")
+    await world.say("/undo")
+    world.script(sweep, ToolCall("edit_file", edit("src/a.py", "1", "2")), "Done")
+    put(world, {"src/a.py": "f(1)\nmine = 0\n"})
+    await world.say("Again")
+    assert [call.result.code for call in await world.calls()] == ["", "", "", "write_conflict"]
+    assert (world.workspace / "src/a.py").read_text() == "g(1)\nmine = 0\n"
