@@ -69,7 +69,7 @@ def similar(wrong: str, names: Iterable[str], cutoff: float = 0.6) -> list[str]:
 
 
 def comparable(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+    return re.sub(r"[\s_-]", "", name.casefold()).replace("\u2019", "'")
 
 
 def show_call(tool: str, /, **args: object) -> str:

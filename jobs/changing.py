@@ -93,6 +93,8 @@ def _changed_plan(tx: Tx, asked: Change | Move, ctx: Context) -> tuple[Job, Plan
     if args.paused is not None:
         stored.check_may_resume(job, ctx.person)
         _pause_ends(args, job, tx.now)
+    if args.paused is False:
+        stored.check_maker(tx, ctx.rt, job)
     name, kind = f"#{job.id}", job.plan.kind
     if not (_given(args) or args.new_name or args.clear):
         if args.paused is None:
@@ -303,7 +305,7 @@ def _apply(tx: Tx, args: Change | Move, ctx: Context, paused: bool | None = None
         ends = Schedule.model_validate(shown) if shown else _pause_ends(args, job, tx.now)
         job = stored.pause(tx, job, f"by {ctx.person.name}", ctx.person.id, ends)
     elif paused is False and job.state == "paused":
-        job = stored.resume(tx, job, ctx.person)
+        job = stored.resume(tx, ctx.rt, job, ctx.person)
     when = f"{plan.schedule.words}. " if plan.schedule.repeats and not plan.area else ""
     words = f"Changed {lookup.label(ctx, job)} (#{job.id}). {when}{views.describe_state(tx, job)}."
     words += caveat(job) if isinstance(args, Change) and args.preapproved else ""

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 
 from core.agent import loaded
-from core.chat import people
 from core.errors import Blocked, UserError
 from core.extensions import agents
 from core.runs import calls, inbox, lifecycle, runs, untrusted
@@ -74,9 +73,7 @@ def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str, by: Sequence[str
     """Start an extra run for these people, or for a watch an extra look. Raises UserError."""
     if job.plan.conversation_id:
         raise Blocked(f"A {job.plan.kind} runs only at its own times.")
-    spec = job.plan.spec
-    if not people.find(tx, rt.settings, spec.person, spec.address).role:
-        raise Blocked(f"“{job.name}” cannot run, because {spec.person} no longer has access.")
+    stored.check_maker(tx, rt, job)
     if job.plan.looks:
         if job.state != "active":
             raise Blocked(f"“{job.name}” is {job.state}, so it does not look.")
@@ -85,7 +82,7 @@ def start_by_hand(tx: Tx, rt: Runtime, job: Job, asked_in: str, by: Sequence[str
         return
     if is_busy(tx, job):
         raise Blocked(f"“{job.name}” is still running, and runs never overlap.")
-    rt.shared(agents.Agents).get(spec.agent)
+    rt.shared(agents.Agents).get(job.plan.spec.agent)
     start(tx, rt, job, "hand", tx.now, asked_in=asked_in, by=by)
 
 

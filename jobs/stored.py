@@ -5,6 +5,7 @@ from unicodedata import normalize
 
 from sqlalchemy import ColumnElement, func, select, true
 
+from core.chat import people
 from core.chat.people import LOCAL, Person
 from core.errors import Blocked, UserError
 from core.records import Record
@@ -255,11 +256,18 @@ def check_may_resume(job: Job, person: Person) -> None:
         raise Blocked("An owner paused it, so an owner must resume it.")
 
 
-def resume(tx: Tx, job: Job, person: Person) -> Job:
+def check_maker(tx: Tx, rt: Runtime, job: Job) -> None:
+    spec = job.plan.spec
+    if not people.find(tx, rt.settings, spec.person, spec.address).role:
+        raise Blocked(f"“{job.name}” cannot run, because {spec.person} no longer has access.")
+
+
+def resume(tx: Tx, rt: Runtime, job: Job, person: Person) -> Job:
     """Let a paused job run again. What fell due meanwhile is skipped, unless it runs only once."""
     if job.state != "paused":
         raise UserError(f"“{job.name}” is not paused.")
     check_may_resume(job, person)
+    check_maker(tx, rt, job)
     return end_pause(tx, change(tx, job, why="", paused_by=None, pause_ends=None), tx.now)
 
 

@@ -101,7 +101,7 @@ def _apply(tx: Tx, rt: Runtime, entry: Entry, person: str) -> str:
         until = job.pause_ends if job.resume_at else None
         job = stored.pause(tx, job, "by an import", people.LOCAL, until)
     elif job.state == "paused":
-        job = stored.resume(tx, job, people.find(tx, rt.settings, people.LOCAL))
+        job = stored.resume(tx, rt, job, people.find(tx, rt.settings, people.LOCAL))
     after = cards.summary(tx, rt, plan, job.next_at, entry.paused)
     before = old and cards.summary(tx, rt, old.plan, old.next_at, old.state == "paused")
     changes = cards.difference(before or after, after)

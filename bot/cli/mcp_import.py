@@ -68,9 +68,11 @@ class Import:
         ready = [name for name, entry in self._new.items() if not entry.get("disabled")]
         ready += self._woken
         names = f": {', '.join(ready)}. Try them with `sayso mcp test`" if ready else ""
-        self._say(f"Imported {count(len(ready), 'server')}{names}.")
-        if off := [name for name in self._new if name not in ready]:
-            self._say(f"Also imported {count(len(off), 'other')}. {entries.how_to_enable(off)}")
+        off = [name for name in self._new if name not in ready]
+        self._say(f"Imported {count(len(ready or off), 'server')}{names}.")
+        if off:
+            also = f"Also imported {count(len(off), 'other')}. " * bool(ready)
+            self._say(also + entries.how_to_enable(off))
         self.failed = self.failed and not (self._new or self._woken)
 
     def _servers(self, paths: list[Path], required: bool) -> Iterator[tuple[str, Rewritten]]:

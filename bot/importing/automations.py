@@ -48,8 +48,8 @@ _TOOLS = {
 }
 
 
-def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> list[str]:
-    """Store a job, paused, and describe it in a few lines. Raises UserError."""
+def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> tuple[int, list[str]]:
+    """Store a job, paused, and give its id and a few lines about it. Raises UserError."""
     notes = [f"It was off in {new.old.title} too."] * (not job.enabled) + job.notes
     chat = _chat(job, notes)
     # A job that a member made, or that writes to one, gets no more than that member's rights.
@@ -67,7 +67,8 @@ def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> list[
     except ValidationError as error:
         raise UserError(terms.problems(error)) from None
     plan = terms.build(tx, rt, definition, RunSpec(person=maker, address=Address.parse(maker)))
-    stored.pause(tx, stored.add(tx, plan), f"by the import from {new.old.title}", people.LOCAL)
+    made = stored.add(tx, plan)
+    stored.pause(tx, made, f"by the import from {new.old.title}", people.LOCAL)
     schedule = plan.schedule
     when = schedule.words if schedule.repeats else schedule.describe(tx.now)
     lines = [f"“{plan.name}”: {when} ({schedule.timezone}), to {plan.spec.address}"]
@@ -76,7 +77,7 @@ def add(tx: Tx, rt: Runtime, job: OldJob, owner: str, new: NewSettings) -> list[
     if job.prompt:
         tools = ", ".join(plan.definition.tool_scope) or "those that only read"
         lines.append(f"Tools: {tools}")
-    return lines + [f"It has the rights of {maker}."] * (not person.is_owner) + notes
+    return made.id, lines + [f"It has the rights of {maker}."] * (not person.is_owner) + notes
 
 
 def _free_name(tx: Tx, written: str, person: str) -> str:

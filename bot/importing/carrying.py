@@ -12,24 +12,27 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from bot.importing import automations, earlier, prose, scripts, servers
+from bot.importing.old_bot import OldJob
 from bot.importing.settings import NewSettings
 from core.chat import people
 from core.errors import UserError
 from core.extensions.names import digest
 from core.formats import masking
 from core.memory import imported
+from core.memory.facts import Fact
 from core.memory.privacy import SHARED
 from core.memory.wiki import pages
-from core.records import Json
+from core.records import Json, Record
 from core.runtime import Runtime
 from core.secrets import MASK
 from core.store import state
 from core.store.db import Tx
 from core.store.tables.memory import directives
-from core.text import count
+from core.text import count, one_line
 from core.toolsets.directives import MAX_TEXT
 from core.toolsets.mcp import document, entries
 from core.types.results import ToolError
+from jobs import stored
 
 MAX_FACTS = MAX_PAGES = 2000
 PEOPLE, SERVERS, SKILLS = "Members", "MCP servers, disabled until you turn them on", "Skills"
@@ -47,6 +50,15 @@ class Carried:
     earlier: int = 0  # How many things an earlier import has carried.
 
 
+class Given(Record):
+    """What became of a job or a fact."""
+
+    owner: str = ""
+    job: int = 0
+    enabled: bool = True  # In the old bot, at that time.
+    facts: tuple[int, ...] = ()
+
+
 class Carrier:
     """One pass over an old bot, inside a transaction."""
 
@@ -59,6 +71,9 @@ class Carrier:
         self._seen: dict[str, str] = {}  # The digest of each thing's content, by its key.
         self._list = self._key("list", str(self.old.folder.resolve()))
         self._brought: dict[str, str] = dict(state.get(tx, self._list, {}))  # Names, by key.
+        self._gifts = self._key("given", str(self.old.folder.resolve()))
+        given = state.get(tx, self._gifts, {})
+        self._given = {key: Given.model_validate(one) for key, one in given.items()}
         self._masked: set[str] = set()
 
     def carry(self, turned_on: Collection[str]) -> Carried:
@@ -69,10 +84,14 @@ class Carrier:
         self._jobs()
         with self.old.part("The scripts"):
             scripts.note_changes(self.rt, self.old)
-        if gone := [name for key, name in self._brought.items() if key not in self._seen]:
+        gone = [name for key, name in self._brought.items() if key not in self._seen]
+        ids = [n for key, one in self._given.items() if key not in self._seen for n in one.facts]
+        gone += [f"{f.name} “{one_line(f.text, 60)}”" for f in imported.unchanged(self.tx, ids)]
+        if gone:
             how = "An import removes nothing. If Sayso still has one, remove it there."
             self.old.differs(f"No longer found ({', '.join(gone)})", how)
         state.put(self.tx, self._list, self._brought)
+        state.put(self.tx, self._gifts, {key: one.model_dump() for key, one in self._given.items()})
         earlier.remember(self.tx, self.old, "settings", self.new.added)
         return self.carried
 
@@ -85,13 +104,32 @@ class Carrier:
         if (key := self._key(*identity)) in self._seen:
             return False
         self._seen[key] = digest(content.encode(errors="replace"))
-        if not (known := state.get(self.tx, key)) or name in self.old.again:
+        if self.old.is_again(name) or not (known := state.get(self.tx, key)):
+            return True
+        if any(self._stranded(*identity)):
             return True
         if known != self._seen[key]:
             how = f"To take it, {first}, and import with --again {shlex.quote(name)}"
             self.old.differs(f"The {identity[0]} “{name}”", how)
         self.carried.earlier += 1
         return False
+
+    def _earlier(self, *identity: str) -> Given:
+        return self._given.get(self._key(*identity)) or Given()
+
+    def _stranded(self, *identity: str) -> tuple[stored.Job | None, list[Fact]]:
+        """Find the job or the facts to take over from an earlier owner who has no access."""
+        was = self._earlier(*identity)
+        if not was.owner or people.find(self.tx, self.rt.settings, was.owner).role:
+            return None, []
+        job = stored.get(self.tx, was.job)
+        job = job if job and job.state != "done" and job.plan.spec.person == was.owner else None
+        facts = [f for f in imported.unchanged(self.tx, was.facts) if f.audience == was.owner]
+        if (job or facts) and not self.old.takes_over:
+            why = "They have no access. To take that over, import again with --owner and your id."
+            self.old.leave(f"What an earlier import gave to {was.owner}", why)
+            return None, []
+        return job, facts
 
     def _name(self, name: str, *identity: str) -> None:
         """Keep a thing's name, to say so when the old bot no longer has it."""
@@ -199,10 +237,7 @@ class Carrier:
         elif facts and self.owner:
             for text in facts[:MAX_FACTS]:
                 with self._one("A fact", "fact", text):
-                    # A mask can be longer than its secret, and the fact then too long.
-                    for part in prose.cut(self._without_secrets("the facts", text)):
-                        fact = imported.add_fact(self.tx, part, self.owner, self.old.title)
-                        self._name(f"fact {fact.id}", "fact", text)
+                    self._fact(text, self.owner)
             saved = count(len(facts[:MAX_FACTS]), "fact")
             self.carried.lines[MEMORY].append(f"{saved}, known in the direct chat of {self.owner}")
         made = 0
@@ -219,6 +254,14 @@ class Carrier:
                 f"Facts or notes after the first {MAX_FACTS:,}", "Import again for more."
             )
 
+    def _fact(self, text: str, owner: str) -> None:
+        for fact in self._stranded("fact", text)[1]:
+            imported.take_back(self.tx, fact, self.old.title)
+        # A mask can be longer than its secret, and the fact then too long.
+        parts = prose.cut(self._without_secrets("the facts", text))
+        ids = [imported.add_fact(self.tx, part, owner, self.old.title).id for part in parts]
+        self._given[self._key("fact", text)] = Given(owner=owner, facts=tuple(ids))
+
     def _jobs(self) -> None:
         copies = Counter[str]()  # A job that was copied by hand has the id of its original.
         for job in self.old.jobs:
@@ -226,13 +269,32 @@ class Carrier:
             identity = ("job", job.key, str(copies[job.key]))
             if self._is_new(*identity, name=job.name, content=job.terms, first="delete Sayso's"):
                 with self._one(f"The job “{job.name}”", *identity):
-                    if not self.owner:
-                        raise UserError(NO_OWNER)
-                    first, *more = automations.add(self.tx, self.rt, job, self.owner, self.new)
-                    if job.script:
-                        scripts.copy(self.rt, self.old, self.dry_run)
-                    self.carried.lines[JOBS] += [first, *(f"  {line}" for line in more)]
-                    self._name(f"job “{job.name}”", *identity)
+                    self._job(job, *identity)
+            else:
+                self._note_switch(job, self._earlier(*identity))
+
+    def _job(self, job: OldJob, *identity: str) -> None:
+        if not self.owner:
+            raise UserError(NO_OWNER)
+        if stranded := self._stranded(*identity)[0]:
+            stored.delete(self.tx, self.rt, stranded, people.LOCAL)
+        made, (first, *more) = automations.add(self.tx, self.rt, job, self.owner, self.new)
+        if stranded:
+            more.append(f"It replaces #{stranded.id} of {stranded.plan.spec.person}.")
+        if job.script:
+            scripts.copy(self.rt, self.old, self.dry_run)
+        self.carried.lines[JOBS] += [first, *(f"  {line}" for line in more)]
+        self._name(f"job “{job.name}”", *identity)
+        self._given[self._key(*identity)] = Given(owner=self.owner, job=made, enabled=job.enabled)
+
+    def _note_switch(self, job: OldJob, was: Given) -> None:
+        ours = stored.get(self.tx, was.job) if job.enabled != was.enabled else None
+        what = f"The job “{job.name}”"
+        if ours and not job.enabled and ours.state != "done":
+            how = f"/jobs pause #{ours.id}" if ours.state == "active" else "leave Sayso's paused"
+            self.old.differs(what, f"It was switched off. Unless that was for the move, {how}")
+        elif ours and ours.state == "paused":
+            self.old.differs(what, f"It was switched on. To do the same: /jobs resume #{ours.id}")
 
 
 def carry(

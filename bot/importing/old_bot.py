@@ -13,6 +13,7 @@ from core.chat.ids import parse_identity
 from core.errors import UserError
 from core.records import Json
 from core.secrets import Secrets, is_secret_name
+from core.text import comparable
 
 VARIABLE = re.compile(r"(\$?)\$\{(?:env:)?([A-Za-z_]\w*)\}")
 CHATS = ("telegram", "slack")
@@ -93,7 +94,14 @@ class OldBot:
     left: list[str] = field(default_factory=list)  # What is not carried, and why.
     changed: list[str] = field(default_factory=list)  # What Sayso has in another form.
     again: set[str] = field(default_factory=set)  # The names of what to import once more.
+    names: set[str] = field(default_factory=set)  # Those that `again` could have.
+    takes_over: bool = False  # Whether the owner gets what was given to someone without access.
     secrets: Secrets = field(default_factory=Secrets)
+
+    def is_again(self, name: str) -> bool:
+        """Tell whether to import a thing once more, and note that there is one of this name."""
+        self.names.add(name)
+        return bool(name) and comparable(name) in map(comparable, self.again)
 
     def leave(self, what: str, why: str) -> None:
         if (line := f"{what}: {why}") not in self.left:

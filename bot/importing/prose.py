@@ -75,7 +75,7 @@ def facts_in(text: str) -> list[str]:
             is_open = False
         elif not line.strip():
             is_open = fenced
-        elif is_open and (fenced or not _BULLET.match(line)):
+        elif is_open and (fenced or _continues(blocks[-1][1][-1], line)):
             blocks[-1][1].append(line.strip())
         else:
             bullet = _BULLET.match(line)
@@ -83,6 +83,13 @@ def facts_in(text: str) -> list[str]:
             is_open = True
     filled = (b for b in blocks if not re.fullmatch(r"\*\*[^*]+:\*\*\s*", " ".join(b[1])))
     return [fact for heading, lines in filled for fact in cut(" ".join(lines), heading)]
+
+
+def _continues(last: str, line: str) -> bool:
+    """An item starts a new fact. So does a table, unless it is indented or has been announced."""
+    if last.startswith("|"):
+        return line.lstrip().startswith("|")
+    return last.endswith(":") if line.startswith("|") else not _BULLET.match(line)
 
 
 def cut(text: str, heading: str = "") -> list[str]:

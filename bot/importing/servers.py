@@ -10,8 +10,9 @@ from bot.importing.settings import NewSettings
 from core.errors import UserError
 from core.formats.masking import without_secrets
 from core.records import Json
-from core.settings import Settings
+from core.settings import HOME, Settings
 from core.toolsets.mcp import entries
+from core.toolsets.mcp.foreign import readiness
 
 
 def entry_for(name: str, server: OldServer, new: NewSettings) -> Json:
@@ -56,6 +57,12 @@ def _policies(old: OldBot, name: str, server: OldServer) -> dict[str, str]:
         elif not any(fnmatchcase(tool, pattern) for pattern in server.never):
             policies[tool] = "ask"
     return policies | {"*": "deny"}
+
+
+def lack(name: str, entry: Json, settings: Settings) -> str:
+    """Say what this machine lacks to start a server, if anything."""
+    parsed = entries.parse(name, entry | {"disabled": False}, settings)
+    return readiness.lack(parsed, settings, settings[HOME]) if parsed else ""
 
 
 def launch(entry: Json) -> str:

@@ -32,7 +32,8 @@ class NewSettings:
     def __init__(self, old: OldBot, present: Mapping[str, str], brought: set[str]) -> None:
         self.old, self.present = old, present
         self.added: dict[str, str] = {}
-        self.removed = brought - present.keys() - old.again  # Since an import brought them.
+        # Since an import brought them.
+        self.removed = {name for name in brought - present.keys() if not old.is_again(name)}
         self._offered: set[str] = set()
         self._kinds: dict[str, str] = {}  # Sayso's name for each provider that was carried.
 
@@ -45,10 +46,11 @@ class NewSettings:
         given = {name: value for name, value in values.items() if value}
         known = self.all.values
         self._offered |= given.keys()
+        again = set(filter(self.old.is_again, given))
         if removed := [name for name in given if name in self.removed]:
             raise UserError(f"{removed[0]} {earlier.REMOVED}")
         other = [name for name, value in given.items() if known.get(name, value) != value]
-        if not self.old.again.issuperset(other):
+        if not again.issuperset(other):
             raise _differs(*other)
         self.added |= {name: value for name, value in given.items() if known.get(name) != value}
 
@@ -135,8 +137,8 @@ class NewSettings:
         if has_own and theirs[row.url] != ours[row.url]:
             how = f"To take this one, correct {row.url.name} and {row.key.name} in Sayso's .env."
             raise Differs(f"Sayso already reaches {row.title} at another address. {how}")
-        is_kept = ours[row.key] not in ("", theirs[row.key]) and row.key.name not in self.old.again
-        if theirs[row.key] and is_kept:
+        is_other = ours[row.key] not in ("", theirs[row.key])
+        if theirs[row.key] and is_other and not self.old.is_again(row.key.name):
             self.old.differs(f"The key for {name}", str(_differs(row.key.name)))
         else:
             self.add(values)

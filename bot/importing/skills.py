@@ -60,12 +60,13 @@ def _wanted(old: OldBot, installed: Skills, brought: set[str]) -> dict[str, Path
     for folder in dict.fromkeys(old.skills):
         with old.part(f"The skill in {folder}"):
             skill = read(folder)
+            again = old.is_again(skill.name)
             if {skill.name, slug(folder.name)} & off:
                 raise UserError("It was turned off.")
             if first.setdefault(skill.name, folder) != folder:
                 raise UserError(f"The one in {first[skill.name]} has its name, and came first.")
             if not (ours := installed.by_name.get(skill.name)):
-                if skill.name in brought - old.again:
+                if skill.name in brought and not again:
                     raise UserError(f"It {earlier.REMOVED}")
                 wanted[skill.name] = folder
             elif _differ(skill.folder, ours.folder):

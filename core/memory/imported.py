@@ -4,6 +4,8 @@ A model wrote it after reading the web, so it is marked as outside content until
 it. Only the imported words can be accepted: whatever was changed since keeps its mark.
 """
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 
 from core.memory import facts
@@ -25,6 +27,17 @@ def add_fact(tx: Tx, text: str, owner: str, bot: str) -> Fact:
     origin = Origin(person=owner, chat=owner, label=f"the import from {bot}", outside=SOURCE)
     untrusted.put(tx, [(fact := facts.create(tx, text, owner, origin)).ref], SOURCE)
     return fact
+
+
+def unchanged(tx: Tx, ids: Sequence[int]) -> list[Fact]:
+    """Load those of some imported facts that still hold, in the words that they came with."""
+    found = (Fact.model_validate(row) for one in ids if (row := tx.get(fact_rows, one)))
+    return [fact for fact in found if fact.state == "active" and fact.wording == 1]
+
+
+def take_back(tx: Tx, fact: Fact, bot: str) -> None:
+    origin = Origin(person=fact.person, chat=fact.person, label=f"the import from {bot}")
+    facts.change(tx, fact, "retract", origin)
 
 
 def add_page(tx: Tx, path: str, text: str) -> None:

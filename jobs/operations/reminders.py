@@ -74,7 +74,7 @@ def undo(tx: Tx, rt: Runtime, person: Person, change: reminders.Undo) -> Job | N
     if was and was.on:
         stored.check_may_resume(job, person)
         return stored.pause(tx, job, was.why, was.by, was.ends)
-    return stored.resume(tx, job, person) if was and job.state == "paused" else job
+    return stored.resume(tx, rt, job, person) if was and job.state == "paused" else job
 
 
 def _still_there(tx: Tx, person: Person, job_id: int) -> Job:

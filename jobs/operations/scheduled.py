@@ -222,7 +222,7 @@ def resume(tx: Tx, rt: Runtime, person: Person, name: str) -> Job:
     """Let a paused job run again. A member cannot resume what an owner paused."""
     if (job := find(tx, rt, person, name)).state == "paused":
         _confirm_start(tx, rt, person, job, f"Resume “{job.name}”")
-    return stored.resume(tx, job, person)
+    return stored.resume(tx, rt, job, person)
 
 
 def delete(tx: Tx, rt: Runtime, person: Person, name: str) -> Job:

@@ -1,5 +1,6 @@
 """`sayso import`."""
 
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -14,16 +15,18 @@ from bot.importing import carrying, earlier, homes, servers, skills
 from bot.importing.carrying import Carried
 from bot.importing.old_bot import OldBot
 from bot.importing.settings import NewSettings
+from bot.platforms import PLATFORMS
 from core.chat import people
 from core.chat.ids import id_list, parse_identity
 from core.errors import UserError
 from core.files import envfile
 from core.models.providers import FALLBACK_MODELS, MODEL
 from core.settings import HOME, TIMEZONE
-from core.text import count, visible
+from core.text import comparable, count, did_you_mean, visible
 from core.toolsets.mcp.entries import how_to_enable
 
 SHOWN = {setting.name for setting in (TIMEZONE, MODEL, FALLBACK_MODELS, people.OWNERS)}
+_CHAT_COMMAND = re.compile(r"(?<= )/(?=(jobs|memory|people|group|wiki) )")
 
 
 def command(
@@ -42,7 +45,7 @@ def command(
     old, present = homes.read(bot, folder), envfile.load()
     if present[HOME].is_relative_to(old.folder.resolve()):
         raise UserError(f"Sayso's home is inside {old.folder}. Set {HOME.name} to another folder.")
-    old.again = set(filter(None, again or ()))
+    old.again, old.takes_over = set(filter(None, again or ())), bool(id_list(owner))
     brought = with_app(lambda app: app.rt.store.run_light(earlier.names, old, "settings"))
     new = NewSettings(old, present.values, brought)
     new.take_all()
@@ -54,20 +57,24 @@ def command(
 
     plan = carry([], dry_run=True)
     _show(new, plan)
+    for name in sorted(old.again):
+        if comparable(name) not in map(comparable, old.names):
+            what = "job, server, skill, page, persona file or setting"
+            hint = did_you_mean(name, sorted(filter(None, old.names)))
+            _say(old, f"\n--again {name}: {old.title} has no {what} of that name.{hint}")
     if not (new.added or plan.lines):
         print("\nThere is nothing new to import.")
-        if old.again:
-            print("--again takes the exact name of a job, server, skill, page, file or setting.")
     elif dry_run:
         print("\nThis was a dry run. Nothing was imported.")
     elif yes or _agrees("\nImport this?"):
-        turned_on = [] if yes else _choose_servers(old, plan)
+        turned_on = [] if yes else _choose_servers(new, plan)
         envfile.save(present[HOME] / envfile.NAME, new.added)
         _say_what_is_next(new, carry(turned_on, dry_run=False))
     else:
         print("Nothing was imported. With --yes, it asks nothing.")
-    _section(old, f"Different in {old.title} now, and not overwritten", old.changed)
-    _section(old, "Not carried", [*old.left, "Past conversations: They stay in the old home."])
+    _section(old, f"Different in {old.title} now, and not overwritten", _spelled(new, old.changed))
+    left = [*old.left, "Past conversations: They stay in the old home."]
+    _section(old, "Not carried", _spelled(new, left))
 
 
 async def _carry(
@@ -85,8 +92,11 @@ def _choose_owner(new: NewSettings, given: str, asks: bool) -> str | None:
     named = [_identity(old, each) for each in id_list(given)]
     if owners := with_app(lambda app: app.rt.store.run_light(people.owners, app.rt.settings)):
         if others := [each for each in named if each not in (*owners, people.LOCAL)]:
-            raise UserError(f"{others[0]} is not an owner. Add them with /people owner first.")
+            how = "Add them with /people owner, or correct the owners with `sayso setup`."
+            raise UserError(_spelled(new, [f"{others[0]} is not an owner. {how}"])[0])
         return [*named, *(each for each in old.owners if each in owners), *owners][0]
+    if doubt := _doubt(old, named):
+        _say(old, f"\n{doubt} Check that it is your id.")
     were_removed = people.OWNERS.name in new.removed
     new.removed.discard(people.OWNERS.name)  # An owner who is named now still counts.
     owners = list(dict.fromkeys(named if were_removed else [*named, *old.owners]))
@@ -105,13 +115,22 @@ def _ask_for_owner(old: OldBot) -> list[str]:
     while True:
         try:
             typed = typer.prompt("Which id is yours? (Enter skips)", "", show_default=False)
-            return [_identity(old, each) for each in id_list(typed)]
+            named = [_identity(old, each) for each in id_list(typed)]
+            if not (doubt := _doubt(old, named)) or _agrees(f"{doubt} Is it really yours?"):
+                return named
         except UserError as error:
             _say(old, f"✗ {error}")
         except typer.Abort:
             if sys.stdin.isatty():
                 raise
             return []
+
+
+def _doubt(old: OldBot, named: list[str]) -> str:
+    """Point out an id that may be mistyped, since it would get the memory and the jobs."""
+    known = [*old.owners, *old.members]
+    others = [each for each in named if known and each not in (*known, people.LOCAL)]
+    return f"{old.title} did not let {' or '.join(others)} in." if others else ""
 
 
 def _identity(old: OldBot, typed: str) -> str:
@@ -133,13 +152,16 @@ def _agrees(question: str) -> bool:
         return False
 
 
-def _choose_servers(old: OldBot, plan: Carried) -> list[str]:
-    return [
-        name
-        for name, entry in plan.servers.items()
-        if old.servers[name].enabled
-        and _agrees(_safe(old, f"The MCP server {name} {servers.launch(entry)}\nTurn it on?"))
-    ]
+def _choose_servers(new: NewSettings, plan: Carried) -> list[str]:
+    old, chosen = new.old, []
+    for name, entry in plan.servers.items():
+        if not old.servers[name].enabled:
+            continue
+        if lack := servers.lack(name, entry, new.all):
+            _say(old, f"The MCP server {name} stays off. It cannot start yet: {lack}.")
+        elif _agrees(_safe(old, f"The MCP server {name} {servers.launch(entry)}\nTurn it on?")):
+            chosen.append(name)
+    return chosen
 
 
 def _show(new: NewSettings, plan: Carried) -> None:
@@ -163,7 +185,15 @@ def _say_what_is_next(new: NewSettings, done: Carried) -> None:
         steps.append("Read and accept the memory with /memory accept, in your direct chat.")
     if off := [name for name, entry in done.servers.items() if entry.get("disabled")]:
         steps.append(how_to_enable(off))
-    _section(new.old, "Imported. What to do next", [f"{n}. {s}" for n, s in enumerate(steps, 1)])
+    steps = [f"{number}. {step}" for number, step in enumerate(_spelled(new, steps), 1)]
+    _section(new.old, "Imported. What to do next", steps)
+
+
+def _spelled(new: NewSettings, lines: list[str]) -> list[str]:
+    """Write the chat commands in some advice as they are typed on the first platform in use."""
+    prefixes = (one.command_prefix for one in PLATFORMS.values() if one.has_token(new.all))
+    prefix = next(prefixes, "/")
+    return [_CHAT_COMMAND.sub(prefix, line) for line in lines]
 
 
 def _section(old: OldBot, heading: str, lines: list[str]) -> None:

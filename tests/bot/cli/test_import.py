@@ -12,6 +12,7 @@ import yaml
 from typer.testing import CliRunner
 
 from bot import cli
+from bot.importing.prose import facts_in
 from core.errors import UserError
 from core.files import envfile
 from core.settings import Settings
@@ -62,7 +63,8 @@ def test_openclaw_moves_in_once_and_says_what_stayed_behind(user):
     assert "Nothing was imported" in sayso("import openclaw")
     assert not saved(user) and not jobs()
 
-    carried, _, left = sayso("import openclaw", "y\nn\ny\n").partition("Not carried")
+    carried, _, left = sayso("import openclaw", "y\ny\n").partition("Not carried")
+    assert "db stays off. It cannot start yet: db is not installed." in carried
     assert saved(user) == {
         "SAYSO_TIMEZONE": "Europe/Lisbon",
         "TELEGRAM_BOT_TOKEN": TOKEN,
@@ -192,26 +194,60 @@ def test_a_second_import_says_what_has_changed_and_its_advice_takes_that(user):
     said = sayso("import hermes --yes").partition("Different in Hermes now")[2]
     again = re.findall(r"--again \S+", said)
     assert [one.split()[1] for one in again] == ["OPENROUTER_API_KEY", "crm", "SOUL.md", "Review"]
-    assert "(member telegram:1002, fact 1)" in said and "d.sh: To take it, copy" in said
+    assert "(member telegram:1002, f1 “It runs Debian.”)" in said
+    assert "d.sh: To take it, copy" in said
     assert jobs()["Review"]["prompt"].endswith("NOTHING_TO_REPORT.")
 
     sayso("jobs delete Review")
     sayso(re.search("sayso (skill add .*)", said)[1] + " --yes")
     write(user, {".sayso/mcp.json": "{}"})
-    assert "as Hermes/SOUL" in sayso(f"import hermes --yes {' '.join(again)}")
+    assert "as Hermes/SOUL" in sayso(f"import hermes --yes {' '.join(again).lower()}")
     assert jobs()["Review"]["prompt"].endswith("Be brief.")
     assert saved(user)["OPENROUTER_API_KEY"] == "sk-or-invented-9"
     assert "new.example" in (user / ".sayso/mcp.json").read_text()
     assert not re.search("--again|skill add", sayso("import hermes --yes"))
 
 
+async def test_the_right_owner_takes_over_from_a_mistyped_one(start, user, monkeypatch):
+    job = {"id": "1", "name": "Ana's rent", "prompt": "Pay", "deliver": "slack:D1001"}
+    job["schedule"] = {"kind": "cron", "expr": "0 7 * * *"}
+    tokens = "SLACK_BOT_TOKEN=xoxb-invented\nSLACK_APP_TOKEN=xapp-invented\n"
+    files = {"config.yaml": "timezone: UTC", ".env": f"{tokens}SLACK_ALLOWED_USERS=U1001"}
+    old = write(user / ".hermes", files | {"cron/jobs.json": [job], "memories/USER.md": "Tea."})
+    world = await start()
+    ours = {"SAYSO_HOME": str(world.home), "DATABASE_URL": world.env.get("DATABASE_URL", "")}
+    monkeypatch.setattr(envfile, "load", lambda: Settings(ours))
+    said = await asyncio.to_thread(sayso, "import hermes", "slack:U1100\nn\nslack:U1010\ny\ny\n")
+    assert "did not let slack:U1100 in. Is it really yours?" in said
+    assert "direct chat of slack:U1010" in said and "!jobs resume" in said and "/jobs" not in said
+    assert "slack:U1010 no longer has access" in await world.ask("/jobs resume Ana\u2019s rent")
+
+    monkeypatch.setattr(envfile, "load", lambda: Settings(world.env))
+    said = await asyncio.to_thread(sayso, "import hermes --yes --again Nope")
+    assert "gave to slack:U1010: They have no access" in said and "Nope: Hermes has no job" in said
+    said = await asyncio.to_thread(sayso, line := f"import hermes --yes --owner telegram:{OWNER}")
+    assert "It replaces #1 of slack:U1010." in said
+    assert "f2: Tea." in await world.ask("/memory accept")
+    assert "Resumed" in await world.ask("/jobs resume Ana\u2019s rent")
+    assert "slack:D1001, a direct chat" in await world.ask("/jobs #2")
+
+    write(old, {"cron/jobs.json": [job | {"enabled": False}]})
+    said = await asyncio.to_thread(sayso, line)
+    assert "nothing new" in said and "off. Unless that was for the move, /jobs pause #2" in said
+
+
+def test_a_table_is_a_fact_of_its_own_unless_it_is_announced():
+    facts = facts_in("- Vegan\n| A |\n| 1 |\nTea\n\nCars:\n| B |")
+    assert facts == ["Vegan", "| A | | 1 |", "Tea", "Cars: | B |"]
+
+
 def test_a_server_that_could_not_be_written_comes_with_the_next_import(user):
     old_homes.hermes(user)
     (user / ".sayso").mkdir()
     (link := user / ".sayso/mcp.json").symlink_to(user / "unmounted/mcp.json")
-    assert "To turn on crm" not in sayso("import hermes --yes")
+    assert "mcp enable crm" not in sayso("import hermes --yes")
     link.unlink()
-    assert "To turn on crm" in sayso("import hermes --yes") and "crm.example" in link.read_text()
+    assert "mcp enable crm" in sayso("import hermes --yes") and "crm.example" in link.read_text()
 
 
 async def test_a_jobs_script_runs_as_a_file_that_it_cannot_change(start, user, monkeypatch):

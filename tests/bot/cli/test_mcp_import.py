@@ -108,6 +108,7 @@ def test_a_server_that_cannot_start_is_off_until_its_lack_is_mended(home):
     }
     put(home, {"shop/.vscode/mcp.json": {"servers": servers}, "sayso/mcp.json": "// mine\n"})
     said = run(".vscode/mcp.json").output
+    assert "Imported 3 servers.\nSwitched off" in said
     assert "MCP_CRM_API_TOKEN must be set" in said and "shop/build/main.py is not there" in said
     assert (
         "off: crm, built, off. To turn one on: sayso mcp enable" in said
