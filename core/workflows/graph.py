@@ -101,7 +101,7 @@ def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
 def _check(rt: Runtime, node: Node, key: str) -> None:
     if key == "tools":
         scope.check(rt.shared(Registry), node.tools)
-    elif key == "output":
+    elif key == "output" and key in node.model_fields_set:
         checker(node.output)
     elif key == "agent" and node.agent:
         rt.shared(Agents).get(node.agent)

@@ -1,7 +1,7 @@
 """Workflow files. Those in `workflows/` override the shipped ones. These functions block."""
 
 import asyncio
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from core.errors import BadFile, Problem, UserError
@@ -15,6 +15,7 @@ from core.workflows import graph
 from core.workflows.graph import Workflow
 
 SHIPPED = Path(__file__).parent / "shipped"
+_parse = lru_cache(100)(yamlfile.parse)  # Parsing is slow, and each listing reads every file.
 
 
 def paths(rt: Runtime) -> dict[str, Path]:
@@ -38,7 +39,7 @@ def load(rt: Runtime, name: str) -> Workflow:
 def read(rt: Runtime, path: Path) -> Workflow:
     """Read and check a workflow file. Raises BadFile with every problem."""
     source = str(path.relative_to(rt.home) if path.is_relative_to(rt.home) else path)
-    return check(rt, yamlfile.read(path, source))
+    return check(rt, _parse(yamlfile.read_text(path, source), source))
 
 
 def check(rt: Runtime, document: yamlfile.Document) -> Workflow:
