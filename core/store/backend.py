@@ -55,6 +55,10 @@ class Backend(ABC):
     def outage(self, error: BaseException) -> str | None:
         """Return the cause if this error of the driver is a temporary outage, or else None."""
 
+    @abstractmethod
+    def revision(self, connection: Connection) -> object:
+        """Return a value that differs once any process has written. It may differ without that."""
+
     def changed_elsewhere(self, connection: Connection) -> bool:
         """Whether another connection may have committed since this was last asked."""
         return True

@@ -108,6 +108,9 @@ class Postgres(Backend):
             return f"PostgreSQL at DATABASE_URL: {first_line}"
         return None
 
+    def revision(self, connection: Connection) -> object:
+        return _value(_driver(connection), "SELECT pg_snapshot_xmax(pg_current_snapshot())::text")
+
     def is_lost(self, connection: Connection) -> bool:
         return connection.invalidated or _driver(connection).closed
 

@@ -41,6 +41,9 @@ class Sqlite(Backend):
         before, self._data_version = self._data_version, version
         return version != before
 
+    def revision(self, connection: Connection) -> object:
+        return self._data_version, _driver(connection).total_changes
+
     def outage(self, error: BaseException) -> str | None:
         return _OUTAGES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
 

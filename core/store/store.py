@@ -161,6 +161,10 @@ class Store:
     def is_taken(self, tx: Tx, role: str) -> bool:
         return self._backend.is_taken(tx.connection, role)
 
+    def revision(self, tx: Tx) -> object:
+        """Return a value that differs once this process or another has written anything."""
+        return self._backend.revision(tx.connection)
+
     @contextmanager
     def listening(self, topic: str, listener: Callable[[Any], object]) -> Iterator[None]:
         """Call `listener` on the event loop for each `tx.signal(topic, value)`."""

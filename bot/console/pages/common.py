@@ -1,6 +1,7 @@
 """What every page uses: signing out, and the news that something changed."""
 
 import asyncio
+import time
 from contextlib import ExitStack, suppress
 
 from aiohttp import web
@@ -10,12 +11,16 @@ from bot.console.visit import Routes, Visit
 from core.chat import console_sessions
 from core.operations import console
 from core.runtime import Runtime
+from core.store.db import Tx
 
 routes = Routes()
 
 SIGNALS = ("outbox", "wake", "idle", console_sessions.CHANGED)
-# Another process sends no signal, so a page looks again after this long in any case.
+# Not every change sends a signal, and no other process does, so the database is asked this often.
 QUIET_SECONDS, PAUSE_SECONDS = 3, 0.25
+MAX_AGE = 60  # A page also shows times, and which services are down.
+# These show what is in files or in memory, so they are drawn again at each look.
+UNSTORED = ("/settings", "/tools")
 MAX_STREAMS = 20
 
 
@@ -37,24 +42,36 @@ async def events(visit: Visit) -> web.StreamResponse:
     streams, changed = visit.rt.shared(Streams).open, asyncio.Event()
     if len(streams) >= MAX_STREAMS:
         raise web.HTTPTooManyRequests(text="Too many pages are open.\n")
+    is_chat, max_age = (
+        visit["page"] == "/chat",
+        0 if visit["page"].startswith(UNSTORED) else MAX_AGE,
+    )
     headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=headers)
     with ExitStack() as stack, suppress(ConnectionError):  # The page was closed.
         streams.add(changed)
         stack.callback(streams.discard, changed)
-        for topic in (*SIGNALS, PROGRESS) if visit["page"] == "/chat" else SIGNALS:
+        for topic in (*SIGNALS, PROGRESS) if is_chat else SIGNALS:
             stack.enter_context(visit.rt.store.listening(topic, lambda _: changed.set()))
         await response.prepare(visit.request)
-        while await _is_signed_in(visit):
-            await response.write(b"data: changed\n\n")
-            await asyncio.sleep(PAUSE_SECONDS)
+        sent, sent_at = None, 0.0
+        while (revision := await visit.rt.store.run_light(_revision, visit)) is not None:
+            if changed.is_set() or revision != sent or time.monotonic() - sent_at >= max_age:
+                changed.clear()
+                sent, sent_at = revision, time.monotonic()
+                await response.write(b"data: changed\n\n")
+            else:  # A comment, which keeps a proxy from hanging up, and finds a closed page.
+                await response.write(b":\n\n")
+            await asyncio.sleep(PAUSE_SECONDS * is_chat)
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), QUIET_SECONDS)
-            changed.clear()
+            await asyncio.sleep(PAUSE_SECONDS * (not is_chat))  # The turn that changed it is first.
         await response.write(b"data: ended\n\n")
     return response
 
 
-async def _is_signed_in(visit: Visit) -> bool:
-    found = await visit.rt.store.run_light(console_sessions.in_force, visit.rt.settings)
-    return any(session.name == visit.session.name for session in found)
+def _revision(tx: Tx, visit: Visit) -> object:
+    """Give the database's revision, or None if the session has ended."""
+    found = console_sessions.in_force(tx, visit.rt.settings)
+    is_signed_in = any(session.name == visit.session.name for session in found)
+    return visit.rt.store.revision(tx) if is_signed_in else None

@@ -3,12 +3,16 @@
 import asyncio
 import re
 
+from bot.console.pages import common
 from bot.console.server import PAGES
 from core.chat import people
 from core.gate import overrides
 from core.operations import console as operations
+from core.store import state
+from core.store.backend import locate
+from core.store.store import Store
 from tests.bot.console.visitors import CODE, HOSTILE
-from tests.world import MEMBER, OWNER
+from tests.world import MEMBER, OWNER, PATIENCE
 
 
 async def link(world, owner=""):
@@ -114,6 +118,31 @@ async def test_revoking_or_removing_an_owner_ends_a_session_at_once(world, visit
     assert (await console.get("/")).status == 401
     await console.sign_in(OWNER)
     assert (await console.press("/", "Sign out")).status == 401
+
+
+async def test_an_open_page_is_told_of_any_write_and_is_otherwise_left_alone(
+    world, console, monkeypatch
+):
+    async def hears(stream, *lines):
+        return [(await stream.content.readuntil(b"\n\n")).strip() for _ in lines] == list(lines)
+
+    async def until(stream, line):
+        while not await hears(stream, line):
+            pass
+
+    for name in ("QUIET_SECONDS", "PAUSE_SECONDS"):
+        monkeypatch.setattr(common, name, 0.01)
+    monkeypatch.setattr(common, "MAX_AGE", 3600)
+    other, changed = Store(locate(world.rt.settings), world.rt.settings.secrets), b"data: changed"
+    async with asyncio.timeout(PATIENCE), console.http.get("/events?page=/") as home:
+        for number, store in enumerate((world.rt.store, other)):
+            while not await hears(home, *[b":"] * 5):
+                pass
+            await store.run(state.put, "test", number + 1)
+            await until(home, changed)
+        async with console.http.get("/events?page=/settings/log") as log:
+            assert await hears(log, *[changed] * 5)
+    await other.close()
 
 
 async def test_a_browser_sees_a_card_come_and_go_and_is_signed_out_when_revoked(world, browser):
