@@ -67,8 +67,8 @@ def as_seen(person: Person, run: Run) -> Run:
 
 def is_others_affair(person: Person, spec: RunSpec) -> bool:
     """Say whether a run's results and errors are for someone else's direct chat alone."""
-    in_theirs = privacy.is_others_direct_chat(person, spec.address.chat_key)
-    return in_theirs and spec.person not in person.ids
+    is_others = spec.person not in person.ids
+    return is_others and privacy.is_others_direct_chat(person, spec.address.chat_key)
 
 
 def export(

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import cache, partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -158,8 +159,7 @@ def _sum_up(
     start = 0 if earlier else seen.at
 
     of_runs = _Window(tx, runs, seen.runs, runs.c.created_at >= start)
-    tops = runs.select().where(runs.c.parent_id.is_(None), _asked_by(person))
-    tasks = [audit.as_seen(person, Run.model_validate(row)) for row in of_runs.read(tops, most)]
+    tasks = _tasks(person, of_runs, most)
     running = [run.id for run in tasks if _is_running(run)]
     ended = [run for run in tasks if not _is_running(run)]
 
@@ -183,20 +183,30 @@ def _sum_up(
         booking=_last_id(tx, bookings),
     )
     told = {row.run_id for row in failed}
+    entries = partial(audit.of_calls, tx, rt, person, requests=False)
     return Recap(
         since=min(seen.at, tx.now),
         reached=reached,
         troubles=_of_jobs(tx, person, due) + _of_requests(person, ended, told),
-        failed=audit.of_calls(tx, rt, person, [row.id for row in failed[:MAX_LISTED]]),
+        failed=entries([row.id for row in failed[:MAX_LISTED]]),
         failures=len(failed),
         ran=_tally(person, ended),
         running=len(running),
-        changed=audit.of_calls(tx, rt, person, asked[:MAX_LISTED] + unasked[:MAX_LISTED]),
+        changed=entries(asked[:MAX_LISTED] + unasked[:MAX_LISTED]),
         changes=len(made),
         unasked=len(unasked),
         spent=spend.since(tx, person, seen.booking, "" if earlier else str(first)),
         partial=of_runs.partial or of_calls.partial or of_jobs.partial,
     )
+
+
+def _tasks(person: Person, window: _Window, most: int) -> list[Run]:
+    """Read the top runs. Most of them share their spec with others, so each is parsed once."""
+    spec, parse = cast(runs.c.spec, Text).label("spec"), cache(RunSpec.model_validate_json)
+    others = (column for column in runs.c if column.name not in ("spec", "outside"))
+    tops = select(spec, *others).where(runs.c.parent_id.is_(None), _asked_by(person))
+    rows = (row._asdict() | {"spec": parse(row.spec)} for row in window.read(tops, most))
+    return [audit.as_seen(person, Run.model_validate(row)) for row in rows]
 
 
 def _key(identity: str) -> str:
@@ -237,9 +247,9 @@ def _changes(person: Person) -> Any:
 
 def _due(person: Person) -> Any:
     """Select the occurrences of a person's jobs that went wrong, or yet may."""
-    theirs = select(jobs.c.id).where(stored.seen_by(person))
+    theirs = select(jobs.c.id).where(jobs.c.id == occurrences.c.job_id, stored.seen_by(person))
     wanted = occurrences.c.status.in_((*status.TROUBLE, "missed", "running", "waiting"))
-    return occurrences.select().where(wanted, occurrences.c.job_id.in_(theirs))
+    return occurrences.select().where(wanted, theirs.exists())
 
 
 def _is_running(run: Run) -> bool:

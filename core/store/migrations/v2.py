@@ -22,6 +22,7 @@ def upgrade(op: "Operations") -> None:
     op.add_column("jobs", column("pause_ends", dict, nullable=True))
     op.add_column("jobs", column("resume_at", float, nullable=True))
     op.create_index("ix_jobs_resume_at", "jobs", ["resume_at"])
+    op.create_index("ix_job_occurrences_status", "job_occurrences", ["status"])
     op.create_index("ix_flows_name", "flows", ["name"])
     op.add_column("received", column("digest", str, nullable=True))
     op.add_column("runs", column("reply_to", str, nullable=True))

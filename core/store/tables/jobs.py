@@ -36,7 +36,7 @@ occurrences = table(
     column("times", int, default=1),  # One row stands for a series of skipped or missed runs.
     column("asked_in", str, nullable=True),  # The address, if someone started it by hand.
     column("run_id", int, nullable=True),
-    column("status", str),
+    column("status", str, index=True),
     column("detail", str, default=""),
     column("report", dict, nullable=True),
     column("delivery", str, default=""),
