@@ -79,14 +79,15 @@ def checker(output: Json) -> type[BaseModel]:
     return input_for({"type": "object", "properties": {"output": output}} | definitions)
 
 
-def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
+def faults(rt: Runtime, workflow: Workflow, schemas: bool = True) -> Iterator[tuple[str, Place]]:
     """Yield what is wrong with a workflow, each with its place in the file."""
     for name, node in workflow.nodes.items():
         for need in node.needs:
             if need not in workflow.nodes:
                 hint = did_you_mean(need, workflow.nodes)
                 yield f"{name} needs {need}, which is no node.{hint}", ("nodes", name, "needs")
-        for key in ("tools", "agent", "model", "output"):
+        has_schema = schemas and "output" in node.model_fields_set
+        for key in ("tools", "agent", "model", *["output"] * has_schema):
             try:
                 _check(rt, node, key)
             except UserError as error:
@@ -101,7 +102,7 @@ def faults(rt: Runtime, workflow: Workflow) -> Iterator[tuple[str, Place]]:
 def _check(rt: Runtime, node: Node, key: str) -> None:
     if key == "tools":
         scope.check(rt.shared(Registry), node.tools)
-    elif key == "output" and key in node.model_fields_set:
+    elif key == "output":
         checker(node.output)
     elif key == "agent" and node.agent:
         rt.shared(Agents).get(node.agent)

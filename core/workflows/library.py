@@ -1,12 +1,13 @@
 """Workflow files. Those in `workflows/` override the shipped ones. These functions block."""
 
 import asyncio
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from core.errors import BadFile, Problem, UserError
 from core.extensions.names import entries, slug
 from core.formats import yamlfile
+from core.records import Json
 from core.runs.hooks import Hooks
 from core.runtime import Runtime
 from core.secrets import save_privately
@@ -44,7 +45,9 @@ def read(rt: Runtime, path: Path) -> Workflow:
 
 def check(rt: Runtime, document: yamlfile.Document) -> Workflow:
     workflow = document.validate(Workflow)
-    problems = [document.problem(why, *place) for why, place in graph.faults(rt, workflow)]
+    # Checking a schema loads a large library, and a test checks the shipped ones.
+    faults = graph.faults(rt, workflow, schemas=document.data not in _shipped())
+    problems = [document.problem(why, *place) for why, place in faults]
     if not workflow.nodes:
         problems.append(document.problem("It has no nodes. Add them under `nodes:`.", "nodes"))
     if problems:
@@ -84,6 +87,12 @@ def save(rt: Runtime, name: str, workflow: Workflow) -> None:
     folder = rt.home / "workflows"
     folder.mkdir(exist_ok=True)
     save_privately(_files_in(folder).get(name, folder / f"{name}.yaml"), as_text(workflow))
+
+
+@cache
+def _shipped() -> list[Json]:
+    files = _files_in(SHIPPED).values()
+    return [_parse(yamlfile.read_text(path, str(path)), str(path)).data for path in files]
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

@@ -1,7 +1,7 @@
 import asyncio
 import re
 
-from core.workflows import library
+from core.workflows import graph, library
 from tests.homefiles import reload, write
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE
@@ -201,7 +201,8 @@ async def test_broken_files_are_named_with_their_lines_and_the_shipped_ones_are_
     ):
         assert problem in said
     for name in ("audit", "investigate", "panel", "implement"):
-        assert len(library.load(world.rt, name).last) == 1
+        shipped = library.load(world.rt, name)
+        assert len(shipped.last) == 1 and not list(graph.faults(world.rt, shipped))
 
 
 async def test_a_node_has_its_agent_and_model_may_ask_and_is_retried_in_a_group(world):
