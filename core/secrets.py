@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from core import temporary
-
 MASK = "[secret]"
 MASK_IS_LEFT = f"{MASK} stands for one of your secrets, and would be saved in its place. Remove it."
 # Shorter values, and the words that keyless local servers ask for, would mask ordinary text.
@@ -56,6 +54,8 @@ class Secrets:
 
 def save_privately(path: Path, text: str) -> None:
     """Replace a file in one step. Only this user can ever read it."""
+    from core import temporary  # It loads asyncio, which a search's own process has no use for.
+
     path = path.resolve()
     temporary.sweep(path.parent)  # A draft that a crash left holds secrets too.
     with temporary.replacing(path, 0o600) as file:

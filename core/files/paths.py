@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
-from core.errors import UserError
+from core.errors import ToolError, UserError
 from core.settings import Setting
-from core.types.results import ToolError
 
 if TYPE_CHECKING:  # A search's own process imports this module, and needs no database.
     from core.runtime import Runtime

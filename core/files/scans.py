@@ -5,18 +5,15 @@ file has no fixed pages, so its own pictures take their place.
 """
 
 import re
-import tempfile
 from typing import BinaryIO
-from zipfile import ZipFile
 
-from core.files import archives, filetypes, parsers, pictures
+from core.files import filetypes, scans_child
 from core.files.pdf import LOOK
 from core.processes.isolated import run_isolated
 from core.store.artifacts import Artifacts
 from core.types.messages import Image
 from core.types.results import ToolError
 
-MAX_PICTURE = 50 * 2**20
 AT_ONCE = 8  # As many as a request keeps.
 _TO_LOOK_AT = re.compile(rf"^\[Page ([1-9]\d{{0,5}}) {LOOK}", re.MULTILINE)
 
@@ -27,9 +24,11 @@ def pages(
     """Store a picture of each of these pages."""
     descriptor = file.fileno()
     if filetypes.is_zip(file):
-        drawn = run_isolated(_take_out, descriptor, name, numbers, fds=(descriptor,))
+        drawn = run_isolated(scans_child.take_out, descriptor, name, numbers, fds=(descriptor,))
     else:
-        drawn = run_isolated(_draw, descriptor, name, numbers, password, fds=(descriptor,))
+        drawn = run_isolated(
+            scans_child.draw, descriptor, name, numbers, password, fds=(descriptor,)
+        )
     return stored(artifacts, drawn)
 
 
@@ -68,28 +67,3 @@ def needed(
         note += f" You have not seen {len(rest)} more that must be looked at."
         note += f" read_file with page={rest[0]} shows the next."
     return f"[{note}]\n", images
-
-
-def _take_out(descriptor: int, name: str, numbers: list[int]) -> list[tuple[str, str]]:
-    from core.files import office
-
-    found = []
-    with parsers.parsing(descriptor, name) as file:
-        if not archives.is_document(ZipFile(file), name):
-            raise ToolError("past_the_end", f"{name} is an archive, so it has no `page`.")
-        for number, packed in zip(numbers, office.open_pictures(file, name, numbers), strict=True):
-            label = f"Picture {number} of {name}"
-            with packed, tempfile.TemporaryFile() as copy:
-                if copy.write(packed.read(MAX_PICTURE + 1)) > MAX_PICTURE:
-                    raise ToolError("too_large", f"{label} is larger than {MAX_PICTURE >> 20} MB.")
-                copy.flush()
-                found += pictures.fit_image(copy.fileno(), label, 1)
-    return found
-
-
-def _draw(descriptor: int, name: str, numbers: list[int], password: str) -> list[tuple[str, str]]:
-    from core.files.pdf.pages import drawn
-
-    with parsers.parsing(descriptor, name) as file:
-        found = drawn(file, name, numbers, password, pictures.MAX_SIDE)
-        return [pictures.encoded(page, sharp=True) for page in found]

@@ -4,16 +4,17 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from core.errors import ToolError
 from core.files.paths import open_file
 from core.formats import encodings
-from core.types.results import ToolError
 
+Span = tuple[int, int, str]
 MAX_LOADED = 4 * 2**20
 CHUNK = 2**18
 
@@ -169,3 +170,16 @@ def size_in_words(size: int) -> str:
         if size >> shift:
             return f"{size / 2**shift:.1f} {unit}"
     return f"{size} B"
+
+
+def splice(body: str, spans: Iterable[Span], if_overlapping: str = "") -> str:
+    """Replace each span of `body` with its new text. Spans must not overlap."""
+    parts, position, added = [], 0, 0
+    for start, end, new in sorted(spans, key=lambda span: span[:2]):
+        if start < position:
+            raise ToolError("bad_edit", "Two edits overlap.", if_overlapping)
+        if (added := added + len(new)) > MAX_LOADED:
+            raise ToolError("too_large", f"The edits add more than {MAX_LOADED >> 20} MB.")
+        parts += [body[position:start], new]
+        position = end
+    return "".join(parts) + body[position:]

@@ -1,7 +1,7 @@
 """Edits to a text, by exact replacement or by line anchor. Each is exact, or raises."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, islice
 
@@ -9,14 +9,21 @@ from pydantic import Field
 
 from core.secrets import MASK
 from core.text import clip, show_call
-from core.toolsets.files.content import MAX_LOADED, Text, anchor, bare, split_lines, with_ends
+from core.toolsets.files.content import (
+    Span,
+    Text,
+    anchor,
+    bare,
+    splice,
+    split_lines,
+    with_ends,
+)
 from core.types.input import Input
 from core.types.results import ToolError
 
 MAX_TEXT = 1_000_000
 MAX_REPLACEMENTS = 10_000
 END = "end"
-Span = tuple[int, int, str]
 Reading = Callable[..., str]  # Shows the call that reads the text, with any further arguments.
 _READ = partial(show_call, "read_file")
 
@@ -52,19 +59,6 @@ def apply_edits(text: Text, edits: Sequence[Edit], revision: str, read: Reading 
         else:
             spans += _matching_spans(text.body, edit, new, read)
     return splice(text.body, spans, f"Merge them into one. To see the text, call {read()}.")
-
-
-def splice(body: str, spans: Iterable[Span], if_overlapping: str = "") -> str:
-    """Replace each span of `body` with its new text. Spans must not overlap."""
-    parts, position, added = [], 0, 0
-    for start, end, new in sorted(spans, key=lambda span: span[:2]):
-        if start < position:
-            raise ToolError("bad_edit", "Two edits overlap.", if_overlapping)
-        if (added := added + len(new)) > MAX_LOADED:
-            raise ToolError("too_large", f"The edits add more than {MAX_LOADED >> 20} MB.")
-        parts += [body[position:start], new]
-        position = end
-    return "".join(parts) + body[position:]
 
 
 def _matching_spans(body: str, edit: Edit, new: str, read: Reading) -> list[Span]:

@@ -9,11 +9,11 @@ from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
+from core.errors import ToolError
 from core.files.paths import AllowedPaths, entries, open_file
 from core.secrets import Secrets
 from core.text import clip, show_call
 from core.toolsets.files import content, syntax
-from core.types.results import ToolError
 
 MAX_SHOWN = 240
 MAX_REWRITTEN, MAX_REWRITTEN_BYTES = 100, 16 * 2**20

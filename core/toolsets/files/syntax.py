@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from core.errors import ToolError
 from core.text import did_you_mean, one_line, similar
-from core.toolsets.files.content import Text, with_ends
-from core.toolsets.files.edits import Span, splice
-from core.types.results import ToolError
+from core.toolsets.files.content import Span, Text, splice, with_ends
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
