@@ -1,14 +1,26 @@
 import contextlib
+import functools
 import shutil
 
+import jinja2
 import pytest
 
 from tests.bot.console.visitors import Browser, Client
 from tests.standins.mail import free_port
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    """Each World would compile every template that it draws again."""
+    cache = jinja2.FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
+    with pytest.MonkeyPatch.context() as patch:
+        sharing = functools.partial(jinja2.Environment, bytecode_cache=cache)
+        patch.setattr("bot.console.drawing.Environment", sharing)
+        yield
+
+
 @pytest.fixture
-async def start_console(start):
+async def start_console(start, compiled_templates):
     """As `start`, with the console on at `world.console_url`."""
 
     async def start_console(**options):

@@ -16,6 +16,16 @@ from tests.world import OWNER, PATIENCE
 CODE = re.compile(r"console ([A-Z]{4}-[A-Z]{4})")
 HOSTILE = '<img src=x onerror=alert(1)>"><script>alert(2)</script>'
 WIDTHS = {"desktop": (1280, 800, "light"), "phone": (390, 800, "dark")}
+FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    # Drawing Chromium's own toolbar is a third of a start. This flag replaces Playwright's, so
+    # the names from the third line on are those that it would turn off.
+    "--disable-features=SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "PreloadTopChromeWebUI,InitialWebUI,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
+    "AvoidCorsURLLoaderRestartOnRedirect,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch",
+]
 
 
 @dataclass
@@ -129,7 +139,9 @@ class Browser:
         from playwright.async_api import async_playwright
 
         playwright = await self._stack.enter_async_context(async_playwright())
-        chromium = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        chromium = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=FLAGS
+        )
         self._stack.push_async_callback(chromium.close)
         self.page = page = await chromium.new_page(base_url=self.world.console_url)
         page.set_default_timeout(PATIENCE * 1000)
