@@ -10,13 +10,14 @@ from importlib import metadata
 import pytest
 
 from core.chat.channel import Rate
-from tests.forking import Launcher
+from tests.forking import Launcher, Servers
 from tests.standins.postgres import Postgres, programs
 from tests.standins.process import Bot
 from tests.statements import create_sharing_engine
 from tests.world import ProcessWorld, World
 
-pytest_plugins = ["tests.accounts"]
+pytest_plugins = ["tests.accounts", "tests.loopback"]
+SERVERS = Servers()
 
 
 def pytest_addoption(parser):
@@ -31,6 +32,15 @@ def pytest_configure():
         os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["fork_servers"] = SERVERS.addresses
+
+
+def pytest_unconfigure():
+    SERVERS.close()
+
+
 def pytest_collection():
     gc.disable()
 
@@ -43,9 +53,10 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def forked_processes():
-    with contextlib.closing(Launcher()) as launcher, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Bot, "launch", launcher.launch)
+def forked_processes(pytestconfig):
+    shared = getattr(pytestconfig, "workerinput", {}).get("fork_servers")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Bot, "launch", Launcher(lambda: shared or SERVERS.addresses).launch)
         yield
 
 

@@ -18,6 +18,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -45,15 +46,42 @@ SERVER_ENV = {"PYTHONPATH": str(ROOT), "LANG": os.environ.get("LANG", "C")}
 MAX_REQUEST_BYTES = 2**16
 
 
-class Launcher:
-    """Takes turns between two servers, so that the hash seed changes at a restart."""
+class Servers:
+    """The processes that fork. There are two, so that the hash seed changes at a restart.
+
+    Each takes seconds to load, so all workers of a run share them.
+    """
 
     def __init__(self):
         self._stack = contextlib.ExitStack()
-        self._turns = itertools.cycle([functools.cache(self._start_server) for _ in range(2)])
 
     def close(self):
         self._stack.close()
+
+    @functools.cached_property
+    def addresses(self):
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="forks-"))
+        return [self._start(f"{folder}/{number}") for number in range(2)]
+
+    def _start(self, address):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as control:
+            control.bind(address)
+            server = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(control.fileno())],
+                env=SERVER_ENV,
+                cwd=ROOT,
+                stdin=subprocess.PIPE,
+                pass_fds=[control.fileno()],
+            )
+        self._stack.enter_context(server)
+        return address
+
+
+class Launcher:
+    """Takes turns between the servers, whose addresses it asks for when it first needs one."""
+
+    def __init__(self, addresses):
+        self._addresses, self._turns = addresses, itertools.cycle(range(2))
 
     async def launch(self, *argv, env, cwd, stdin, stdout, stderr, process_group=None):
         """Like `asyncio.create_subprocess_exec`, which starts whatever a fork cannot stand for."""
@@ -63,27 +91,17 @@ class Launcher:
             return await asyncio.create_subprocess_exec(
                 *argv, env=env, cwd=cwd, process_group=process_group, **streams
             )
-        process, request = Fork(), [argv[3:], env, cwd, process_group]
+        cores = list(os.sched_getaffinity(0)) if sys.platform == "linux" else None
+        process, request = Fork(), [argv[3:], env, cwd, process_group, cores]
         with contextlib.ExitStack() as theirs:
             given = [stdin, stdout, stderr, subprocess.PIPE]
             ends = [await _connect(stream, n == 0, theirs) for n, stream in enumerate(given)]
             (process.stdin, process.stdout, process.stderr, news), fds = zip(*ends, strict=True)
-            socket.send_fds(next(self._turns)(), [json.dumps(request, default=str).encode()], fds)
+            server = theirs.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+            server.connect(self._addresses()[next(self._turns)])
+            socket.send_fds(server, [json.dumps(request, default=str).encode()], fds)
         await process.follow(news)
         return process
-
-    def _start_server(self):
-        ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
-        with theirs:
-            server = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(theirs.fileno())],
-                env=SERVER_ENV,
-                cwd=ROOT,
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-            )
-        self._stack.enter_context(server)
-        return self._stack.enter_context(ours)
 
 
 class Fork:
@@ -188,8 +206,10 @@ def _reap():
             pass
 
 
-def _become(streams, news, arguments, env, cwd, process_group):
+def _become(streams, news, arguments, env, cwd, process_group, cores):
     """Take on what a new process would have been given."""
+    if cores:
+        os.sched_setaffinity(0, cores)
     if process_group is not None:
         os.setpgid(0, process_group)
     os.write(news, b"%d\n" % os.getpid())
