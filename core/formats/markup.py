@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from core.formats import choices, contrast, controls, grids, icons, seams
+from core.formats.numerals import SMALL, numeral, raised_or_lowered
 from core.formats.styles import MAX_ANCESTORS, Names, Styles, frame_of, look_of, names_of
 from core.text import count, one_line
 
@@ -38,8 +39,6 @@ _REWRITTEN |= {"b", "strong", "code", "q", "rt", "button", "textarea", "msqrt"}
 _ENCLOSED = {"select", "option", "q", "rt", "button", "textarea", "msqrt"}
 _UNSTYLED = {"a", "pre", "code", "textarea", "select", "math"}
 _FORMULAS = {"msup": " ^", "msub": " _", "msubsup": " _^", "mfrac": " /", "mroot": " √"}
-_SMALL = {"sup": ("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"), "sub": ("_", "₀₁₂₃₄₅₆₇₈₉₊₋₋")}
-_ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _PADDING = re.compile("[\0-\x08\x0e-\x1f\u00ad\u034f\u200b\ufeff]|(?<!\\w)\u200c")
 # Placeholders, which `_PADDING` keeps out of the page's own text. Ends of lines in a row count as
 # one, kept spaces are never joined or stripped, and struck-out pieces in a row share one mark.
@@ -134,7 +133,7 @@ class Writer:
         hides = parent.hidden or "hidden" in looks or tag == "noscript"
         is_menu = tag in ("nav", "footer") or attributes.get("role") == "navigation"
         look, frame = parent.look, ""
-        if look is None or looks & _SMALL.keys() or tag in _UNSTYLED:
+        if look is None or looks & SMALL.keys() or tag in _UNSTYLED:
             look = None
         elif declared := self._styles.lettering(tag, attributes, self._path):
             look, frame = look_of(declared, look), frame_of(declared)
@@ -146,7 +145,7 @@ class Writer:
             struck=parent.struck or "struck" in looks,
             verbatim=parent.verbatim or tag in ("pre", "textarea"),
             in_menu=parent.in_menu or is_menu,
-            small=max(looks & _SMALL.keys(), default="") * (tag not in _LINES),
+            small=max(looks & SMALL.keys(), default="") * (tag not in _LINES),
             look=look,
             frame=frame,
             state=controls.state(attributes) if attributes and not parent.in_menu else "",
@@ -376,15 +375,6 @@ def _number(element: Element, attribute: str, default: int) -> int:
     return int(found[1]) if given and (found := re.match(r"\s*(-?\d{1,9})", given)) else default
 
 
-def raised_or_lowered(text: str, way: str) -> str:
-    sign, digits = _SMALL[way]
-    if re.fullmatch(r"[-+\u22120-9]+", text):
-        return text.translate(str.maketrans("0123456789+-\u2212", digits))
-    if re.fullmatch(r"st|nd|rd|th|\W*|\[.*[\])]", text):
-        return text  # It reads the same on the line, as a note's mark in brackets does.
-    return f"{sign}({text})"
-
-
 def _label(item: Element, parent: Element) -> str:
     """Give an item the number that a browser shows, since the text may refer to it."""
     falls = "reversed" in parent.attributes
@@ -398,13 +388,3 @@ def _label(item: Element, parent: Element) -> str:
         kind = "i" if styled[2] == "roman" else "a"
         kind = kind.upper() if styled[1] == "upp" else kind
     return f"{numeral(number, kind)}."
-
-
-def numeral(number: int, kind: str) -> str:
-    """Write the number of a list's item in the kind that starts with 1, a, A, i or I."""
-    label = str(number)
-    if kind in ("a", "A") and 0 < number <= 26:
-        label = chr(ord("a") + number - 1)
-    elif kind in ("i", "I") and 0 < number < 40:
-        label = "x" * (number // 10) + _ROMAN[number % 10]
-    return label.upper() if kind.isupper() else label

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from core.formats import choices, grids
-from core.formats.markup import numeral, raised_or_lowered
+from core.formats.numerals import numeral, raised_or_lowered
 from core.records import Json
 
 _NUMERALS = {"DECIMAL": "1", "ZERO_DECIMAL": "1", "ALPHA": "a", "UPPER_ALPHA": "A"}
