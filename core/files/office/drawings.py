@@ -92,7 +92,7 @@ class Drawing:
         if (table := data.find("tbl")) is not None:
             for cells in (row.findall("tc") for row in table.findall("tr")):
                 if any(cell.find("tcPr/solidFill") is not None for cell in cells):
-                    self.package.unshown.add(marks.STYLING)
+                    self.package.unshown.add(marks.COLOURS)
                 fills = [value(cell, "tcPr/solidFill/srgbClr") for cell in cells]
                 if line := marks.row(marks.shaded(list(map(self._cell, cells)), fills)):
                     yield line
@@ -181,8 +181,8 @@ class Drawing:
     def _marks(self, look: Element) -> Marks:
         bold, underlined = is_on(look.get("b")), look.get("u", "none") != "none"
         colour = value(look, "solidFill/srgbClr", "000000")
-        if bold or underlined or is_on(look.get("i")) or colour != "000000":
-            self.package.unshown.add(marks.STYLING)
+        italic = is_on(look.get("i"))
+        self.package.unshown.update(marks.lettering(bold, italic, underlined, colour != "000000"))
         lettering = choices.look(underlined, bold, colour)
         height = whole(look.get("baseline", "").rstrip("%"))
         return (

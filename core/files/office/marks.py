@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
 from core.formats import choices, grids
 
@@ -12,7 +12,7 @@ Span = tuple[str, Marks]
 STRUCK, HIDDEN, HIGHLIGHTED, RAISED, LOWERED = "struck out", "hidden", "highlighted", "^", "_"
 LINK = "->"  # The address follows.
 ABOVE = grids.ABOVE
-STYLING = "bold, italics, underlining and colours"
+COLOURS = "colours"
 SHAPES = "drawn shapes"
 _SCRIPTS = {
     RAISED: str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾"),
@@ -103,10 +103,17 @@ def row(cells: Sequence[str]) -> str:
     return "\t".join(cells).rstrip()
 
 
+def lettering(bold: bool, italic: bool, underlined: bool, coloured: bool) -> Iterable[str]:
+    """Name the kinds of lettering that some text has, for the line on what is not shown."""
+    return compress(
+        ("bold", "italics", "underlining", COLOURS), (bold, italic, underlined, coloured)
+    )
+
+
 def shaded(cells: Sequence[str], fills: Sequence[str]) -> list[str]:
     """Mark the shaded cells of a row, unless all share the shading or it only sets off a label."""
     shades = [choices.shade(fill) for fill in fills]
-    if len(set(shades)) == 1 or not any(shades[1:]):
+    if len(set(shades)) == 1 or (cells and cells[0] and not any(shades[1:])):
         return list(cells)
     pairs = zip(cells, shades, strict=True)
     return [(marked(shade, text) or f"[{shade}]") if shade else text for text, shade in pairs]

@@ -43,7 +43,7 @@ class Styles:
                 if source.tag == "table-cell-properties" and _is_colour(
                     source.get("background-color")
                 ):
-                    self.unshown.add(marks.STYLING)
+                    self.unshown.add(marks.COLOURS)
             name = style.get("parent-style-name", "")
         return settings
 
@@ -54,8 +54,8 @@ class Styles:
             settings |= self.settings(*style)
         bold, colour = settings.get("font-weight") == "bold", settings.get("color", "")
         underlined = settings.get("text-underline-style", "none") != "none"
-        if bold or underlined or settings.get("font-style") == "italic" or _is_colour(colour):
-            self.unshown.add(marks.STYLING)
+        italic = settings.get("font-style") == "italic"
+        self.unshown.update(marks.lettering(bold, italic, underlined, _is_colour(colour)))
         height = settings.get("text-position", "0").partition(" ")[0]
         script = marks.LOWERED if re.match("sub|-", height) else marks.RAISED
         look = (

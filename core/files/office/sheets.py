@@ -21,6 +21,7 @@ class Cell:
     continues: bool = False  # It is merged with the cell above.
     hidden: bool = False  # With its column.
     struck: bool = False
+    fill: str = ""  # Six hex digits.
 
 
 @dataclass(slots=True)
@@ -45,6 +46,7 @@ def _shown(rows: Iterable[Row]) -> Iterator[str]:
         if row.number != last + 1:
             yield f"[Row {row.number}]"
         last, texts = row.number, [""] * (max(row.cells) + 1)
+        _mark_shaded([cell for _, cell in sorted(row.cells.items()) if not cell.continues])
         for column, cell in row.cells.items():
             if cell.continues:
                 texts[column] = f"{marks.ABOVE} {cell.text}".strip()
@@ -52,6 +54,13 @@ def _shown(rows: Iterable[Row]) -> Iterator[str]:
                 text = marks.cell([cell.text.replace("\t", " ")], cell.columns)
                 texts[column] = marks.marked("hidden column", text) if cell.hidden else text
         yield "[hidden row] " * row.hidden + marks.row(texts)
+
+
+def _mark_shaded(row: list[Cell]) -> None:
+    if any(cell.fill for cell in row):
+        texts = marks.shaded([cell.text for cell in row], [cell.fill for cell in row])
+        for cell, text in zip(row, texts, strict=True):
+            cell.text = text
 
 
 def _exact(rows: Iterable[Row]) -> Iterator[str]:

@@ -124,7 +124,7 @@ class _Part:
                 spans[first := len(cells)] = columns
             fills[first] = about.get("shd", {}).get("fill", "auto").lower()
             if fills[first] not in ("auto", "ffffff"):
-                self.package.unshown.add(marks.STYLING)
+                self.package.unshown.add(marks.COLOURS)
             cells += [text, *[""] * (columns - 1)]
         shaded = marks.shaded([cells[at] for at in fills], list(fills.values()))
         for at, text in zip(fills, shaded, strict=True):

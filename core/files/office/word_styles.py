@@ -58,8 +58,9 @@ class Styles:
     def run(self, paragraph: str, own: Element | None) -> tuple[Marks, str]:
         """Give the marks of a run of text, and its font."""
         stated = {} if own is None else _stated(own)
-        if any(stated.get(tag, "0") not in _PLAIN for tag in ("b", "i", "u", "color", "shd")):
-            self._unshown.add(marks.STYLING)
+        if has := {tag for tag, setting in stated.items() if setting not in _PLAIN}:
+            coloured = "color" in has or "shd" in has
+            self._unshown.update(marks.lettering("b" in has, "i" in has, "u" in has, coloured))
         if not (settings := self._inherited(paragraph, stated.get("rStyle", "")) | stated):
             return (), ""
         height = whole(settings.get("position"))  # In half points.

@@ -27,6 +27,7 @@ class Style(NamedTuple):
     marks: Marks = ()
     font: str = ""
     coloured: bool = False
+    fill: str = ""
 
 
 class Area(NamedTuple):
@@ -123,9 +124,10 @@ class _Sheet:
             text = self._text(cell, style) if len(cell) else ""
             if not self.book.exact and (address := self._links.get((number, column))):
                 text = marks.join([(text, marks.link(address))])
-            if text := (text + self._comments.pop(cell.get("r", ""), "")).strip():
-                struck = marks.STRUCK in style.marks
-                yield column, Cell(text, hidden=column in self._hidden, struck=struck)
+            text = (text + self._comments.pop(cell.get("r", ""), "")).strip()
+            if text or (style.fill and not self.book.exact):
+                struck, hidden = marks.STRUCK in style.marks, column in self._hidden
+                yield column, Cell(text, hidden=hidden, struck=struck, fill=style.fill)
 
     def _text(self, cell: Element, style: Style) -> str:
         book, kind, text = self.book, cell.get("t", "n"), cell.findtext("v") or ""
@@ -243,6 +245,7 @@ def _styles(sheet: Element) -> dict[str, Style]:
         for form in sheet.iterfind("numFmts/numFmt")
     }
     fonts, styles = dict(enumerate(sheet.iterfind("fonts//font"))), {}
+    fills = dict(enumerate(map(_fill, sheet.iterfind("fills/fill"))))
     for place, style in enumerate(sheet.iterfind("cellXfs//xf")):
         font = fonts.get(whole(style.get("fontId")), Element(""))
         tinted = child(font, "color").get("rgb", "000000")[-6:] != "000000"
@@ -251,8 +254,19 @@ def _styles(sheet: Element) -> dict[str, Style]:
             _marks(font),
             value(font, "name"),
             whole(style.get("fillId")) > 1 or tinted,
+            fills.get(whole(style.get("fillId")), ""),
         )
     return styles
+
+
+def _fill(fill: Element) -> str:
+    """Give a fill's colour, if it shows. Grey stands for one from a theme or a palette."""
+    colour = child(fill, "patternFill[@patternType='solid']/fgColor")
+    is_white = colour.get("theme") == "0" and not re.match(r"-0\.[1-9]", colour.get("tint", ""))
+    if not colour.keys() or is_white or colour.get("indexed") in ("1", "9", "64", "65"):
+        return ""
+    shown = colour.get("rgb", "c0c0c0")[-6:]
+    return shown if choices.shade(shown) else ""
 
 
 def _marks(font: Element) -> Marks:

@@ -161,7 +161,7 @@ async def test_a_lease_reaches_the_model_as_it_looks(world):
         "[bar chart: Rent ¶ Flat: June = 25%]",
         "[embedded file, not shown: Excel.Sheet.12]",
         "[Page header: Draft [page number]]",
-        "[Not shown in this text: bold, italics, underlining and colours]",
+        "[Not shown in this text: bold]",
     ]
     (world.workspace / "lease.docx").write_bytes(zipped(parts))
     assert (
@@ -188,6 +188,7 @@ def budget():
     sheet.merge_cells("A2:A3")
     sheet.row_dimensions[4].hidden = sheet.column_dimensions["B"].hidden = True
     sheet["A5"].font, sheet["A1"].fill = Font(strike=True), PatternFill("solid", "FF0000")
+    sheet["D5"].fill = sheet["E5"].fill = PatternFill("solid", "FFFF00")
     sheet["C2"].comment, sheet["F9"].comment = Comment("Rises", "Ann"), Comment("Ask", " ")
     sheet["A4"].hyperlink = "https://a.example"
     sheet.oddFooter.center.text = "In euros, page &P"
@@ -210,7 +211,7 @@ def test_a_workbook_is_read_as_it_looks(monkeypatch):
         "[merged with the cell above]\t[hidden column: 00502]\t100 €\t2026-03-04",
         "[hidden row] [food](https://a.example)\t[hidden column: 00503]\t-50 €"
         "\t=C2*2 [formula with no stored result]",
-        "[struck out: gym]\t[hidden column: 00504]\t30 €\tm²",
+        "[struck out: gym]\t[hidden column: 00504]\t30 €\t[shaded yellow: m²]\t[shaded yellow]",
         "[Row 9]",
         "\t\t\t\t\t[comment: Ask]",
         "[At H2] [bar chart: Series: its figures are in 'Budget'!$C$2:$C$5]",
