@@ -5,6 +5,7 @@ from bisect import bisect
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
+from core.files.pdf import signs
 from core.files.pdf.direction import in_reading_order, is_right_to_left
 from core.files.pdf.geometry import Box, Word
 from core.files.pdf.words import spacing
@@ -12,7 +13,10 @@ from core.formats import choices
 
 GAP = 0.85  # Of the font's size. One space is narrower, even a typewriter's.
 NEAR = 100  # Rules that are looked at, on each side of a cell.
-_FIGURE = re.compile(r"\W{0,3}\d[\d.,'/ -]*\W{0,2}(?: ?[A-Z]{2,3})?")
+_FIGURE = re.compile(
+    r"(?:-?(?:CHF|kr\.?|[A-Z]{1,2}\$) )?\W{0,3}\d[\d.,'/ -]*\W{0,2}(?: ?[A-Z]{2,3})?"
+    r"|[$£€¥₹] -|- [$£€¥₹]"  # Nil, as accountants write it.
+)
 _BULLET = re.compile(r"[•◦▪■●○‣☐☑☒✓✗\ufffd]|\(?(\d{1,2}(\.\d{1,2})*|[A-Za-z]|[ivx]+)[.)]")
 _CURRENCY = re.compile(r"\(?[$£€¥₹]\(?")
 _CENTS = re.compile(r"[.,]?\d{1,2}[$£€¥₹*]?")
@@ -75,7 +79,7 @@ def cells_of(words: list[Word], rules: list[Box]) -> list[Cell]:
         size, gap = max(one.size, other.size), other.left - one.right
         if _is_raised_on(other, one):
             return True
-        if gap > GAP * size or abs(one.base - other.base) > 0.6 * size:
+        if other.joins is False or gap > GAP * size or abs(one.base - other.base) > 0.6 * size:
             return False
         figures = _FIGURE.fullmatch(one.text) and _FIGURE.fullmatch(other.text)
         thousands = re.fullmatch(r"\d{1,3} \d{3}([.,]\d+)?", f"{one.text} {other.text}")
@@ -84,9 +88,13 @@ def cells_of(words: list[Word], rules: list[Box]) -> list[Cell]:
         between = rules[bisect(edges, one.right - 1) : bisect(edges, other.left + 1)]
         return gap < 0.1 * size or not any(r.y0 < one.base - size / 3 < r.y1 for r in between)
 
+    words = _with_raised_in_place(words)
+    if any(signs.SIGN.fullmatch(word.text) for word in words):
+        for row in rows_of(Cell([word]) for word in words):
+            signs.tie([cell.words[0] for cell in row], GAP)
     # Words that the file has in a row come first, or a column would borrow from the next one.
     runs: list[list[Word]] = []
-    for word in _with_raised_in_place(words):
+    for word in words:
         last = runs[-1][-1] if runs else None
         if last and word.left > last.right - _overlap(last, word) and together(last, word):
             runs[-1].append(word)
@@ -198,7 +206,8 @@ def tidied(row: Row) -> Row:
         return [Cell(words)]
     joined = [row[0]]
     for cell in row[1:]:
-        if cell.is_figure and _CURRENCY.fullmatch(choices.plain(str(joined[-1]))):
+        is_sum = cell.is_figure and _CURRENCY.fullmatch(choices.plain(str(joined[-1])))
+        if is_sum or cell.words[0].joins:
             joined[-1] = Cell(joined[-1].words + cell.words)
             joined[-1].walls, joined[-1].floors = cell.walls, cell.floors
         else:

@@ -28,7 +28,7 @@ class Drawings:
     boxes: deque[tuple[Box, int]] = field(default_factory=lambda: deque(maxlen=50))  # Small ones.
     spots: list[Box] = field(default_factory=list)  # Small boxes and circles that are filled in,
     blanks: list[Box] = field(default_factory=list)  # and those that are not.
-    shades: list[Box] = field(default_factory=list)  # Areas of colour, even if they show through.
+    shades: dict[Box, tuple[int, ...]] = field(default_factory=dict)  # Areas, with their colour.
     rings: list[Box] = field(default_factory=list)  # Curved or slanted strokes.
     layers: dict[int, int] = field(default_factory=dict)  # By the address of a piece of text.
     texts: dict[int, Any] = field(default_factory=dict)  # Those pieces, by their layer.
@@ -110,7 +110,7 @@ def _add_path(found: Drawings, path: Any, matrix: Any, layer: int) -> None:
             found.ticks += stroked and not curved and max(box.width, box.height) < TICK
         else:
             found.rules += edges * stroked
-            found.shades += [box] * (filled and not white)
+            found.shades |= {box: paint} if filled and not white else {}
             found.fills += [box] * (filled and not white and paint[3] == 255)
 
 

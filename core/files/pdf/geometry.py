@@ -64,6 +64,7 @@ class Word:
     order: int  # In which the file has the words.
     layer: int = 0  # What is drawn later has a higher one.
     spaced: bool = False  # The file has a space before it, and not only a gap.
+    joins: bool | None = None  # Whether it is one with the word on its left, if `signs` can tell.
     struck: bool = False
     look: str = ""  # Underlining, bold and colour. See `choices`.
     italic: bool = False

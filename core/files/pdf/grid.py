@@ -10,8 +10,10 @@ from core.files.pdf.cells import Cell, Row
 from core.formats.grids import spanning
 
 MAX_HEAD = 6
+GUESSED = "[These columns were guessed, and some entries may be under the wrong heading.]"
 SAMPLE = 60  # Rows of a table that are kept, to know it again on a later page.
 _AMOUNT = re.compile(r"^\D*\d[\d ']*([.,]\d{3})*[.,]\d{2,3}\D*$|[$£€¥₹]")
+_NUMBER = re.compile(r"(?<![^\s(])\W{0,3}\d+[.,]\d|[$£€¥₹]")
 Column = tuple[float, float]  # The strip that all of its cells cover.
 
 
@@ -43,6 +45,8 @@ class Table:
         ours, theirs = self.rows[:SAMPLE], other.rows[:SAMPLE]
         known = [cell for row in ours if is_tabular(row) for cell in row]
         cells = [cell for row in theirs if is_tabular(row) for cell in row]
+        if adjoining and all(len(row) == 1 for row in ours + theirs):
+            return len(_strips(ours + theirs)) == 1
         if sum(any(_misfit(c, each) < 1.5 for each in known) for c in cells) >= 0.6 * len(cells):
             return True
         return adjoining and bool(self.head) and len(_columns(ours + theirs)) <= len(_columns(ours))
@@ -61,10 +65,24 @@ class Table:
             yield f"[These columns line up with those on page {start.page}: {names}]"
         yield from _written(rows[len(earlier) :], columns, members)
         if _is_doubtful(rows, columns):
-            yield (
-                "[These columns were guessed, and some entries may be under the wrong heading."
-                f" read_file with page={self.page} shows the page.]"
-            )
+            yield GUESSED
+
+    def breaks_off_at(self, below: "Table") -> bool:
+        """Tell whether figures go on just below, with no new heading, in other columns."""
+        last, first = self.rows[-1], below.rows[0]
+        if first[0].base - last[0].base > 2.6 * first[0].size:
+            return False
+        if any(sum(bool(_NUMBER.search(str(c))) for c in row) < 2 for row in (last, first)):
+            return False
+        ours, theirs = (len(_columns(_parted(_walled(each.rows)))) for each in (self, below))
+        return ours != theirs
+
+    @property
+    def is_bare(self) -> bool:
+        """Tell whether it has only figures, under a heading for each column."""
+        names, *body = self.rows
+        figures = all(len(row) <= len(names) and all(c.is_figure for c in row) for row in body)
+        return len(body) > 1 and figures and not has_figures(names)
 
     def has_place_for(self, cell: Cell) -> bool:
         """Tell whether a line by itself starts or ends where one of the last cells does."""
@@ -149,7 +167,7 @@ def _parted(rows: list[Row]) -> list[Row]:
             if head.is_figure and tail.is_figure:
                 both = {*before[-1:], *after[:1]}
                 wide = not tail.words[0].spaced or any(both <= each for each in used)
-            if wide and [] < before[-1:] < after[:1]:
+            if wide and not tail.words[0].joins and [] < before[-1:] < after[:1]:
                 yield head
                 start = at
         yield Cell(cell.words[start:]) if start else cell
@@ -201,7 +219,8 @@ def _offset(heads: list[list[Cell]], bodies: list[list[Cell]]) -> Iterator[int]:
 def _is_doubtful(rows: list[Row], columns: list[Column]) -> bool:
     """Tell whether a heading with no entries is beside entries with no heading.
 
-    Or whether an entry begins with a figure under one heading and runs on under the next.
+    Or whether an entry begins with a figure under one heading and runs on under the next, or
+    several columns between those of figures have no heading.
     """
     top = len(Table(rows, 0).head)
     body = [cell for row in rows[top:] if is_tabular(row) for cell in row if not cell.is_walled]
@@ -209,6 +228,9 @@ def _is_doubtful(rows: list[Row], columns: list[Column]) -> bool:
     named = {n for cell in heads for n in _under(cell, columns)}
     filled = {n for cell in body for n in _under(cell, columns)}
     bare = named - {n for row in rows[top:] for cell in row for n in _under(cell, columns)}
+    figures = named & {n for cell in body if cell.is_figure for n in _under(cell, columns)}
+    if sum(min(figures) < n < max(figures) for n in filled - named if figures) > 1:
+        return True
     return any({n - 1, n + 1} & bare for n in filled - named) or any(
         len(named.intersection(_under(cell, columns))) > 1 and is_tabular([Cell(cell.words[:1])])
         for cell in body

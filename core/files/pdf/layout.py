@@ -2,13 +2,15 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise, zip_longest
 
 from core.files.pdf.cells import Cell, Row, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
-from core.files.pdf.grid import Table, has_figures, is_tabular
+from core.files.pdf.grid import GUESSED, Table, has_figures, is_tabular
 
 MAX_DEPTH = 12
+_UNEVEN = "[The columns change here with no new heading, so figures may be under the wrong one.]"
+DOUBTS = frozenset({GUESSED, _UNEVEN})
 
 
 class Layout:
@@ -19,9 +21,15 @@ class Layout:
 
     def lines(self, cells: list[Cell], page: int) -> Iterator[str]:
         for flow in _flows(rows_of(cells), MAX_DEPTH):
+            above: Cell | Table | None = None
             for block, start in self._traced(_blocks([tidied(row) for row in flow], page)):
+                if isinstance(above, Table) and isinstance(block, Table):
+                    yield from [_UNEVEN] * above.breaks_off_at(block)
+                above = block
                 if not isinstance(block, Table):
                     yield str(block)
+                elif block.is_bare and any(_is_beside(block, each) for each in self._headed):
+                    yield from _unlabelled(block)
                 elif start or (block.rows[1:] and any(row[1:] for row in block.rows)):
                     yield from block.lines(start)
                 else:
@@ -33,7 +41,8 @@ class Layout:
         for block in blocks:
             start = None
             if isinstance(block, Table):
-                if any(has_figures(r) if r[2:] else is_tabular(r[-1:]) for r in block.rows):
+                figures = (has_figures(r) if r[2:] else is_tabular(r[-1:]) for r in block.rows)
+                if any(figures) and not block.is_bare:
                     start = next((t for t in self._headed if t.is_continued_by(block)), None)
                 if block.head and not start:
                     self._headed.appendleft(block)
@@ -48,6 +57,23 @@ class Layout:
                     continue
             traced.append((block, start))
         return traced
+
+
+def _is_beside(table: Table, earlier: Table) -> bool:
+    """Tell whether a table has other headings at the same height, as more of a wide sheet has."""
+    ours, theirs = table.rows[0], earlier.rows[0]
+    is_level = earlier.page < table.page and abs(ours[0].base - theirs[0].base) < 1
+    return is_level and str(ours[-1]) != str(theirs[-1])
+
+
+def _unlabelled(table: Table) -> Iterator[str]:
+    """Write a table with its empty rows, since only counting tells which row is which."""
+    yield "[These rows have no labels. They may continue the rows of an earlier page, in order.]"
+    drops = [below[0].base - row[0].base for row, below in pairwise(table.rows)]
+    pitch = max(min(drops), table.rows[0][0].size)
+    for line, drop in zip_longest(table.lines(), drops, fillvalue=0):
+        yield str(line)
+        yield from ["|" + " |" * len(table.rows[0])] * (round(drop / pitch) - 1)
 
 
 def _flows(rows: list[Row], depth: int) -> Iterator[list[Row]]:
@@ -126,6 +152,12 @@ def _blocks(rows: list[Row], page: int) -> list[Cell | Table]:
             last.rows += block.rows
         else:
             joined.append(block)
+    for at in range(len(joined) - 1, 0, -1):  # A column by itself has a plain line as its heading.
+        if isinstance(name := joined[at - 1], Cell) and isinstance(column := joined[at], Table):
+            first, headed = column.rows[0][0], Table([[name], *column.rows], page)
+            over = name.left < first.right and first.left < name.right
+            if over and first.base - name.base < 5 * first.size and headed.is_bare:
+                joined[at - 1 : at + 1] = [headed]
     return joined
 
 

@@ -3,18 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from statistics import median
 from typing import Any, BinaryIO
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from core.errors import ToolError
-from core.files.pdf import LOOK, annotations, covered, drawings, lettering, marks, ruled, words
+from core.files.pdf import (
+    LOOK,
+    annotations,
+    covered,
+    drawings,
+    lettering,
+    marks,
+    ruled,
+    shading,
+    words,
+)
 from core.files.pdf.annotations import Annotations
 from core.files.pdf.cells import cells_of, collisions
 from core.files.pdf.drawings import Drawings
 from core.files.pdf.geometry import Box, Word
-from core.files.pdf.layout import Layout
+from core.files.pdf.layout import DOUBTS, Layout
 from core.formats import choices
 
 REOPEN = 25  # Pages. PDFium keeps all that it has read of a file, images too, until it is closed.
@@ -97,9 +108,7 @@ def _page(
     if found and not recognised:
         unseen, replaced = covered.unseen(page, found, shapes)
     seen = covered.crossed_out([word for word in found if word.order not in unseen])
-    if sum(word.pale for word in seen) > 0.8 * len(seen):  # It is the page's usual colour.
-        for word in seen:
-            word.pale = False
+    _keep_greyed_out(seen)
     annotations.add_appearances(document, number - 1, text, added.entries)
     if not (found or added.entries or added.remarks or added.drawn):
         if not (shapes.images or shapes.shapes or shapes.rules or shapes.fills):
@@ -112,30 +121,36 @@ def _page(
     reason = _why_look(seen, shapes, added, pictured, recognised)
     # PDFium drops a letter that stands just where the same one was.
     reason = reason or "some of its text was painted over and replaced" * replaced
-    shading = {lettering.SHADING} if _is_shaded(seen, shapes) else set()
-    if not reason and (named := lettering.explained(seen, kinds | shading)):
+    if shaded := shading.areas(seen, shapes):
+        kinds.add(lettering.SHADING)
+    if not reason and (named := lettering.explained(seen, kinds)):
         reason = f"it may give a meaning to {' and '.join(named)}, which this text leaves out"
-    yield f"[Page {number} {LOOK}: {reason}]" if reason else f"[Page {number}]"
     angles = Counter[int]()
     for word in seen:
         angles[word.angle] += len(word.text)
     main, *others = [angle for angle, _ in angles.most_common()] or [page.get_rotation()]
     seen += _entries(added, main, len(found))
-    merged = False
+    body, merged, patchy, tinted = list[str](), False, False, False
     for angle in (main, *others):
         rules = [rule.turned(angle) for rule in shapes.rules if not angle % 90]
         cells = cells_of([word for word in seen if word.angle == angle], rules)
+        if angle == main:
+            patchy, tinted = shading.judged(cells, shaded, shapes, angle)
         cells, doubt = ruled.in_rows(cells, rules)
         merged |= doubt
         if angle == main:
-            yield from layout.lines(cells, number)
+            body += layout.lines(cells, number)
         else:
             turned = "\n".join(Layout().lines(cells, number))
-            yield f"[Set at an angle to the rest: {turned}]"
+            body.append(f"[Set at an angle to the rest: {turned}]")
+    reason = reason or "this text may have lost the columns of a table" * bool(DOUBTS & {*body})
+    reason = reason or "some of its cells are shaded, which this text leaves out" * patchy
+    yield f"[Page {number} {LOOK}: {reason}]" if reason else f"[Page {number}]"
+    yield from body
     yield from remarks
     if hidden := " ".join(word.text for word in found if word.order in unseen):
         yield f"[In the file, but hidden from someone who looks at the page: {hidden}]"
-    if not reason and (missing := _left_out(seen, shapes, merged)):
+    if not reason and (missing := _left_out(seen, shapes, merged, tinted)):
         yield f"[Left out: {missing}. read_file with page={number} shows the page.]"
 
 
@@ -174,18 +189,22 @@ def _why_look(
     return ""
 
 
-def _is_shaded(seen: list[Word], shapes: Drawings) -> bool:
-    """Only a page's background, which is behind all of its words, is sure to mean nothing."""
-    return any(not all(box.holds(word.box) for word in seen) for box in shapes.shades)
+def _keep_greyed_out(seen: list[Word]) -> None:
+    """Grey means nothing as the page's usual colour, or in a large title."""
+    if pale := [word for word in seen if word.pale]:
+        usual = median(word.size for word in seen)
+        for word in pale:
+            is_title = word.size > 1.5 * usual and not any(map(str.isdigit, word.text))
+            word.pale = len(pale) <= 0.8 * len(seen) and not is_title
 
 
-def _left_out(seen: list[Word], shapes: Drawings, merged: bool) -> str:
+def _left_out(seen: list[Word], shapes: Drawings, merged: bool, tinted: bool) -> str:
     bars = sum(not any(box.holds(word.box) for word in seen) for box in shapes.fills[:100])
     count = len(shapes.images)
     parts = {
         "a picture" if count == 1 else f"{count} pictures": count,
         "drawings": shapes.shapes or bars > 2,
-        "the colours of cells and other shaded areas": _is_shaded(seen, shapes),
+        "the colours of cells and other shaded areas": tinted,
         "which rows the taller cells of a table cover": merged,
         f"signs that show as {words.UNKNOWN}": any(words.UNKNOWN in word.text for word in seen),
     }

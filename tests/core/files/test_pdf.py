@@ -179,6 +179,8 @@ def test_words_that_are_greyed_out_crossed_out_or_under_a_picture_are_not_read_a
         "Levy 650",
         "[In the file, but hidden from someone who looks at the page: Levy 400]",
     ]
+    title = at(50, 750, "INVOICE", 20, ".75 g") + at(50, 700, "Pay by May")
+    assert read(pdf(title))[1] == "INVOICE"
     again = at(50, 700, "Title") + "q .8 g 40 695 90 16 re f Q " + at(50, 700, "Title")
     assert read(pdf(again)) == ["[Page 1]", "Title"]
 
@@ -274,14 +276,70 @@ def test_raised_cents_stay_with_their_price(size, rise):
         assert read(pdf(page))[1:] == ["Amount due $142^37", "Thanks"]
 
 
-def test_the_colour_of_a_cell_is_said_to_be_left_out():
-    days = at(50, 700, "4") + at(150, 700, "5")
-    for cell in ("140 695 90 16 re f", "240 695 90 16 re f"):
-        assert read(pdf(f"q .4 .8 .4 rg {cell} Q {days}"))[-1] == (
-            "[Left out: the colours of cells and other shaded areas."
-            " read_file with page=1 shows the page.]"
-        )
-    assert read(pdf(f"q .9 g 0 0 600 800 re f Q {days}"))[1:] == ["4 | 5"]
+@pytest.mark.parametrize(
+    ("areas", "said"),
+    [
+        ("0 0 600 800 re", None),
+        ("40 695 400 16 re", None),  # The heading.
+        ("40 695 400 16 re 40 663 400 16 re", "[Left out: the colours of cells"),  # Stripes.
+        ("140 679 90 16 re", "looked at: some of its cells are shaded"),
+        ("340 679 90 16 re", "looked at: some of its cells are shaded"),  # An empty cell.
+    ],
+)
+def test_shading_is_shown_if_it_picks_out_cells(areas, said):
+    rows = [["Name", "Mon", "Tue", "Wed"], ["Ann", "4", "5"], ["Bo", "6", "7", "8"]]
+    page = "".join(
+        at(50 + 100 * c, 700 - 16 * r, text)
+        for r, row in enumerate(rows)
+        for c, text in enumerate(row)
+    )
+    lines = read(pdf(f"q .4 .8 .4 rg {areas} f Q {page}"))
+    assert said in "".join(lines) if said else lines == read(pdf(page))
+
+
+def sheet(rows):
+    """Draw cells from the right, as a spreadsheet does. What is before a * goes at the left."""
+    page = ""
+    for r, row in enumerate(rows):
+        for c, text in ((c, text) for c, text in enumerate(row) if text):
+            text = text.replace("*", " " * (13 - len(text)))
+            page += at(120 + 76 * c - 6 * len(text), 700 - 14 * r, text)
+    return page.replace("£", "\\243")
+
+
+@pytest.mark.parametrize(
+    ("gain", "loss", "nil"),
+    [
+        ("$*1,200", "$*(375)", "$*-"),
+        ("£*1,200", "-£*375", "£*-"),
+        ("CHF*1.50", "-CHF*375", "CHF*0"),
+        ("1.200 $", "-*375 $", "-  $"),
+    ],
+)
+def test_a_sign_at_the_edge_of_a_cell_stays_with_its_figure(gain, loss, nil):
+    rows = [["Item", "Jan", "Feb", "Mar", "Apr"], ["Sales", gain, loss, loss, gain]]
+    rows += [["Rent", loss, nil, nil, loss], ["VAT", "", loss, "", ""], ["Net", nil, gain, "", nil]]
+    lines = [f"| {' | '.join(row)} |".replace("*", " ").replace("  ", " ") for row in rows]
+    assert read(pdf(sheet(rows))) == ["[Page 1]", *lines]
+
+
+def test_a_table_whose_columns_do_not_hold_is_looked_at():
+    head = ["Item", "Jan", "Feb", "Mar", "Apr", "May"]
+    unknown_sign = [head, *[["Rent", *["  Ft*1.50"] * 5]] * 2]
+    wider = [head[:3], ["Rent", "1.50", "2.50"], ["Fee", *["1.50 net"] * 4], ["Tax", *"1234"]]
+    for rows in (unknown_sign, wider):
+        first, *rest = read(pdf(sheet(rows)))
+        assert "looked at: this text may have lost the columns" in first
+        assert "may be under the wrong" in "".join(rest)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_the_rest_of_a_wide_sheet_keeps_its_own_heading_and_its_empty_rows(width):
+    first = [["Item", "Jan", "Feb"], *([name, "1.00", "2.00"] for name in ("Pay", "Gift", "Tax"))]
+    rest = [["Mar", "Apr", "May"][:width], ["3.00"] * width, [], ["4.00"] * width]
+    note, names, *rows = read(pdf(sheet(first), sheet(rest)))[6:]
+    assert "no labels" in note and "Mar" in names
+    assert rows == ["|" + f"{text} |" * width for text in (" 3.00", "", " 4.00")]
 
 
 @pytest.mark.parametrize(
