@@ -19,26 +19,36 @@ from sqlalchemy import create_engine, event
 
 from bench import automations
 from bot.console.server import PAGES
+from core.memory.wiki import changes
 from core.models.spend import splits
+from core.processes import heap
 from core.settings import Settings
 from core.store import transfer
 from core.store.backend import locate
 from tests.bot.console.visitors import CODE, Client
 from tests.core.memory.talk import remember
-from tests.standins import ToolCall
+from tests.standins import ToolCall, mcp_rig
 from tests.standins.mail import free_port
 from tests.standins.postgres import Postgres
 from tests.world import MEMBER, OWNER, PATIENCE, ProcessWorld, World
 
 JOBS, SPAN, TARGET_MS, SLOW_QUERY_MS = 200, 28 * 86_400, 100, 5
-SETTLE_SECONDS = 3
+TURNS, IDLE_SECONDS = 10, 10
+CLEANED_UP_SECONDS = 65  # The first clean-up comes a minute after the start.
 NOT_PAGES = ("/events", "/files/")  # A stream, and downloads.
 QUERIES = (
     *("/activity?q=zeppelin", "/activity?q=pears", "/activity?q=w77", "/activity?outcome=stopped"),
     *("/activity?tool=bash", "/activity?tool=read_file", "/activity?job=7", "/activity?before=900"),
     f"/activity?person=telegram:{MEMBER}&kind=job&outcome=done&tool=read_file",
     *("/activity?to=2001-01-01", "/activity/3", "/activity/4"),  # A diff, and a subagent.
+    "/usage?period=365",
 )
+# These pages need a query.
+NAMED = {
+    "/memory/wiki/history": "?path=Pears",
+    "/tools/agents/edit": "?name=clerk",
+    "/tools/servers/review": "?name=stock",
+}
 COPIED = ("conversations", "runs", "messages", "calls", "waits", "spend", "passages")
 # The table whose ids a column holds.
 POINTS = {
@@ -128,6 +138,12 @@ async def fill(world: World, runs: int) -> None:
     await world.start()
     await world.rt.store.run(partial(splits.sweep, world.rt.settings))  # As each hour's clean-up.
     await remember(world, "the pears come on Fridays")
+    await world.rt.store.run(changes.create, "Pears", "They come on Fridays.\n" * 40, "the owner")
+    (world.home / ".env").write_text("SAYSO_TIMEZONE=UTC\n")  # Reading one loads chardet.
+    (world.home / "agents").mkdir(exist_ok=True)
+    (world.home / "agents/clerk.yaml").write_text("description: A clerk\nprompt: Count things.\n")
+    server = mcp_rig.Scripted(world.home.parent / "stock", mcp_rig.tool("count"))
+    await mcp_rig.configure(world, stock=server.entry)
     await world.card("bash", command="touch rare")  # It waits, and is the only call of bash.
     await world.stop()
 
@@ -141,7 +157,7 @@ async def sign_in(world: World, client: Client) -> None:
 async def addresses(client: Client, memory: Callable[[], float] = float) -> dict[str, float]:
     """Visit each page, and note how much memory grew. For a route with a variable, follow links."""
     routes = [p for module in PAGES for p in module.routes.pages if not p.startswith(NOT_PAGES)]
-    found = [route for route in routes if "{" not in route] + list(QUERIES)
+    found = [route + NAMED.get(route, "") for route in routes if "{" not in route] + list(QUERIES)
     patterns = {route: re.sub(r"\{[^/]*\}", "[^/?]+", route) for route in routes if "{" in route}
     left = dict.fromkeys(patterns, 3)
     growth = {}
@@ -158,23 +174,57 @@ async def addresses(client: Client, memory: Callable[[], float] = float) -> dict
     return growth
 
 
-async def weigh(world: ProcessWorld, when: str) -> None:
-    await asyncio.sleep(SETTLE_SECONDS)
-    print(f"Memory {when}: {world.bot.rss_mib():.1f} MiB")
+async def weigh(world: ProcessWorld, when: str, off: float = 0) -> float:
+    await asyncio.sleep(heap.PAUSE + 1)  # Sayso gives back what it has freed.
+    size = world.bot.rss_mib()
+    print(f"Memory {when}: {size:.1f} MiB" + f" ({size - off:+.1f})" * bool(off))
+    return size
+
+
+async def chat(world: ProcessWorld) -> float:
+    """Ask for a file to be read a few times, and give the median turn in ms."""
+    times = []
+    for _ in range(TURNS):
+        world.script(ToolCall("read_file", {"path": "stock.txt"}), "There are **12** crates.")
+        started, before = time.perf_counter(), time.monotonic()
+        await world.telegram.user_says("How many pears are there?")
+        await world.telegram.bot_says(OWNER, "12", PATIENCE, after=before)
+        times.append(1000 * (time.perf_counter() - started))
+        await asyncio.sleep(1)  # Telegram takes one message a second in a chat.
+    return statistics.median(times)
+
+
+async def chat_and_idle(world: ProcessWorld, when: str) -> None:
+    turn, cpu = await chat(world), world.bot.cpu_seconds()
+    await asyncio.sleep(IDLE_SECONDS)
+    idle = 1000 * (world.bot.cpu_seconds() - cpu) / IDLE_SECONDS
+    print(f"Time {when}: {turn:.0f} ms for a turn, {idle:.0f} ms of CPU for an idle second")
+
+
+async def keep_home_open(client: Client) -> None:
+    """Fetch Home at each event, as the page's script does."""
+    async with client.http.get("/events?page=/") as events:
+        async for line in events.content:
+            if line.startswith(b"data:"):
+                async with client.http.get("/", headers={"X-Live": "1"}) as response:
+                    await response.read()
 
 
 async def measure(world: ProcessWorld, listen: dict[str, str], repeats: int) -> bool:
     """Print the memory and each page's time. Returns whether all were quick enough."""
+    off = 0.0
     for env, when in (({}, "with the console off"), (listen, "with it on and idle")):
         await world.restart(**env)
-        await world.telegram.user_says("/status")
-        await weigh(world, when)
+        cleaned_up = time.monotonic() + CLEANED_UP_SECONDS
+        await chat_and_idle(world, when)
+        await asyncio.sleep(cleaned_up - time.monotonic())
+        size = await weigh(world, when, off)
+        off = off or size
     medians = []
     async with Client(world) as client:
         await sign_in(world, client)
-        await weigh(world, "after signing in")
         paths = await addresses(client, world.bot.rss_mib)
-        await weigh(world, "after every page")
+        await weigh(world, "after every page", off)
         print(
             "| Page | Status | Median ms | Slowest ms | CPU ms | First visit MiB |\n"
             + "| --- " * 6
@@ -191,7 +241,12 @@ async def measure(world: ProcessWorld, listen: dict[str, str], repeats: int) -> 
             medians.append(median := statistics.median(times))
             figures = f"{median:.0f} | {max(times):.0f} | {cpu:.0f} | {paths[path]:+.1f}"
             print(f"| `{path}` | {response.status} | {figures} |")
-        await weigh(world, f"after every page {repeats} times more")
+        await weigh(world, f"after every page {repeats} times more", off)
+        tab = asyncio.create_task(keep_home_open(client))
+        await chat_and_idle(world, "with Home open")
+        tab.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await tab
     print(f"The slowest median is {max(medians):.0f} ms. Load: {os.getloadavg()[0]:.1f}")
     return max(medians) < TARGET_MS
 
@@ -243,7 +298,7 @@ async def main() -> int:
         world = await stack.enter_async_context(World(folder, **env))
         await fill(world, options.runs)
         real = ProcessWorld(folder, **world.env, DATABASE_URL=url)
-        real.telegram = world.telegram
+        real.telegram, real.model = world.telegram, world.model
         real.console_url = world.console_url = f"http://127.0.0.1:{port}"
         stack.push_async_callback(real.stop)
         if options.plans:
