@@ -18,7 +18,7 @@ from core.toolsets.mcp.hub import Hub
 
 MAX_BUTTONS, MAX_TEXT = 24, 2000
 MAX_LINE = 1000  # So that a message shows the whole command.
-USAGE = "NAME | add NAME TARGET | test|review|enable|disable NAME"
+USAGE = "NAME | add NAME TARGET | test|review|enable|disable|remove NAME"
 HOW_TO_ADD = "To add one: /mcp add NAME URL, or /mcp add time pypi:mcp-server-time"
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
@@ -35,7 +35,11 @@ def manage(request: Request) -> Reply:
             raise UserError(HOW_TO_ADD)
         case ["disable", name]:
             return _disable(request, name)
-        case [name] if name not in ("enable", "disable"):
+        case ["remove", *words] if words:
+            return _remove(request, " ".join(words))
+        case ["drop", digest, name]:
+            return _remove(request, name, digest)
+        case [name] if name not in ("enable", "disable", "remove"):
             return _page(request.do(mcp.describe, name))
         case ["test", name]:
             return _test(request, name)
@@ -109,6 +113,22 @@ def _disable(request: Request, name: str) -> Later:
         return _how_to_enable([name])
 
     return Later(work)
+
+
+def _remove(request: Request, name: str, seen: str = "") -> Reply:
+    server = request.do(mcp.to_remove, name)
+    if not request.confirmed and seen != server.digest:
+        button = Button(label="Remove it", command=f"mcp drop {server.digest} {name}", style="bad")
+        shown = say(title(f"Remove the MCP server {server.name}?"), mcp.REMOVAL)
+        return Replace(shown.but(buttons=((button,),)))
+    if request.post_id:
+        outbox.replace(request.tx, request.post_id, say(f"Removing {server.name}."))
+
+    async def work() -> str:
+        await mcp.remove(request.rt, request.person, server)
+        return f"{server.name} is removed."
+
+    return Later(work, say(f"⚠️ Sayso stopped while it removed {server.name}. See /mcp."))
 
 
 def _how_to_enable(names: list[str]) -> str:

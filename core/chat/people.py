@@ -182,7 +182,10 @@ def deciding(tx: Tx, settings: Settings) -> list[Person]:
     return [person for person in found.values() if person.accounts != {LOCAL}]
 
 
-def tell_owners(tx: Tx, settings: Settings, post: Post | str, key: str | None = None) -> None:
+def tell_owners(
+    tx: Tx, settings: Settings, post: Post | str, key: str | None = None, skip: tuple[str, ...] = ()
+) -> None:
     """Send a post to every owner's direct chat, or to the terminal if there is no owner."""
     for identity in owners(tx, settings) or [LOCAL]:
-        outbox.put(tx, Address.parse(identity), post, key=key)
+        if identity not in skip:
+            outbox.put(tx, Address.parse(identity), post, key=key)

@@ -38,6 +38,7 @@ class Agent:
     file: AgentFile
     document: Document
     scripts: list[Tool] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)  # About its scripts.
     ignored: Sequence[str] = ()  # Soulacy's keys in it that have no effect here.
 
 
@@ -255,7 +256,8 @@ def build_scripts(rt: Runtime, agent: Agent, path: Path) -> list[Problem]:
     faults = []
     for index, script in enumerate(agent.file.tools):
         try:
-            agent.scripts.append(scripts.build(rt, script, path.absolute(), agent.document, index))
+            tool = scripts.build(rt, script, path.absolute(), agent.document, index, agent.warnings)
+            agent.scripts.append(tool)
         except BadFile as error:
             faults += error.problems
     return faults
@@ -297,6 +299,7 @@ def faults_of(rt: Runtime, registry: Registry, agent: Agent) -> Iterator[Problem
 
 def warnings_of(rt: Runtime, agent: Agent, ids: list[str]) -> Iterator[Problem]:
     """Yield a problem for each name that matches nothing. The agent still works without them."""
+    yield from agent.warnings
     file, problem = agent.file, agent.document.problem
     for why, place in allowlist.warnings(rt.shared(Registry), file, rt.shared(Hooks).mcp_servers()):
         yield problem(why, *place)

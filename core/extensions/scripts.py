@@ -141,7 +141,9 @@ async def _relay(stream: asyncio.StreamReader, kept: bytearray, ctx: Context) ->
             ctx.rt.shared(Logs).replace(ctx.call_id, "\n".join(whole))
 
 
-def build(rt: Runtime, script: Script, path: Path, document: Document, index: int) -> Tool:
+def build(
+    rt: Runtime, script: Script, path: Path, document: Document, index: int, warnings: list[Problem]
+) -> Tool:
     """Make a tool of a script that the agent file at `path` declares. Blocks; raises BadFile."""
     schema = {"type": "object", "properties": {}} | script.parameters
     try:
@@ -151,6 +153,8 @@ def build(rt: Runtime, script: Script, path: Path, document: Document, index: in
     except UserError as error:
         raise BadFile(document.problem(str(error), "tools", index, "parameters")) from None
     program = _program(rt, script, path, document, index)
+    if why := mismatch(script.name, script.parameters, program.code):
+        warnings.append(document.problem(f"{script.name}: {why}", "tools", index))
     return Tool(
         script.name,
         script.description.strip(),
@@ -182,11 +186,37 @@ def _program(rt: Runtime, script: Script, path: Path, document: Document, index:
     except (SyntaxError, ValueError) as error:
         why = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         raise BadFile(Problem(source, why, getattr(error, "lineno", None))) from None
-    defined = {n.name for n in body if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)}
-    if function := next((name for name in (script.name, "run", "main") if name in defined), None):
-        return Program(script, code, path, function)
+    if function := _function(script.name, body):
+        return Program(script, code, path, function.name)
     why = f"The script needs a function called `run` or `{script.name}` that takes the arguments."
     raise BadFile(document.problem(why, *place))
+
+
+def _function(tool: str, body: list[ast.stmt]) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    defined = {n.name: n for n in body if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)}
+    return next((defined[name] for name in (tool, "run", "main") if name in defined), None)
+
+
+def mismatch(tool: str, parameters: Json, code: str) -> str:
+    """Say why a script's function cannot be called with its parameters, if that is so."""
+    try:
+        function = _function(tool, ast.parse(code).body)
+    except (SyntaxError, ValueError):  # `build` reports that, with its line.
+        return ""
+    if not function or function.decorator_list:  # A decorator may change what it takes.
+        return ""
+    args, stated = function.args, parameters.get("properties", {})
+    placed = [*args.posonlyargs, *args.args]
+    needed = [arg.arg for arg in placed[: len(placed) - len(args.defaults)]]
+    needed += [a.arg for a, d in zip(args.kwonlyargs, args.kw_defaults, strict=True) if not d]
+    taken = [arg.arg for arg in [*args.args, *args.kwonlyargs]]
+    shown = f"`{function.name}({ast.unparse(args)})`"
+    if not args.kwarg and (extra := [name for name in stated if name not in taken]):
+        return f"{shown} does not take the parameter `{extra[0]}`. Use the same names in both."
+    is_open = parameters.get("additionalProperties")
+    if not is_open and (lacking := [name for name in needed if name not in stated]):
+        return f"{shown} needs `{lacking[0]}`, which is no parameter. Add it, or give it a default."
+    return ""
 
 
 def _allowed(rt: Runtime, beside: Path, name: str) -> Path:

@@ -77,6 +77,8 @@ def _ended(tx: Tx, run: Run) -> None:
         policy = call.assessment and call.assessment.policy
         line = text if policy and policy.writes and not policy.outside else quoted
         post = say(code(run.answer) if "\n" in run.answer else line(run.answer or "Done."))
+    elif call.result and call.result.code == "node_failed":  # The reasons follow the first line.
+        post = say(f"⚠️ {run.answer.splitlines()[0]} Its checklist says why.")
     elif run.answer and run.cause not in ("expired", "uncertain"):  # Those have had their notice.
         advice = call.result.recovery_action if call.result and not call.verdict else ""
         unnamed = (

@@ -1,4 +1,4 @@
-"""Seeing, adding, testing and switching the MCP servers, and trusting their changed tools.
+"""Seeing, adding, testing, switching and removing MCP servers, and trusting their changed tools.
 
 What a server asks during a call is decided in `approvals`.
 """
@@ -20,7 +20,9 @@ from core.toolsets.mcp.catalog import Definition, ServerState
 from core.toolsets.mcp.foreign import readiness
 from core.toolsets.mcp.hub import Hub
 from core.toolsets.mcp.overview import ServerStatus
-from core.toolsets.mcp.server import Server
+from core.toolsets.mcp.server import Server, import_sdk
+
+REMOVAL = "Its entry in mcp.json, with its policies, and its sign-in are deleted for good."
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,30 @@ async def disable(rt: Runtime, person: Person, name: str) -> None:
     await rt.shared(Hub).edit(lambda path: document.switch(path, server.name, False))
 
 
+def to_remove(tx: Tx, rt: Runtime, person: Person, name: str) -> Written:
+    """Check a removal. It is confirmed in chat, since the entry's denials go with it."""
+    rights.require_owner(person)
+    server = _written(rt, name)
+    rights.require_chat(person, f"Remove the MCP server {server.name}", REMOVAL)
+    return server
+
+
+async def remove(rt: Runtime, person: Person, server: Written) -> None:
+    """Forget the sign-in of what `to_remove` gave, and take it out of mcp.json."""
+    rights.require_owner(person)
+    try:
+        address = {"url": entries.known_keys(server.entry).get("url", "")}
+        entry = entries.parse(server.name, address, rt.settings)
+    except UserError:  # A program or a broken address has no sign-in to look up.
+        entry = None
+    if entry:
+        await import_sdk()
+        from core.toolsets.mcp import oauth
+
+        await oauth.forget(rt, entry)
+    await rt.shared(Hub).edit(lambda path: document.remove(path, server.name))
+
+
 def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
     return _details(rt, _server(rt, person, name))
 
@@ -131,7 +157,7 @@ def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
 async def check(rt: Runtime, person: Person, name: str) -> Details:
     """Connect to a server now, and list its tools anew."""
     server = _server(rt, person, name)
-    await server.check()
+    await server.check(seen_by=person.id)
     return _details(rt, server)
 
 

@@ -15,7 +15,7 @@ from core.runs.runs import Run, RunSpec
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.store.tables.workflows import flows as rows
-from core.text import show_call
+from core.text import count, show_call
 from core.types.results import Result
 from core.types.waits import Wait
 from core.workflows import flows
@@ -96,7 +96,7 @@ def _launch(tx: Tx, rt: Runtime, flow: Flow, parent: Run, name: str) -> None:
         person=parent.spec.person,
         address=parent.spec.address,
         kind=NODE,
-        label=f"the workflow {flow.name}, node {name}{asker}",
+        label=f"the workflow {flow.name}, step {name}{asker}",
         scopes=(node.tools,),
         mode=node.mode,
         model=node.model or None,
@@ -159,11 +159,11 @@ def _result(flow: Flow) -> Result:
         outputs = {name: flow.nodes[name].output for name in flow.workflow.last}
         only = next(iter(outputs.values()))
         return Result(content=_text(only if len(outputs) == 1 else outputs), outside=outside)
-    errors = [
-        f"The node {name} failed: {flow.nodes[name].error}" for name in flow.in_state("failed")
-    ]
+    failed = flow.in_state("failed")
+    errors = [f"The workflow {flow.name} failed at {count(len(failed), 'step')}."]
+    errors += [f"{name}: {flow.nodes[name].error}" for name in failed]
     again = show_call("workflow", name=flow.name, resume=flow.id)
-    advice = f"To run only the unfinished nodes, call {again}."
+    advice = f"To run only the unfinished steps, call {again}."
     return Result(
         content="\n".join(errors), code="node_failed", recovery_action=advice, outside=outside
     )

@@ -86,7 +86,7 @@ def show(tx: Tx, flow: Flow, address: Address) -> None:
         error = f": {one_line(visible(node.error), min(room, 300))}" if node.error else ""
         lines.append(f"{_ICONS[node.state]} {name}{error}")
     again = json.dumps({"name": flow.name, "resume": flow.id})
-    retry = Button(label="Retry the unfinished nodes", command=f"run workflow {again}")
+    retry = Button(label="Retry the unfinished steps", command=f"run workflow {again}")
     post = Post(
         blocks=(title(f"Workflow {flow.name}: {flow.state}"), text("\n".join(lines))),
         buttons=((retry,),) if flow.state in ("failed", "stopped") else (),

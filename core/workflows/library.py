@@ -76,7 +76,7 @@ def describe(rt: Runtime) -> dict[str, str]:
     return about
 
 
-def as_text(workflow: Workflow) -> str:
+def as_text(workflow: Workflow | graph.Node) -> str:
     import yaml
 
     data = workflow.model_dump(mode="json", exclude_defaults=True)

@@ -42,15 +42,18 @@ def readings(text: str, said: Said) -> list[Schedule]:
     return meaning.schedules(_pieces(text), said)
 
 
-def parse(text: str, zone: ZoneInfo, now: float, before: datetime | None = None) -> Schedule:
+def parse(
+    text: str, zone: ZoneInfo, now: float, before: datetime | None = None, how: str = _HELP
+) -> Schedule:
     """Read an argument, as a model or a file gives it. A day without a time means 09:00.
 
     If it replaces the wall-clock time `before`, that gives the day or the time which is left out.
+    `how` ends a refusal.
     """
     try:
         found = readings(text, Said(zone, now, literal=True, before=before))
     except Unread as error:
-        raise Unread(f"{text[:60]!r} is not a time: {error}. {_HELP}") from None
+        raise Unread(f"{text[:60]!r} is not a time: {error}. {how}") from None
     if len(found) > 1:
         raise Ambiguous(text, found, now)
     return found[0]

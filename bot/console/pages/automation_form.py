@@ -1,5 +1,6 @@
 """The form that makes or changes a job. It is checked in full before its call raises a card."""
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,6 +26,7 @@ from core.records import Json
 from core.runtime import Runtime
 from core.store.db import Tx
 from core.times import zone_argument
+from core.tools.registry import Registry
 from jobs import changing, naming, phrases, reminders, timing
 from jobs.definition import Definition, Timing
 from jobs.operations import overview, scheduled
@@ -38,6 +40,7 @@ TIMING = tuple(Timing.model_fields)
 FIELDS = {key: key for key in ("name", "timezone", "prompt", "tool_scope", "deliver_to")}
 FIELDS |= dict.fromkeys(TIMING, "when")
 BLANK = dict.fromkeys([*FIELDS.values(), "more"], "")
+HOW = "Write it like every monday 8am, every weekday at 17:30, every 2h or tomorrow 9am."
 
 
 @routes.page("/automations/new")
@@ -49,7 +52,7 @@ async def show(visit: Visit) -> web.Response:
     fields = _fields(job) if job else new
     typed = visit.outcome.typed if visit.outcome else {}
     values = _times(typed or fields, visit.zone, job) | ({"problem": ""} if typed else {})
-    values |= {"job": job, "fields": fields, "places": places}
+    values |= {"job": job, "fields": fields, "places": places, "groups": _groups(visit)}
     return await visit.render("automations/form.html", 200, **values)
 
 
@@ -147,7 +150,7 @@ def _schedule(typed: Mapping[str, str], usual: ZoneInfo, job: Job | None) -> Sch
     if job and when == _in_words(old := job.plan.schedule) and (old.cron or zone == old.zone):
         return old.but(timezone=zone.key)
     with blaming("when"):
-        return phrases.parse(when, zone, time.time())
+        return phrases.parse(when, zone, time.time(), how=HOW)
 
 
 def _times(typed: Mapping[str, str], usual: ZoneInfo, job: Job | None) -> dict[str, object]:
@@ -166,6 +169,7 @@ def _wanted(visit: Visit, job: Job | None) -> tuple[Definition, Document]:
     typed = {name: visit.edited(name, present) for name, present in shown.items()}
     more = _more(typed)
     wanted: Json = {key: typed[key] for key in ("name", "prompt", "tool_scope", "deliver_to")}
+    wanted["tool_scope"] = _tools(visit, typed["tool_scope"])
     if job and job.plan.kind == "reminder":
         wanted |= {key: shown[key] for key in ("name", "tool_scope", "deliver_to")}
         if not typed["prompt"].strip():
@@ -194,6 +198,23 @@ def _wanted(visit: Visit, job: Job | None) -> tuple[Definition, Document]:
         if key in wanted.keys() - more.data.keys():
             raise FieldError(FIELDS[key], why) from None
         raise FieldError("more", by_line(error.problems)) from None
+
+
+def _groups(visit: Visit) -> dict[str, str]:
+    """List the groups of tools that are set up, with what each is for."""
+    registry = visit.rt.shared(Registry)
+    names = sorted({tool.group for tool in registry.working()})
+    return {name: about for name in names if (about := registry.groups.get(name))}
+
+
+def _tools(visit: Visit, typed: str) -> str:
+    """Read `Web search and files` as the names that it spells, and add the ticked groups."""
+    registry = visit.rt.shared(Registry)
+    known = {name.lower(): name for name in [*registry.groups, *registry.by_name]}
+    parts = re.split(r"[,;]|\sand\s", typed)
+    found = [known.get("_".join(part.lower().split()), part.strip()) for part in parts]
+    found += [f"@{name}" for name in registry.groups if visit[f"group-{name}"]]
+    return ", ".join(filter(None, found))
 
 
 def _more(typed: Mapping[str, str]) -> Document:

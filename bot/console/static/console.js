@@ -112,7 +112,7 @@ const Sayso = {
     form.dispatchEvent(new Event("sayso:checked", { bubbles: true }));
   },
 
-  // Put numbers beside the lines of a textarea.
+  // Put numbers beside the lines of a textarea. They hang on an unseen copy that wraps as it does.
   numberLines(editor) {
     const frame = Object.assign(document.createElement("div"), { className: "numbered" });
     const numbers = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
@@ -120,10 +120,14 @@ const Sayso = {
     editor.replaceWith(frame);
     frame.append(editor, numbers);
     if (hadFocus) editor.focus();
-    editor.oninput = editor.onscroll = () => {
-      numbers.textContent = editor.value.split("\n").map((_, at) => at + 1).join("\n");
-      numbers.scrollTop = editor.scrollTop;
+    editor.onscroll = () => (numbers.scrollTop = editor.scrollTop);
+    editor.oninput = () => {
+      numbers.replaceChildren();
+      for (const line of editor.value.split("\n")) numbers.appendChild(document.createElement("div")).textContent = line || " ";
+      numbers.style.width = `${editor.clientWidth}px`;
+      editor.onscroll();
     };
+    new ResizeObserver(editor.oninput).observe(editor);
     editor.oninput();
   },
 

@@ -9,7 +9,7 @@
       const end = lines.join("\n").length;
       editor.focus();
       editor.setSelectionRange(end - lines.at(-1).length, end);
-      editor.scrollTop = (lines.length - 3) * parseFloat(getComputedStyle(editor).lineHeight);
+      editor.scrollTop = editor.nextElementSibling.children[Math.max(lines.length - 3, 0)].offsetTop;
     });
     // A refusal is about the text as it was sent.
     editor.addEventListener("input", () => {

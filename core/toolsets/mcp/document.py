@@ -92,13 +92,7 @@ def waiting(entry: Json, why: str) -> Json:
 def switch(path: Path, name: str, on: bool) -> None:
     """Turn the server of this written name on or off, and leave the rest of the file as it is."""
     text = read(path)
-    if name not in servers_in(text):
-        raise UserError(f"{path} no longer has {name}.")
-    plain = _plain(text)
-    top = _members(plain, plain.index("{"))
-    top = _members(plain, top["mcp"][1]) if "mcp" in top and plain[top["mcp"][1]] == "{" else top
-    sections = [_members(plain, at) for key, (_, at, _) in top.items() if is_section(key)]
-    start = next(section[name][1] for section in sections if name in section)
+    plain, start = _plain(text), _place(path, text, name)[1]
     if plain[start] != "{":
         raise UserError(f"The entry of {name} in {path} must be an object.")
     members, marked = _members(plain, start), on
@@ -116,6 +110,31 @@ def switch(path: Path, name: str, on: bool) -> None:
     save_privately(path, text)
 
 
+def remove(path: Path, name: str) -> None:
+    """Take out the server of this written name and its comma, and keep the comments around it."""
+    text = read(path)
+    first, _, end = _place(path, text, name)
+    before, after = text[:first].rstrip(" \t"), text[end:]
+    if comma := re.match(r"\s*,", _COMMENT.sub(_blank, after)):
+        after = after[: comma.end() - 1] + after[comma.end() :]
+    elif comma := re.search(r",\s*\Z", _COMMENT.sub(_blank, before)):
+        before = before[: comma.start()] + before[comma.start() + 1 :]
+    text = before + (after.removeprefix("\n") if before.endswith("\n") else after)
+    servers_in(text)
+    save_privately(path, text)
+
+
+def _place(path: Path, text: str, name: str) -> tuple[int, int, int]:
+    """Find a server in the file's text, as `_members` gives it."""
+    if name not in servers_in(text):
+        raise UserError(f"{path} no longer has {name}.")
+    plain = _plain(text)
+    top = _members(plain, plain.index("{"))
+    top = _members(plain, top["mcp"][1]) if "mcp" in top and plain[top["mcp"][1]] == "{" else top
+    sections = [_members(plain, at) for key, (_, at, _) in top.items() if is_section(key)]
+    return next(section[name] for section in sections if name in section)
+
+
 def _members(plain: str, start: int) -> dict[str, tuple[int, int, int]]:
     """For each key of the object at `start`, give its place and where its value starts and ends."""
     found, end = {}, start + 1
@@ -127,11 +146,11 @@ def _members(plain: str, start: int) -> dict[str, tuple[int, int, int]]:
 
 def _plain(text: str) -> str:
     """Blank out comments and trailing commas, leaving strict JSON at the same positions."""
+    return _LAST_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
 
-    def blank(found: re.Match[str]) -> str:
-        return found[1] or re.sub(r"[^\n]", " ", found[0])
 
-    return _LAST_COMMA.sub(blank, _COMMENT.sub(blank, text))
+def _blank(found: re.Match[str]) -> str:
+    return found[1] or re.sub(r"[^\n]", " ", found[0])
 
 
 def is_section(key: str) -> bool:

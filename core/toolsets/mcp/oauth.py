@@ -6,14 +6,17 @@ from pathlib import Path
 from mcp.client.oauth import (
     FileOAuthStore,
     OAuthApp,
+    OAuthError,
     RegisteredClient,
     ServerSettings,
     StoreKey,
     UserAuth,
 )
 
+from core.errors import UserError
 from core.runtime import Runtime
 from core.secrets import Secrets
+from core.text import visible
 from core.toolsets.mcp.entries import Entry
 
 FOLDER = "mcp-oauth"
@@ -54,3 +57,12 @@ def auth_for(rt: Runtime, entry: Entry) -> UserAuth:
     store = TokenFile(rt.home / FOLDER, rt.settings.secrets)
     app = OAuthApp("Sayso", store=store, server_settings={entry.url: settings})
     return app.auth(entry.url, user_id="owner", account=entry.name)
+
+
+async def forget(rt: Runtime, entry: Entry) -> None:
+    """Delete a server's tokens here. The server is not told, since it may be out of reach."""
+    try:
+        if (rt.home / FOLDER).exists():
+            await auth_for(rt, entry).delete_tokens(revoke=False)
+    except OAuthError as error:
+        raise UserError(f"Its sign-in cannot be deleted: {visible(str(error))}.") from None

@@ -53,6 +53,7 @@ class Server:
         self._task: asyncio.Task[None] | None = None
         self._leave = asyncio.Event()
         self._users = 0
+        self._watching: list[str] = []
         self._idle: asyncio.TimerHandle | None = None
 
     @property
@@ -81,11 +82,18 @@ class Server:
                 delay = self._rt.settings[IDLE] if linger else 0
                 self._idle = asyncio.get_running_loop().call_later(delay, self.stop)
 
-    async def check(self) -> None:
-        """Connect only to list the tools. A failure is in `known.problem`."""
-        with suppress(ToolError):
-            async with self.connected(linger=self.running):
-                pass
+    async def check(self, seen_by: str = "") -> None:
+        """Connect only to list the tools. A failure is in `known.problem`.
+
+        `seen_by` is an owner who is shown the outcome, and so needs no notice of a failure.
+        """
+        self._watching.append(seen_by)
+        try:
+            with suppress(ToolError):
+                async with self.connected(linger=self.running):
+                    pass
+        finally:
+            self._watching.remove(seen_by)
 
     def stop(self) -> None:
         """Ask the connection to close, and cancel it if it does not do so in time."""
@@ -205,12 +213,14 @@ class Server:
         # The rest of a cause may hold a time or a process id, and differ at each try.
         if before.problem.partition(". ")[0] != cause.partition(". ")[0]:
             retry = Button(label="Try again", command=f"mcp test {self.entry.name}")
-            self._tell(tx, f"is not available. {cause}", retry)
+            self._tell(tx, f"is not available. {cause}", retry, tuple(self._watching))
         return catalog.save(tx, before.but(problem=cause))
 
-    def _tell(self, tx: Tx, news: str, button: Button | None = None) -> None:
+    def _tell(
+        self, tx: Tx, news: str, button: Button | None = None, skip: tuple[str, ...] = ()
+    ) -> None:
         if self.tells_owners:
             post = say(f"⚠️ The MCP server {self.entry.name} {news}")
             people.tell_owners(
-                tx, self._rt.settings, post.but(buttons=((button,),) if button else ())
+                tx, self._rt.settings, post.but(buttons=((button,),) if button else ()), skip=skip
             )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema, model_validator
 
-from core.errors import Correctable, UserError
+from core.errors import BadFile, Correctable, UserError
 from core.extensions.names import slug
 from core.formats.yamlfile import Place
 from core.gate import previews, scope
@@ -19,6 +19,7 @@ from core.store.db import Tx
 from core.text import count, show_call, similar
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
+from core.toolsets.files import diffs
 from core.types.input import Input
 from core.types.policy import LOCAL_READ, Assessment, Policy, Preview
 from core.types.results import Result, ToolError
@@ -199,18 +200,36 @@ async def _assess(args: Save, ctx: Context) -> Assessment:
 async def _preview(args: Save, ctx: Context) -> Preview:
     draft, name = await _draft(args, ctx), slug(args.name)
     verb = "Replace" if name in await asyncio.to_thread(library.paths, ctx.rt) else "Save"
-    lines = []
+    lines = {}
     for key in draft.order:
         node = draft.nodes[key]
         after = f"{', '.join(node.needs)} → " if node.needs else ""
         reads = tuple(node.tools) == scope.READ_ONLY
         tools = "those that only read" if reads else ", ".join(node.tools) or "none"
-        lines.append(
-            f"{after}{key} [tools: {tools}{f'; mode: {node.mode}' * (node.mode != 'normal')}]"
-        )
+        mode = f"; mode: {node.mode}" * (node.mode != "normal")
+        lines[key] = f"{after}{key} [tools: {tools}{mode}]"
     title = f"{verb} the workflow {name}, {count(len(lines), 'step')}"
-    shown = previews.with_head(title, lines, await asyncio.to_thread(library.as_text, draft))
+    if verb == "Replace" and (parts := await asyncio.to_thread(_diffs, ctx.rt, name, draft, lines)):
+        only = [("", ":\n".join(parts[0]))]  # A single part would lose its heading.
+        shown = diffs.preview(title, parts if parts[1:] else only)
+    else:
+        text = await asyncio.to_thread(library.as_text, draft)
+        shown = previews.with_head(title, [*lines.values()], text)
     return shown.but(pin=await asyncio.to_thread(_pin, ctx.rt, name, draft))
+
+
+def _diffs(rt: Runtime, name: str, new: Workflow, lines: dict[str, str]) -> list[tuple[str, str]]:
+    """List what a draft changes, under the `lines` of its steps. The file's layout is ignored."""
+    try:
+        old = library.load(rt, name)
+    except BadFile:  # There is nothing to compare with, so the card shows it all.
+        return []
+    texts = [("Description", old.description, new.description)]
+    for key in {**new.nodes, **old.nodes}:
+        was, now = (library.as_text(w.nodes[key]) if key in w.nodes else "" for w in (old, new))
+        verb = "Add" if not was else "Change" if now else "Remove"
+        texts.append((f"{verb} {lines.get(key, key)}", was, now))
+    return [(what, diffs.between(was, now)) for what, was, now in texts if was != now]
 
 
 def _pin(rt: Runtime, name: str, draft: Workflow) -> Json:

@@ -46,7 +46,7 @@ async def test_a_new_job_is_checked_field_by_field_and_then_raises_one_card(worl
     for typed, field, why in [
         ({"name": "12"}, "name", "with a letter"),
         ({"name": "x" * 81}, "name", "at most 80"),
-        ({"when": "every blursday"}, "when", "not a time"),
+        ({"when": "evry monday 8am"}, "when", "like every monday 8am"),
         ({"when": ""}, "when", "Say when"),
         ({"timezone": "Berlin"}, "timezone", "Europe/Berlin"),
         ({"prompt": " "}, "prompt", "either a prompt"),
@@ -61,7 +61,9 @@ async def test_a_new_job_is_checked_field_by_field_and_then_raises_one_card(worl
         assert page.value("#job-when") == (BRIEF | typed)["when"]
     assert await world.calls() == []
 
-    page = await console.press(form, "Create", **BRIEF | {"prompt": HOSTILE})
+    tools = {"tool_scope": "Web search, files and read_file", "group-wiki": "on"}
+    assert "Wiki" in form.of("#groups")
+    page = await console.press(form, "Create", **BRIEF | tools | {"prompt": HOSTILE})
     assert "in Telegram to approve “Morning brief”" in page.outcome and not await stated(world)
     assert "in Telegram Create the automation “Morning brief”" in page.of("#waiting")
     await console.confirm()
@@ -70,6 +72,7 @@ async def test_a_new_job_is_checked_field_by_field_and_then_raises_one_card(worl
         "cron": "0 8 * * 1-5",
         "prompt": HOSTILE,
         "timezone": "UTC",
+        "tool_scope": ["web_search", "files", "read_file", "@wiki"],
         "deliver_to": f"telegram:{OWNER}",
     }
     page = await console.get("/automations/1")
@@ -160,6 +163,12 @@ async def test_a_workflow_is_saved_on_its_card_without_losing_anything(world, co
     assert HOSTILE in (await console.get(FLOWS)).text
     old = await console.get(f"{FLOWS}/one")
     assert error_at(await console.press(old, "Run"))[0] == "input"
+
+    panel = await console.get(f"{FLOWS}/panel")
+    await console.press(panel, "Save", yaml=panel.value("#workflow-yaml").replace("honest", "fair"))
+    card, _ = await console.confirm()
+    assert "Change advocate [tools: those that only read]:\n-prompt: Make the strongest hon" in card
+    assert "+prompt: Make the strongest fair" in card and "sceptic" not in card
 
     file.write_text(f"nodes: {{only: {{prompt: Use {SECRET}}}}}")
     page = await console.press(old, "Save")

@@ -1,5 +1,6 @@
 import json
 import shlex
+from itertools import product
 from urllib.parse import urlencode
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from core.errors import UserError
 from core.extensions.drafts import with_script
 from core.formats import yamlfile
+from core.toolsets.mcp import document
 from core.toolsets.mcp.hub import Hub
 from tests.bot.console.visitors import HOSTILE
 from tests.standins.mcp_http import RemoteMcp
@@ -151,6 +153,32 @@ async def test_a_server_from_afar_gets_only_a_key_that_is_its_own(world, console
         remote.down = True
         assert "HTTP 503" in (await console.press(SERVERS, "Test")).outcome
 
+        remote.down = False
+        (only,) = await world.say(f"/mcp add shop {url}")
+        assert "It needs a sign-in" in only.text
+        assert (
+            "until you confirm" in (await console.press(SERVERS, "Remove", "#server-crm")).outcome
+        )
+        assert "crm is removed" in (await console.confirm())[1]
+        assert list(json.loads((world.home / "mcp.json").read_text())["mcpServers"]) == ["shop"]
+        (shown,) = await world.say("/mcp remove SHOP")
+        assert "shop" in (await console.get(SERVERS)).of("#servers")
+        await world.press(shown, "Remove it")
+        assert "There are no MCP servers" in (await console.get(SERVERS)).text
+
+
+def test_a_removal_keeps_the_other_servers_and_the_comments(tmp_path):
+    text = """{"servers": { // one, two
+        "a": {"url": "},"} /* x, */ , "b": {}, // three,
+        "c": {"args": [1,],}%s
+    }}"""
+    for name, comma in product("abc", ("", ",")):
+        (path := tmp_path / "mcp.json").write_text(text % comma)
+        document.remove(path, name)
+        rest = {k: v for k, v in document.servers_in(text % comma).items() if k != name}
+        assert document.servers_in(after := path.read_text()) == rest
+        assert all(comment in after for comment in ("// one, two\n", "/* x, */", "// three,\n"))
+
 
 async def test_an_agent_is_saved_once_confirmed_and_never_over_another_change(world, console):
     path = put(world, "agents/chef/SOUL.yaml", "prompt: Cook.\n")
@@ -210,6 +238,12 @@ async def test_an_edit_turns_on_nothing_that_only_the_server_may(world, console)
         page = await console.press(EDIT + name, "Save", text=text)
         assert why in page.of("#problems") and "to fix first" in page.outcome, text
     assert "host tools" in (await console.press(EDIT + "default", "Remove")).outcome
+    tool = {"tool": "vat", "about": "Add VAT", "name0": "price"}
+    page = await console.press(EDIT + "new", "Add to the file", **tool, code="def run(amount): 1")
+    assert "`run(amount)` does not take the parameter `price`" in page.of("#agent-code-about")
+    put(world, "agents/odd.yaml", SCRIPT.replace("hi", "ho").replace("()", "(a, b=1, **c)"))
+    assert "needs `a`, which is no parameter" in await world.ask("/reload")
+    assert "can be saved all the same" in (await console.get(EDIT + "odd")).of("#problems")
     assert "asked for in the console" not in told(world)
 
     await world.restart(SAYSO_HOST_TOOLS="false")
@@ -235,7 +269,9 @@ async def test_an_agent_and_its_tool_are_built_in_the_browser(world, browser, co
     await page.goto("/tools/agents")
     await page.get_by_label("Name").fill("Copy editor")
     await page.keyboard.press("Enter")
-    await page.fill("#agent-text", "# Mine\ndescription: Tightens a text\nbiltins: []\n")
+    await page.fill(
+        "#agent-text", f"# Mine\ndescription: {'Tightens a text. ' * 12}\nbiltins: []\n"
+    )
     await page.get_by_role("button", name="Line 3").click()
     await browser.look("tools-agent-problem")
     await page.keyboard.type("prompt: Cut.")

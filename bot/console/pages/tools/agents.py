@@ -9,7 +9,7 @@ from aiohttp import web
 
 from bot.console.visit import FieldError, Outcome, Routes, Visit, blaming
 from core.chat.posts import say
-from core.extensions import drafts
+from core.extensions import drafts, scripts
 from core.extensions.agents import Agents
 from core.extensions.names import check_tool_name
 from core.operations import agent_files, extensions
@@ -120,6 +120,8 @@ def _script(visit: Visit) -> Json:
         properties[name] = {"type": visit[f"type{n}"]}
         properties[name] |= {"description": meaning} if meaning else {}
         required += [] if visit[f"optional{n}"] else [name]
+    if why := scripts.mismatch(script["name"], {"properties": properties}, code):
+        raise FieldError("code", why)
     script["description"] = about
     script |= {"policy": "read"} if visit["reads"] else {}
     script |= {"parameters": {"properties": properties, "required": required}} if properties else {}

@@ -61,7 +61,7 @@ async def test_a_diamond_survives_a_kill_while_a_node_waits_on_a_card(start):
     )
     await world.telegram.user_says("Run it")
     card = await world.telegram.bot_asks(OWNER, "Approve", PATIENCE)
-    assert "the workflow diamond, node left" in card.text
+    assert "the workflow diamond, step left" in card.text
     checklist = await world.telegram.bot_says(OWNER, "⏳ left\n✅ right\n▫️ bottom", PATIENCE)
     await world.delivered()
     await world.kill()
@@ -97,7 +97,7 @@ async def test_bad_output_goes_back_is_repaired_once_fails_visibly_and_can_be_re
     assert "output.n: 'one' is not of type 'integer'" in asked(world, "right")[1].text
     assert asked(world, "right")[2].body["tool_choice"]["function"]["name"] == "submit_output"
     assert "❌ right: The output does not fit" in checklist.text and "▫️ bottom" in checklist.text
-    assert "The node right failed" in failure.text
+    assert failure.text == "⚠️ The workflow diamond failed at 1 step. Its checklist says why."
 
     await world.press(checklist, "Retry")
     assert '{ "n": 2 }' in world.telegram.bot_messages()[-1].text and not checklist.buttons
