@@ -7,7 +7,7 @@ import shlex
 from bot.commands import Command, Commands, Later, Replace, Reply, Request
 from bot.commands.approvals import describe
 from core.chat import outbox
-from core.chat.posts import Block, Button, File, Post, code, note, say, text, title
+from core.chat.posts import Block, Button, File, Post, code, note, quoted, say, text, title
 from core.errors import UserError
 from core.operations import approvals, mcp
 from core.records import Json
@@ -18,7 +18,7 @@ from core.toolsets.mcp.hub import Hub
 
 MAX_BUTTONS, MAX_TEXT = 24, 2000
 MAX_LINE = 1000  # So that a message shows the whole command.
-USAGE = "NAME | add NAME TARGET | test|review|enable|disable|remove NAME"
+USAGE = "NAME | add NAME TARGET | test|review|login|enable|disable|remove NAME"
 HOW_TO_ADD = "To add one: /mcp add NAME URL, or /mcp add time pypi:mcp-server-time"
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
@@ -39,8 +39,10 @@ def manage(request: Request) -> Reply:
             return _remove(request, " ".join(words))
         case ["drop", digest, name]:
             return _remove(request, name, digest)
-        case [name] if name not in ("enable", "disable", "remove"):
+        case [name] if name not in ("enable", "disable", "remove", "login"):
             return _page(request.do(mcp.describe, name))
+        case ["login", name, *pasted]:
+            return _sign_in(request, request.do(mcp.to_sign_in, name), "".join(pasted))
         case ["test", name]:
             return _test(request, name)
         case ["review", name]:
@@ -129,6 +131,23 @@ def _remove(request: Request, name: str, seen: str = "") -> Reply:
         return f"{server.name} is removed."
 
     return Later(work, say(f"⚠️ Sayso stopped while it removed {server.name}. See /mcp."))
+
+
+def _sign_in(request: Request, name: str, pasted: str) -> Later:
+    rt, person = request.rt, request.person
+
+    async def work() -> Post:
+        if pasted:
+            await mcp.finish_sign_in(rt, person, name, pasted)
+            return _page(await mcp.check(rt, person, name))
+        return say(
+            f"Open this link, and sign in to {name}:",
+            quoted(await mcp.start_sign_in(rt, person, name)),
+            "It ends on a page at 127.0.0.1 that does not load. Paste that page's whole address on "
+            f"the console's Tools page, or send /mcp login {name} ADDRESS",
+        )
+
+    return Later(work, say(f"⚠️ Sayso stopped during the sign-in. Send /mcp login {name}"))
 
 
 def _how_to_enable(names: list[str]) -> str:

@@ -216,6 +216,11 @@ def mismatch(tool: str, parameters: Json, code: str) -> str:
     is_open = parameters.get("additionalProperties")
     if not is_open and (lacking := [name for name in needed if name not in stated]):
         return f"{shown} needs `{lacking[0]}`, which is no parameter. Add it, or give it a default."
+    required = parameters.get("required", needed)
+    for name in needed:
+        schema = stated.get(name)
+        if name not in required and isinstance(schema, dict) and "default" not in schema:
+            return f"{shown} needs `{name}`, which is optional. Write `{name}=None`."
     return ""
 
 

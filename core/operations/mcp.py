@@ -150,6 +150,33 @@ async def remove(rt: Runtime, person: Person, server: Written) -> None:
     await rt.shared(Hub).edit(lambda path: document.remove(path, server.name))
 
 
+def to_sign_in(tx: Tx, rt: Runtime, person: Person, name: str) -> str:
+    """Check that a sign-in may start, and give the server's exact name."""
+    entry = _remote(rt, person, name)
+    where = rt.settings.secrets.mask(entry.url)
+    rights.require_chat(person, f"Sign in to the MCP server {entry.name}", where)
+    return entry.name
+
+
+async def start_sign_in(rt: Runtime, person: Person, name: str) -> str:
+    """Give the link at which to sign in. The console never gets one."""
+    entry = _remote(rt, person, name)
+    rights.require_chat(person, f"Sign in to the MCP server {entry.name}")
+    await import_sdk()
+    from core.toolsets.mcp import oauth
+
+    return await oauth.start(rt, entry)
+
+
+async def finish_sign_in(rt: Runtime, person: Person, name: str, pasted: str) -> None:
+    """Take the address at which the link of `start_sign_in` ended."""
+    entry = _remote(rt, person, name)
+    await import_sdk()
+    from core.toolsets.mcp import oauth
+
+    await oauth.finish(rt, entry, pasted)
+
+
 def describe(tx: Tx, rt: Runtime, person: Person, name: str) -> Details:
     return _details(rt, _server(rt, person, name))
 
@@ -195,6 +222,12 @@ def trust(tx: Tx, rt: Runtime, person: Person, name: str, digest: str) -> Server
 def _server(rt: Runtime, person: Person, name: str) -> Server:
     rights.require_owner(person)
     return rt.shared(Hub).find(name)
+
+
+def _remote(rt: Runtime, person: Person, name: str) -> entries.Entry:
+    if not (entry := _server(rt, person, name).entry).url:
+        raise UserError(f'{entry.name} is a program. It takes its keys from "env" in mcp.json.')
+    return entry
 
 
 def _details(rt: Runtime, server: Server) -> Details:

@@ -1,7 +1,6 @@
 """`sayso mcp`. A running bot notices each change within seconds."""
 
 import asyncio
-import secrets
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +15,7 @@ from core.operations import mcp
 from core.text import count, visible
 from core.toolsets.mcp import entries, tools, typed
 from core.toolsets.mcp.hub import Hub
-from core.toolsets.mcp.server import Server, import_sdk
+from core.toolsets.mcp.server import Server
 
 command = typer.Typer(help="Add, list, test and sign in to MCP servers.", no_args_is_help=True)
 
@@ -121,12 +120,17 @@ def login(name: str) -> None:
     """Sign in with OAuth, using the browser of any device."""
 
     async def work(app: App) -> bool:
-        server = app.rt.shared(Hub).find(name)
-        if not server.entry.url:
-            raise UserError(f'{name} is a program. It takes its keys from "env" in mcp.json.')
-        await import_sdk()
-        await _sign_in(app, server)
-        return await _try(app, server)
+        person = await local_person(app.rt)
+        link = await mcp.start_sign_in(app.rt, person, name)
+        print(
+            f"1. Open this in a browser, on any device, and sign in:\n\n{link}\n\n"
+            "2. It ends on a page at 127.0.0.1 that does not load. That is expected.\n"
+            "3. Paste that page's whole address here:",
+            flush=True,
+        )
+        await mcp.finish_sign_in(app.rt, person, name, await _read_line())
+        print("Signed in.")
+        return await _try(app, app.rt.shared(Hub).find(name))
 
     raise typer.Exit(not with_app(work))
 
@@ -143,36 +147,6 @@ def import_servers(
     from bot.cli import mcp_import
 
     raise typer.Exit(not mcp_import.run(file, yes))
-
-
-async def _sign_in(app: App, server: Server) -> None:
-    from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
-
-    from core.toolsets.mcp import oauth
-
-    auth, session = oauth.auth_for(app.rt, server.entry), secrets.token_hex(16)
-    try:
-        request = await auth.start_authorization(session_id=session)
-        print(
-            f"1. Open this in a browser, on any device, and sign in:\n\n{request.url}\n\n"
-            "2. It ends on a page at 127.0.0.1 that does not load. That is expected.\n"
-            "3. Paste that page's whole address here:",
-            flush=True,
-        )
-        pasted = (await _read_line()).strip().strip("<>\"'")
-        if not pasted:
-            raise UserError("Nothing was pasted, so nothing has changed.")
-        address = pasted if "://" in pasted.partition("?")[0] else f"http://{pasted}"
-        await auth.finish_authorization(address, session_id=session)
-    except PreRegistrationRequiredError as error:
-        raise UserError(
-            f"{error.issuer} takes only registered clients. Register one there with the redirect "
-            f'address {error.redirect_uri}, and add this to the entry: "oauth": '
-            f'{{"issuer": "{error.issuer}", "client_id": "...", "client_secret": "${{SECRET}}"}}'
-        ) from None
-    except OAuthError as error:
-        raise UserError(f"Signing in failed: {visible(str(error))}. Run this again.") from None
-    print("Signed in.")
 
 
 async def _read_line() -> str:

@@ -110,7 +110,8 @@ class Connection:
         if isinstance(error, ToolError):
             return error.message
         if isinstance(error, AuthorizationRequiredError):
-            return f"It needs a sign-in. On Sayso's machine, run: sayso mcp login {self.entry.name}"
+            login = f"mcp login {self.entry.name}"
+            return f"It needs a sign-in. Send /{login}, or on Sayso's machine, run: sayso {login}"
         if self._status in (401, 403) and not isinstance(error, OAuthError):
             return f'It refused the credentials (HTTP {self._status}). Check its "headers".'
         if self._status >= 400 and not isinstance(error, OAuthError):

@@ -1,12 +1,15 @@
 """Signing in to a server. Nothing here opens a browser or waits for one."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mcp.client.oauth import (
     FileOAuthStore,
     OAuthApp,
     OAuthError,
+    PreRegistrationRequiredError,
     RegisteredClient,
     ServerSettings,
     StoreKey,
@@ -57,6 +60,34 @@ def auth_for(rt: Runtime, entry: Entry) -> UserAuth:
     store = TokenFile(rt.home / FOLDER, rt.settings.secrets)
     app = OAuthApp("Sayso", store=store, server_settings={entry.url: settings})
     return app.auth(entry.url, user_id="owner", account=entry.name)
+
+
+async def start(rt: Runtime, entry: Entry) -> str:
+    """Give the link at which to sign in. Only an answer to that very link can finish it."""
+    with _explained():
+        return (await auth_for(rt, entry).start_authorization(session_id=entry.name)).url
+
+
+async def finish(rt: Runtime, entry: Entry, pasted: str) -> None:
+    if not (pasted := pasted.strip().strip("<>\"'")):
+        raise UserError("Nothing was pasted, so nothing has changed.")
+    address = pasted if "://" in pasted.partition("?")[0] else f"http://{pasted}"
+    with _explained():
+        await auth_for(rt, entry).finish_authorization(address, session_id=entry.name)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except PreRegistrationRequiredError as error:
+        raise UserError(
+            f"{error.issuer} takes only registered clients. Register one there with the redirect "
+            f'address {error.redirect_uri}, and add this to the entry: "oauth": '
+            f'{{"issuer": "{error.issuer}", "client_id": "...", "client_secret": "${{SECRET}}"}}'
+        ) from None
+    except OAuthError as error:
+        raise UserError(f"Signing in failed: {visible(str(error))}. Start it again.") from None
 
 
 async def forget(rt: Runtime, entry: Entry) -> None:

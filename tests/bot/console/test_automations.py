@@ -197,6 +197,7 @@ async def test_in_chromium_a_job_is_made_and_rehearsed_and_a_workflow_is_followe
         await page.fill(f"#job-{name}", text)
     await browser.sees("Next: Mon 7 Jan 08:00 UTC · Tue 8 Jan 08:00 UTC")
     await page.get_by_text("More: a trigger").click()
+    await page.get_by_text("Add groups of tools").click()
     await browser.look("automation-form")
     await page.get_by_role("button", name="Create").click()
     await browser.sees("Waiting for your approval in Telegram")

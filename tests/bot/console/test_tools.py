@@ -3,6 +3,7 @@ import shlex
 from itertools import product
 from urllib.parse import urlencode
 
+import httpx
 import pytest
 
 from core.errors import UserError
@@ -156,6 +157,14 @@ async def test_a_server_from_afar_gets_only_a_key_that_is_its_own(world, console
         remote.down = False
         (only,) = await world.say(f"/mcp add shop {url}")
         assert "It needs a sign-in" in only.text
+        page = await console.press(SERVERS, "Sign in")
+        link = next(word for word in (await console.confirm())[1].split() if "state=" in word)
+        async with httpx.AsyncClient(trust_env=False) as elsewhere:
+            landing = (await elsewhere.get(link)).headers["location"]
+        for wrong in ("hello", "http://[", landing.replace("state=", "state=x")):
+            page = await console.press(page, "Finish", secret=wrong)
+            assert "Signing in failed" in page.of("#login .error"), wrong
+        assert "shop works" in (await console.press(page, "Finish", secret=landing)).outcome
         assert (
             "until you confirm" in (await console.press(SERVERS, "Remove", "#server-crm")).outcome
         )
@@ -165,6 +174,11 @@ async def test_a_server_from_afar_gets_only_a_key_that_is_its_own(world, console
         assert "shop" in (await console.get(SERVERS)).of("#servers")
         await world.press(shown, "Remove it")
         assert "There are no MCP servers" in (await console.get(SERVERS)).text
+        assert "It needs a sign-in" in await world.ask(f"/mcp add shop {url}")
+        link = next(w for w in (await world.ask("/mcp login shop")).split() if "state=" in w)
+        async with httpx.AsyncClient(trust_env=False) as elsewhere:
+            landing = (await elsewhere.get(link)).headers["location"]
+        assert "whoami: asks" in await world.ask(f"/mcp login shop {landing}")
 
 
 def test_a_removal_keeps_the_other_servers_and_the_comments(tmp_path):
@@ -241,6 +255,8 @@ async def test_an_edit_turns_on_nothing_that_only_the_server_may(world, console)
     tool = {"tool": "vat", "about": "Add VAT", "name0": "price"}
     page = await console.press(EDIT + "new", "Add to the file", **tool, code="def run(amount): 1")
     assert "`run(amount)` does not take the parameter `price`" in page.of("#agent-code-about")
+    page = await console.press(page, "Add to the file", code="def run(price): 1", optional0="on")
+    assert "Write `price=None`" in page.of("#agent-code-about")
     put(world, "agents/odd.yaml", SCRIPT.replace("hi", "ho").replace("()", "(a, b=1, **c)"))
     assert "needs `a`, which is no parameter" in await world.ask("/reload")
     assert "can be saved all the same" in (await console.get(EDIT + "odd")).of("#problems")

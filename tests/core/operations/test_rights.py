@@ -57,6 +57,7 @@ NEEDS = {
         grants.revoke_all grants.allow_workspace_edits grants.sandboxed_commands
         mcp.list_servers mcp.describe mcp.check mcp.switched_off mcp.written mcp.enable mcp.disable
         agent_files.read agent_files.check agent_files.to_change agent_files.write
+        mcp.to_sign_in mcp.start_sign_in mcp.finish_sign_in
         mcp.to_remove mcp.remove mcp.to_add mcp.add mcp.to_enable rights.require_may_add_code
         mcp.review mcp.trust people.list_people people.list_groups people.admit people.remove
         people.make_owner people.add_approver people.drop_approver

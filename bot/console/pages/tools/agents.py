@@ -120,9 +120,10 @@ def _script(visit: Visit) -> Json:
         properties[name] = {"type": visit[f"type{n}"]}
         properties[name] |= {"description": meaning} if meaning else {}
         required += [] if visit[f"optional{n}"] else [name]
-    if why := scripts.mismatch(script["name"], {"properties": properties}, code):
+    parameters = {"properties": properties, "required": required}
+    if why := scripts.mismatch(script["name"], parameters, code):
         raise FieldError("code", why)
     script["description"] = about
     script |= {"policy": "read"} if visit["reads"] else {}
-    script |= {"parameters": {"properties": properties, "required": required}} if properties else {}
+    script |= {"parameters": parameters} if properties else {}
     return script | {"inline": code + "\n"}

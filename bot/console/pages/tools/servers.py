@@ -22,6 +22,7 @@ async def servers(visit: Visit) -> web.Response:
     return await visit.render(
         "tools/servers.html",
         servers=found,
+        signed_out={s.name: s.name for s in found if "needs a sign-in" in (s.problem or "")},
         problems=problems,
         off=await visit.read(mcp.switched_off),
         may_run=visit.rt.settings[HOST_TOOLS],
@@ -37,10 +38,21 @@ async def review(visit: Visit) -> web.Response:
 
 @routes.action("/tools/servers/test")
 async def try_out(visit: Visit) -> str:
+    return await _tried(visit)
+
+
+async def _tried(visit: Visit) -> str:
     status = (await mcp.check(visit.rt, visit.person, visit["name"])).status
     if status.problem:
         raise UserError(f"{status.name} is not available. {status.problem}")
     return f"{status.name} works, with {count(status.tools, 'tool')}."
+
+
+@routes.action("/tools/servers/signed-in")
+async def finish_sign_in(visit: Visit) -> str:
+    with blaming("secret"):
+        await mcp.finish_sign_in(visit.rt, visit.person, visit["name"], visit["secret"])
+    return await _tried(visit)
 
 
 @routes.action("/tools/servers/off")
