@@ -25,7 +25,7 @@ from core.tools.context import Context
 from core.tools.tool import Outcome, tool
 from core.types.input import Input
 from core.types.policy import Assessment, Policy, Preview, Target
-from core.types.results import ToolError
+from core.types.results import Result, ToolError
 from jobs import delivery, phrases, stored
 from jobs.automations import ONES_OWN
 from jobs.definition import Definition, Word
@@ -175,7 +175,7 @@ async def _preview(args: Notify, ctx: Context) -> Preview:
 async def notify(args: Notify, ctx: Context) -> Outcome:
     """Send a message now: to this chat, to another `chat`, or to the owner on a `channel`."""
 
-    def send(tx: Tx) -> str:
+    def send(tx: Tx) -> Result | str:
         first, *others = _route(tx, args, ctx)
         fallback, zone = str(others[0]) if others else None, chats.zone(tx, ctx.rt.settings, first)
         sender = ctx.run.spec.label or ctx.person.name
@@ -194,7 +194,7 @@ async def notify(args: Notify, ctx: Context) -> Outcome:
         outbox.put(
             tx, first, post, asker=fallback, report=ctx.run.spec.unattended and not args.urgent
         )
-        return f"Sent to {where}."
+        return Result(content=f"Sent to {where}.", effect=f"Sent a notification: “{args.text}”")
 
     return await ctx.commit(send)
 
@@ -210,16 +210,16 @@ def _hold(tx: Tx, post: Post, spec: RunSpec, fallback: str | None, until: Schedu
 async def request_attention(args: Attention, ctx: Context) -> Outcome:
     """Put something that needs the owner, but not at once, on their /inbox list."""
 
-    def add(tx: Tx) -> str:
+    def add(tx: Tx) -> Result:
         source, theirs = ctx.run.spec.label or ctx.person.name, attention.c.person == ctx.person.id
         if tx.one(attention.select().where(theirs, attention.c.text == args.text)):
-            return "That is already in /inbox."
+            return Result(content="That is already in /inbox.", effect="")
         if tx.scalar(select(func.count()).where(theirs)) >= MAX_OPEN:
             raise ToolError(
                 "full", f"/inbox already has {MAX_OPEN} such requests.", "Say it in your answer."
             )
         tx.insert(attention, person=ctx.person.id, source=source, text=args.text, created_at=tx.now)
-        return "Added to /inbox."
+        return Result(content="Added to /inbox.", effect=f"Asked for attention: “{args.text}”")
 
     return await ctx.commit(add)
 

@@ -26,6 +26,7 @@ from core.times import HOUR, MINUTE, zone_argument
 from core.tools.context import Context
 from core.tools.tool import Outcome, tool
 from core.types.policy import Assessment, Preview
+from core.types.results import Result
 from jobs import mentions, phrases, stored, timing, views
 from jobs.automations import MANAGES, ONES_OWN
 from jobs.definition import Definition, Timing, Word
@@ -219,7 +220,7 @@ async def _preview(args: Reminder, ctx: Context) -> Preview:
 async def set_reminder(args: Reminder, ctx: Context) -> Outcome:
     """Send text to this chat later: once (at), or repeating (every or cron)."""
 
-    def set_it(tx: Tx) -> str:
+    def set_it(tx: Tx) -> Result:
         schedule = _schedule(args, ctx.zone, tx.now)
         found, here = _pinned(args, ctx), ctx.run.spec.address
         job = add(tx, found.text, schedule, ctx.person.id, here, ctx.outside, "", found.mentions)
@@ -227,6 +228,7 @@ async def set_reminder(args: Reminder, ctx: Context) -> Outcome:
             check_quota(tx, ctx.person, job)
         if not ctx.run.spec.unattended:
             receipts.add(tx, ctx.run, receipt(tx, job))
-        return " ".join([confirmation(tx, job), *found.notes])
+        said = " ".join([confirmation(tx, job), *found.notes])
+        return Result(content=said, effect=f"Set a reminder: “{job.plan.definition.prompt}”")
 
     return await ctx.commit(set_it)

@@ -20,6 +20,7 @@ from core.errors import UserError
 from core.gate import cards, deciders
 from core.operations import approval_rules, approvals
 from core.operations.approvals import Decision
+from core.operations.inbox import subject
 from core.runtime import Runtime
 from core.types.waits import Wait
 
@@ -107,13 +108,17 @@ def takes_two(request: Request, wait: Wait) -> str:
 
 
 def describe(request: Request, decision: Decision) -> str:
+    def name(wait: Wait) -> str:
+        """A page drops a card that is decided. A chat keeps it, and may have other readers."""
+        return subject(request.tx, wait) if request.person.at_console else wait.code
+
     if counted := decision.counted:
         who = deciders.names(approvals.awaited(request.tx, request.rt, counted[0]), "or")
         lack = f"It still needs {who}." if who else "Too few people can decide it. See /approvals."
-        done = "".join(f"Approved: {wait.code}. " for wait in decision.decided)
-        return f"{done}Your approval of {', '.join(w.code for w in counted)} counts once. {lack}"
+        done = "".join(f"Approved: {name(wait)}. " for wait in decision.decided)
+        return f"{done}Your approval of {', '.join(map(name, counted))} counts once. {lack}"
     if decision.decided:
-        return f"{decision.verdict.title()}: {', '.join(wait.code for wait in decision.decided)}"
+        return f"{decision.verdict.title()}: {', '.join(map(name, decision.decided))}"
     return f"Too late. {cards.decision(request.tx, request.rt, decision.too_late[0])}"
 
 

@@ -8,16 +8,19 @@ from functools import partial
 from bot.commands import Command, Commands, Later, Reply, Request
 from bot.health import doctor, lease, recent_log, version
 from core.chat.people import TERMINAL
-from core.chat.posts import Button, Post, code, note, quoted, say, title
+from core.chat.posts import Block, Button, Post, code, note, quoted, say, title
 from core.errors import UserError
 from core.operations import remote_settings, restart, settings
 from core.operations.settings import Entry
 from core.runtime import Runtime
 from core.text import one_line, visible
 
-USAGE = "[NAME [VALUE|default] | restart]"
+USAGE = "[TOPIC | NAME [VALUE|default] | restart]"
 USUAL_LINES = 20
 _RESTART = ((Button(label="Restart", command="settings restart"),),)
+_OTHERS = "Server and keys"
+_TOPICS = {topic.split()[0].lower(): topic for topic in (*remote_settings.BY_TOPIC, _OTHERS)}
+_HOW = "/settings NAME explains one, and /settings NAME VALUE changes it."
 
 
 def manage(request: Request) -> Reply:
@@ -26,7 +29,9 @@ def manage(request: Request) -> Reply:
         return _saved(request.do(settings.change, request.values))
     name, value = [*re.split(r"\s*=\s*|\s+", request.args.strip(), maxsplit=1), ""][:2]
     if not name:
-        return _listing(request.do(settings.list_settings))
+        return _overview(request.do(settings.list_settings))
+    if name.lower() in _TOPICS and not value:
+        return _topic(_TOPICS[name.lower()], request.do(settings.list_settings))
     if name.lower() == "restart" and not value:
         return _restart(request)
     entry = request.do(settings.find, name)
@@ -53,7 +58,7 @@ def _restart(request: Request) -> str:
     if request.address.channel == TERMINAL and not lease.bot_is_running(request.tx, request.rt):
         raise UserError("No bot is running. Leave this chat, and start it again.")
     request.do(restart.ask, request.address)
-    return "Restarting. I'll say when I am back."
+    return restart.ASKED
 
 
 def _value(entry: Entry) -> str:
@@ -61,14 +66,34 @@ def _value(entry: Entry) -> str:
     return f"{entry.value or entry.default or 'not set'}{later}"
 
 
-def _listing(entries: list[Entry]) -> Post:
-    rest, blocks = {entry.name: entry for entry in entries}, []
-    for topic, names in remote_settings.BY_TOPIC.items():
-        blocks += [title(topic), quoted("\n".join(f"{n}: {_value(rest.pop(n))}" for n in names))]
-    others = (f"{n}: {_value(e)}" for n, e in rest.items() if e.value or e.upcoming is not None)
-    blocks += [title("Keys, and what is set on the server"), quoted("\n".join(others) or "None.")]
-    post = say(*blocks, note("/settings NAME explains one, and /settings NAME VALUE changes it."))
-    return post.but(buttons=_RESTART if any(e.upcoming is not None for e in entries) else ())
+def _is_set(entry: Entry) -> bool:
+    return bool(entry.value) or entry.upcoming is not None
+
+
+def _lines(entries: list[Entry]) -> Block:
+    """Give each setting's name as it is typed, with its value, and its meaning under that."""
+    blocks = []
+    for entry in entries:
+        name = entry.name.removeprefix("SAYSO_").lower()
+        blocks.append(f"{name}: {_value(entry)}\n{entry.about.replace('`', '')}.")
+    return quoted("\n\n".join(blocks) or "None.")
+
+
+def _overview(entries: list[Entry]) -> Post:
+    usual = {name for names in remote_settings.BY_TOPIC.values() for name in names}
+    chosen = _lines([entry for entry in entries if entry.name in usual and _is_set(entry)])
+    more = f"/settings TOPIC lists the rest: {', '.join(_TOPICS)}."
+    keys = [Button(label=topic, command=f"settings {word}") for word, topic in _TOPICS.items()]
+    rows = tuple(tuple(keys[n : n + 2]) for n in range(0, len(keys), 2))
+    rows += _RESTART * any(entry.upcoming is not None for entry in entries)
+    return say(title("Settings that are set"), chosen, note(f"{more} {_HOW}")).but(buttons=rows)
+
+
+def _topic(topic: str, entries: list[Entry]) -> Post:
+    rest = {entry.name: entry for entry in entries}
+    listed = {one: [*map(rest.pop, names)] for one, names in remote_settings.BY_TOPIC.items()}
+    shown = listed.get(topic) or [*filter(_is_set, rest.values())]
+    return say(title(topic), _lines(shown), note(_HOW))
 
 
 def _details(entry: Entry) -> Post:

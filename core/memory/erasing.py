@@ -34,7 +34,7 @@ FACT_TOOLS = (
 # The parts of stored records that hold prose. The others are names, ids and commands.
 _PROSE = {
     *("text", "content", "summary", "body", "title", "context", "query", "intent", "answer"),
-    *("replaces", "diff", "log"),
+    *("replaces", "diff", "log", "effect"),
 }
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n")
 

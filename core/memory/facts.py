@@ -247,6 +247,7 @@ class Happening(Record):
     text: str  # Empty if the event brought no words.
     ref: str
     source: str
+    message_id: int | None  # Only in the chat where it was made.
     at: float
 
     @property
@@ -256,7 +257,8 @@ class Happening(Record):
     def show(self, zone: ZoneInfo) -> str:
         day = f"{datetime.fromtimestamp(self.at, zone):%Y-%m-%d %H:%M}"
         text = f": {self.text}" * bool(self.text)
-        return f"{day} f{self.fact_id} {self.done} by {self.source}{text}"
+        message = f", message {self.message_id}" * bool(self.message_id)
+        return f"{day} f{self.fact_id} {self.done} by {self.source}{message}{text}"
 
     def can_be_undone(self, fact: Fact) -> bool:
         """Whether `undo` has something to take back, if this is the fact's latest event."""
@@ -299,7 +301,8 @@ def _happenings(
             action=event.action,
             text=event.text * (event.action in _WORDED),
             ref=ref_of(event.fact_id, event.wording),
-            source=_source(tx, settings, Origin.model_validate(event.origin), who),
+            source=_source(tx, settings, origin := Origin.model_validate(event.origin), who),
+            message_id=origin.message_id if origin.chat in who.visible else None,
             at=event.created_at,
         )
         for event in reversed(tx.all(query.order_by(fact_events.c.id.desc()).limit(limit)))
@@ -316,8 +319,6 @@ def _source(tx: Tx, settings: Settings, origin: Origin, who: Audiences) -> str:
         return author.name
     place = "a direct chat" if is_person(origin.chat) else chats.get(tx, address).title or "a group"
     details = [f"{origin.label or author.name} in {place} ({address.channel.title()})"]
-    if origin.message_id:
-        details.append(f"message {origin.message_id}")
     if read := ", ".join(origin.sources) or untrusted.foreign(origin.outside, author.ids):
         details.append(f"after reading {read}")
     return ", ".join(details)

@@ -25,6 +25,23 @@ from core.tools.registry import Registry
 
 MAX_LOOKED_AT = 50
 MAX_MESSAGES = 100
+_CAUSES = {
+    "unconfigured": "No model was set up.",
+    "auth": "The model's provider refused the key.",
+    "credit": "The account with the model's provider had no credit left.",
+    "rate_limit": "The model's provider was getting too many requests.",
+    "outage": "The model did not answer.",
+    "overflow": "The conversation was too long for the model.",
+    "image": "The model could not read a picture.",
+    "refused": "The model's provider refused the request.",
+    "runaway": "The model's answer was too long.",
+    "cut_off": "The model's answer was too long.",
+    "budget": "It used up its budget.",
+    "cap": "A spending cap was reached.",
+    "time": "It ran out of time.",
+    "repeats": "The same step kept failing.",
+    "crash": "It ran into a fault in Sayso. The log has the details.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +51,7 @@ class Entry:
     line: Line
     withheld: bool  # The call is someone else's private matter, so `line` lacks what it said.
     task: Run  # The top run, which a subagent's calls belong to as well.
-    title: str = ""  # Of its card, if it had one.
+    title: str = ""  # Of its card or, if it had none, what it changed.
     request: str = ""  # The words that led to it, if the reader wrote them.
     subject: str = ""  # What it acts on, such as a command, if the title does not say.
 
@@ -58,11 +75,19 @@ def of_calls(
 
 
 def as_seen(person: Person, run: Run) -> Run:
-    """Take from someone else's private run its answer, and the name that a model gave it."""
+    """Take from someone else's private run its answer, and the name that a model gave it.
+
+    Of a failure, only the kind is left, since an error can quote the chat.
+    """
     if not is_others_affair(person, run.spec):
         return run
     is_job = run.family.startswith(AUTOMATION) and not run.parent_id
-    return run.but(answer="", spec=run.spec if is_job else run.spec.but(label=""))
+    cause = _CAUSES.get(run.cause, "A step of it failed.") if has_failed(run) else ""
+    return run.but(answer=cause, spec=run.spec if is_job else run.spec.but(label=""))
+
+
+def has_failed(run: Run) -> bool:
+    return run.state == "failed" or (run.state, run.cause) == ("stopped", "crash")
 
 
 def is_others_affair(person: Person, spec: RunSpec) -> bool:
@@ -125,7 +150,8 @@ def _entry(tx: Tx, rt: Runtime, reader: Person, line: Line, with_request: bool =
     if _is_private(tx, rt, reader, line):
         return Entry(line.but(arguments={}, intent="", reason=None, summary=""), True, task)
     line = line.but(summary="") if is_others_affair(reader, task.spec) else line
-    title = call.preview.title if call.preview else ""
+    effect = call.result.effect if call.result and line.summary else ""
+    title = call.preview.title if call.preview else effect or ""
     request = _request(tx, reader, task, call.step) if with_request else ""
     return Entry(line, False, task, title, request, cards.subject(call))
 

@@ -49,7 +49,7 @@ def open_cards(tx: Tx, rt: Runtime, person: Person) -> list[Card]:
         private = wait.kind == questions.KIND and not sessions.is_group(spec.address.chat_key)
         theirs = spec.person in person.ids if private else person.may_act_for(spec.person)
         if wait.id in to_decide or (theirs and person.role):
-            found.append(Card(wait, _subject(tx, wait), spec.label))
+            found.append(Card(wait, subject(tx, wait), spec.label))
     return found
 
 
@@ -102,7 +102,8 @@ def _has_newer_card(tx: Tx, call: Call) -> bool:
     return any(runs.get(tx, run_id).family == family for run_id in later)
 
 
-def _subject(tx: Tx, wait: Wait) -> str:
+def subject(tx: Tx, wait: Wait) -> str:
+    """Say in a line what a card asks for."""
     if wait.kind == approvals.KIND:
         return cards.summary(calls.of_approval(tx, wait.id))
     if wait.kind == questions.KIND:

@@ -19,6 +19,7 @@ from core.store.tables.agent import calls
 from core.times import MINUTE
 
 PATIENCE, CARDS_KEEP = MINUTE, 5 * MINUTE
+ASKED = "Restarting. I'll say when I am back."
 UNDER_WAY = "Sayso is restarting. Waiting cards stay open."
 BACK = "✅ Sayso is back, with the saved settings."
 BUSY = (

@@ -178,6 +178,13 @@ def _value(tx: Tx, rt: Runtime, entry: Entry, typed: str) -> str:
         raise UserError(f"A value is plain text of at most {MAX_VALUE:,} characters.")
     if MASK in tx.mask(value) or masking.holds_key(value):
         raise UserError(f"That holds a secret, which {entry.name} would show to others.")
+    try:
+        if value:
+            rt.settings.declared[entry.name].parse(value)
+    except (UserError, ValueError) as error:
+        reason = str(error).rstrip(".")
+        end = "" if reason.endswith("?") else f". For example: {entry.example}"
+        raise UserError(f"That value does not work: {reason}{end}") from None
     return value
 
 

@@ -81,7 +81,8 @@ def read(
     steps = [Step(at, parts[kind][number]) for at, kind, number in order]
     r = tables.runs.c
     under = select(r.id).where((r.root_id == run_id) | (r.parent_id == run_id)).limit(MAX_STEPS)
-    answer = row.run.answer if row.sight != "calls" and row.run.spec.thinks else ""
+    only_kind = audit.is_others_affair(person, row.run.spec)  # See `audit.as_seen`.
+    answer = row.run.answer if (only_kind or row.sight != "calls") and row.run.spec.thinks else ""
     return Timeline(row, steps, page, pages, answer, {run_id, *tx.scalars(under)})
 
 

@@ -149,6 +149,7 @@ class _Change(Generic[A]):
             content=f"Already done on {_when(ctx, attempt)}, so not repeated. {receipt.content}\n"
             "If the person wants it a second time, give a new idempotency_key.",
             summary=f"Already done: {receipt.summary or receipt.content}",
+            effect="",
         )
 
     async def _find_receipt(self, args: A, ctx: Context, attempt: Attempt) -> Result | None:

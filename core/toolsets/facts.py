@@ -266,10 +266,10 @@ async def _preview(args: Commit, ctx: Context) -> Preview:
 async def commit_fact_changes(args: Commit, ctx: Context) -> Outcome:
     """Apply a plan, all of it or nothing. Safe to repeat."""
 
-    def commit(tx: Tx) -> Result | str:
+    def commit(tx: Tx) -> Result:
         plan = _plan(tx, args, ctx)
         if plan.outcome:
-            return f"Already committed: {plan.outcome}."
+            return Result(content=f"Already committed: {plan.outcome}.", effect="")
         result, left = apply(tx, ctx, plan)
         tell(tx, ctx, plan.steps, left)
         return result
@@ -319,7 +319,11 @@ def apply(tx: Tx, ctx: Context, plan: Plan) -> tuple[Result, list[Fact]]:
         untrusted.put(tx, [f.ref for s, f in zip(plan.steps, left, strict=True) if s.text], author)
     if forgotten := [fact.name for fact in left if fact.state == "forgotten"]:
         outcome += f". To erase its history too, the person sends /memory erase {forgotten[0]}"
-    return Result(content=f"Done: {outcome}.", refs=tuple(refs)), left
+    effect = " ".join(
+        f"{'Remembered' if step.text else facts.DONE[step.action].title()}: “{fact.text}”"
+        for step, fact in zip(plan.steps, left, strict=True)
+    )
+    return Result(content=f"Done: {outcome}.", refs=tuple(refs), effect=effect), left
 
 
 def _was_approved_whole(tx: Tx, ctx: Context) -> bool:

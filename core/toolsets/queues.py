@@ -75,14 +75,15 @@ async def queue_put(args: Put, ctx: Context) -> Outcome:
     if len(text.encode(errors="replace")) > MAX_ITEM_BYTES:
         raise ToolError("too_large", "An item may have 16 KB at most.", "Split it.")
 
-    def put(tx: Tx) -> str:
+    def put(tx: Tx) -> Result:
         queue, size = _use(tx, args.name), _size(tx, args.name)
         if size >= queue.max_items:
             advice = f"Take some first, with {show_call('queue_take', name=args.name)}."
             raise ToolError("queue_full", f"{args.name} is full, at {size}.", advice)
         expires_at = tx.now + queue.lifetime
         tx.insert(items, queue=args.name, json=text, outside=ctx.outside, expires_at=expires_at)
-        return f"Added. {args.name} holds {count(size + 1, 'item')}."
+        held = f"Added. {args.name} holds {count(size + 1, 'item')}."
+        return Result(content=held, effect=f"Added an item to the queue {args.name}")
 
     return await ctx.commit(put)
 
@@ -99,7 +100,8 @@ async def queue_take(args: Take, ctx: Context) -> Outcome:
         rows = _oldest(tx, args.name, args.count, after=0)
         tx.delete(items, items.c.id.in_([row.id for row in rows]))
         left = f"{_size(tx, args.name)} left in {args.name}."
-        return _shown(rows, left + _unknown(tx, args.name, "queue_take"))
+        effect = f"Took {count(len(rows), 'item')} from the queue {args.name}" * bool(rows)
+        return _shown(rows, left + _unknown(tx, args.name, "queue_take")).but(effect=effect)
 
     return await ctx.commit(take)
 
@@ -143,10 +145,11 @@ async def _preview_clear(args: Named, ctx: Context) -> Preview:
 async def queue_clear(args: Named, ctx: Context) -> Outcome:
     """Drop every item of a queue."""
 
-    def clear(tx: Tx) -> str:
+    def clear(tx: Tx) -> Result:
         _sweep(tx)
-        dropped = count(tx.delete(items, items.c.queue == args.name), "item")
-        return f"Dropped {dropped}.{_unknown(tx, args.name, 'queue_clear')}"
+        dropped = tx.delete(items, items.c.queue == args.name)
+        said = f"Dropped {count(dropped, 'item')}.{_unknown(tx, args.name, 'queue_clear')}"
+        return Result(content=said, effect=f"Emptied the queue {args.name}" * bool(dropped))
 
     return await ctx.commit(clear)
 

@@ -201,7 +201,7 @@ async def remember(args: Remember, ctx: Context) -> Outcome:
         draft, who = _draft(tx, args, ctx), privacy.audiences(tx, ctx.rt, ctx.run)
         step = draft.step
         if step.before and draft.known:
-            return Result(content=f"Already known, as {step.before.name}.")
+            return Result(content=f"Already known, as {step.before.name}.", effect="")
         if draft.assess(ctx).policy != ctx.assessment.policy or ctx.pin not in ({}, draft.pin):
             raise ToolError("conflict", "The fact changed meanwhile. Nothing was saved.", "Retry.")
         alike = recall.trusted(tx, ctx.run, fact_changes.near_duplicates(tx, [step], who)[1])

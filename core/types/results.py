@@ -47,6 +47,7 @@ class Result(Record):
     ours: str = ""  # The parts of `content` that Sayso itself once sent or posted.
     whole: str = ""  # All that `content` is one page of. It is given only to a run that asks.
     diff: str = ""  # What it changed in files, if no card has shown that. The model is not told.
+    effect: str | None = None  # What it changed, if `summary` does not say. Empty for nothing.
     loads: tuple[str, ...] = ()
     ends_run: bool = False  # The run is done, with `content` as its answer.
     code: str = ""  # Set for a failure.

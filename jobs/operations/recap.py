@@ -70,7 +70,7 @@ class Trouble:
     spec: RunSpec
     status: str
     times: int
-    cause: str  # Of the latest. Empty if that is someone else's private matter.
+    cause: str  # Of the latest. At most its kind, if that is someone else's private matter.
     at: float
     run_id: int | None  # Of the latest, if it began at all.
     job: Job | None = None
@@ -166,6 +166,7 @@ def _sum_up(
     of_calls = _Window(tx, calls, seen.calls, calls.c.created_at >= start)
     changes = of_calls.read(_changes(person), most)
     settled = [row for row in changes if row.settled and row.result.get("code") not in _NO_NEWS]
+    settled = [row for row in settled if row.result.get("effect") != ""]
     failed = [row for row in settled if _has_failed(row)]
     made = [row for row in settled if row.writes and not _has_failed(row)]
     asked = [row.id for row in made if row.approval_id]
@@ -293,8 +294,7 @@ def _of_requests(reader: Person, ended: Sequence[Run], told: set[int]) -> list[T
     alike: dict[str, list[Run]] = {}
     for run in ended:
         known = run.family.startswith(AUTOMATION) or (not run.spec.thinks and run.id in told)
-        went_wrong = run.state == "failed" or (run.state, run.cause) == ("stopped", "crash")
-        if went_wrong and not known and run.cause not in _NO_NEWS:
+        if audit.has_failed(run) and not known and run.cause not in _NO_NEWS:
             alike.setdefault(_who(reader, run.spec), []).append(run)
     return [
         Trouble(run.spec, "failed", 1 + len(rest), run.answer, run.created_at, run.id)

@@ -12,6 +12,7 @@ from bot.commands.undo import report
 from bot.console import charts
 from bot.console.pages.usage import gauges
 from bot.console.visit import ADDED, Outcome, Routes, Visit
+from core.chat import people
 from core.chat.address import Address
 from core.chat.forms import Field, Form
 from core.chat.people import Person
@@ -189,9 +190,8 @@ def _trouble(request: Request, trouble: Trouble) -> Row:
     words = trouble.status.capitalize() + f" {trouble.times:,} times" * (trouble.times > 1)
     link = f"/activity/{trouble.run_id}" if trouble.run_id else ""
     what = who if spec.label else "Your request" if who == "You" else f"A request from {who}"
-    row = Row(
-        f"run-{trouble.run_id}", what, link, trouble.cause, at=trouble.at, badge=(words, "bad")
-    )
+    why = trouble.cause + _pairing_hint(request, spec.person)
+    row = Row(f"run-{trouble.run_id}", what, link, why, at=trouble.at, badge=(words, "bad"))
     if not job:
         if trouble.run_id and request.do(control.retry_place, trouble.run_id):
             return replace(
@@ -209,6 +209,15 @@ def _trouble(request: Request, trouble: Trouble) -> Row:
         return row
     again: dict[str, object] = {"command": f"jobs run #{job.id}"}
     return replace(row, button="Run again", action="/home/press", values=again)
+
+
+def _pairing_hint(request: Request, identity: str) -> str:
+    """Say how to link an owner's account that may be the reader's own, on another platform."""
+    other = people.find(request.tx, request.rt.settings, identity)
+    theirs, own = ({Address.parse(n).channel for n in p.accounts} for p in (other, request.person))
+    if not other.is_owner or theirs & own or people.TERMINAL in theirs | own:
+        return ""
+    return f" If that is you on {min(theirs).title()}, send /pair there to link your accounts."
 
 
 def _ran(request: Request, spec: RunSpec, times: int) -> tuple[str, str, int, str]:

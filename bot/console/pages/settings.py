@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from zoneinfo import available_timezones
 
 from aiohttp import web
 
@@ -11,6 +12,7 @@ from core.chat.names import Names
 from core.errors import UserError
 from core.models import providers
 from core.operations import console, people, remote_settings, restart, settings
+from core.settings import TIMEZONE
 
 routes = Routes()
 
@@ -18,6 +20,8 @@ routes = Routes()
 async def _draw(visit: Visit, tab: str, /, **values: object) -> web.Response:
     entries = {entry.name: entry for entry in await visit.read(settings.list_settings)}
     news = await visit.rt.store.run_light(restart.news)
+    if news and visit.outcome and visit.outcome.post.plain == restart.ASKED:
+        visit.outcome = None  # The news says the same, and changes when the restart is over.
     return await visit.render(f"settings/{tab}.html", 200, entries=entries, news=news, **values)
 
 
@@ -33,7 +37,11 @@ async def server(visit: Visit) -> web.Response:
 
 @routes.page("/settings/change/{name}")
 async def editor(visit: Visit) -> web.Response:
-    return await _draw(visit, "change", entry=await visit.read(settings.find, visit["name"]))
+    entry = await visit.read(settings.find, visit["name"])
+    zones = await asyncio.to_thread(available_timezones) if entry.name == TIMEZONE.name else set()
+    # A zone such as Etc/GMT-8 means the opposite of what it seems to.
+    places = sorted(zone for zone in zones if "/" in zone and not zone.startswith("Etc/"))
+    return await _draw(visit, "change", entry=entry, choices=places)
 
 
 @routes.action("/settings/change/{name}")

@@ -13,7 +13,7 @@ from core.tools.tool import Outcome, tool
 from core.toolsets.sessions.reading import OneSession, find_session
 from core.types.input import Input
 from core.types.policy import Assessment, Policy, Preview
-from core.types.results import ToolError
+from core.types.results import Result, ToolError
 
 OWN_CHANGE = Policy(asks=False, private=False, personal=True, outward=False, outside=False)
 ASKS = Policy(private=False, outward=False, outside=False)
@@ -27,13 +27,14 @@ class CreateSession(Input):
 async def create_session(args: CreateSession, ctx: Context) -> Outcome:
     """Make an empty session in this chat. send_message sets it to work."""
 
-    def create(tx: Tx) -> str:
+    def create(tx: Tx) -> Result:
         mode: conversations.Mode = "normal" if cases.mode(tx, ctx.run) == "normal" else "readonly"
         address, title = ctx.run.spec.address, one_line(args.title)
         new = conversations.create(
             tx, sessions.CHAT, address, ctx.person.id, title=title, mode=mode, outside=ctx.outside
         )
-        return f"Created session {new.id}. The person can switch to it with /resume {new.id}"
+        said = f"Created session {new.id}. The person can switch to it with /resume {new.id}"
+        return Result(content=said, effect=f"Started the conversation “{title}”")
 
     return await ctx.commit(create)
 

@@ -5,7 +5,7 @@ import json
 from tests.bot.console.visitors import HOSTILE
 from tests.jobs.areas import test_areas as areas
 from tests.standins import ToolCall
-from tests.world import MEMBER
+from tests.world import MEMBER, PATIENCE, SLACK_OWNER
 
 MONDAY = "2030-03-04 06:30+00:00"
 
@@ -71,7 +71,7 @@ async def test_what_waits_is_dealt_with_in_place(world, console):
     await world.say("Plan a trip")
 
     first = await console.get("/")
-    assert first.of("#counts").startswith("5 waiting") and first.text.count(HOSTILE) == 3
+    assert first.of("#counts").startswith("5 waiting") and first.text.count(HOSTILE) == 4
     await console.press(first, "B · Rome")
     assert world.telegram.bot_messages()[-1].text == "Booked"
     form = await console.press(first, "Answer")
@@ -97,9 +97,34 @@ async def test_an_owner_neither_reads_nor_steers_the_direct_chat_of_another(worl
 
     page = await console.get("/")
     assert "A request from" in page.of("#failed") and "Retry" not in page.text
+    assert "provider refused the request" in page.of("#failed") and "/pair" not in page.text
+    run = await console.get(links(page, "#failed")[0])
+    assert "provider refused the request" in run.text and "doctor" not in run.html
     assert "doctor" not in page.html and page.text.count("Undo") == 1
     assert "someone else's" in (await console.press(page, "Undo", run=theirs)).outcome
     assert (world.workspace / "b").exists()
+
+
+async def test_changes_are_named_and_an_unlinked_account_gets_a_hint(start_console, visit):
+    world = await start_console(with_slack=True)
+    console = await visit(world)
+    for _ in range(2):
+        await world.call("remember", text=HOSTILE)
+        await world.call("request_attention", text="Renew the passport")
+        await world.call("queue_take")
+    await world.call("set_reminder", text="call Ana", at="in 2 hours")
+    page = await console.get("/")
+    assert "3 done without" in page.of("#counts") and "Already" not in page.text
+    for words in (f"Remembered: “{HOSTILE[:30]}", "“Renew the passport”", "reminder: “call Ana”"):
+        assert words in page.of("#unasked")
+    assert "message" not in (await console.get("/memory/facts/f1")).of("#history")
+    await world.say("/memory erase f1 yes")
+    assert "Remembered: “[erased]" in (await console.get("/")).of("#unasked")
+
+    world.model.fail_next(400)
+    await world.slack.user_says("Break", SLACK_OWNER)
+    await world.slack.bot_says("D1001", "refused", PATIENCE)
+    assert "If that is you on Slack, send /pair" in (await console.get("/")).of("#failed")
 
 
 async def test_a_new_home_needs_a_model_and_an_undo_outside_the_workspace_a_chat(

@@ -189,10 +189,10 @@ async def test_the_console_approves_only_what_cannot_take_the_machine(
         assert because in why
         assert await command(world, f"approve {code}") == why
         assert "done in Telegram" in await command(world, f"allow always {code}")
-        assert await command(world, f"reject {code}") == f"Rejected: {code}"
+        assert (await command(world, f"reject {code}")).startswith("Rejected: ")
 
     code, why = await ask("bash", command="touch made")
-    assert not why and await command(world, f"approve {code}") == f"Approved: {code}"
+    assert not why and "(touch made)" in await command(world, f"approve {code}")
     assert passed_as_sandboxed((await world.calls())[-1].verdict)
     assert (world.rt.home / "workspace/made").exists()
 

@@ -47,7 +47,7 @@ async def test_chat_changes_only_what_is_allowed_and_could_start(world, tmp_path
         "host_tools true": "only on the server",
         "HTTPS_PROXY http://example.com": "no such setting",
         "SAYSO_MAX_STEP 3": "Did you mean SAYSO_MAX_STEPS",
-        "max_steps many": "SAYSO_MAX_STEPS is wrong",
+        "max_steps many": "For example: 40",
         "small_model anthropic:claude-haiku-5-5": "needs ANTHROPIC_API_KEY",
         "small_model openai:gpt-5.4-mini": "OPENAI_API_KEY",
         "approval_chats slack:C123": "SLACK_BOT_TOKEN is not set",
@@ -74,8 +74,10 @@ async def test_chat_changes_only_what_is_allowed_and_could_start(world, tmp_path
     )
     assert "Restart" in str((await world.say("/settings log_level debug"))[-1].buttons)
     listing = await world.ask("/settings")
-    assert "SAYSO_LOG_LEVEL: info (after a restart: debug)" in listing
-    assert "private-id" not in listing
+    assert "log_level: info (after a restart: debug)\nHow much is logged" in listing
+    assert "max_steps" not in listing and "max_steps: 20" in await world.ask("/settings Spending")
+    listing = await world.ask("/settings server")
+    assert "ping_url: " in listing and "private-id" not in listing
 
     monkeypatch.chdir(world.home)  # As under systemd, where ./.env is the home's.
     assert "in force now" in await world.ask("/settings daily_usd 4")
@@ -88,7 +90,10 @@ async def test_the_console_asks_before_it_widens_and_keeps_a_refused_form(world,
     path = "/settings/change/SAYSO_DAILY_USD"
     stale = await console.get(path)
     page = await console.press(path, "Save", value=HOSTILE)
-    assert page.value("#change-value") == HOSTILE and "is wrong" in page.of(".field .error")
+    assert page.value("#change-value") == HOSTILE and "example: 5" in page.of(".field .error")
+    zone = await console.press("/settings/change/SAYSO_TIMEZONE", "Save", value="Amsterdam")
+    assert zone.of(".field .error").endswith("Did you mean Europe/Amsterdam?")
+    assert "Europe/Amsterdam" in zone.tree.xpath("//datalist/option/@value")
     assert "in force now" in (await console.press(path, "Save", value="1")).outcome
     assert "changed elsewhere" in (await console.press(stale, "Save", value="0.5")).outcome
 
@@ -237,7 +242,8 @@ async def test_a_restart_waits_for_a_call_that_is_at_work(world, console):
     await world.card("write_file", path="a.txt", content="x")
     await world.rt.store.run(lambda tx: tx.update(calls, 1, state="started", settled=False))
     due = asyncio.create_task(restart.until_due(world.rt))
-    assert "is restarting" in (await console.press("/settings/health", "Restart")).text
+    page = await console.press("/settings/health", "Restart")
+    assert "is restarting" in page.of("#settings-news") and restart.ASKED not in page.text
     await world.skip(61)
     assert "did not restart" in (await console.get("/settings")).text and not due.done()
 
