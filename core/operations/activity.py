@@ -77,7 +77,9 @@ def find(tx: Tx, rt: Runtime, person: Person, wanted: Filter) -> Found:
         said, cut = _saying(tx, person, wanted.words)
         named = [f"job:{n}" for n in wanted.named_jobs]
         where.append(r.id.in_(said) | r.family.in_(named) if named else r.id.in_(said))
-    ids = tx.scalars(select(r.id).where(*where).order_by(r.id.desc()).limit(PAGE + 1))
+    newest = select(r.id).where(*where).order_by(r.id.desc()).limit(PAGE + 1)
+    queries = map(newest.where, _calling(tx, wanted.tool)) if wanted.tool else [newest]
+    ids = sorted({run for query in queries for run in tx.scalars(query)}, reverse=True)
     return Found(rows(tx, person, ids[:PAGE])[::-1], len(ids) > PAGE, cut)
 
 
@@ -150,7 +152,7 @@ def _sight(reader: Person, asker: str, chat: str, task_kind: str, is_child: bool
 
 
 def _narrowed(tx: Tx, wanted: Filter) -> list[ColumnElement[bool]]:
-    r, c = runs.c, calls.c
+    r = runs.c
     where = [r.id < wanted.before] if wanted.before else []
     where += [r.kind == wanted.kind] if wanted.kind else []
     where += [r.created_at >= wanted.start] if wanted.start else []
@@ -159,15 +161,6 @@ def _narrowed(tx: Tx, wanted: Filter) -> list[ColumnElement[bool]]:
     if wanted.job:  # A loop's runs are of its chat's family, so only its history names them.
         past = select(occurrences.c.run_id).where(occurrences.c.job_id == wanted.job)
         where.append((r.family == f"job:{wanted.job}") | r.id.in_(past))
-    if wanted.tool:
-        child = runs.alias().c
-        called = select(c.run_id).where(c.tool == wanted.tool)
-        above = select(child.root_id).where(
-            child.root_id > 0, called.where(c.run_id == child.id).exists()
-        )
-        # The `+ 0` keeps SQLite from looking up each of a common tool's runs in turn.
-        run_id = r.id + 0 if tx.connection.dialect.name == "sqlite" else r.id
-        where.append(run_id.in_(union_all(called, above)))
     if wanted.outcome:
         waiting, busy = _open(tx)
         states = ("done", "paused") if wanted.outcome == "done" else (wanted.outcome,)
@@ -178,6 +171,19 @@ def _narrowed(tx: Tx, wanted: Filter) -> list[ColumnElement[bool]]:
         else:
             where += [r.state.in_(states), r.id.not_in(waiting | busy)]
     return where
+
+
+def _calling(tx: Tx, tool: str) -> list[ColumnElement[bool]]:
+    """Give the ways in which a top run may have used a tool: itself, or through one under it."""
+    child, c = runs.alias().c, calls.c
+    called = select(c.run_id).where(c.tool == tool)
+    above = select(child.root_id).where(
+        child.root_id > 0, called.where(c.run_id == child.id).exists()
+    )
+    if tx.connection.dialect.name == "sqlite":
+        # The `+ 0` keeps it from looking up each of a common tool's runs in turn.
+        return [(runs.c.id + 0).in_(union_all(called, above))]
+    return [runs.c.id.in_(called), runs.c.id.in_(above)]  # It would read all of a union first.
 
 
 def _open(tx: Tx) -> tuple[set[int], set[int]]:
