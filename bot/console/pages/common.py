@@ -55,7 +55,9 @@ async def events(visit: Visit) -> web.StreamResponse:
             stack.enter_context(visit.rt.store.listening(topic, lambda _: changed.set()))
         await response.prepare(visit.request)
         sent, sent_at = None, 0.0
-        while (revision := await visit.rt.store.run_light(_revision, visit)) is not None:
+        while visit.request.transport:  # A restart closes the connection, and then the store.
+            if (revision := await visit.rt.store.run_light(_revision, visit)) is None:
+                break
             if changed.is_set() or revision != sent or time.monotonic() - sent_at >= max_age:
                 changed.clear()
                 sent, sent_at = revision, time.monotonic()

@@ -1,5 +1,6 @@
 """Memory: the facts, wiki, knowledge and directives that this person's direct chat would show."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import TypeVar
@@ -96,12 +97,18 @@ async def browse_wiki(visit: Visit) -> web.Response:
         return await _render(visit, "page", last=last, around=around, draw=draw, **values)
     if words:
         found = await wiki.search(visit.rt, visit.person, words, _wanted(visit))
-        rows = [(listing.Item("", page.ref, page.title), snippet) for page, snippet in found]
+        rows = [(listing.Item("", page.ref, page.title), _words(text)) for page, text in found]
     else:
         rows = [(item, "") for item in tree.get(paths.key(folder and f"{folder}/"), [])]
     shown, start = _paged(visit, rows)
     more = start and _url("/wiki", path=typed, q=words, start=start)
     return await _render(visit, "folder", rows=shown, more=more, **values)
+
+
+def _words(snippet: str) -> str:
+    """Take the marks of links, tables and headings out of a search's snippet."""
+    labelled = re.sub(r"\[\[(?:[^][|]*\|)?|\]\]", "", snippet)
+    return " ".join(word for word in labelled.split() if not re.fullmatch(r"[|#]+|:?--+:?", word))
 
 
 async def _tree(visit: Visit, folder: str) -> dict[str, list[listing.Item]]:

@@ -98,6 +98,8 @@ async def test_the_wiki_has_links_backlinks_and_diffs(world, console):
     assert list(_links(rome, "#tree")) == ["trips", HOSTILE, "Rome", "Packing"]
     assert "trips 2 pages Packing" in (await console.get("/memory/wiki")).of("#pages")
     assert _links(await console.press(rome, "Search", q="socks"), "#pages") == {"Packing": packing}
+    snippets = (await console.get("/memory/wiki?q=Nowhere")).of("#pages")
+    assert "Nowhere" in snippets and "[[" not in snippets
     history = await console.get(_links(await console.get(packing), "#page")["History"])
     assert history.of(".removed") == "-A hat" and f"+A cap {HOSTILE}" in history.of(".added")
     assert "no such page" in (await console.get("/memory/wiki?path=a/b")).text
