@@ -198,11 +198,17 @@ async def test_gemini_embeds_though_it_sends_no_usage_and_no_first_index(opened,
     assert request.headers["authorization"] == "Bearer key-0000"
 
 
-async def test_the_local_model_finds_a_paraphrase(opened):
+@pytest.fixture(scope="module")
+def local_model():
+    """With this scope it is downloaded before a test's connections are kept to loopback."""
     from huggingface_hub import hf_hub_download
 
     files = [hf_hub_download(embedders.LOCAL_MODEL, name) for name in embedders.LOCAL_FILES]
-    rt = await opened(SAYSO_EMBEDDINGS=f"local:{Path(files[0]).parent}")
+    return Path(files[0]).parent
+
+
+async def test_the_local_model_finds_a_paraphrase(opened, local_model):
+    rt = await opened(SAYSO_EMBEDDINGS=f"local:{local_model}")
     await put(rt, {"car": "The Volvo is due for a service", "diet": "Ann never eats meat " * 99})
     assert await keys(rt, "vegetarian?") == []
     await embeddings.catch_up(rt)
