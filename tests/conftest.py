@@ -14,7 +14,7 @@ from tests.forking import Launcher, Servers
 from tests.standins.postgres import Postgres, programs
 from tests.standins.process import Bot
 from tests.statements import create_sharing_engine
-from tests.world import ProcessWorld, World
+from tests.world import ROOT, ProcessWorld, World
 
 pytest_plugins = ["tests.accounts", "tests.loopback"]
 SERVERS = Servers()
@@ -43,6 +43,11 @@ def pytest_unconfigure():
 
 def pytest_collection():
     gc.disable()
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the long stories, or one worker is still at them when the others are done."""
+    items.sort(key=lambda item: item.path.parent != ROOT / "tests")
 
 
 def pytest_collection_finish():
