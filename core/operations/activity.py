@@ -77,7 +77,8 @@ def find(tx: Tx, rt: Runtime, person: Person, wanted: Filter) -> Found:
         said, cut = _saying(tx, person, wanted.words)
         named = [f"job:{n}" for n in wanted.named_jobs]
         where.append(r.id.in_(said) | r.family.in_(named) if named else r.id.in_(said))
-    newest = select(r.id).where(*where).order_by(r.id.desc()).limit(PAGE + 1)
+    # In the order of the index that holds the filters, or PostgreSQL reads the whole table.
+    newest = select(r.id).where(*where).order_by(r.parent_id.desc(), r.id.desc()).limit(PAGE + 1)
     queries = map(newest.where, _calling(tx, wanted.tool)) if wanted.tool else [newest]
     ids = sorted({run for query in queries for run in tx.scalars(query)}, reverse=True)
     return Found(rows(tx, person, ids[:PAGE])[::-1], len(ids) > PAGE, cut)
