@@ -68,6 +68,15 @@ def results_or(*answer):
     return script
 
 
+async def until_listening(url):
+    host, _, port = url.removeprefix("http://").rpartition(":")
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            with contextlib.suppress(ConnectionError):
+                return (await asyncio.open_connection(host, port))[1].close()
+            await asyncio.sleep(0.01)
+
+
 def _save_by_the_clock(artifacts, content, save=Artifacts.save):
     """Date a file by the test's clock, or the hourly clean-up would take it for years old."""
     os.utime(path := save(artifacts, content), (time.time(), time.time()))
@@ -253,6 +262,8 @@ class World:
             await self.telegram.connected(PATIENCE)
         if self.slack:
             await self.slack.connected(PATIENCE)
+        if console := self.env.get("SAYSO_CONSOLE_LISTEN"):
+            await until_listening(console)
 
     def _default_env(self):
         env = {

@@ -6,9 +6,8 @@ import pty
 import aiohttp
 import lxml.html
 
-from tests.bot.console.visitors import until_listening
 from tests.standins.mail import free_port
-from tests.world import PATIENCE
+from tests.world import PATIENCE, until_listening
 
 
 async def test_with_no_keys_a_link_signs_in_and_the_terminal_confirms(shell):

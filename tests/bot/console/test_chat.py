@@ -14,7 +14,7 @@ from bot.delivery import previews
 from core.files import documents
 from core.operations import console_chat
 from core.tools.registry import Registry
-from tests.bot.console.visitors import HOSTILE, until_listening
+from tests.bot.console.visitors import HOSTILE
 from tests.core.memory.talk import remember
 from tests.standins import ToolCall
 from tests.world import MEMBER, OWNER, PATIENCE
@@ -203,7 +203,6 @@ async def test_chatting_in_a_browser(world, browser):
     (model := web.Application()).router.add_post("/chat/completions", half_an_answer)
     async with Server(model) as server:
         await world.restart(OPENAI_BASE_URL=str(server.make_url("")))
-        await until_listening(world.console_url)
         await page.reload()
         await box.press("Enter")  # What was typed has outlasted the pages between.
         await browser.sees("Once upon a time")

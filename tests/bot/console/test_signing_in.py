@@ -62,7 +62,6 @@ async def test_a_link_works_once_and_briefly(world, visit):
     await world.skip(301)
     assert (await second.get(late)).status == 403
     await world.restart()
-    await visit(world, None)
     assert (await first.get("/")).status == 200
     await world.skip(15 * 24 * 3600)
     assert (await first.get("/")).status == 401
@@ -105,7 +104,6 @@ async def test_revoking_or_removing_an_owner_ends_a_session_at_once(world, visit
     assert "console:" not in await world.ask("/people")
     await world.say(f"/people remove telegram:{MEMBER} confirm")
     await world.restart(SAYSO_MEMBERS="")
-    await visit(world, None)
     await world.say(f"/people remove telegram:{MEMBER} confirm")
     await world.say(f"/people owner telegram:{MEMBER} confirm")
     assert (await theirs.get("/")).status == 401

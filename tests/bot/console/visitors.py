@@ -1,6 +1,5 @@
 """Two ways to use the console as a person would: a quick client of its forms, and Chromium."""
 
-import asyncio
 import contextlib
 import os
 import re
@@ -55,15 +54,6 @@ class Page:
         return self.tree.cssselect(selector)[0].value.removeprefix("\n")
 
 
-async def until_listening(url):
-    host, _, port = url.removeprefix("http://").rpartition(":")
-    async with asyncio.timeout(PATIENCE):
-        while True:
-            with contextlib.suppress(ConnectionError):
-                return (await asyncio.open_connection(host, port))[1].close()
-            await asyncio.sleep(0.01)
-
-
 class Client:
     """It sends only what a page's own forms hold, and checks that no page runs foreign markup."""
 
@@ -71,7 +61,6 @@ class Client:
         self.world = world
 
     async def __aenter__(self):
-        await until_listening(self.world.console_url)
         jar = aiohttp.CookieJar(unsafe=True)
         self.http = aiohttp.ClientSession(self.world.console_url, cookie_jar=jar)
         return self
@@ -148,7 +137,6 @@ class Browser:
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", self._note)
         page.on("dialog", self._answer)
-        await until_listening(self.world.console_url)
         return self
 
     async def __aexit__(self, kind, *_):
