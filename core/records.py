@@ -1,6 +1,5 @@
 """The base of every value that is stored as JSON or read from a row."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -24,12 +23,3 @@ class Record(BaseModel):
 
 if TYPE_CHECKING:  # If the plugin stops working, mypy fails here on the unused comment.
     Record().but(no_such_field=1)  # type: ignore[call-arg]
-
-
-def strings_in(value: object) -> Iterator[str]:
-    """Yield the strings in JSON data."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)

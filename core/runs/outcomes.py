@@ -1,8 +1,9 @@
 """Recording how a call ended, and getting that to whoever waits for it."""
 
+from collections.abc import Iterator
+
 from core import tracing
 from core.chat import outbox
-from core.records import strings_in
 from core.runs import calls, conversations, inbox, runs, untrusted
 from core.runs.calls import UNCERTAIN, Call
 from core.runs.hooks import Hooks, contained
@@ -89,7 +90,7 @@ def _track_outside_content(tx: Tx, call: Call, result: Result) -> Result:
     if not call.started_at or not call.assessment:
         return result
     run, policy = runs.get(tx, call.run_id), call.assessment.policy
-    arguments = list(strings_in(call.args))
+    arguments = list(_strings(call.args))
     # A read keeps nothing of the address that it is given, but may keep a URL within it.
     untrusted.note_written(tx, run, "\n".join(arguments), but=() if policy.writes else arguments)
     marked = conversations.get(tx, call.conversation_id).outside
@@ -116,3 +117,12 @@ def _track_outside_content(tx: Tx, call: Call, result: Result) -> Result:
         kept = [ref for ref in result.refs if policy.writes or ref.startswith("artifact:")]
         untrusted.put(tx, kept, source)
     return result.but(outside=origin.source, ours="")
+
+
+def _strings(value: object) -> Iterator[str]:
+    """Yield the strings in JSON data."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
