@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from xml.etree.ElementTree import Element
 
 from core.files.office import charts, equations, marks, numbering, pictures, shading
@@ -9,11 +10,13 @@ from core.files.office.colours import Theme
 from core.files.office.marks import Marks, Span
 from core.files.office.package import Package, child, is_on, whole
 from core.formats import choices
+from core.formats.tabs import Ruler
 from core.text import one_line
 
 _STYLES = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter"}
 _STYLES |= {"romanLc": "lowerRoman", "romanUc": "upperRoman"}
 _ENDINGS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
+POINT = 12700
 _SHAPES = ("sp", "pic", "graphicFrame", "cxnSp", "grpSp", "contentPart", "AlternateContent")
 
 
@@ -161,8 +164,7 @@ class Drawing:
             if not (line := marks.join(self._spans(paragraph)).rstrip()):
                 continue
             levels = (own, *(child(style, f"lvl{depth + 1}pPr") for style in styles))
-            stops = next((s for level in levels for s in level.findall("tabLst")), ())
-            self.package.tabs.see(line, [stop.get("pos") for stop in stops])
+            self.package.tabs.see(line, partial(_ruler, paragraph, levels))
             kinds = ("buNone", "buChar", "buBlip", "buAutoNum")
             sign = next((s for level in levels for s in level if s.tag in kinds), Element("buNone"))
             series, last = counts.get(depth, (None, 0))
@@ -212,6 +214,16 @@ class Drawing:
     def _link(self, element: Element) -> Marks:
         link = self.package.links(self.part).get(child(element, "hlinkClick").get("r:id", ""))
         return marks.link(link.target) if link and link.kind == "hyperlink" else ()
+
+
+def _ruler(paragraph: Element, levels: Sequence[Element]) -> Ruler:
+    stops = next((s for level in levels for s in level.findall("tabLst")), ())
+    looks = (look for level in levels[::-1] for look in (level, child(level, "defRPr")))
+    usual = {key: whole(setting) for look in looks for key, setting in look.items()}
+    sizes = (whole(child(r, "rPr").get("sz"), usual.get("sz", 1800)) for r in paragraph.iter("r"))
+    own = {whole(stop.get("pos")) / POINT: stop.get("algn", "") for stop in stops}
+    step = usual.get("defTabSz", 0) / POINT or 72
+    return Ruler(own, max(sizes, default=0) / 100, usual.get("marL", 0) / POINT, step)
 
 
 def _number(number: int, kind: str) -> str:

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from core.files.office import arrangement, equations, layers, marks, pictures, shading
 from core.files.office.marks import Marks, Span
 from core.files.office.opendocument_sheets import GROUPS, Sheet, repeats
-from core.files.office.opendocument_styles import Counts, Styles
+from core.files.office.opendocument_styles import Counts, Styles, points
 from core.files.office.package import Package, child, is_on, whole
 from core.files.office.sheets import MAX_COLUMNS
 
@@ -21,8 +21,6 @@ _SHAPES = {"frame", "custom-shape", "g", "rect", "ellipse", "circle", "line", "c
 _SHAPES |= {"polygon", "polyline", "regular-polygon", "caption", "measure", "control", "scene"}
 _SIGNS = {"tab": "\t", "line-break": "\n", "page-number": "[page number]"}
 _UNSEEN = {"number", "scripts", "content-validations", "title", "desc", "binary-data"}
-_MILLIMETRES = {"mm": 1, "cm": 10, "in": 25.4, "pt": 25.4 / 72, "pc": 25.4 / 6, "px": 25.4 / 96}
-_LENGTH = re.compile(rf"(-?\d{{0,9}}\.?\d+)({'|'.join(_MILLIMETRES)})")
 Nesting = tuple[tuple[str, str], ...]  # The family and name of each style around some text.
 
 
@@ -72,7 +70,8 @@ class Document:
             kind, _, pages = part.tag.partition("-")
             if kind in ("header", "footer") and is_on(part.get("display", "true")):
                 pages = {"": "", "left": " of even pages"}.get(pages, " of the first page")
-                yield marks.aside(f"Page {kind}{pages}", self._blocks(part, _Place()))
+                lines = self._blocks(part, _Place((("margin", ""),)))
+                yield marks.aside(f"Page {kind}{pages}", lines)
         fixed = [shape for shape in page if shape.tag in _SHAPES and not shape.get("class")]
         yield marks.aside("On every slide with one layout", self._blocks(fixed, _Place()))
 
@@ -119,8 +118,8 @@ class Document:
         settings = self.styles.settings(*style)
         self._masters.add(settings.get("master-page-name", ""))
         text = marks.join(self._spans(paragraph, (*place.styles, style), ())).rstrip()
-        if not any(family == "table-cell" for family, _ in place.styles):  # A sheet's cell.
-            self.package.tabs.see(text, settings.get("stops", "").split())
+        if not any(family in ("table-cell", "margin") for family, _ in place.styles):
+            self.package.tabs.see(text, lambda: self.styles.ruler(paragraph, *place.styles, style))
         text = text.lstrip(" ")
         indent = "  " * (place.depth - 1)
         if paragraph.tag == "h":
@@ -323,10 +322,9 @@ def _area(shape: Element) -> arrangement.Area | None:
         return None
     moved = shape.get("transform", "").partition("translate")[2]
     given = [shape.get(name, "") for name in ("width", "height", "x", "y")]
-    found = _LENGTH.findall(" ".join([*given, moved]))
-    if len(found) < 4:
+    if len(found := points(" ".join([*given, moved]))) < 4:
         return None
-    width, height, x, y = (float(number) * _MILLIMETRES[unit] for number, unit in found[:4])
+    width, height, x, y = found[:4]
     return (x, width), (y, height)
 
 

@@ -8,11 +8,14 @@ from core.files.office import marks, numbering
 from core.files.office.marks import Marks
 from core.files.office.package import child, whole
 from core.formats import choices
+from core.formats.tabs import Ruler
 
 MAX_ANCESTORS = 30
 MAX_DEPTH = 10
 _OF_TEXT = ("background-color", "border")  # A paragraph or a cell has these too.
 _BORDER = re.compile("border(-(top|bottom|left|right))?|diagonal-..-..")
+_POINTS = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72, "pt": 1, "pc": 12, "px": 0.75}
+_LENGTH = re.compile(rf"(-?\d{{0,9}}\.?\d+)({'|'.join(_POINTS)})")
 Counts = dict[int, int]  # The last number at each level of a list, from 1.
 _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _NUMERALS |= {"": "none"}
@@ -46,7 +49,8 @@ class Styles:
                 if not own and any(_BORDER.fullmatch(k) and v != "none" for k, v in source.items()):
                     self.unshown.add(marks.BORDERS)
                 if (stops := source.find("tab-stops")) is not None:
-                    settings.setdefault("stops", " ".join(s.get("position", "") for s in stops))
+                    places = (f"{s.get('position')}/{s.get('type', '')}" for s in stops)
+                    settings.setdefault("stops", " ".join(places))
                 if source.tag == "map" and family == "table-cell":
                     self.unshown.add("conditional formatting")
             name = style.get("parent-style-name", "")
@@ -60,11 +64,26 @@ class Styles:
         fill = settings.get("filling", "") * (settings.get("fill") != "none")
         return fill if fill and choices.shade(fill) else ""
 
+    def _nested(self, *styles: tuple[str, str]) -> dict[str, str]:
+        return {key: text for style in styles for key, text in self.settings(*style).items()}
+
+    def ruler(self, paragraph: Element, *styles: tuple[str, str]) -> Ruler:
+        own = self._nested(*styles)
+        looks = [own] * any((paragraph.text, *(inner.tail for inner in paragraph)))
+        looks += (
+            own | self.settings("text", e.get("style-name", "")) for e in paragraph.iter("span")
+        )
+        sizes = [size for look in looks or [own] for size in points(look.get("font-size", ""))]
+        left, first, step = (
+            sum(points(own.get(key, "")))
+            for key in ("margin-left", "text-indent", "tab-stop-distance")
+        )
+        stops = {left + sum(points(s)): s.partition("/")[2] for s in own.get("stops", "").split()}
+        return Ruler(stops, max(sizes, default=12), left + first, step or 36)
+
     def _look(self, *styles: tuple[str, str]) -> tuple[Marks, str]:
         """Give the marks and the font of text inside these styles, the outermost first."""
-        settings: dict[str, str] = {}
-        for style in styles:
-            settings |= self.settings(*style)
+        settings = self._nested(*styles)
         bold, colour = settings.get("font-weight") == "bold", settings.get("color", "")
         underlined = settings.get("text-underline-style", "none") != "none"
         italic = settings.get("font-style") == "italic"
@@ -103,6 +122,10 @@ class Styles:
         numbers = (numbering.numeral(counts[at], _NUMERALS.get(forms[at], "")) for at in shown)
         number = ".".join(filter(None, numbers))
         return f"{level.get('num-prefix', '')}{number}{level.get('num-suffix', '')}".strip()
+
+
+def points(lengths: str) -> list[float]:
+    return [float(number) * _POINTS[unit] for number, unit in _LENGTH.findall(lengths)]
 
 
 def _fill(properties: Element) -> str | None:

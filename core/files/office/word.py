@@ -19,7 +19,6 @@ MAX_COLUMNS = 64
 _CONTAINERS = {"document", "body", "tbl", "sdt", "sdtContent", "customXml"}
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
-_NO_STOPS = ("clear", "bar", "num")
 _GONE = ("del", "moveFrom")
 _GONE_WORDS = tuple(_CHANGES[tag] for tag in _GONE)
 
@@ -58,7 +57,8 @@ class Document:
 class _Part:
     """Reads the body, a header or a note. Each has its own links and open fields."""
 
-    def __init__(self, document: Document, part: str) -> None:
+    def __init__(self, document: Document, part: str, has_columns: bool = True) -> None:
+        self._has_columns = has_columns  # A header's tabs only set its parts apart.
         self.document, self.package, self.part = document, document.package, part
         self._drawing = Drawing(self.package, part, document.theme)
         self._fields: list[_Field] = []
@@ -101,8 +101,9 @@ class _Part:
             depth = value(own, "numPr/ilvl", style.depth)
             label = self.document.lists.label(series, whole(depth) if depth else None, name)
         text = marks.join(self._spans(paragraph, (), name)).rstrip()
-        stops = {whole(s.get("pos")): s.get("val") for s in (*style.stops, *child(own, "tabs"))}
-        self.package.tabs.see(text, sorted(at for at in stops if stops[at] not in _NO_STOPS))
+        if self._has_columns:
+            step = whole(value(self.document.settings, "defaultTabStop")) / 20 or 36
+            self.package.tabs.see(text, lambda: self.document.styles.ruler(name, paragraph, step))
         for comment in self._quoting & self._quoted.keys():
             self._quoted[comment] += " "
         if text and style.heading:
@@ -160,7 +161,7 @@ class _Part:
                 if (pages := shown.get(entry.get("type", "default"))) is None:
                     continue
                 part = self.package.target(self.part, entry.get("r:id"))
-                lines = _Part(self.document, part).blocks(self.package.xml(part))
+                lines = _Part(self.document, part, has_columns=False).blocks(self.package.xml(part))
                 line = marks.aside(f"Page {name}{pages}", lines)
                 if line and line not in self.document.margins:
                     self.document.margins.add(line)

@@ -10,6 +10,7 @@ from core.files.office.colours import Theme
 from core.files.office.marks import Marks
 from core.files.office.package import child, is_on, value, whole
 from core.formats import choices, fills
+from core.formats.tabs import Ruler
 
 MAX_ANCESTORS = 30
 _SCRIPTS = {"superscript": marks.RAISED, "subscript": marks.LOWERED}
@@ -20,7 +21,6 @@ class Paragraph(NamedTuple):
     heading: int
     series: str  # The list that it belongs to, and its level there.
     depth: str
-    stops: list[Element]  # The nearest style's come last.
 
 
 class Styles:
@@ -33,6 +33,7 @@ class Styles:
             if style.get("type") == "paragraph" and is_on(style.get("default"))
         )
         self.default = next(usual, "")
+        self._size = whole(value(styles, "docDefaults/rPrDefault/rPr/sz"), 20)  # In half points.
         self.paragraph, self._inherited = cache(self._paragraph), cache(self._settings)
 
     def _ancestry(self, name: str) -> list[Element]:
@@ -51,8 +52,21 @@ class Styles:
         heading = int(named[1]) if named else (whole(setting("pPr/outlineLvl"), 9) + 1) % 10
         for style in self._ancestry(name):
             self.note(child(style, "pPr"))
-        stops = [s for style in self._ancestry(name)[::-1] for s in child(style, "pPr/tabs")]
-        return Paragraph(heading, setting("pPr/numPr/numId"), setting("pPr/numPr/ilvl"), stops)
+        return Paragraph(heading, setting("pPr/numPr/numId"), setting("pPr/numPr/ilvl"))
+
+    def ruler(self, name: str, paragraph: Element, step: float) -> Ruler:
+        levels = (*self._ancestry(name)[::-1], paragraph)
+        stops = {
+            whole(s.get("pos")): s.get("val", "") for e in levels for s in child(e, "pPr/tabs")
+        }
+        ind = {key: whole(at) for e in levels for key, at in child(e, "pPr/ind").items()}
+        start = ind.get("left", ind.get("start", 0)) + ind.get("firstLine", 0)
+        if ind.get("hanging"):  # The indent is a stop too.
+            stops[start] = "left"
+        usual = whole(self._inherited(name).get("sz"), self._size)
+        size = max((whole(value(run, "rPr/sz"), usual) for run in paragraph.iter("r")), default=0)
+        own = {at / 20: kind for at, kind in stops.items() if kind not in ("clear", "bar", "num")}
+        return Ruler(own, size / 2, (start - ind.get("hanging", 0)) / 20, step)
 
     def note(self, settings: Element) -> str:
         """Note the borders and the shading of a paragraph or a cell, and give its fill."""

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 from core.formats import choices, grids
 from core.formats.numerals import numeral, raised_or_lowered
-from core.formats.tabs import Tabs
+from core.formats.tabs import Ruler, Tabs
 from core.records import Json
 
 _NUMERALS = {"DECIMAL": "1", "ZERO_DECIMAL": "1", "ALPHA": "a", "UPPER_ALPHA": "A"}
@@ -15,12 +16,12 @@ _OFFSETS = {"SUPERSCRIPT": "sup", "SUBSCRIPT": "sub"}
 
 def text_of(tab: Json) -> str:
     writer = _Writer(tab)
-    lines = [writer.content(tab["body"]["content"]).rstrip("\n")]
+    lines = list(writer.tabs.noted(writer.content(tab["body"]["content"]).rstrip("\n").split("\n")))
     for kind in ("header", "footer", "footnote"):
         for key, part in tab.get(f"{kind}s", {}).items():
             if text := " ".join(writer.content(part.get("content", [])).split()):
                 lines.append(f"[{kind.title()}{writer.footnotes.get(key, '')}: {text}]")
-    return "\n".join(choices.shown(writer.tabs.noted("\n".join(lines).split("\n"))))
+    return "\n".join(choices.shown(lines))
 
 
 def plain(element: Json) -> str:
@@ -41,8 +42,7 @@ class _Writer:
             if paragraph := block.get("paragraph"):
                 pictures = "[picture] " * len(paragraph.get("positionedObjectIds", ()))
                 text = "".join(map(self._element, paragraph["elements"]))
-                stops = paragraph.get("paragraphStyle", {}).get("tabStops", [])
-                self.tabs.see(text, [stop.get("offset") for stop in stops])
+                self.tabs.see(text, partial(_ruler, paragraph))
                 lines.append(self._lead(paragraph) + pictures + text)
             for row in block.get("table", {}).get("tableRows", []):
                 lines.append(f"| {' | '.join(map(self._cell, row['tableCells']))} |\n")
@@ -96,6 +96,17 @@ class _Writer:
             case {"equation": _}:
                 return "[equation, not shown]"
         return ""
+
+
+def _ruler(paragraph: Json) -> Ruler:
+    def points(holder: Json, name: str, default: float = 0) -> float:
+        return float(holder.get(name, {}).get("magnitude", default))
+
+    style = paragraph.get("paragraphStyle", {})
+    stops = {points(s, "offset"): s.get("alignment", "").lower() for s in style.get("tabStops", [])}
+    looks = (element.get("textRun", {}).get("textStyle", {}) for element in paragraph["elements"])
+    size = max(points(look, "fontSize", 11) for look in looks)
+    return Ruler(stops, size, points(style, "indentFirstLine"))
 
 
 def _marked(text: str, run: Json) -> str:

@@ -691,15 +691,17 @@ def test_a_slide_says_what_is_covered_or_beside_it_and_where_its_bars_lie():
     assert "Al [under June to July]" in slide(*months, ("Roof", 0, 4, 9, 2), ("Al", 20, 4, 20, 2))
 
 
-def typed(kind, lines):
-    """Read lines in which > is a tab, and that may end with @ and the places of their tab stops."""
+def typed(kind, lines, size=10):
+    """Read lines in which > is a tab, and that may end with @ and the inches of their tab stops."""
     body = styles = ""
     for number, (text, _, stops) in enumerate(line.partition("@") for line in lines.split("|")):
-        own = "".join(f'<tab pos="{at}" position="{at}cm"/>' for at in stops)
+        unit = 1440 if kind == "docx" else 914400
+        own = "".join(f'<tab pos="{int(at) * unit}" position="{at}in"/>' for at in stops)
         if kind in ("docx", "pptx"):
-            body += para(text.replace(">", "\t"), f"<tabs>{own}</tabs><tabLst>{own}</tabLst>")
+            text = f'<r><rPr sz="{size}00"><sz val="{2 * size}"/></rPr><t>{text.replace(">", "&#9;")}</t></r>'
+            body += para(text, f"<tabs>{own}</tabs><tabLst>{own}</tabLst>")
         else:
-            styles += f'<style family="paragraph" name="{number}"><p><tab-stops>{own}</tab-stops></p></style>'
+            styles += f'<style family="paragraph" name="{number}"><p font-size="{size}pt"><tab-stops>{own}</tab-stops></p></style>'
             text = text.replace(">", "<tab/>").replace("   ", ' <s c="2"/>')
             body += f'<p style-name="{number}">{text}</p>'
     if kind == "docx":
@@ -721,6 +723,8 @@ def test_columns_that_typed_tabs_leave_unclear_get_one_note(kind):
         "Item   In   Out|May|Keys   25",
         "Item>In>Out@47|Gift>50@4|Keys>25@7",
         "Item>In>Out@47|Keys>>>25@47",
+        "Item>In>Out@24|Rent:>5>6@24|Deposit paid in May for the flat on Mill Lane:>960@24",
+        "Item>>In>Out|Deposit paid in May>>5>6",
     ):
         assert typed(kind, unclear).count(tabs.NOTE) == 1, unclear
     for clear in (
@@ -728,11 +732,25 @@ def test_columns_that_typed_tabs_leave_unclear_get_one_note(kind):
         "Name:>>Ann|Address:>Mill Lane",
         "1.>Rent|>(a)>It is due.  Pay it.|>>(i)>Monthly",
         "Item>In>Out|One|Two|Three|Name:>Ann",
+        "1.>Rent>3@13|2.>Deposit paid in May for the flat on Mill Lane>4@13|Index of the words>5@13",
+        "Name:>Ann>Date:>1 May|Address for letters:>Mill Lane>Town:>Ely",
     ):
         assert tabs.NOTE not in typed(kind, clear), clear
     settled = typed(kind, "Item>In>Out@47|Gift>50@47|Keys>>25@47")
     assert settled[-3:] == ["Item\tIn\tOut", "Gift\t50", "Keys\t\t25"]
     assert tabs.NOTE not in settled
+    fitting = "Item>In>Out@24|Deposit paid in May>960@24"
+    assert [tabs.NOTE in typed(kind, fitting, size) for size in (10, 20)] == [False, True]
+
+
+def test_the_parts_of_a_header_are_not_columns():
+    header = part("hdr", para("Acme\tLease\t1 May") + para("Mill Lane in Ely\t\tDraft"))
+    parts = {
+        "word/document.xml": part("document", '<sectPr><headerReference r:id="header"/></sectPr>'),
+        "word/_rels/document.xml.rels": links(header="h.xml"),
+        "word/h.xml": header,
+    }
+    assert read(parts) == ["[Page header: Acme | Lease | 1 May ¶ Mill Lane in Ely | | Draft]"]
 
 
 @pytest.mark.parametrize("ahead", [office.AHEAD, 0])

@@ -72,9 +72,12 @@ async def test_a_doc_is_read_as_it_looks(world, drive):
         "[Footnote 1: Net]",
     ]
     assert "is a Google Doc" in (await peek(world, "read_google_sheet", ref=doc["id"])).content
-    typed = {"body": {"content": [paragraph("Item\t\tIn\tOut"), paragraph("Keys\t\t\t25")]}}
-    doc = drive.add_doc("Deposit", "", tab=typed)
-    assert "typed tabs" in (await peek(world, "read_google_doc", ref=doc["id"])).content
+    ruled = {"tabStops": [{"offset": {"magnitude": at}} for at in (90, 200)]}
+    for item in ("Keys", "Deposit paid in May for the flat"):
+        lines = [paragraph(t, paragraphStyle=ruled) for t in ("Item\tIn\tOut", f"{item}\t25")]
+        doc = drive.add_doc(item, "", tab={"body": {"content": lines}})
+        text = (await peek(world, "read_google_doc", ref=doc["id"])).content
+        assert ("typed tabs" in text) == (item != "Keys")
 
 
 async def test_a_pdf_in_drive_is_found_and_read_like_an_attachment(world, drive):
