@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import le
+from typing import Generic, TypeVar
 
 MAX_RULES = 20  # For one name, so that no page makes the matching slow.
 MAX_ANCESTORS = 30
@@ -14,12 +15,14 @@ MOVES = re.compile(rf"(?<![\w-])(?:{_PLACES}|position|float|flex-[dfw]\w+|grid[\
 _PROPERTY = re.compile(
     r"(?<![\w-])(display|visibility|position|top|left|right|bottom|float|order|list-style(?:-type)?"
     r"|margin-(?:left|top)(?=\s*:\s*(?:[1-9][\d.]{1,9}%|\d{3}))"  # So large that it places text.
-    r"|flex-(?:direction|flow|wrap)|grid[\w-]{0,20})\s*:([^;!]*)(!?)"
+    r"|flex-(?:direction|flow|wrap)|grid[\w-]{0,20})\s*:([^;!]*)"
 )
+_IMPORTANT = re.compile(r"!\s*important", re.I)
 _ROLES = {"row": "table-row"}
 _ROLES |= dict.fromkeys(("cell", "gridcell", "columnheader", "rowheader"), "table-cell")
 
 Names = frozenset[str]  # An element's tag, classes and id, written as in a selector.
+T = TypeVar("T")
 
 
 def names_of(tag: str, attributes: Mapping[str, str]) -> Names:
@@ -27,29 +30,50 @@ def names_of(tag: str, attributes: Mapping[str, str]) -> Names:
     return frozenset([tag, *classes, f"#{attributes.get('id', '')}"])
 
 
+class Rules(Generic[T]):
+    """What some style rules say, kept under a name that their elements must have."""
+
+    def __init__(self) -> None:
+        self._rules = defaultdict[str, list[tuple[list[Names], tuple[int, ...], T]]](list)
+        self._count = 0
+
+    def add(self, selector: list[Names], said: T, limit: int = MAX_RULES) -> bool:
+        """Take a rule, if there is room for it."""
+        if fits := len(rules := self._rules[min(selector[-1])]) < limit:
+            signs = [name[0] for step in selector for name in step]
+            self._count += 1
+            rank = (signs.count("#"), signs.count("."), len(signs), self._count)
+            rules.append((selector, rank, said))
+        return fits
+
+    def of(self, path: Sequence[Names]) -> list[T]:
+        """Give what is said of a path's last element, with the rule that wins last."""
+        found = [
+            (rank, said)
+            for name in self._rules.keys() & path[-1]
+            for selector, rank, said in self._rules[name]
+            if _matches(selector, path[-MAX_ANCESTORS:])
+        ]
+        return [said for _, said in sorted(found)] if found else []
+
+
 class Cascade:
     def __init__(self) -> None:
         self.places_unknown = False  # A rule that is not followed puts items in other cells.
-        self._rules = defaultdict[str, list[tuple[list[Names], tuple[int, ...], str]]](list)
-        self._count = 0
+        self._rules = Rules[str]()
         self._may_show, self._may_hide = set[str](), set[str]()
 
     def add(self, path: list[Names], declared: str, is_known: bool) -> bool:
         """Take a rule, and tell whether it will be followed."""
-        if not (found := _properties(declared)):
-            return True
-        if is_known and len(rules := self._rules[min(path[-1])]) < MAX_RULES:
-            signs = [name[0] for step in path for name in step]
-            self._count += 1
-            rank = (signs.count("#"), signs.count("."), len(signs), self._count)
-            rules.append((path, rank, declared))
+        found = _properties(declared)
+        if not found or (is_known and self._rules.add(path, declared)):
             return True
         names = {name for name in path[-1] if name[0] in ".#"}
         if HIDES.search(declared):
             self._may_hide |= names
-        elif any(name in ("display", "visibility") for name, _, _ in found):
+        elif any(name in ("display", "visibility") for name, _ in found):
             self._may_show |= names
-        self.places_unknown |= any(re.fullmatch(_PLACES, name) for name, _, _ in found)
+        self.places_unknown |= any(re.fullmatch(_PLACES, name) for name, _ in found)
         return False
 
     def of(self, attributes: Mapping[str, str], path: Sequence[Names]) -> dict[str, str]:
@@ -57,18 +81,11 @@ class Cascade:
 
         Beside them, `hidden` is there if it is not shown, and `unsure` if that is not known.
         """
-        own, style = path[-1], attributes.get("style", "")
-        if not (attributes or self._rules or "dialog" in own):
+        own, style, rules = path[-1], attributes.get("style", ""), self._rules.of(path)
+        if not (attributes or rules or "dialog" in own):
             return {}
-        rules = [
-            (rank, declared)
-            for name in (own if self._rules else ())
-            for selector, rank, declared in self._rules.get(name, ())
-            if matches(selector, path[-MAX_ANCESTORS:])
-        ]
-        said = [each for _, text in [*sorted(rules), ((), style)] for each in _properties(text)]
-        found = {name: value for name, value, _ in sorted(said, key=lambda each: each[2])}
-        hides = found.get("display") == "none" or found.get("visibility") == "hidden"
+        found = dict(_properties(";".join([*rules, style])))
+        hides = is_hidden(found)
         if hides and not HIDES.search(style) and own & {"html", "body"}:
             hides = False  # Until its scripts have started.
         elif own & (self._may_show if hides else self._may_hide) and not HIDES.search(style):
@@ -84,14 +101,22 @@ class Cascade:
         return found
 
 
+def is_hidden(properties: Mapping[str, str]) -> bool:
+    return properties.get("display") == "none" or properties.get("visibility") == "hidden"
+
+
 @lru_cache(maxsize=1024)
-def _properties(declared: str) -> list[tuple[str, str, bool]]:
-    """Give each property's name and value, and whether it is important."""
-    found = _PROPERTY.findall(declared.lower())
-    return [(name, value.strip(), bool(mark)) for name, value, mark in found]
+def in_order(declared: str) -> str:
+    """Put the important declarations last, where they win."""
+    return ";".join(sorted(declared.split(";"), key=lambda part: bool(_IMPORTANT.search(part))))
 
 
-def matches(selector: list[Names], path: Sequence[Names]) -> bool:
+@lru_cache(maxsize=1024)
+def _properties(declared: str) -> list[tuple[str, str]]:
+    return [(name, value.strip()) for name, value in _PROPERTY.findall(in_order(declared).lower())]
+
+
+def _matches(selector: list[Names], path: Sequence[Names]) -> bool:
     """Match a path's last element. A step with no names stands for `>`."""
     if not selector[-1] <= path[-1]:
         return False

@@ -7,41 +7,24 @@ siblings share says nothing, so it gets no mark. Any other difference in style i
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import filterfalse
 from typing import Any
 
-from core.formats import choices, grids
-from core.formats.styles import ITALIC
+from core.formats import choices, grids, icons, styles
+from core.formats.elements import HEADINGS, LINES, PARAGRAPHS, Element, Piece, number_in, said, tidy
 
 INLINE, LINK, OTHER = "inline", "a", "styling"
 MAX_PARTS = 200  # Of an element that gets a mark, so that deep nesting is not slow.
 MAX_ITEM, MAX_BLOCK = 300, 80  # Characters. Longer blocks are parts of a layout, and no options.
-_ROLES = {LINK, "th", "thead", "h1", "h2", "h3", "h4", "h5", "h6"}  # Meant to look unlike the text.
+_KINDS = {tag: tag for tag in (*LINES, *PARAGRAPHS, LINK, "thead", "tbody")} | {"tfoot": "tbody"}
+_ROLES = {LINK, "th", "thead", *HEADINGS}  # Meant to look unlike the text.
 _ROWS = {"tr", "tbody", "thead", "div", "ul", "ol"}
 _FILL = re.compile(r"background(?:-color)?:(?!.*\([^\d])")
 _PAINT = re.compile(f"color:|{_FILL.pattern}")
-_EMPHASIS = {choices.BOLD, choices.UNDERLINED, ITALIC}
+_EMPHASIS = {choices.BOLD, choices.UNDERLINED, styles.ITALIC}
 # Equal sets are held once, so that a long table needs none for each row.
 _held: Callable[[Hashable], frozenset[Any]] = lru_cache(maxsize=256)(frozenset)
-
-
-@dataclass(slots=True)
-class Piece:
-    """An element that has ended, or a text that lies directly in its parent."""
-
-    kind: str
-    size: int
-    colours: frozenset[tuple[bool, str]]  # Each with whether it is a link's.
-    style: frozenset[str]  # The declarations and the emphasis that all of it has.
-    frame: str = ""  # Such as "shaded red" or "boxed".
-    role: str | None = None  # None for a text.
-    parts: range = range(0)  # Where the writer holds its text, unless that is in cells.
-    cells: list[grids.Cell] = field(default_factory=list)
-    owns_frame: bool = False  # Or it took it over from its pieces.
-    is_marked: bool = False  # Its frame is.
-    is_row: bool = False  # It has several cells, or holds such rows.
 
 
 def text(size: int, look: str, in_link: bool, place: int) -> Piece:
@@ -54,13 +37,51 @@ def text(size: int, look: str, in_link: bool, place: int) -> Piece:
 class Contrasts:
     """Marks what stands out in one page, and gathers the kinds of difference that got no mark."""
 
-    def __init__(self, parts: list[str], told: set[str]) -> None:
+    def __init__(
+        self, parts: list[str], told: set[str], nearest: Callable[..., Element | None]
+    ) -> None:
         self.unshown = set[str]()
         self.unmarked = set[str]()  # The frames that got no mark in some place.
         self._parts, self._told = parts, told  # The fills that get a mark in every place.
         self._meant = {("", ""): frozenset[str]()}  # The style behind each role and mark.
+        self._nearest = nearest
+        self._shades = defaultdict[str, set[str]](set)  # The colours of letters that share a name.
 
-    def whole(
+    def add(self, element: Element, parent: Element, lacks_sheet: bool) -> Piece | None:
+        """Mark what stands out inside an element that ends, and add it to its parent's pieces."""
+        tag, declared = element.tag, element.declared
+        frame = "" if element.state or element.look is None else styles.frame_of(declared)
+        if tag in ("col", "colgroup") and (table := self._nearest("table")):
+            shade = styles.frame_of(f"{parent.declared * (tag == 'col')};{declared}")
+            span = min(number_in(element, "span", 1), grids.MAX_COLUMNS) * (not element.children)
+            table.columns += [shade * (shade != choices.BOXED)] * span
+            del table.columns[grids.MAX_COLUMNS :]
+            return None
+        quoted = len(element.pieces) > 1 and bool(self._nearest("blockquote"))
+        kind = _KINDS.get(tag, INLINE)
+        piece = self._whole(kind, frame, styles.visible(declared), element.pieces, quoted)
+        if frame.startswith("shaded") and not (piece.size or self._nearest("a", "button")):
+            inner = "".join(self._parts[element.began : element.began + MAX_PARTS])
+            has_space = kind == INLINE and bool(inner or "padding" in declared)
+            if not tidy(inner) and icons.is_swatch(element, parent, has_space):
+                self._parts.append(f" [{frame}] ")
+                return None
+        if piece.size and element.look and (colour := styles.values_in(declared).get("color")):
+            self._shades[choices.name_of(element.look)] |= {styles.colour_of(colour)} - {""}
+        if piece.frame.startswith("shaded"):
+            element.blank = piece.frame
+        elif lacks_sheet and not (piece.size or element.blank):
+            element.blank = (name := said(element.attributes, "class", 60)) and f"class: {name}"
+        parent.pieces.append(piece)
+        return piece
+
+    def gaps(self, text: str) -> list[str]:
+        """Name what a page's finished text does not show. Two shades of letters get one mark."""
+        alike = (name for name, shades in self._shades.items() if len(shades) > 1)
+        shades = {f"shades of {name[3:]}" for name in alike if name and f"[{name}: " in text}
+        return sorted(self.unshown | shades)
+
+    def _whole(
         self, kind: str, frame: str, style: frozenset[str], pieces: list[Piece], quoted: bool
     ) -> Piece:
         """Compare an element's pieces, and sum them up. It takes over what they all share."""
@@ -131,20 +152,20 @@ class Contrasts:
             is_quick = len(peer.parts) <= MAX_PARTS and kind != "tbody"
             fits = alike and is_quick and peer.size <= MAX_ITEM
             in_link, colour = min(peer.colours) if len(peer.colours) == 1 else (False, "")
-            said, style = "", peer.style - usual
+            marks, style = "", peer.style - usual
             if colour and colours[in_link] > 1:
-                said += colour
+                marks += colour
                 if fits or (quoted and is_quick):  # In a quote, it is often somebody's answer.
                     _edit(peer, self._parts, signs=colour)
                 else:
                     self.unshown.add("colours")
             if choices.BOLD in style and fits and bold < len(peers) and kind != INLINE:
-                said += "bold"
+                marks += "bold"
                 _edit(peer, self._parts, "bold")
             is_usual = 2 * frames[frame] > len(peers)
             is_told = frame in self._told
             if is_told or (frame and not (is_usual and (frame == choices.BOXED or not frames[""]))):
-                said += frame
+                marks += frame
                 is_stripe = not is_item and kind != "td" and 3 * frames[frame] > len(peers)
                 is_entry = is_item or peer.is_row or (kind == "td" and len(peers) > 1)
                 if (fits and not is_stripe and (peer.size or len(peers) > 3)) or (
@@ -156,14 +177,14 @@ class Contrasts:
                 elif peer.size and not peer.is_marked:
                     self.unshown.add("boxes" if frame == choices.BOXED else "shading")
                 if peer.is_marked and frame != choices.BOXED:  # Its name stands for this very fill.
-                    said, style = (
-                        said.removesuffix(frame),
+                    marks, style = (
+                        marks.removesuffix(frame),
                         frozenset(filterfalse(_FILL.match, style)),
                     )
             if not peer.is_marked:
                 self.unmarked.add(frame)
             if style or peer.size:  # The text may give two looks in the same way.
-                self._leave_out(style ^ self._meant.setdefault((peer.role or "", said), style))
+                self._leave_out(style ^ self._meant.setdefault((peer.role or "", marks), style))
 
 
 def _is_row(kind: str, pieces: list[Piece]) -> bool:

@@ -4,10 +4,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.formats import contrast, grids, icons
+from core.formats import grids
 from core.formats.numerals import numeral
 from core.text import one_line
 
+HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+PARAGRAPHS = HEADINGS | {"p", "blockquote", "pre", "hr", "figure"}
+LINES = {"div", "tr", "li", "table", "section", "article", "header", "footer", "dt", "dd", "nav"}
+LINES |= {"main", "aside", "form", "fieldset", "legend", "address", "center", "caption", "ul"}
+LINES |= {"ol", "dl", "details", "summary", "figcaption", "dialog", "text", "mtr", "td", "th"}
+TABLE = {"table", "thead", "tbody", "tfoot", "tr", "td", "th"}
 PADDING = re.compile("[\0-\x08\x0e-\x1f\u00ad\u034f\u200b\ufeff]|(?<!\\w)\u200c")
 # Placeholders, which `PADDING` keeps out of the page's own text. Ends of lines in a row count as
 # one, kept spaces are never joined or stripped, and struck-out pieces in a row share one mark.
@@ -31,8 +37,9 @@ class Element:
     font: str = ""
     in_link: bool = False
     state: str = ""  # Selected or disabled.
-    pieces: list[contrast.Piece] = field(default_factory=list)
-    icon: icons.Clues | None = None
+    pieces: list["Piece"] = field(default_factory=list)
+    icon: dict[str, str] | None = None  # See `icons`.
+    added: Mapping[str, str] = field(default_factory=dict)  # The style before and after it.
     placing: set[str] | None = None  # Worked out only where text may run on.
     rewrites: bool = False
     children: int = 0
@@ -44,6 +51,23 @@ class Element:
     layout: Mapping[str, str] = field(default_factory=dict)  # See `cascade`.
     blank: str = ""  # See `grids.Cell`.
     boxes: list["Box"] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Piece:
+    """An element that has ended, or a text that lies directly in its parent, for `contrast`."""
+
+    kind: str
+    size: int
+    colours: frozenset[tuple[bool, str]]  # Each with whether it is a link's.
+    style: frozenset[str]  # The declarations and the emphasis that all of it has.
+    frame: str = ""  # Such as "shaded red" or "boxed".
+    role: str | None = None  # None for a text.
+    parts: range = range(0)  # Where the writer holds its text, unless that is in cells.
+    cells: list[grids.Cell] = field(default_factory=list)
+    owns_frame: bool = False  # Or it took it over from its pieces.
+    is_marked: bool = False  # Its frame is.
+    is_row: bool = False  # It has several cells, or holds such rows.
 
 
 @dataclass(slots=True)

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 
 from core.formats import grids
 from core.formats.contrast import MAX_BLOCK, MAX_PARTS
-from core.formats.elements import LINE, Box, Element, tidy
+from core.formats.elements import LINE, TABLE, Box, Element, tidy
 from core.formats.styles import Styles
 
 NOTE = "[Some layout is lost, so the order of this text may not show what goes with what.]"
 MAX_TEXT = 2000  # Of a cell, so that rows within rows are not slow.
 MAX_UNWRAPPED = 4  # More items than this in a row that may wrap are likely to.
-_TABLE = {"table", "thead", "tbody", "tfoot", "tr", "td", "th"}
 _SLOTS = ("div.", "span.", "li.", "a.", "button.")
 # The declarations of `cascade` that leave text where it is. All the others may move it.
 _IN_ORDER = re.compile(
@@ -35,7 +34,7 @@ class Layouts:
         """Note a child that has ended. One that is only invisible still takes its place."""
         is_gone = element.unseen or parent.hidden or element.tag in ("noscript", "link", "meta")
         is_gone |= element.hidden and element.layout.get("display") == "none"
-        if not (is_gone or element.tag in _TABLE or element.attributes.get("type") == "hidden"):
+        if not (is_gone or element.tag in TABLE or element.attributes.get("type") == "hidden"):
             kind = f"{element.tag}.{''.join(element.attributes.get('class', '').split()[:1])}"
             is_rule = any(each.kind == "table" and not each.size for each in element.pieces)
             if is_rule or any(box.kind == "br." for box in element.boxes):  # It is no empty slot.
@@ -115,18 +114,6 @@ class Layouts:
         ]
         if lines := [grids.line(row) for row in rows if any(row)]:
             self._parts[element.began : element.boxes[-1].end] = [LINE, "\n".join(lines), LINE]
-
-
-def is_swatch(element: Element, parent: Element, has_space: bool) -> bool:
-    """Tell whether an empty, shaded element stands beside text, and is no rule, bar or backdrop."""
-    display = element.layout.get("display", "")
-    around = " ".join(parent.layout.values())
-    is_beside = "inline-" in display or "float" in element.layout or has_space
-    is_beside |= bool(re.search("flex|grid", around)) and "column" not in around
-    is_bar = re.search(
-        r"(?<![\w-])(?:width\s*:\s*[\d.]+%|(?:width|height)\s*:\s*[0-3]px)", element.declared
-    )
-    return is_beside and not (is_bar or element.tag in _TABLE or element.icon or element.boxes)
 
 
 def _moves(layout: Mapping[str, str], *kinds: str) -> bool:

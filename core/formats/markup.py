@@ -22,8 +22,11 @@ from core.formats import (
 from core.formats.cascade import MAX_ANCESTORS, Names, names_of
 from core.formats.controls import EMBEDDED, MAX_LINK
 from core.formats.elements import (
+    HEADINGS,
     LINE,
+    LINES,
     PADDING,
+    PARAGRAPHS,
     SPACE,
     STRIKE,
     UNSTRIKE,
@@ -34,7 +37,6 @@ from core.formats.elements import (
     tidy,
 )
 from core.formats.numerals import SMALL, raised_or_lowered
-from core.formats.styles import Styles
 from core.text import count, one_line
 
 MAX_REWRITES = 40  # How many nested elements may each rewrite the text inside them.
@@ -47,15 +49,9 @@ UNLOADED = {  # By whether a page has style sheets, and whether it has scripts.
 MAY_HIDE = "[The page may hide some of this text, by rules that could not be followed.]"
 _UNSEEN = {"script", "style", "template", "title", "desc", "metadata", "datalist", "rp"}
 _UNSEEN |= {"annotation", "annotation-xml", "noframes", "noembed"}
-_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
-_PARAGRAPHS = _HEADINGS | {"p", "blockquote", "pre", "hr", "figure"}
-_LINES = {"div", "tr", "li", "table", "section", "article", "header", "footer", "dt", "dd", "nav"}
-_LINES |= {"main", "aside", "form", "fieldset", "legend", "address", "center", "caption", "ul"}
-_LINES |= {"ol", "dl", "details", "summary", "figcaption", "dialog", "text", "mtr", "td", "th"}
-_REWRITTEN = _HEADINGS | {"a", "table", "td", "th", "li", "blockquote", "pre", "select", "option"}
+_REWRITTEN = HEADINGS | {"a", "table", "td", "th", "li", "blockquote", "pre", "select", "option"}
 _REWRITTEN |= {"b", "strong", "code", "q", "rt", "button", "textarea", "msqrt"}
 _ENCLOSED = {"select", "option", "q", "rt", "button", "textarea", "msqrt"}
-_KINDS = {tag: tag for tag in (*_LINES, *_PARAGRAPHS, "a", "thead", "tbody")} | {"tfoot": "tbody"}
 _UNLABELLED = {"link", "meta", "select", "option", "table", "tr", "form", "body", "html"}
 _UNSTYLED = {"pre", "code", "textarea", "select", "math"}
 _FORMULAS = {"msup": " ^", "msub": " _", "msubsup": " _^", "mfrac": " /", "mroot": " √"}
@@ -72,7 +68,7 @@ class Writer:
 
     def __init__(self, *, show_hidden: bool = False) -> None:
         self._show_hidden = show_hidden
-        self._styles = Styles()
+        self._styles = styles.Styles()
 
     def convert(self, page: str) -> str:
         self._styles.read(page)
@@ -83,7 +79,7 @@ class Writer:
         text = "\n".join(choices.shown(names.written(text).split("\n")))
         text = re.sub(f"{UNSTRIKE}( *){STRIKE}", r"\1", text)
         text = text.replace(STRIKE, "[struck out: ").replace(UNSTRIKE, "]").replace(SPACE, " ")
-        return "\n\n".join(filter(None, [text, *self._notes(bool(text) and self.marks_looks)]))
+        return "\n\n".join(filter(None, [text, *self._notes(text)]))
 
     def _read(self, page: str, told: set[str]) -> str:
         """Read a page from its start, and mark the `told` fills wherever they are."""
@@ -101,15 +97,15 @@ class Writer:
         self._doubted = self._may_hide = False
         self._drawings: dict[str, str] = {}
         self._layouts = layouts.Layouts(self._parts, self._styles, self.marks_looks)
-        self._contrasts = contrast.Contrasts(self._parts, told)
+        self._contrasts = contrast.Contrasts(self._parts, told, self._nearest)
         # Without `huge_tree`, the parser silently stops at a very long text or attribute.
         parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True)
         # A browser shows what follows these end tags, and the parser would drop it.
         parser.feed(re.sub(r"(?i)</(?:body|html)\s*>", "", page).encode(errors="replace") or b" ")
         return str(parser.close())
 
-    def _notes(self, about_looks: bool) -> list[str]:
-        kinds = sorted(self._contrasts.unshown)
+    def _notes(self, text: str) -> list[str]:
+        kinds, about_looks = self._contrasts.gaps(text), text and self.marks_looks
         kinds += ["words or numbers that style rules add"] * self._styles.adds_unknown
         kinds += ["effects of complex style rules"] * self._styles.skipped
         pictures = count(self._pictures, "picture")
@@ -138,16 +134,19 @@ class Writer:
         return text if link in text else f"{text} ({shown})"
 
     def describe(self, tag: str, attributes: Mapping[str, str], parent: Element) -> Element:
-        looks = self._styles.looks(tag, attributes, self._path)
         layout = self._styles.cascade.of(attributes, self._path)
         hides = parent.hidden or "hidden" in layout or tag == "noscript"
         is_menu = tag in ("nav", "footer") or attributes.get("role") == "navigation"
         look, in_link = parent.look, parent.in_link or tag == "a"
         declared = self._styles.lettering(tag, attributes, self._path)
+        looks, added = styles.looks_of(tag, attributes, declared), self._styles.added(self._path)
+        for side in added:
+            if side not in self._styles.redrawn and icons.strikes(added[side], tag, layout):
+                looks |= {"struck"}
         if look is None or looks & SMALL.keys() or tag in _UNSTYLED:
             look = None
         elif in_link:  # It has a colour of its own, and its underline says nothing.
-            own = "color:black;" * (tag == "a") + declared
+            own = "color:#000;" * (tag == "a") + declared
             look = styles.look_of(own, look).replace(choices.UNDERLINED, "") * self.marks_looks
         elif declared:
             look = styles.look_of(declared, look)
@@ -159,12 +158,13 @@ class Writer:
             struck=parent.struck or "struck" in looks,
             verbatim=parent.verbatim or tag in ("pre", "textarea"),
             in_menu=parent.in_menu or is_menu,
-            small=max(looks & SMALL.keys(), default="") * (tag not in _LINES),
+            small=max(looks & SMALL.keys(), default="") * (tag not in LINES),
             look=look,
             declared=declared,
             font=symbols.font_of(declared, parent.font),
             in_link=in_link,
             layout=layout,
+            added=added,
             state=controls.state(attributes) if attributes and not parent.in_menu else "",
         )
 
@@ -184,7 +184,7 @@ class Writer:
         element.began = len(self._parts)
         if any(self._parts[-2:]) or tag in _ENCLOSED or parent.tag in _FORMULAS:
             self._seam.before = ""
-        if tag not in _LINES and tag not in _PARAGRAPHS:
+        if tag not in LINES and tag not in PARAGRAPHS:
             in_row = "row" in self._placing(parent, self._path[-MAX_ANCESTORS:-1])
             in_row |= element.layout.get("display") == "table-cell"
             element.placing = self._placing(element, self._path) | ({"item"} if in_row else set())
@@ -197,11 +197,16 @@ class Writer:
         self._add("before")
 
     def _add(self, side: str) -> None:
+        """Write the words or the swatch that style rules put on one side of an element."""
         element = self._open[-1]
-        if not (element.unseen or element.hidden) and (
-            text := self._styles.added(side, element.attributes, self._path)
-        ):
+        if element.unseen or element.hidden or not (declared := element.added.get(side)):
+            return
+        if text := styles.words_added(declared, element.attributes):
             self.data(text)
+        elif self.marks_looks and side not in self._styles.redrawn:
+            is_control = element.in_menu or self._nearest("a", "button")
+            if not is_control and (fill := icons.swatch_added(declared)):
+                self._parts.append(f" [{fill}] ")
 
     def _add_label(self, element: Element) -> None:
         """Give an element that has no text the words that pointing at it would show."""
@@ -212,6 +217,7 @@ class Writer:
         if element.hidden or element.in_menu or has_text:
             return
         inner = self._parts[element.began - 1 : element.began + contrast.MAX_PARTS]
+        inner = [part for part in inner if fills.SIGN not in part]  # A swatch needs its label.
         if not tidy("".join(inner)) and (words := said(element.attributes, name, 200)):
             form = "empty, hint: {}" if name == "placeholder" else "label: {}"
             self.data((form if element.tag in _ENCLOSED else f" [{form}] ").format(words))
@@ -226,8 +232,17 @@ class Writer:
         if element.unseen or element.hidden:
             self._layouts.add(element, self._open[-1])
             return
-        piece = self._compared(element)
-        self._layouts.arrange(element, self._open[-1], bool(piece and piece.size))
+        piece = None
+        if self.marks_looks and not element.in_menu:
+            piece = self._contrasts.add(element, self._open[-1], self._styles.linked)
+        has_text = bool(piece and piece.size)
+        self._may_hide |= has_text and "unsure" in element.layout
+        if piece and element.icon is not None and element.icon is not self._open[-1].icon:
+            places = bool(self._nearest("a", "button")), bool(self._nearest("td", "li"))
+            icon = "" if has_text else icons.drawn(element, *places, self._drawings)
+            self._pictures += icon is None or (has_text and element.tag == "svg")  # A chart.
+            self._parts.append(icon or "")
+        self._layouts.arrange(element, self._open[-1], has_text)
         if element.rewrites:
             self._rewriting.pop()
             inner = "".join(self._parts[element.began :])
@@ -247,49 +262,6 @@ class Writer:
             self._seam.end(element.placing, len(self._open))
         if self._parts[-1] or element.tag in _ENCLOSED or self._open[-1].tag in _FORMULAS:
             self._seam.before = ""
-
-    def _compared(self, element: Element) -> contrast.Piece | None:
-        """Mark what stands out inside an element that ends, and add it to its parent's pieces."""
-        parent, tag = self._open[-1], element.tag
-        if element.in_menu or not self.marks_looks:
-            return None
-        frame = "" if element.state or element.look is None else styles.frame_of(element.declared)
-        if tag in ("col", "colgroup") and (table := self._nearest("table")):
-            shade = styles.frame_of(f"{parent.declared * (tag == 'col')};{element.declared}")
-            span = min(number_in(element, "span", 1), grids.MAX_COLUMNS) * (not element.children)
-            table.columns += [shade * (shade != choices.BOXED)] * span
-            del table.columns[grids.MAX_COLUMNS :]
-            return None
-        quoted = len(element.pieces) > 1 and bool(self._nearest("blockquote"))
-        kind, style = _KINDS.get(tag, contrast.INLINE), styles.visible(element.declared)
-        piece = self._contrasts.whole(kind, frame, style, element.pieces, quoted)
-        if frame.startswith("shaded") and not (piece.size or self._nearest("a", "button")):
-            inner = "".join(self._parts[element.began : element.began + contrast.MAX_PARTS])
-            has_space = kind == contrast.INLINE and bool(inner or "padding" in element.declared)
-            if not tidy(inner) and layouts.is_swatch(element, parent, has_space):
-                self._parts.append(f" [{frame}] ")
-                return None
-        if element.icon is not None and element.icon is not parent.icon:
-            if not piece.size:
-                self._draw(element, element.icon)
-            elif tag == "svg":  # Only the labels of a chart are text.
-                self._pictures += 1
-        self._may_hide |= bool(piece.size) and "unsure" in element.layout
-        if piece.frame.startswith("shaded"):
-            element.blank = piece.frame
-        elif self._styles.linked and not (piece.size or element.blank):
-            element.blank = (name := said(element.attributes, "class", 60)) and f"class: {name}"
-        parent.pieces.append(piece)
-        return piece
-
-    def _draw(self, element: Element, clues: icons.Clues) -> None:
-        """Write an icon where it may be an answer, and count any other drawing."""
-        if self._nearest("a", "button"):
-            self._pictures += "name" not in clues
-        elif "name" in clues or self._nearest("td", "li"):
-            self._parts.append(icons.described(clues, element.look or "", self._drawings))
-        else:
-            self._pictures += 1
 
     def data(self, text: str) -> None:
         element = self._open[-1]
@@ -351,9 +323,9 @@ class Writer:
         return re.sub(r"\S(?:.*\S)?", f"{STRIKE}\\g<0>{UNSTRIKE}", text) if element.struck else text
 
     def _break(self, element: Element) -> str:
-        if element.tag in _PARAGRAPHS or (element.tag in ("ul", "ol") and not self._nearest("li")):
+        if element.tag in PARAGRAPHS or (element.tag in ("ul", "ol") and not self._nearest("li")):
             return f"{LINE}\n\n"
-        return LINE if element.tag in _LINES else ""
+        return LINE if element.tag in LINES else ""
 
     def opening(self, tag: str, attributes: Mapping[str, str]) -> str:
         """Write what an element shows that is not text inside it."""

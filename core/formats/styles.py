@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from core.formats import choices, fills
-from core.formats.cascade import HIDES, MAX_ANCESTORS, MAX_RULES, MOVES, Cascade, Names, matches
+from core.formats import cascade, choices, fills
+from core.formats.cascade import HIDES, MAX_RULES, MOVES, Names, Rules, in_order, is_hidden
 
 WORD_SPACE = 6  # A gap of fewer pixels may only group the digits of one number.
 ITALIC = "font-style:italic"
@@ -48,7 +48,8 @@ _HARMLESS = re.compile(
     r"-|mso-|margin|padding|(?:min-|max-|line-)?(?:width|height)|display|visibility|position|order|top"
     r"|left|right|bottom|float|clear|flex|grid|gap|align|justify|vertical|overflow|z-index|cursor"
     r"|content|box-sizing|white-space|word-|table-|transition|text-(?:align|indent)|font-(?:size|weight)"
-    r"|border-(?:collapse|spacing|radius)|[\w-]+:(?:0|none|normal|inherit|initial|transparent)$"
+    r"|border-(?:collapse|spacing|radius)|[*_]?zoom:1$|font:0/0|border:0(?:px)?solid"
+    r"|[\w-]+:(?:0|none|normal|inherit|initial|transparent)$"
 )
 _UNSEEN_RULE = re.compile(r":(?:hover|focus|active|visited)|@(?:font-face|page|media\s+print)")
 _LETTERS = re.compile(
@@ -56,13 +57,13 @@ _LETTERS = re.compile(
     r"(?:-line|-color)?\s*:\s*([^;!]*)"
 )
 _ADDED = re.compile(r"(?<![\w-])content\s*:((?:\s*(?:\"[^\"]*\"|'[^']*'|[\w-]+(?:\([^)]*\))?))*)")
+_REDRAWS = re.compile(r"background|opacity|display|visibility|transform|content\s*:", re.I)
 _ADDED_PART = re.compile(r"""url\([^)]*\)|"([^"]*)"|'([^']*)'|attr\(\s*([\w-]+)""")
+_SIGN = re.compile(r"""url\(|["'][^"'\s]""")
+_CLEARS = re.compile(r"clear\s*:|display\s*:\s*table")  # A clearfix, whose dot or space is unseen.
 _LETTER_TAGS = {"u": "text-decoration:underline", "ins": "text-decoration:underline"}
 _LETTER_TAGS |= {"b": "font-weight:bold", "strong": "font-weight:bold", "mark": "color:yellow"}
 _LETTER_TAGS |= {"i": ITALIC, "em": ITALIC}
-_COLOURS = {"black": "000000", "gr[ae]y|silver|gainsboro": "aaaaaa", "yellow|gold": "ffff00"}
-_COLOURS |= {"red$|crimson|maroon|pink|tomato|salmon": "ff0000", "orange": "ff8800"}
-_COLOURS |= {"green|lime": "008000", "blue|navy|teal": "0000ff", "purple|violet": "800080"}
 _LINKS = re.compile(r"<link\b(?=[^<>]{0,2000}stylesheet)[^<>]{0,2000}", re.I)
 _FONTS = re.compile(  # A link to a service whose sheets hold only fonts, or an import from one.
     r"""(?:<link[^<>]*?\shref\s*=|@import\s*(?:url\()?)[\s"']*(?:https?:)?//"""
@@ -75,15 +76,14 @@ _NAME = re.compile(r"[.#]?[\w-]+")
 
 class Styles:
     def __init__(self) -> None:
-        self._rules: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
-        self._placings: dict[str, list[tuple[list[Names], frozenset[str]]]] = defaultdict(list)
-        self._letterings: dict[str, list[tuple[list[Names], str]]] = defaultdict(list)
-        self._added: dict[str, list[tuple[list[Names], str, str]]] = defaultdict(list)
+        self._placings, self._letterings = Rules[frozenset[str]](), Rules[str]()
+        self._added = defaultdict[str, Rules[str]](Rules)  # By side: before or after.
+        self.redrawn = set[str]()  # The sides where a rule that is not followed may change a shape.
         self.adds_unknown = False  # A rule that is not followed here adds words or numbers.
         self.skipped = False  # A rule that is not followed here changes how something looks.
         self.linked = False  # The page has a style sheet at another address.
         self.incomplete = False  # Rules that are not known here may set elements apart.
-        self.cascade = Cascade()
+        self.cascade = cascade.Cascade()
 
     def read(self, page: str) -> None:
         for sheet in re.finditer(r"(?is)<style\b([^<>]*)>(.*?)(?:</style|\Z)", page):
@@ -104,74 +104,36 @@ class Styles:
                     self._add_rule(selector.replace(":link", ""), piece[1][:2000], opened[-1:])
 
     def _add_rule(self, selector: str, declared: str, conditions: list[str]) -> None:
-        if not (steps := _steps(selector)):
+        side = re.search(r"::?(before|after)\s*$", selector)
+        subject = re.sub(r"(?<![^\s>])$", "*", selector[: side.start()]) if side else selector
+        if not (steps := re.findall(r">(?=\s*[^\s>])|[^\s>]+", subject)):
             return
         path = [frozenset(_NAME.findall(step)) for step in steps]
-        placing = _placing(declared)
-        looks = [look for look, pattern in _DECLARATIONS.items() if pattern.search(declared)]
+        placing, looks = _placing(declared), _looks(declared)
         applies = not _UNSEEN_RULE.search(" ".join([selector, *conditions]))
         shows = applies and bool(looks or visible(declared))
         is_known = not conditions and all(map(_SIMPLE.fullmatch, steps))
-        if side := re.search(r"::?(before|after)\s*$", selector):
-            self._add_content(selector[: side.start()], side[1], declared, bool(conditions))
+        if side:
+            content = "" if HIDES.search(declared) else "".join(_ADDED.findall(declared))
+            words, is_named = content and words_added(declared, {}), not steps[-1].isalnum()
+            is_sign = not words and is_named and _SIGN.search(content) and "attr(" not in content
+            self.skipped |= shows or bool(is_sign and not _CLEARS.search(declared))
+            self.adds_unknown |= bool(re.search(r"counters?\(", content))
+            if not (is_known and self._added[side[1]].add(path, declared)) and applies:
+                self.adds_unknown |= bool(words)
+                self.redrawn |= {side[1]} if _REDRAWS.search(declared) else set()
         elif applies and not self.cascade.add(path, declared, is_known):
             self.skipped |= bool(HIDES.search(declared) or MOVES.search(declared))
-        if not is_known:
-            self.incomplete |= bool(placing)
-            self.skipped |= shows
-            return
-        if placing and len(placings := self._placings[min(path[-1])]) < MAX_RULES:
-            placings.append((path, placing))
-        elif placing:
-            self.incomplete = True
-        letterings, rules = self._letterings[min(path[-1])], self._rules[min(path[-1])]
-        if (shows or _LETTERS.search(declared)) and len(letterings) < MAX_RULES:
-            letterings.append((path, declared))
-        rules += [(path, look) for look in looks if len(rules) < MAX_RULES]
-        self.skipped |= max(len(letterings), len(rules)) == MAX_RULES
+        is_known &= not side
+        self.incomplete |= bool(placing) and not (is_known and self._placings.add(path, placing))
+        if shows or (is_known and _LETTERS.search(declared)):
+            room = MAX_RULES * (2 if looks else 1)  # A strike matters more than a colour.
+            self.skipped |= not (is_known and self._letterings.add(path, declared, room))
 
-    def _add_content(self, selector: str, side: str, declared: str, conditional: bool) -> None:
-        found, steps = _ADDED.search(declared), _steps(selector)
-        if not (steps and ((hides := HIDES.search(declared)) or found)):
-            return
-        content = found[1] if found and not hides else ""
-        path = [frozenset(_NAME.findall(step)) for step in steps]
-        self.adds_unknown |= bool(re.search(r"counters?\(", content))
-        is_sign = re.search(r"""url\(|["'][^"'\s]""", content) and not _content(content, {})
-        self.skipped |= bool(is_sign and "attr(" not in content and not steps[-1].isalnum())
-        is_known = not conditional and all(map(_SIMPLE.fullmatch, steps))
-        if is_known and len(rules := self._added[min(path[-1])]) < MAX_RULES:
-            rules.append((path, side, content))
-        elif not re.search(":(?:hover|focus|active)", selector):
-            self.adds_unknown |= bool(_content(content, {}))
-
-    def added(self, side: str, attributes: Mapping[str, str], path: Sequence[Names]) -> str:
-        """Give the text that the most specific rule puts before or after a path's last element."""
-        found = [
-            (sum(map(len, selector)), order, content)
-            for name in (path[-1] if self._added else ())
-            for order, (selector, where, content) in enumerate(self._added.get(name, ()))
-            if where == side and matches(selector, path[-MAX_ANCESTORS:])
-        ]
-        return _content(max(found)[2], attributes) if found else ""
-
-    def looks(self, tag: str, attributes: Mapping[str, str], path: Sequence[Names]) -> set[str]:
-        """Tell how the last element of a path looks: any of struck, sup and sub."""
-        if not (attributes or self._rules):
-            return {_TAGS[tag]} if tag in _TAGS else set()
-        own, style = path[-1], attributes.get("style", "")
-        found = {
-            look
-            for name in own
-            for selector, look in self._rules.get(name, ())
-            if matches(selector, path[-MAX_ANCESTORS:])
-        }
-        if style:
-            found |= {look for look, declared in _DECLARATIONS.items() if declared.search(style)}
-        named = any(name[0] == "." and _STRUCK_CLASS.fullmatch(name, 1) for name in own if name)
-        if named or attributes.get("data-a-strike") == "true":
-            found.add("struck")
-        return found | {_TAGS[tag]} if tag in _TAGS else found
+    def added(self, path: Sequence[Names]) -> dict[str, str]:
+        """Give the declarations of what rules put before and after a path's last element."""
+        found = {side: in_order(";".join(rules.of(path))) for side, rules in self._added.items()}
+        return {side: own for side, own in found.items() if own and not is_hidden(values_in(own))}
 
     def lettering(self, tag: str, attributes: Mapping[str, str], path: Sequence[Names]) -> str:
         """Give the declarations that may style the letters or frame of a path's last element."""
@@ -181,21 +143,15 @@ class Styles:
                 found.append(f"{name.replace('bgcolor', 'background')}:{attributes[name][:200]}")
         if tag == "font" and "face" in attributes:
             found.append(f"font-family:{attributes['face'][:200]}")
-        for name in sorted(path[-1], reverse=True) if self._letterings else ():  # Ids come last.
-            rules = self._letterings.get(name, ())
-            found += [said for rule, said in rules if matches(rule, path[-MAX_ANCESTORS:])]
-        return ";".join(filter(None, [*found, attributes.get("style", "")[:2000]]))
+        found += [*self._letterings.of(path), attributes.get("style", "")[:2000]]
+        return in_order(";".join(filter(None, found)))
 
     def placing(self, tag: str, style: str, path: Sequence[Names]) -> set[str]:
         """Tell how the last element of a path stands among its neighbours, for `seams`.
 
         It is `unsure` unless all that it can do is to change the lettering, as bold does.
         """
-        found = set(_placing(style[:2000]))
-        for name in path[-1]:
-            for selector, looks in self._placings.get(name, ()):
-                if not looks <= found and matches(selector, path[-MAX_ANCESTORS:]):
-                    found |= looks
+        found = set(_placing(style[:2000])).union(*self._placings.of(path))
         found |= {"apart"} if found >= {"box", "wide"} else set()
         found |= {"sized"} if tag == "small" else set()
         formats = tag in _FORMATTING or (tag == "span" and style)
@@ -208,13 +164,30 @@ class Styles:
         return found
 
 
+def looks_of(tag: str, attributes: Mapping[str, str], declared: str) -> frozenset[str]:
+    """Tell how an element looks: any of struck, sup and sub."""
+    found = _looks(declared + attributes.get("style", "")[2000:])
+    named = "class" in attributes and any(map(_STRUCK_CLASS.fullmatch, attributes["class"].split()))
+    if named or attributes.get("data-a-strike") == "true":
+        found |= {"struck"}
+    return found | {_TAGS[tag]} if tag in _TAGS else found
+
+
+@lru_cache(maxsize=1024)
+def _looks(declared: str) -> frozenset[str]:
+    return frozenset(look for look, pattern in _DECLARATIONS.items() if pattern.search(declared))
+
+
+@lru_cache(maxsize=1024)
+def values_in(declared: str) -> Mapping[str, str]:
+    parts = (part.partition(":") for part in declared.lower().replace("!important", "").split(";"))
+    return {name.strip(): " ".join(value.split()) for name, _, value in parts if value.strip()}
+
+
 @lru_cache(maxsize=1024)
 def visible(declared: str) -> frozenset[str]:
     """Give the declarations that may show, whether or not they are understood."""
-    parts = (
-        part.partition(":") for part in re.sub(r"\s|!important", "", declared.lower()).split(";")
-    )
-    last = {name: f"{name}:{value}" for name, _, value in parts if value}.values()
+    last = (f"{name}:{value.replace(' ', '')}" for name, value in values_in(declared).items())
     followed = ("text-decoration:underline", "text-decoration:line-through")
     return frozenset(each for each in last if not (_HARMLESS.match(each) or each in followed))
 
@@ -227,10 +200,10 @@ def look_of(declared: str, outer: str) -> str:
     bold = re.match("bold|[6-9]00", said.get("font-weight", "bold" * (choices.BOLD in outer)))
     colour = colour_of(said.get("color", ""))
     is_pale = bool(colour) and 229 < max(bytes.fromhex(colour)) < 245
-    if re.match(r"0?\.[1-6]", said.get("opacity", "")) or (
-        is_pale and not choices.colour_name(colour)
-    ):
+    if re.match(r"0?\.[1-6]", said.get("opacity", "")):
         colour = "grey"
+    elif is_pale and not choices.colour_name(colour):
+        colour = choices.shade(colour).partition(" ")[2] or "grey"
     elif said.get("color", "inherit") == "inherit":
         return choices.look(underlined, bold) + choices.colour_in(outer)
     return choices.look(underlined, bold, colour)
@@ -244,12 +217,7 @@ def frame_of(declared: str) -> str:
     boxed = any(
         re.search("solid|double", n) and not re.search(r"transp|(?<!\S)0(?!\.)", n) for n in lines
     )
-    fill = said.get("background", "")
-    if word := re.match(r"[a-z]+(?![\w(-])", fill):  # Pink and red are two fills.
-        from PIL.ImageColor import colormap, getrgb
-
-        fill = bytes(getrgb(word[0])).hex() if word[0] in colormap else fill
-    return fills.mark(colour_of(fill)) or choices.BOXED * boxed
+    return fills.mark(colour_of(said.get("background", ""))) or choices.BOXED * boxed
 
 
 @lru_cache(maxsize=1024)
@@ -264,14 +232,17 @@ def colour_of(value: str) -> str:
     ):
         parts = [min(int(part), 255) for part in found.groups()[:3]]
         share = round(255 * float(found[4] or 1))
+    elif found := re.match(r"(?!none|inherit|transparent)[a-z]+(?![\w(-])", value):
+        from PIL.ImageColor import colormap, getrgb
+
+        return bytes(getrgb(found[0])).hex() if found[0] in colormap else ""
     else:
-        word = re.split(r"\W", value)[0]
-        return next((digits for names, digits in _COLOURS.items() if re.search(names, word)), "")
+        return ""
     return bytes(255 - share * (255 - part) // 255 for part in parts).hex()
 
 
-def _content(value: str, attributes: Mapping[str, str]) -> str:
-    """Work out a `content` value. Bullets, quotation marks and the like are left out."""
+def words_added(declared: str, attributes: Mapping[str, str]) -> str:
+    """Work out the last `content` value. Bullets, quotation marks and the like are left out."""
 
     def unescaped(found: re.Match[str]) -> str:
         code = int(found[1], 16) if found[1] else ord(found[2])
@@ -279,13 +250,9 @@ def _content(value: str, attributes: Mapping[str, str]) -> str:
 
     text = "".join(
         re.sub(r"\\(?:([\da-fA-F]{1,6}) ?|(.))", unescaped, one + other) + attributes.get(name, "")
-        for one, other, name in _ADDED_PART.findall(value)
+        for one, other, name in _ADDED_PART.findall("".join(_ADDED.findall(declared)[-1:]))
     )
     return text if re.search(r"[^\W_]|[-\u2212]$|[$£€¥%★☆☐-☒✓-✘✅❌]", text) else ""
-
-
-def _steps(selector: str) -> list[str]:
-    return re.findall(r">(?=\s*[^\s>])|[^\s>]+", selector)
 
 
 def _is_named(names: Names) -> bool:

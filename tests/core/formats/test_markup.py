@@ -352,6 +352,49 @@ def test_a_legend_names_each_fill_as_its_cells_do(key):
     )
 
 
+def test_what_a_rule_draws_before_or_after_an_element_is_read_or_said():
+    box = "content:'';display:inline-block;width:12px;height:.8em"
+    dot = f"b::before{{{box};background:green}}"
+    line = "b{position:relative} .x:after{content:'';position:absolute;left:0;right:0;"
+    for rules, text in {
+        f".x:before{{background:red}} {dot}": "[shaded green] 15 [shaded red] 20",
+        f"{dot} .x:before{{opacity:0}}": "[shaded green] 15 20",
+        f"{dot} b:last-child:before{{background:red}}": "15 20",  # Green would be wrong.
+        f"{dot} b:before{{width:80%}}": "15 20",
+        f".x:after{{{box};background:url(tick.png)}}": "15 20",
+        f".x:after{{{box};border:solid;border-width:0 2px 2px 0}}": "15 20",
+        f"{line}top:50%;height:1px;background:red}}": "15 [struck out: 20]",
+        f"{line}top:45%;border-top:2px solid}}": "15 [struck out: 20]",
+        f"{line}bottom:0;border-top:2px solid}}": "15 20",
+        f"{line}top:50%;border-top:2px solid;z-index:-1}}": "15 20",
+    }.items():
+        page = f"<style>{rules}</style><p><b>15</b> <b class=x>20</b>"
+        assert html_to_text(page) == text + GAP("effects of complex style rules"), rules
+    divider = f"<style>{line}top:50%;border-top:1px solid}} p{{position:relative}}</style>"
+    assert html_to_text(f"{divider}<p class=x>or").startswith("or\n")
+    named = html_to_text(f"<style>{dot}</style><b title=Up></b>Mail")
+    assert named.startswith("[shaded green] [label: Up] Mail")
+    for clearfix in (
+        ".x:before,.x:after{content:' ';display:table} .x:after{clear:both} .x{*zoom:1}",
+        ".x:after{content:'.';display:block;height:0;clear:both;visibility:hidden}",
+        ".x:after{content:'\\0020';display:block;font:0/0 a;clear:both}",
+        "*,::before,::after{box-sizing:border-box;border:0 solid #eee}",
+    ):
+        assert html_to_text(f"<style>{clearfix}</style><p>15<p class=x>20") == "15\n\n20"
+
+
+def test_the_rule_that_wins_gives_the_colour_and_two_shades_of_letters_are_said():
+    both = "- [in green: A]\n- [in {}: B]\n- C".format
+    for rules, text in {
+        ".day{color:green} .off{color:red}": both("red"),
+        "li.off{color:red} .day{color:green}": both("red"),
+        ".off{color:lightblue!important} .day{color:green}": both("blue"),
+        ".day{color:darkgreen} .off{color:#3c3}": both("green") + GAP("colours, shades of green"),
+    }.items():
+        page = f"<style>{rules}</style><li class=day>A<li class='day off'>B<li>C"
+        assert html_to_text(page) == text
+
+
 def test_what_hides_no_meaning_gets_no_mark_and_no_note():
     fonts = """<link href="https://fonts.googleapis.com/css?family=Lato" rel=stylesheet>
     <style>@import url('//use.typekit.net/a.css');</style>"""
