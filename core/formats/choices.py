@@ -11,6 +11,7 @@ from colorsys import rgb_to_hsv
 
 MAX_OPTION = 60  # Characters.
 MAX_OPTIONS = 12  # Lines.
+MAX_SHADES = 12  # Of one colour in a line.
 REACH = 30  # Lines for which "delete as appropriate" holds.
 _HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 260: "blue", 330: "purple"}
 _NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "grey"))]
@@ -19,15 +20,18 @@ _SIGNS = {name: chr(0xFDD1 + number) for number, name in enumerate(_NAMES)}
 _END, UNDERLINED, BOLD = "\ufdd0", _SIGNS["underlined"], _SIGNS["bold"]
 _ALWAYS = "\ufdda"  # After a placeholder, if its look is known to stand out.
 _ITALIC = "\ufddb"  # It is marked only if the document names it.
-_ANY = re.compile("([\ufdd0-\ufddb]+)")
+_HEX, _DIGITS = "0123456789abcdef", "".join(map(chr, range(0xFDE0, 0xFDF0)))  # Before a colour's.
+EXACT = "\ufddf"  # In a mark. The exact colour follows, until `fills` gives it a name.
+_ANY = re.compile("([\ufdd0-\ufddb\ufde0-\ufdef]+)")
 _COLOUR = re.compile("([\ufdd3-\ufdd9])\ufdda?")
 BOXED = "boxed"
+_COLOURS = "|".join((*_HUES.values(), "grey"))
 _LEGEND = re.compile(  # It names a look, which then counts to the end of the document.
     r"(underlin|unterstr[ei]+ch|soulign|subray|sublinh|sottoline|onderstre|подчерк)"
     r"|(in bold|^\W*(?<!\[)bold(?: \w+)? ?(?:[:=]|are |mean|indicate|denote)"
     r"|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
     r"|(?:shown|marked|printed|given|is|are|answers?|comments?|repl(?:y|ies)|below|inline)"
-    rf" (in (?:{'|'.join(_HUES.values())}|grey))\b"
+    rf" in (?:dark |light |pale )?({_COLOURS})\b|(?:dark|light|pale) ({_COLOURS}) ?(?:[:=]|means)"
     r"|(\bit[aá]li(?:c|que)|kursiv|cursi(?:va|ef)|corsivo|курсив)"
 )
 _REQUEST = re.compile(
@@ -44,19 +48,27 @@ _OPTIONS = re.compile(  # Yes beside no, or a question with only short cells aft
 )
 
 
-def look(underlined: object, bold: object, colour: str = "", italic: bool = False) -> str:
+def look(underlined: object, bold: object, colour: str = "") -> str:
     """Give the placeholders for some lettering."""
     sign = _SIGNS.get(f"in {colour_name(colour)}", "")
-    return UNDERLINED * bool(underlined) + BOLD * bool(bold) + sign + _ITALIC * italic
+    return UNDERLINED * bool(underlined) + BOLD * bool(bold) + sign
 
 
-def colour_name(colour: str) -> str:
+def exact_look(underlined: object, bold: object, colour: str, italic: bool = False) -> str:
+    """Keep the exact colour too, for a reader that passes its lines through `fills.Names`."""
+    sign = _SIGNS.get(f"in {colour_name(colour, faintest=44)}", "")  # Office's palest green.
+    if sign and re.fullmatch(r"#?[\da-fA-F]{6}", colour):
+        sign = colour[-6:].lower().translate(str.maketrans(_HEX, _DIGITS)) + sign
+    return look(underlined, bold) + sign + _ITALIC * italic
+
+
+def colour_name(colour: str, faintest: int = 60) -> str:
     """Name a colour that is six hex digits or a word. Black and white have no name here."""
     name = colour.lower().replace("gray", "grey")
     if re.fullmatch(r"#?[\da-f]{6}", name):
         hue, strength, light = rgb_to_hsv(*bytes.fromhex(name[-6:]))
         name = next((name for end, name in _HUES.items() if hue * 360 < end), "red")
-        name = name if strength * light > 60 else "grey" * (120 < light < 230)
+        name = name if strength * light > faintest else "grey" * (120 < light < 230)
     return name * (f"in {name}" in _SIGNS)
 
 
@@ -84,11 +96,18 @@ def name_of(signs: str) -> str:
 def sole_colour(text: str) -> str:
     """Name the colour that all the words of a styled text have, apart from those of marks."""
     name = name_of(text) if _END in text and "://" not in text else ""
-    return (
-        name
-        if name and _is_all(re.sub(r"\[[^\[\]:\ufdd0-\ufddb]*[]:]", "", text), _SIGNS[name])
-        else ""
-    )
+    if not (name and _is_all(re.sub(r"\[[^\[\]:\ufdd0-\ufddb]*[]:]", "", text), _SIGNS[name])):
+        return ""
+    first, *others = _shades(text, name, _SIGNS[name])
+    return name if others else first[0]
+
+
+def _shades(text: str, name: str, sign: str) -> list[tuple[str, str]]:
+    """List the mark and the placeholders of each exact colour that a look has in a text."""
+    found = dict.fromkeys(re.findall(f"([{_DIGITS}]{{6}}){sign}", text))
+    if not 0 < len(found) <= MAX_SHADES:
+        return [(name, sign)]
+    return [(name + EXACT + d.translate(str.maketrans(_DIGITS, _HEX)), d + sign) for d in found]
 
 
 def _is_all(text: str, sign: str) -> bool:
@@ -121,7 +140,8 @@ def plain(text: str) -> str:
 def named_in(line: str) -> Iterator[str]:
     """Give the placeholders of the looks that a line names, as a legend does."""
     for legend in _LEGEND.finditer(plain(line).lower()):
-        yield UNDERLINED if legend[1] else BOLD if legend[2] else _SIGNS.get(legend[3], _ITALIC)
+        other = _SIGNS.get(f"in {legend[3] or legend[4]}", _ITALIC)
+        yield UNDERLINED if legend[1] else BOLD if legend[2] else other
 
 
 def shown(lines: Iterable[str], named: set[str] | None = None) -> Iterator[str]:
@@ -171,9 +191,8 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
     text = "".join(pieces[1::2])
     runs = list(zip(pieces[::2], pieces[1::2], strict=True))
     edits: list[tuple[int, int, str]] = []
-    for name, sign in (*_SIGNS.items(), ("in italics", _ITALIC)):
-        if sign not in line or (sign == _ITALIC and sign not in named):
-            continue
+    looks = [*_SIGNS.items(), *[("in italics", _ITALIC)] * (_ITALIC in named)]
+    for name, sign in (one for pair in looks if pair[1] in line for one in _shades(line, *pair)):
         # The same line twice, with only the words that have this look and with only the others.
         own = "".join(t if sign in s else re.sub(r"[^ ]", "\0", t) for s, t in runs)
         rest = "".join(" " * len(t) if sign in s else t for s, t in runs)
@@ -200,7 +219,7 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
                 or re.search(r"\w[^\w/]{0,3}/\W{0,3}$", rest[max(0, start - 9) : start])
                 or re.match(r"[^\w/]{0,3}/[^\w/]{0,3}\w", rest[end : end + 9])
             )
-            if is_sure or is_option or sign in named:
+            if is_sure or is_option or sign[-1] in named:
                 edits += [(start, start - end, f"[{name}: "), (end, -len(text) - 1, "]")]
     parts, last = [], 0
     for place, _, mark in sorted(edits, key=lambda edit: edit[:2]):

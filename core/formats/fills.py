@@ -1,4 +1,4 @@
-"""A name for each fill that a document's text shows, so that a key with two blues can be read.
+"""A name for each fill or letter colour in a text, so that a key with two blues can be read.
 
 A mark first carries its exact colour, and gets its name when the fills around it are known.
 """
@@ -11,11 +11,11 @@ from zlib import crc32
 from core.formats import choices
 
 UNKNOWN = "c0c0c0"  # It reads as shaded, with no name.
-SIGN = "\ufde0"  # The exact fill follows.
+SIGN = choices.EXACT
 ROUNDING = 3  # Of 255. Programs work out a theme's tints a little differently.
 CONTRAST = 15  # Of 255, between a light and a dark one.
 MAX_COMPARED = 50
-_MARK = re.compile(rf"(shaded(?: \w+)?){SIGN}({UNKNOWN}x\d+|[\da-f]{{6}})")
+_MARK = re.compile(rf"(shaded(?: \w+)?|in \w+){SIGN}({UNKNOWN}x\d+|[\da-f]{{6}})")
 
 
 def mark(fill: str) -> str:
@@ -38,33 +38,33 @@ def pattern(fill: Element) -> str:
 
 class Names:
     def __init__(self) -> None:
-        self._first: dict[str, str] = {}  # Each fill, and the first one that looks the same.
+        self._first: dict[tuple[str, str], str] = {}  # The first fill that looks like each one.
         self._alike = defaultdict[str, list[str]](list)  # The different fills of each hue.
-        self._names: dict[str, str] = {}
+        self._names: dict[tuple[str, str], str] = {}
         self._plain = defaultdict[str, int](int)  # How many of a hue are neither light nor dark.
 
     def see(self, line: str) -> None:
         for shade, fill in _MARK.findall(line) if SIGN in line else ():
-            if fill not in self._first:
+            if (shade, fill) not in self._first:
                 same = (one for one in self._alike[shade][:MAX_COMPARED] if _is_same(one, fill))
-                self._first[fill] = next(same, fill)
-                self._alike[shade] += [fill] * (self._first[fill] == fill)
+                self._first[shade, fill] = next(same, fill)
+                self._alike[shade] += [fill] * (self._first[shade, fill] == fill)
 
     def written(self, line: str) -> str:
         """Name the fills in a line that has been seen."""
-        return _MARK.sub(lambda m: self._name(m[1], self._first[m[2]]), line)
+        return _MARK.sub(lambda m: self._name(m[1], self._first[m[1], m[2]]), line)
 
     def _name(self, shade: str, fill: str) -> str:
-        if fill not in self._names and self._alike[shade][0] == fill:
+        if (shade, fill) not in self._names and self._alike[shade][0] == fill:
             solid = sorted((one for one in self._alike[shade] if not _is_pattern(one)), key=_light)
             if solid and _light(solid[-1]) - _light(solid[0]) > CONTRAST:
-                colour = shade.partition(" ")[2] or "grey"
-                self._names[solid[0]] = f"shaded dark {colour}"
-                self._names[solid[-1]] = f"shaded light {colour}"
-        if fill not in self._names:
+                kind, _, colour = shade.partition(" ")
+                self._names[shade, solid[0]] = f"{kind} dark {colour or 'grey'}"
+                self._names[shade, solid[-1]] = f"{kind} light {colour or 'grey'}"
+        if (shade, fill) not in self._names:
             self._plain[shade] += 1
-            self._names[fill] = f"{shade} no. {self._plain[shade]}".removesuffix(" no. 1")
-        return self._names[fill]
+            self._names[shade, fill] = f"{shade} no. {self._plain[shade]}".removesuffix(" no. 1")
+        return self._names[shade, fill]
 
 
 def _is_pattern(fill: str) -> bool:

@@ -5,7 +5,7 @@ much that a reader sees, such as the numbers of clauses, so they are streamed he
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, BinaryIO
 from zipfile import ZipFile
 
@@ -26,25 +26,26 @@ def lines(file: BinaryIO, name: str, exact: bool = False, enclosed: bool = False
 
     With `exact`, sheets hold their stored values and no marks, for adding up.
     """
-    package, named = Package(ZipFile(file), enclosed), set[str]()
-    found = _read_ahead(package.tabs.noted(_lines(package, name, exact)), named)
-    yield from map(choices.plain, found) if exact else choices.shown(found, named)
+    package, named, names = Package(ZipFile(file), enclosed), set[str](), fills.Names()
+    found = package.tabs.noted(_lines(package, name, exact))
+    found = _read_ahead(found, lambda line: named.update(choices.named_in(line)))
+    found = map(choices.plain, found) if exact else choices.shown(found, named)
+    yield from map(names.written, _read_ahead(found, names.see))
     if package.unshown and not exact:
         yield f"[Not shown in this text: {', '.join(sorted(package.unshown))}]"
 
 
-def _read_ahead(found: Iterable[str], named: set[str]) -> Iterator[str]:
-    """Hold lines back until the fills and the legends that follow them are known."""
-    held, size, names = deque[str](), 0, fills.Names()
+def _read_ahead(found: Iterable[str], see: Callable[[str], None]) -> Iterator[str]:
+    """Hold lines back until the colours or the legends that follow them have been seen."""
+    held, size = deque[str](), 0
     for line in found:
-        names.see(line)
-        named.update(choices.named_in(line))
+        see(line)
         held.append(line)
         size += len(line) + 1
         while size > AHEAD:
             size -= len(held[0]) + 1
-            yield names.written(held.popleft())
-    yield from map(names.written, held)
+            yield held.popleft()
+    yield from held
 
 
 def open_pictures(file: BinaryIO, name: str, numbers: list[int]) -> Iterator[IO[bytes]]:

@@ -9,7 +9,6 @@ from core.files.office import charts, equations, marks, numbering, pictures, sha
 from core.files.office.colours import Theme
 from core.files.office.marks import Marks, Span
 from core.files.office.package import Package, child, is_on, whole
-from core.formats import choices
 from core.formats.tabs import Ruler
 from core.text import one_line
 
@@ -198,10 +197,8 @@ class Drawing:
 
     def _marks(self, look: Element) -> Marks:
         bold, underlined = is_on(look.get("b")), look.get("u", "none") != "none"
-        colour = self.theme.drawn(look)
-        italic = is_on(look.get("i"))
-        self.package.unshown.update(marks.lettering(bold, italic, underlined, colour))
-        lettering = choices.look(underlined, bold, colour, italic)
+        italic, colour = is_on(look.get("i")), self.theme.drawn(look)
+        lettering = marks.lettering(self.package.unshown, bold, italic, underlined, colour)
         height = whole(look.get("baseline", "").rstrip("%"))
         return (
             *self._link(look),

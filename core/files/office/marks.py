@@ -100,13 +100,12 @@ def row(cells: Sequence[str]) -> str:
     return "\t".join(cells).rstrip()
 
 
-def lettering(bold: bool, italic: bool, underlined: bool, colour: str) -> Iterable[str]:
-    """Name the kinds of lettering that some text has, for the line on what is not shown."""
+def lettering(unshown: set[str], bold: bool, italic: bool, underlined: bool, colour: str) -> str:
+    """Give the mark for some lettering, and add its kinds to the line on what is not shown."""
     white = colour.lower().endswith(("ffffff", "white"))
-    return compress(
-        ("bold", "italics", "underlining", COLOURS, "which text is white"),
-        (bold, italic, underlined, is_colour(colour), white),
-    )
+    kinds = ("bold", "italics", "underlining", COLOURS, "which text is white")
+    unshown.update(compress(kinds, (bold, italic, underlined, is_colour(colour), white)))
+    return choices.exact_look(underlined, bold, colour, italic)
 
 
 def is_colour(colour: str | None) -> bool:

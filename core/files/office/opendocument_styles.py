@@ -87,10 +87,9 @@ class Styles:
         bold, colour = settings.get("font-weight") == "bold", settings.get("color", "")
         underlined = settings.get("text-underline-style", "none") != "none"
         italic = settings.get("font-style") == "italic"
-        self.unshown.update(marks.lettering(bold, italic, underlined, colour))
         height = settings.get("text-position", "0").partition(" ")[0]
         script = marks.LOWERED if re.match("sub|-", height) else marks.RAISED
-        lettering = choices.look(underlined, bold, colour, italic)
+        lettering = marks.lettering(self.unshown, bold, italic, underlined, colour)
         look = (
             marks.HIDDEN * (settings.get("display") == "none"),
             marks.STRUCK * (settings.get("text-line-through-style", "none") != "none"),

@@ -97,9 +97,7 @@ class Styles:
             return (), ""
         seen = stated if self.paragraph(paragraph).heading else settings
         has = {tag for tag, setting in seen.items() if setting not in _PLAIN}
-        self._unshown.update(
-            marks.lettering("b" in has, "i" in has, "u" in has, seen.get("color", ""))
-        )
+        marks.lettering(self._unshown, "b" in has, "i" in has, "u" in has, seen.get("color", ""))
         height = whole(settings.get("position"))  # In half points.
         moved = marks.RAISED if height > 5 else marks.LOWERED if height < -5 else ""
         underlined = settings.get("u", "none") not in _PLAIN
@@ -111,7 +109,7 @@ class Styles:
             choices.BOXED * (settings.get("bdr", "nil") not in ("nil", "none")),
             fills.mark(settings.get("shd", "")),
             _SCRIPTS.get(settings.get("vertAlign", ""), moved)
-            or choices.look(underlined, bold, settings.get("color", ""), italic),
+            or choices.exact_look(underlined, bold, settings.get("color", ""), italic),
         )
         return tuple(filter(None, look)), settings.get("rFonts", "")
 

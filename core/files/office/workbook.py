@@ -97,8 +97,7 @@ class Workbook:
         )
         underlined = font.find("u") is not None and value(font, "u") != "none"
         colour = self.theme.in_excel(child(font, "color"), self._palette)
-        unshown.update(marks.lettering(bold, italic, underlined, colour))
-        look = choices.look(underlined, bold, colour, italic)
+        look = marks.lettering(unshown, bold, italic, underlined, colour)
         look = _SCRIPTS.get(value(font, "vertAlign"), look)
         return tuple(filter(None, (marks.STRUCK * struck, look)))
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import partial
 
-from core.formats import choices, grids
+from core.formats import choices, fills, grids
 from core.formats.numerals import numeral, raised_or_lowered
 from core.formats.tabs import Ruler, Tabs
 from core.records import Json
@@ -21,7 +21,8 @@ def text_of(tab: Json) -> str:
         for key, part in tab.get(f"{kind}s", {}).items():
             if text := " ".join(writer.content(part.get("content", [])).split()):
                 lines.append(f"[{kind.title()}{writer.footnotes.get(key, '')}: {text}]")
-    return "\n".join(choices.shown(lines))
+    (names := fills.Names()).see(text := "\n".join(choices.shown(lines)))
+    return names.written(text)
 
 
 def plain(element: Json) -> str:
@@ -118,7 +119,8 @@ def _marked(text: str, run: Json) -> str:
     elif not url:
         rgb = style.get("foregroundColor", {}).get("color", {}).get("rgbColor", {})
         colour = bytes(round(255 * rgb.get(part, 0)) for part in ("red", "green", "blue")).hex()
-        text = choices.styled(text, choices.look(style.get("underline"), style.get("bold"), colour))
+        look = choices.exact_look(style.get("underline"), style.get("bold"), colour)
+        text = choices.styled(text, look)
     marks = {
         "struck out": style.get("strikethrough"),
         "suggested insertion": run.get("suggestedInsertionIds"),

@@ -774,6 +774,27 @@ def test_a_legend_can_be_followed_for_lettering_and_for_fills_of_one_colour(ahea
     ]
 
 
+def test_two_shades_of_a_letter_colour_are_told_apart():
+    dark, light, red = (f'<color val="{colour}"/>' for colour in ("385623", "92D050", "C00000"))
+    body = para(run("Sums: ") + run("40 ", dark) + run("50 ", light) + run("60", red))
+    body += para("Dark green = paid. Late ones are in red.")
+    assert read({"word/document.xml": part("document", body)})[0] == (
+        "Sums: [in dark green: 40] [in light green: 50] [in red: 60]"
+    )
+    sheet = (book := Workbook()).active
+    for name, colour in {"Who": "000000", "Ann": "006100", "Bo": "92D050", "Cy": "006101"}.items():
+        sheet.append([name, 5])
+        for each in sheet[sheet.max_row]:
+            each.font = Font(color=colour)
+    sheet["B4"].fill = PatternFill("solid", "92D050")
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue())[2:-1] == [
+        "[row in dark green] Ann\t5",
+        "[row in light green] Bo\t5",
+        "[row in dark green] Cy\t[shaded green: 5]",
+    ]
+
+
 def test_a_raised_note_keeps_one_pair_of_brackets():
     notes = (run("Rent") + run(t, '<vertAlign val="superscript"/>') for t in ("(a)", "(a)(b)"))
     found = read({"word/document.xml": part("document", "".join(map(para, notes)))})
