@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
-from core.files.office.package import child, is_on, value
+from core.files.office.package import child, switch, value
 
 # The parts of each of Office's structures, and how they are put together.
 _FORMS = {
@@ -66,9 +66,8 @@ def office(element: Element) -> str:
     if tag == "mr":
         return ", ".join(each("e"))
     text = "".join(map(office, element))
-    strike = element.find("rPr/strike")
-    struck = strike is not None and is_on(strike.get("val", "1"))
-    return f"[struck out: {text}]" if text and (struck or tag in ("del", "moveFrom")) else text
+    struck = switch(element, "rPr/strike") or tag in ("del", "moveFrom")
+    return f"[struck out: {text}]" if text and struck else text
 
 
 def mathml(element: Element) -> str:

@@ -1,26 +1,22 @@
 """How the text says what a reader sees besides the words. It is the same for every format."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import compress, groupby
 
 from core.formats import choices, grids
-from core.formats.numerals import bracketed
+from core.formats.numerals import raised_or_lowered
 from core.formats.symbols import in_font as in_font
 
 Marks = tuple[str, ...]  # The outermost comes first.
 Span = tuple[str, Marks]
 
-STRUCK, HIDDEN, HIGHLIGHTED, RAISED, LOWERED = "struck out", "hidden", "highlighted", "^", "_"
+STRUCK, HIDDEN, HIGHLIGHTED, RAISED, LOWERED = "struck out", "hidden", "highlighted", "sup", "sub"
 LINK = "->"  # The address follows.
 ABOVE = grids.ABOVE
 COLOURS = "colours"
 BORDERS = "borders"
 SHAPES = "drawn shapes"
-_SCRIPTS = {
-    RAISED: str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾"),
-    LOWERED: str.maketrans("0123456789+-\u2212()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎"),
-}
+SCRIPTS = {"superscript": RAISED, "subscript": LOWERED}
 
 
 def join(spans: Iterable[Span], depth: int = 0) -> str:
@@ -37,8 +33,8 @@ def join(spans: Iterable[Span], depth: int = 0) -> str:
 def marked(mark: str, text: str) -> str:
     if not (words := text.strip()):
         return text
-    if mark in _SCRIPTS:
-        shown = _script(mark, words)
+    if mark in (RAISED, LOWERED):
+        shown = raised_or_lowered(words, mark)
     elif choices.is_look(mark):
         shown = choices.styled(words, mark)
     elif mark.startswith(LINK):
@@ -49,14 +45,6 @@ def marked(mark: str, text: str) -> str:
     return text.replace(words, shown, 1)
 
 
-def _script(mark: str, words: str) -> str:
-    if re.fullmatch(r"st|nd|rd|th|[®™*†‡°]+", words):
-        return words
-    if all(ord(letter) in _SCRIPTS[mark] for letter in words):
-        return words.translate(_SCRIPTS[mark])
-    return mark + bracketed(words)
-
-
 def link(address: str) -> Marks:
     return (LINK + address,) if address else ()
 
@@ -64,6 +52,10 @@ def link(address: str) -> Marks:
 def by(what: str, author: str | None) -> str:
     name = " ".join((author or "").split())
     return f"{what} by {name}" if name else what
+
+
+def comment(author: str | None, resolved: bool) -> str:
+    return by("resolved comment" if resolved else "comment", author)
 
 
 def flat(lines: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from core.files.office import marks
-from core.files.office.package import child, is_on, value, whole
+from core.files.office.package import child, switch, value, whole
 
 BULLET = "•"
 _ROMAN = "1000 m,900 cm,500 d,400 cd,100 c,90 xc,50 l,40 xl,10 x,9 ix,5 v,4 iv,1 i"
@@ -107,12 +107,11 @@ class WordLists:
         for below in [at for at in counts if at > depth]:
             if depth < whole(value(levels.get(below), "lvlRestart"), below):
                 del counts[below]
-        legal = level.find("isLgl") is not None and is_on(value(level, "isLgl", "1"))
 
         def number(place: re.Match[str]) -> str:
             at = int(place[1]) - 1
             form = value(levels.get(at), ".//numFmt")
-            form = "decimal" if legal and form != "decimalZero" else form
+            form = "decimal" if switch(level, "isLgl") and form != "decimalZero" else form
             return numeral(counts.get(at, start(at)), form)
 
         text = value(level, "lvlText")

@@ -211,8 +211,7 @@ class Document:
             yield from self._spans(inner, (*styles, ("text", inner.get("style-name", ""))), outer)
 
     def _comment(self, comment: Element) -> str:
-        kind = "resolved comment" if is_on(comment.get("resolved")) else "comment"
-        label = marks.by(kind, comment.findtext("creator"))
+        label = marks.comment(comment.findtext("creator"), is_on(comment.get("resolved")))
         return marks.aside(label, self._blocks(comment, _Place()))
 
     def _shape(self, shape: Element) -> Iterator[str]:

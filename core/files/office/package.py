@@ -113,6 +113,11 @@ def is_on(text: str | None) -> bool:
     return text in ("1", "true", "on")
 
 
+def switch(element: Element | None, path: str) -> bool:
+    """Tell whether a child is there and on. One with no value is on."""
+    return bool(child(element, path).tag) and is_on(value(element, path, "1"))
+
+
 class _Container(Element):
     """An element whose children are parsed as they are asked for, and then let go."""
 

@@ -67,10 +67,11 @@ class Deck:
         for comments in self.package.linked(part, "comments"):
             for comment in self.package.xml(comments).iter():
                 if comment.tag in ("cm", "reply"):
-                    kind = "resolved comment" if comment.get("status") == "resolved" else "comment"
                     words = comment.findtext("text", ""), *drawing.text(child(comment, "txBody"))
                     author = self._authors.get(comment.get("authorId"))
-                    yield marks.aside(marks.by(kind, author), words)
+                    yield marks.aside(
+                        marks.comment(author, comment.get("status") == "resolved"), words
+                    )
 
 
 class _Slide(Drawing):

@@ -10,7 +10,7 @@ from core.files.office import equations, marks, numbering, shading
 from core.files.office.colours import Theme
 from core.files.office.drawings import Drawing
 from core.files.office.marks import Marks, Span
-from core.files.office.package import Package, child, is_on, value, whole
+from core.files.office.package import Package, child, is_on, switch, value, whole
 from core.files.office.word_styles import Styles
 from core.formats import grids
 from core.text import one_line
@@ -149,13 +149,11 @@ class _Part:
 
     def _margins(self, section: Element) -> Iterator[str]:
         """Yield each header and footer that a section shows, the first time that it is met."""
-        shown = {"default": "", "first": " of the first page", "even": " of even pages"}
-        for kind, switch in (
-            ("first", section.find("titlePg")),
-            ("even", self.document.settings.find("evenAndOddHeaders")),
-        ):
-            if switch is None or not is_on(switch.get("val", "1")):
-                del shown[kind]
+        shown = {"default": ""}
+        if switch(section, "titlePg"):
+            shown["first"] = " of the first page"
+        if switch(self.document.settings, "evenAndOddHeaders"):
+            shown["even"] = " of even pages"
         for name in ("header", "footer"):
             for entry in section.findall(f"{name}Reference"):
                 if (pages := shown.get(entry.get("type", "default"))) is None:
@@ -239,8 +237,9 @@ class _Part:
         if kind == "begin":
             self._fields.append(_Field())
             if (box := edge.find("ffData/checkBox")) is not None:
-                state = box.find("default") if box.find("checked") is None else box.find("checked")
-                return marks.box(state is not None and is_on(state.get("val", "1")))
+                return marks.box(
+                    switch(box, "default" if box.find("checked") is None else "checked")
+                )
             choices = [entry.get("val", "") for entry in edge.iterfind("ffData/ddList/listEntry")]
             chosen = value(edge, "ffData/ddList/result") or value(edge, "ffData/ddList/default")
             return "".join(choices[whole(chosen) :][:1])
@@ -264,9 +263,8 @@ class _Part:
         name, label = reference.get("id"), kind
         part, note = self.document.notes.pop((kind, name), ("", Element("")))
         if kind == "comment":
-            if any(p.get("paraId", "") in self.document.resolved for p in note.iter("p")):
-                label = "resolved comment"
-            label = marks.by(label, note.get("author"))
+            resolved = any(p.get("paraId", "") in self.document.resolved for p in note.iter("p"))
+            label = marks.comment(note.get("author"), resolved)
             self._quoting.discard(name)
             if quoted := one_line(self._quoted.pop(name, ""), 80):
                 label += f' on "{quoted}"'

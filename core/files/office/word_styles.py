@@ -13,7 +13,6 @@ from core.formats import choices, fills
 from core.formats.tabs import Ruler
 
 MAX_ANCESTORS = 30
-_SCRIPTS = {"superscript": marks.RAISED, "subscript": marks.LOWERED}
 _PLAIN = ("0", "false", "off", "none", "auto", "000000")
 
 
@@ -108,7 +107,7 @@ class Styles:
             marks.HIGHLIGHTED * (settings.get("highlight", "none") != "none"),
             choices.BOXED * (settings.get("bdr", "nil") not in ("nil", "none")),
             fills.mark(settings.get("shd", "")),
-            _SCRIPTS.get(settings.get("vertAlign", ""), moved)
+            marks.SCRIPTS.get(settings.get("vertAlign", ""), moved)
             or choices.exact_look(underlined, bold, settings.get("color", ""), italic),
         )
         return tuple(filter(None, look)), settings.get("rFonts", "")

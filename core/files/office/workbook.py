@@ -12,11 +12,10 @@ from core.files.office import marks, number_formats, sheets
 from core.files.office.colours import Theme
 from core.files.office.drawings import Drawing
 from core.files.office.marks import Marks
-from core.files.office.package import Package, child, is_on, value, whole
+from core.files.office.package import Package, child, is_on, switch, value, whole
 from core.files.office.sheets import MAX_COLUMNS, Cell, Row
 from core.formats import choices, fills
 
-_SCRIPTS = {"superscript": marks.RAISED, "subscript": marks.LOWERED}
 _MARGIN_CODE = re.compile(r'&("[^"]*"|\d+|K.{6}|.)')
 _MARGIN_WORDS = {"&": "&", "P": "[page number]", "N": "[pages]", "D": "[date]", "T": "[time]"}
 _MARGIN_WORDS |= {"A": "[sheet name]", "F": "[file name]", "G": marks.unread("picture")}
@@ -91,14 +90,11 @@ class Workbook:
         return colour if choices.shade(colour) else ""
 
     def _font(self, font: Element, unshown: set[str]) -> Marks:
-        struck, bold, italic = (
-            font.find(tag) is not None and is_on(value(font, tag, "1"))
-            for tag in ("strike", "b", "i")
-        )
+        struck, bold, italic = (switch(font, tag) for tag in ("strike", "b", "i"))
         underlined = font.find("u") is not None and value(font, "u") != "none"
         colour = self.theme.in_excel(child(font, "color"), self._palette)
         look = marks.lettering(unshown, bold, italic, underlined, colour)
-        look = _SCRIPTS.get(value(font, "vertAlign"), look)
+        look = marks.SCRIPTS.get(value(font, "vertAlign"), look)
         return tuple(filter(None, (marks.STRUCK * struck, look)))
 
     def string(self, entry: Element) -> str | list[tuple[str, Marks | None]]:
@@ -226,8 +222,9 @@ class _Sheet:
             "threadedComment"
         ):
             threaded.add(place := comment.get("ref", ""))
-            kind = "resolved comment" if is_on(comment.get("done")) else "comment"
-            label = marks.by(kind, self.book.people.get(comment.get("personId")))
+            label = marks.comment(
+                self.book.people.get(comment.get("personId")), is_on(comment.get("done"))
+            )
             yield place, marks.aside(label, [comment.findtext("text", "")])
         notes = self.package.linked_xml(self.part, "comments")
         authors = {str(at): author.text for at, author in enumerate(notes.iter("author"))}
