@@ -35,6 +35,7 @@ class Cell:
         self.walls: tuple[float, float] | None = None  # The nearest upright line on each side.
         self.uprights: list[float] = []  # All such lines that cross its row.
         self.is_walled = False  # `left` and `right` are those lines, and not the words' ends.
+        self.is_spread = False  # They are the edges of the columns that seem to be beneath it.
         self.floors: tuple[int, int] | None = None  # The nearest level line above and below.
 
     def goes_on_in(self, below: "Cell") -> bool:
@@ -112,7 +113,7 @@ def cells_of(words: list[Word], rules: list[Box]) -> list[Cell]:
             close = -_overlap(before.words[-1], cell.words[0]) < cell.left - before.right < reach
             if close and together(before.words[-1], cell.words[0]):
                 joined[-1] = joined[-1] + cell.words
-            elif cell.right < before.right and not collisions(joined[-1] + cell.words):
+            elif cell.right < before.right and not collide(joined[-1] + cell.words):
                 joined[-1] = joined[-1] + cell.words  # It was drawn into a gap that was left.
             else:
                 joined.append(cell.words)
@@ -161,16 +162,18 @@ def _with_raised_in_place(words: list[Word]) -> list[Word]:
     return sorted(words, key=place)
 
 
-def collisions(words: list[Word]) -> list[tuple[Word, Word]]:
-    """Find words that are printed on top of each other."""
+def collide(words: list[Word]) -> bool:
+    """Tell whether words are printed on top of each other, as in a row that is too low."""
     solid = (word for word in words if not word.angle % 90 and any(map(str.isalnum, word.text)))
-    ordered = sorted(solid, key=lambda word: (word.angle, round(word.base / 2), word.left))
-    return [
-        (one, other)
-        for one, other in pairwise(ordered)
-        if (one.angle, round(one.base / 2)) == (other.angle, round(other.base / 2))
-        and min(one.right, other.right) - other.left > 0.4 * max(one.size, other.size)
-    ]
+    ordered = sorted(solid, key=lambda word: (word.angle, word.base))
+    for at, one in enumerate(ordered, 1):
+        for other in ordered[at : at + NEAR]:
+            if one.angle != other.angle or (drop := other.base - one.base) > 0.7 * one.size:
+                break
+            shared = min(one.right, other.right) - max(one.left, other.left)
+            if drop < 0.7 * other.size and shared > 0.4 * max(one.size, other.size):
+                return True
+    return False
 
 
 def _first_across(rules: Iterable[Box], cell: Cell) -> Box | None:

@@ -13,10 +13,12 @@ from core.files.pdf.rows import (
     MAX_HEAD,
     Column,
     are_ruled_apart,
+    columns_of,
     entries,
     has_figures,
     is_staggered,
     is_tabular,
+    may_cover_more,
     top_of,
     with_empty_columns,
 )
@@ -76,7 +78,7 @@ class Table:
         rest = _without_groups(rows)
         top = top_of(rest)
         for cell in (c for n, row in enumerate(rest) if n < top or is_tabular(row) for c in row):
-            if len(under := _under(cell, columns)) == 1:
+            if len(under := columns_of(cell, columns)) == 1:
                 members[under[0]].append(cell)
         for n in range(len(rows) - len(rest)):
             rows[n] = [_spread(cell, columns, members) for cell in rows[n]]
@@ -85,7 +87,9 @@ class Table:
             where = "above" if start.page == self.page else f"on page {start.page}"
             yield f"[These columns line up with those {where}: {names}]"
         yield from _written(rows[len(earlier) :], columns, members)
-        if _has_strays(rows, columns) or is_staggered(self.rows):
+        head = Table(rows, 0).head
+        is_unclear = may_cover_more(head, rows[len(head) :], columns)
+        if is_unclear or _has_strays(rows, columns) or is_staggered(self.rows):
             yield GUESSED
 
     def is_headed_by(self, row: Row) -> bool:
@@ -94,7 +98,7 @@ class Table:
         if not body or has_figures(row) or not any(each[2:] for each in self.rows):
             return False
         drop = (self.rows[0][0].base - row[0].base) / row[0].size
-        if drop > REACH:
+        if drop > REACH or (not row[1:] and row[0].size > 1.3 * body[0].size):  # Or a title.
             return False
         rows = _parted(walled([row, *self.rows[:SAMPLE]]))
         names, is_indented = rows[0], body[0].right < row[0].left
@@ -142,10 +146,6 @@ def _strips(rows: list[Row]) -> list[Column]:
         else:
             strips.append((cell.left, cell.right))
     return strips
-
-
-def _under(cell: Cell, columns: list[Column]) -> list[int]:
-    return [n for n, (left, right) in enumerate(columns) if cell.left < right and cell.right > left]
 
 
 def _is_grouped(word: Word, after: Word) -> bool:
@@ -208,7 +208,7 @@ def _parted(rows: list[Row]) -> list[Row]:
     rows = [[piece for cell in row for piece in pieces(cell)] for row in rows]
     strips = _strips(rows)
     # A phone number has a space too, so two figures part only where some row has two cells.
-    used = [{n for cell in row for n in _under(cell, strips)[:1]} for row in rows]
+    used = [{n for cell in row for n in columns_of(cell, strips)[:1]} for row in rows]
 
     lefts, rights = (
         {round(c.words[0].left) for row in rows for c in row},
@@ -219,14 +219,14 @@ def _parted(rows: list[Row]) -> list[Row]:
         gaps = [after.left - word.right for word, after in pairwise(cell.words)]
         start = 0
         for at, gap in enumerate(
-            gaps if _under(cell, strips)[1:] and not cell.is_walled else [], 1
+            gaps if columns_of(cell, strips)[1:] and not cell.is_walled else [], 1
         ):
             head, tail = Cell(cell.words[start:at]), Cell(cell.words[at:])
             word, following = cell.words[at - 1 : at + 1]
             wide = (
                 gap > 0.4 * cell.size and (len(gaps) == 1 or gap > 1.4 * min(gaps)) and not is_alone
             )
-            before, after = _under(head, strips), _under(tail, strips)
+            before, after = columns_of(head, strips), columns_of(tail, strips)
             if head.is_figure and tail.is_figure:
                 both = {*before[-1:], *after[:1]}
                 wide = not following.spaced or any(both <= each for each in used)
@@ -268,10 +268,11 @@ def _spread(cell: Cell, columns: list[Column], members: list[list[Cell]]) -> Cel
     is_between = not any(each.left < middle < each.right for cells in members for each in cells)
     slack = 1.2 * cell.size * is_between
     span = [(cell.left - slack, cell.right + slack)]
-    over = [n for n, cells in enumerate(members) if any(_under(each, span) for each in cells)]
+    over = [n for n, cells in enumerate(members) if any(columns_of(each, span) for each in cells)]
     if over:
         cell = copy(cell)
-        cell.left, cell.right, cell.is_walled = columns[over[0]][0], columns[over[-1]][1], True
+        cell.left, cell.right = columns[over[0]][0], columns[over[-1]][1]
+        cell.is_spread = not cell.is_walled
     return cell
 
 
@@ -283,7 +284,7 @@ def _columns(rows: list[Row]) -> list[Column]:
     at = 0
     while at < len(columns) - 1:
         # Short entries, some of them indented, under long ones that cover both strips.
-        found = [(n, cell, _under(cell, columns[at : at + 2])) for n, cell in cells]
+        found = [(n, cell, columns_of(cell, columns[at : at + 2])) for n, cell in cells]
         left, right = ({n: c for n, c, under in found if under == [side]} for side in (0, 1))
         bridges = sum(len(under) == 2 for _, _, under in found)
         figures = all(any(cell.is_figure for cell in side.values()) for side in (left, right))
@@ -294,8 +295,8 @@ def _columns(rows: list[Row]) -> list[Column]:
             columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
         else:
             at += 1
-    heads = [[c for n, c in cells if n < top and _under(c, [each])] for each in columns]
-    bodies = [[c for n, c in cells if n >= top and _under(c, [each])] for each in columns]
+    heads = [[c for n, c in cells if n < top and columns_of(c, [each])] for each in columns]
+    bodies = [[c for n, c in cells if n >= top and columns_of(c, [each])] for each in columns]
     for at in sorted(_offset(heads, bodies), reverse=True):
         columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
     return columns
@@ -322,8 +323,9 @@ def _offset(heads: list[list[Cell]], bodies: list[list[Cell]]) -> Iterator[int]:
 def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
     """Tell whether headings or figures have run together, or a sign has left its figure."""
     top = len(Table(rows, 0).head)
-    named = {n for row in rows[:top] for cell in row for n in _under(cell, columns)}
-    names = (p for row in rows[:top] for c in row if not c.is_walled for p in pairwise(c.words))
+    named = {n for row in rows[:top] for cell in row for n in columns_of(cell, columns)}
+    cells = (c for row in rows[:top] for c in row if not (c.is_walled or c.is_spread))
+    names = (pair for cell in cells for pair in pairwise(cell.words))
     for a, b in names if top_of(rows) else ():
         if (
             _are_apart(a, b)
@@ -332,14 +334,14 @@ def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
             return True
     for row in filter(is_tabular, rows[top:]):
         for cell in (cell for cell in row if cell.words[1:] and not cell.is_walled):
-            if len(named & {*_under(cell, columns)}) > 1 and is_tabular([Cell(cell.words[:1])]):
+            if len(named & {*columns_of(cell, columns)}) > 1 and is_tabular([Cell(cell.words[:1])]):
                 return True
             if has_fused_figures(cell):
                 return True
         for cell, after in pairwise(row):
             last, has_more = cell.words[-1], bool(cell.words[1:])
             if re.match(r"\W*\d", after.shape) and not (last.joins or last.is_sign):
-                is_stray = has_more or not named.issuperset(_under(cell, columns))
+                is_stray = has_more or not named.issuperset(columns_of(cell, columns))
                 if DASH.fullmatch(last.text) and is_stray:
                     return True
                 if has_more and last.text.isalpha() and _is_new(*cell.words[-2:]):
@@ -348,10 +350,12 @@ def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
 
 
 def _written(rows: list[Row], columns: list[Column], members: list[list[Cell]]) -> Iterator[str]:
-    names = [_under(cell, columns) for row in rows[: top_of(rows)] for cell in row]
+    names = [columns_of(cell, columns) for row in rows[: top_of(rows)] for cell in row]
     for entry in entries(rows):
         cells = [cell for row in entry for cell in row]
-        if is_tabular(cells) or cells[0].is_figure or _under(cells[0], columns)[:1] != [0]:
+        under = columns_of(cells[0], columns)
+        is_prose = under[:1] == [0] and (under[1:] or not columns[2:])
+        if is_tabular(cells) or cells[0].is_figure or not is_prose:
             yield _line(cells, columns, members, names if has_figures(cells) else [])
         else:
             yield str(cells[0])
@@ -362,7 +366,7 @@ def _line(
 ) -> str:
     texts = [""] * len(columns)
     for cell in row:
-        under = _under(cell, columns)
+        under = columns_of(cell, columns)
         if not under:
             gaps = [max(left - cell.right, cell.left - right) for left, right in columns]
             off = [min((_misfit(cell, c) for c in each[:MAX_HEAD]), default=9) for each in members]
@@ -370,7 +374,7 @@ def _line(
         at, text = under[0], str(cell).replace("|", "\\|")
         if len(under) > 1:
             fits = {n: min((_misfit(cell, c) for c in members[n]), default=9) for n in under}
-            if cell.is_walled or min(fits.values()) > 1.5:
+            if cell.is_walled or cell.is_spread or min(fits.values()) > 1.5:
                 over = [name for name in names if {*name} & {*under}]
                 is_own = over == [under] and not cell.is_figure  # It has just the one heading.
                 text = text if is_own else spanning(text, len(under))

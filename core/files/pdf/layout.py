@@ -9,7 +9,7 @@ from core.files.pdf.cells import Cell, Row, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
 from core.files.pdf.grid import GUESSED, REACH, Table, has_fused_figures
-from core.files.pdf.rows import are_ruled_apart, has_figures, is_tabular
+from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
 
 MAX_DEPTH = 12
 Traced = tuple[Cell | Table, Table | None]  # With the earlier table that has its heading.
@@ -234,4 +234,13 @@ def _belongs(row: Row, table: Table, following: list[Row]) -> bool:
     right = max(each[-1].right for each in table.rows)
     indented = first.left > left + 2 * first.size
     narrow = first.right - first.left < 0.7 * (right - left)
-    return (indented and narrow) or (narrow and any(map(is_tabular, following)))
+    # More of one column: the next line of an entry that wraps, or of the longest list.
+    last = next((each for each in reversed(table.rows[-MAX_WRAP:]) if each[1:]), [])
+    ends = [cell.left for cell in last[1:]] + [right + 2 * first.size]
+    goes_on = drop < 1.6 and any(
+        abs(cell.left - first.left) < 0.5 and first.right < end and cell.size == first.size
+        for cell, end in zip(last, ends, strict=False)
+    )
+    return (goes_on and any(each[2:] for each in table.rows[:MAX_HEAD])) or (
+        narrow and (indented or any(map(is_tabular, following)))
+    )

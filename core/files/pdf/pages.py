@@ -21,7 +21,7 @@ from core.files.pdf import (
     words,
 )
 from core.files.pdf.annotations import Annotations
-from core.files.pdf.cells import cells_of, collisions
+from core.files.pdf.cells import cells_of, collide
 from core.files.pdf.drawings import Drawings
 from core.files.pdf.geometry import Box, Word
 from core.files.pdf.grid import GUESSED
@@ -178,7 +178,7 @@ def _why_look(
         return "much of it is a scan or a picture, which this text leaves out"
     if added.drawn or marks.any_choice(seen, shapes):
         return "it has ticks, stamps, signatures or other marks, which this text leaves out"
-    if collisions(seen):
+    if collide(seen):
         return "some of its text is printed over other text, and may be jumbled here"
     if added.boxed or marks.any_boxed_figure(seen, shapes):
         return "it has digits in boxes, and this text may lose a decimal point between them"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise, permutations
 
-from core.files.pdf.cells import Row
+from core.files.pdf.cells import Cell, Row
 from core.files.pdf.signs import CURRENCY
 
 MAX_HEAD = 8
@@ -29,6 +29,32 @@ def has_figures(row: Row) -> bool:
 def top_of(rows: list[Row]) -> int:
     """Count the rows above the first figures, if they are few enough to be headings."""
     return next((n for n, row in enumerate(rows[: MAX_HEAD + 1]) if has_figures(row)), 0)
+
+
+def columns_of(cell: Cell, columns: list[Column]) -> list[int]:
+    return [n for n, (left, right) in enumerate(columns) if cell.left < right and cell.right > left]
+
+
+def may_cover_more(head: list[Row], body: list[Row], columns: list[Column]) -> bool:
+    """Tell whether an upper heading, with no lines round it, may also be for a column beside it.
+
+    It is not if it goes on in small letters or a unit, and that column starts with a capital.
+    """
+    placed = [{n: cell for cell in row for n in columns_of(cell, columns)} for row in head]
+    figures = (n for row in body for c in row[1:] if c.is_figure for n in columns_of(c, columns))
+    taken = set(range(min(figures, default=1)))  # The labels' columns, and those whose name began.
+    for at, row in enumerate(placed, 1):
+        below = {n: cell.shape[0] for each in reversed(placed[at:]) for n, cell in each.items()}
+        free = below.keys() - row.keys() - taken
+        for n, cell in row.items():
+            if n in below and n not in taken and not (cell.is_walled or cell.shape[0] == "("):
+                goes_on = below[n].islower() or not below[n].isalnum()
+                if row.get(n + 1) is cell and n + 1 in below and not cell.is_spread:
+                    return True  # It reaches over two, and may be written in either.
+                if any(not (goes_on and below[m].isupper()) for m in free & {n - 1, n + 1}):
+                    return True
+        taken |= {n for n, cell in row.items() if columns_of(cell, columns) == [n]}
+    return False
 
 
 def are_ruled_apart(above: list[Row], row: Row) -> bool:

@@ -104,3 +104,38 @@ def test_the_one_heading_of_a_panel_is_over_its_labels_and_figures():
 def test_small_words_beside_a_large_letter_are_not_raised():
     page = at(50, 700, "A", 20) + at(68, 706, "note for you")
     assert read(pdf(page))[1:] == ["A note for you"]
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "is_unclear"),
+    [
+        (["", "", "Economy", ""], ["Region", "Day", "Night", "Standing"], True),
+        (["", "", "", "Economy"], ["Region", "day", "night", "standing"], True),
+        (["", "Paid", "Paid", ""], ["Region", "out", "in", "Balance"], False),
+        (["", "Day", "Night", "Standing"], ["Region", "Rate", "Rate", "Fee"], False),
+    ],
+)
+def test_an_upper_heading_that_may_be_for_more_columns_is_looked_at(upper, lower, is_unclear):
+    rows = [upper, lower, ["East", "1.50", "2.50", "3.50"], ["West", "4.50", "5.50", "6.50"]]
+    assert is_shown(table(700, range(50, 400, 70), rows, False)) == is_unclear
+    assert not is_shown(table(700, range(50, 400, 70), rows))
+
+
+def test_text_that_overflows_into_the_row_above_is_looked_at():
+    rows = [["Date", "Details", "Sum"], ["3 May", "Rent", "9.00"], ["4 May", "lessons", "8.00"]]
+    page = table(700, [50, 120, 300], rows, False)
+    assert is_shown(page + at(124, 663, "Standing order for piano"))
+    assert not is_shown(page + at(124, 656, "Standing order for piano"))
+
+
+def test_the_further_lines_of_one_column_stay_in_it():
+    long = "that we have are far apart, so a third is sought"
+    rows = [["Item", "Discussion", "Action"], ["Roof", "The two quotes", "Raj"], ["", long, ""]]
+    rows += [["Shed", "It is locked", "Jo"], ["and bins", "", ""]]
+    page = "".join(
+        at(x, 700 - 12 * n, text)
+        for n, row in enumerate(rows)
+        for x, text in zip((50, 100, 400), row, strict=True)
+    )
+    written = (f"| {' | '.join(row)} |".replace("  ", " ") for row in rows)
+    assert read(pdf(page)) == ["[Page 1]", *written]
