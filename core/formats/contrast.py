@@ -21,7 +21,7 @@ _KINDS = {tag: tag for tag in (*LINES, *PARAGRAPHS, LINK, "thead", "tbody")} | {
 _ROLES = {LINK, "th", "thead", *HEADINGS}  # Meant to look unlike the text.
 _ROWS = {"tr", "tbody", "thead", "div", "ul", "ol"}
 _FILL = re.compile(r"background(?:-color)?:(?!.*\([^\d])")
-_PAINT = re.compile(f"color:|{_FILL.pattern}")
+_PAINT = re.compile(f"(?:border[a-z-]*)?color:|{_FILL.pattern}")
 _EMPHASIS = {choices.BOLD, choices.UNDERLINED, styles.ITALIC}
 # Equal sets are held once, so that a long table needs none for each row.
 _held: Callable[[Hashable], frozenset[Any]] = lru_cache(maxsize=256)(frozenset)

@@ -217,7 +217,18 @@ def frame_of(declared: str) -> str:
     boxed = any(
         re.search("solid|double", n) and not re.search(r"transp|(?<!\S)0(?!\.)", n) for n in lines
     )
-    return fills.mark(colour_of(said.get("background", ""))) or choices.BOXED * boxed
+    fill = fills.mark(colour_of(said.get("background", "")))
+    bar = "" if " " in fill or "border-left" not in declared else fills.mark(_bar(declared))
+    return bar or fill or choices.BOXED * boxed
+
+
+def _bar(declared: str) -> str:
+    """Give the colour of a thick bar down the left side, which shows a state as a fill does."""
+    values = re.findall(r"border(?:-left)?-color:([^;]*)|border-left:([^;]*)", declared.lower())
+    words = re.findall(r"rgba?\([^)]*\)|\S+", " ".join(map("".join, values)))
+    colour = next(filter(None, map(colour_of, reversed(words))), "")
+    is_thick = any(re.fullmatch(r"(?:[3-9]|\d\d)p[xt]|0?\.[2-9]\d*r?em", word) for word in words)
+    return colour * (is_thick and " " in choices.shade(colour))
 
 
 @lru_cache(maxsize=1024)

@@ -120,6 +120,8 @@ def test_what_stands_out_from_its_siblings_is_marked_or_the_gap_is_said():
         "<table><td>4<td bgcolor=#ccc>5<td>6<td style='background:rgba(255,0,0,.2)'>": (
             "4 | [shaded: 5] | 6 | [shaded red]"
         ),
+        "<style>li{border-left:6px solid green}.x{border-left-color:#d00}</style>"
+        "<li>S1<li class=x>S2": "- [shaded green: S1]\n- [shaded red: S2]" + GAP("colours"),
         "<ol><li>S<li style='outline:2px solid'>M<li>L": "1. S\n2. [boxed: M]\n3. L",
         f"<blockquote>{long}<br><div>A</div><div style='color:#00f'>No": (
             f"> {long[:-1]}\n> A\n> [in blue: No]"
