@@ -28,6 +28,8 @@ CHUNK = 2**16
 MAX_PEOPLE = 200
 CUT_OFF = "[The message ends early, so the rest of it may be missing.]"
 SEALED = "[{} is {}, and Sayso cannot read it. The person can open it in their mail program.]"
+OTHER = "[Its plain-text version, which most mail programs do not show, says something else:]"
+_STUB_WORDS = {"html", "browser", "mime"}
 _PGP = re.compile(
     r"(?m)^-----BEGIN PGP MESSAGE-----[^-]*(?:-(?!----)[^-]*)*(?:-----END PGP MESSAGE-----)?"
 )
@@ -177,13 +179,17 @@ def _pieces(part: Message) -> Iterator[str | Attachment]:
     elif not part.is_multipart():
         known_as = part.get("Content-ID", "").strip("<> ") or f"{id(part)}"
         yield Attachment(_name(part), part.get_content_type(), _content(part), "", known_as)
+    elif part.get_content_type() == "message/delivery-status":  # For whom it failed, and why.
+        yield "\n".join(line for inner in _inside(part) for line in _header_lines(inner))
     elif part.get_content_maintype() != "multipart":
         yield from _enclosed(part)
     elif part.get_content_subtype() == "alternative":
         # The last version is the one that people see. The plain one is often a stub.
         versions = [_contents(inner) for inner in _inside(part)]
         texts = [version.text for version in versions if version.text]
-        yield from ([text for text in texts if not _is_only_notes(text)] or texts)[-1:]
+        texts = [text for text in texts if not _is_only_notes(text)] or texts[-1:]
+        yield from texts[-1:]
+        yield from (f"{OTHER}\n{text}" for text in texts[:-1][:1] if _says_more(text, texts[-1]))
         yield from (attached for version in versions for attached in version.attachments)
     else:
         yield from (piece for inner in _inside(part) for piece in _pieces(inner))
@@ -205,16 +211,26 @@ def _is_only_notes(text: str) -> bool:
     return all(re.fullmatch(r"(\[.*\])?", line) for line in text.split("\n"))
 
 
+def _says_more(plain: str, shown: str) -> bool:
+    """Tell whether most of a plain version is new, as when a gateway's footer is all the HTML."""
+    words = set(re.findall(r"\w+", re.sub(r"\w{1,9}://\S*", "", plain.lower())))
+    new = words - set(re.findall(r"\w+", shown.lower()))
+    return 2 * len(new) > len(words) > 2 and not (len(words) < 60 and words & _STUB_WORDS)
+
+
+def _header_lines(message: Message) -> list[str]:
+    return [f"{name}: {header(message, name)}" for name in message.keys()[:MAX_ENCLOSED_HEADERS]]
+
+
 def _enclosed(part: Message) -> Iterator[Attachment]:
-    """Yield a forwarded message or a delivery report as text, and then its own attachments."""
+    """Yield a forwarded message or a report as text, and then its own attachments."""
     for inner in _inside(part):
         if part.get("Content-Transfer-Encoding", "").lower() == "base64" and not inner.keys():
             # It is against the rules, and the parser took the encoded text for a body.
             yield Attachment(_name(part), part.get_content_type(), _base64(_payload(inner)))
             continue
         contents = _contents(inner)
-        head = [f"{name}: {header(inner, name)}" for name in inner.keys()[:MAX_ENCLOSED_HEADERS]]
-        about = ""
+        head, about = _header_lines(inner), ""
         if part.get_content_subtype() in ("rfc822", "global"):
             head, about = [contents.heading], _about(inner)
         text = "\n".join([*head, "", _placed(contents, numbered=False)]).encode(errors="replace")
@@ -316,7 +332,7 @@ def _is_body(part: Message) -> bool:
 def _content(part: Message) -> bytes:
     encoding = re.sub(r"[^a-z0-9]", "", part.get("Content-Transfer-Encoding", "").lower())
     if encoding.startswith("base64"):
-        return _base64(_payload(part))
+        return _base64(_payload(part), keeps_footer=_is_body(part))
     if encoding.startswith("quotedprintable"):
         # Servers pad lines with spaces, even after the = that joins two of them.
         return binascii.a2b_qp(re.sub(rb"=[ \t]+(?=\r?\n)", b"=", _bytes(_payload(part))))
@@ -333,7 +349,7 @@ def _bytes(payload: str) -> bytes:
     return payload.encode(errors="surrogateescape")
 
 
-def _base64(payload: str) -> bytes:
+def _base64(payload: str, keeps_footer: bool = False) -> bytes:
     """Decode Base64, also if it was encoded in pieces, was cut off or has a list's footer."""
     if payload.isascii() and not re.search(r"=\s*[^=\s]|[^\w+/=\r\n]|_", payload):
         with suppress(ValueError):
@@ -346,7 +362,8 @@ def _base64(payload: str) -> bytes:
         end = len(payload)  # It is damage in the data, and no footer.
     pieces = re.sub(r"[^A-Za-z0-9+/=]", "", payload[:end]).split("=")
     whole = (piece[: len(piece) - (len(piece) % 4 == 1)] for piece in pieces if piece)
-    return b"".join(binascii.a2b_base64(piece + "==") for piece in whole)
+    data = b"".join(binascii.a2b_base64(piece + "==") for piece in whole)
+    return data + b"\n" + _bytes(payload[end:]) if keeps_footer and payload[end:] else data
 
 
 def _text(part: Message) -> str:

@@ -67,6 +67,10 @@ def test_the_version_that_people_see_is_read_and_the_rest_is_listed():
 
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
 HTML, CHARSET = b"Content-Type: text/html\n\n", b"Content-Type: text/plain; charset="
+BOTH = (
+    b"Content-Type: multipart/alternative; boundary=b\n\n--b\n\n%s\n"
+    b"--b\nContent-Type: text/html\n\n%s\n--b--"
+)
 FLOWED = b"Content-Type: text/plain; format=flowed; delsp=yes\n\n"
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n"
 PHOTO = b"\n--b\nContent-Type: image/png\nContent-ID: <%d>\n\nx"
@@ -79,7 +83,17 @@ PHOTO = b"\n--b\nContent-Type: image/png\nContent-ID: <%d>\n\nx"
         (b"Subject: s\nNo blank line\nNote: here", "No blank line\nNote: here"),
         (b'Content-Transfer-Encoding : "BASE64";\n\nUmVudA', "Rent"),
         (BASE64 + b"UmVudA==\nIGR1ZQ==\n", "Rent due"),
-        (BASE64 + b"UmVudCBk\n\n-- \nThe list's footer", "Rent d"),
+        (BASE64 + b"UmVudCBk\n\n-- \nThe list's footer", "Rent d\n-- \nThe list's footer"),
+        (
+            BOTH % (b"Viewing at 5, Kiln Row", b"Scanned"),
+            f"Scanned\n\n{mime.OTHER}\nViewing at 5, Kiln Row",
+        ),
+        (BOTH % (b"Viewing at 5 <https://a.example/b/c/d>", b"Viewing at 5"), "Viewing at 5"),
+        (BOTH % (b"Your program does not show HTML.", b"Viewing at 5"), "Viewing at 5"),
+        (
+            b"Content-Type: message/delivery-status\n\nAction: failed\n\nStatus: 5.2.2 (full)\n",
+            "Action: failed\nStatus: 5.2.2 (full)",
+        ),
         (BASE64 + b"Never encoded, after all.", "Never encoded, after all."),
         (b"Content-Transfer-Encoding: Quoted Printable\n\n1,2= \n00 =E2=82=AC", "1,200 €"),
         (b"Content-Type: text/plain; format=flowed; delsp=yes\n\n12 \n00", "1200"),
