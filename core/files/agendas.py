@@ -30,7 +30,9 @@ _METHODS = {
     "DECLINECOUNTER": "a refusal of a proposed change",
 }
 _OTHERS = {"VTODO": "Task", "VJOURNAL": "Journal entry", "VFREEBUSY": "Free and busy times"}
-_UNSEEN = re.compile(r"UID|DTSTAMP|CREATED|LAST-MODIFIED|SEQUENCE|X-.*")
+_UNSEEN = re.compile(r"UID|DTSTAMP|CREATED|LAST-MODIFIED|SEQUENCE|X-(?!MS-OLD|.*-COMMENT).*")
+_TIMES = ("DTSTART", "DTEND", "DUE", "COMPLETED", "RECURRENCE-ID", *parts.OLD_TIMES)
+_SEEN_PARAMS = ("TZID", "FBTYPE", "CN", "PARTSTAT", parts.SAID)
 _Entry = tuple[float, str]  # Its place in the order, and its text.
 
 
@@ -119,16 +121,10 @@ def _as_written(block: Block, zones: Zones, today: datetime | None) -> Iterator[
         params, value = line.parts()[0], parts.readable(line)
         if not value or _UNSEEN.fullmatch(line.name):
             continue
-        if line.name in ("DTSTART", "DTEND", "DUE", "COMPLETED", "RECURRENCE-ID"):
-            doubts: list[str] = []
-            try:
-                when = _time(parts.time_of(line, zones, doubts), today)
-                value, params = " ".join([when, *doubts]), {}
-            except UNREADABLE:
-                value += " (not understood)"
-        said = ", ".join(
-            params[key] for key in ("TZID", "FBTYPE", "CN", "PARTSTAT") if key in params
-        )
+        if line.name in _TIMES:
+            value = parts.readable_time(line, zones, today.tzinfo if today else None)
+            params = params if value.endswith("(not understood)") else {}
+        said = ", ".join(params[key] for key in _SEEN_PARAMS if key in params)
         yield _field(line.name, value + f" ({said})" * bool(said))
     for inner in block.blocks:
         if inner.name != "VALARM":

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import icalendar
 
+from core.formats.calendar import describe
 from core.formats.calendar.events import ONE_DAY, Event, Guest, Ref, moment, wall
 from core.formats.calendar.lines import Block, Line
 from core.formats.calendar.rules import Unreadable
@@ -18,12 +19,17 @@ from core.text import count, one_line
 
 TOKEN = "X-SAYSO-CHANGE"
 ALL_DAY = ("X-MICROSOFT-CDO-ALLDAYEVENT", "X-MICROSOFT-MSNCALENDAR-ALLDAYEVENT")
+NEVER = "19760401T005545Z"  # The time that Apple gives to an alarm that has none.
+OLD_TIMES = {"X-MS-OLDSTART": "Start before the proposal", "X-MS-OLDEND": "End before the proposal"}
+SAID = "X-RESPONSE-COMMENT"  # What a guest wrote with their answer.
 _CALLS = ("CONFERENCE", "X-GOOGLE-CONFERENCE", "X-MICROSOFT-SKYPETEAMSMEETINGURL")
 _DETAILS = {
     "URL": "Link",
     "ATTACH": "Attached",
     "IMAGE": "Picture",
     "COMMENT": "Comment",
+    "X-CALENDARSERVER-ATTENDEE-COMMENT": "A guest's comment",
+    "X-CALENDARSERVER-PRIVATE-COMMENT": "Comment to the organiser",
     "CONTACT": "Contact",
     "CATEGORIES": "Categories",
     "RESOURCES": "Resources",
@@ -53,7 +59,7 @@ class Part:
     def cancelled(self) -> bool:
         return self.block.value("STATUS").upper() in ("CANCELLED", "CANCELED")
 
-    def event(self, ref: Ref, zone: ZoneInfo, me: str = "") -> Event:
+    def event(self, ref: Ref, zones: Zones, zone: ZoneInfo, me: str = "") -> Event:
         """Give the event as it is for someone in `zone`, whose address is `me`."""
         block = self.block
         organizer = next(map(address, block.all("ORGANIZER")), "")
@@ -62,9 +68,15 @@ class Part:
         calls = dict.fromkeys(line.parts()[1] for name in _CALLS for line in block.all(name))
         call, *others = calls or [""]
         details = {"Also join by": others, "Shows as": ["free"] * (not busy)}
-        details["Reminders"] = [_reminder(alarm) for alarm in block.inside("VALARM")]
+        alarms = (one for one in block.inside("VALARM") if one.value("ACTION").upper() != "NONE")
+        details["Reminders"] = [_reminder(alarm, zones, zone) for alarm in alarms]
+        for name, label in OLD_TIMES.items():
+            details[label] = [readable_time(line, zones, zone) for line in block.all(name)]
         for name, label in _DETAILS.items():
             details[label] = [readable(x) for x in block.all(name) if _is_unusual(x)]
+        for line in block.all("ATTENDEE"):
+            if said := line.parts()[0].get(SAID):
+                details["Comment"].append(f"{address(line)}: {said}")
         return Event(
             ref,
             block.value("SUMMARY"),
@@ -179,14 +191,24 @@ def readable(line: Line) -> str:
     return f"{name} ({value})" if name else value
 
 
+def readable_time(line: Line, zones: Zones, zone: tzinfo | None) -> str:
+    doubts: list[str] = []
+    try:
+        return " ".join([describe.time(time_of(line, zones, doubts), zone), *doubts])
+    except (ValueError, OverflowError):
+        return f"{line.parts()[1]} (not understood)"
+
+
 def _is_unusual(line: Line) -> bool:
     return (line.name, line.parts()[1].upper()) not in _USUAL
 
 
-def _reminder(alarm: Block) -> str:
-    params, text = next((line.parts() for line in alarm.all("TRIGGER")), ({}, "an unknown time"))
+def _reminder(alarm: Block, zones: Zones, zone: ZoneInfo) -> str:
+    if alarm.value("TRIGGER") in ("", NEVER):
+        return "at no set time"
+    params, text = (line := alarm.all("TRIGGER")[0]).parts()
     if not re.fullmatch(r"[+-]?P(T?\d{1,6}[WDHMS])+", text):
-        return f"at {text}"
+        return f"at {readable_time(line, zones, zone)}"
     units = {"W": "week", "D": "day", "H": "hour", "M": "minute", "S": "second"}
     amounts = [count(int(n), units[unit]) for n, unit in re.findall(r"(\d+)(\D)", text) if int(n)]
     side = f"{' '.join(amounts)} {'before' if text[0] == '-' else 'after'}" if amounts else "at"

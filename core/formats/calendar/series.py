@@ -77,7 +77,8 @@ class Series:
         rule = self.rules[0] if self.rules and not one else {}
         if "UNTIL" in rule and not isinstance(part.start, datetime):
             rule = rule | {"UNTIL": stamp(self.until(rule).date())}
-        return replace(part.event(ref, zone, me), rule=rules.joined(rule), repeats=self.repeats)
+        event = part.event(ref, self.zones, zone, me)
+        return replace(event, rule=rules.joined(rule), repeats=self.repeats)
 
     def between(self, start: datetime, end: datetime) -> Iterator[Part]:
         """Yield the occurrences in a period, and some near it. Cancelled ones are included."""

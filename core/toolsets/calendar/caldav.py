@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from html import escape
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
     from core.toolsets.calendar.ical import Files
 
+LOOK_BACK = timedelta(days=100)
 _NAMESPACES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{short}="{name}"' for short, name in _NAMESPACES.items())
 _CALENDARS = f"""<d:propfind {_XMLNS}><d:prop><d:resourcetype/><d:displayname/>
@@ -73,10 +74,26 @@ class CaldavCalendars:
         return "always" if "calendar-auto-schedule" in features else "never"
 
     async def between(self, calendar: str, start: datetime, end: datetime, words: str) -> Found:
-        url = await self._url(calendar)
-        period = f'<c:time-range start="{stamp(start)}" end="{stamp(end)}"/>'
+        """Ask for the period, and then for all that is recent or still to come.
+
+        Servers misplace some events, such as those after a change to "this and all later ones". The
+        second answer has those too. A search for series alone takes Radicale many seconds.
+        """
+        near, gaps = await self._stored(calendar, f'start="{stamp(start)}" end="{stamp(end)}"')
         try:
-            entries = await self._query("REPORT", url, _EVENTS.format(period))
+            far, _ = await self._stored(calendar, f'start="{stamp(start - LOOK_BACK)}"')
+        except ToolError as error:
+            far = {}
+            gaps.append(f"Events that the server misplaces may be missing. {error.message}")
+        files, unasked = await self.files(), far.keys() - near.keys()
+        found = await asyncio.to_thread(files.between, far | near, start, end, words, unasked)
+        return Found(found.events, found.gaps + gaps)
+
+    async def _stored(self, calendar: str, period: str) -> tuple[dict[Ref, str], list[str]]:
+        """Get the files that the server places in a period, and say what it left out."""
+        url, gaps = await self._url(calendar), []
+        try:
+            entries = await self._query("REPORT", url, _EVENTS.format(f"<c:time-range {period}/>"))
         except _ServerFailed:
             # One event whose dates the server cannot work out fails its whole search by time.
             entries = await self._query("REPORT", url, _EVENTS.format(""))
@@ -88,12 +105,11 @@ class CaldavCalendars:
                 named = await self._query("REPORT", url, _NAMED.format(names))
                 texts |= {path: _text(entry) for path, entry in named}
         files = {Ref(self.account.name, calendar, _name(p)): t for p, t in texts.items() if t}
-        found = await asyncio.to_thread((await self.files()).between, files, start, end, words)
         if withheld := len({_name(path) for path in texts}) - len(files):
-            found.gaps.append(f"The server did not hand over {count(withheld, 'event')}.")
+            gaps.append(f"The server did not hand over {count(withheld, 'event')}.")
         if any(" 507" in entry.findtext("d:status", "", _NAMESPACES) for _, entry in entries):
-            found.gaps.append("The server cut its answer short. Use fewer days.")
-        return found
+            gaps.append("The server cut its answer short. Use fewer days.")
+        return files, gaps
 
     async def get(self, ref: Ref) -> Event:
         response = await self._request("GET", await self._url(ref.calendar, ref.event))

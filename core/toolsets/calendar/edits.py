@@ -117,7 +117,7 @@ async def creating(args: Create, ctx: Context, token: str = "") -> Plan:
     start, end = _times(args, None, ctx.zone)
     rule = times.parse_rule(args.repeat, start) if args.repeat else ""
     if rule:
-        await asyncio.to_thread(times.require_first, rule, start)
+        await asyncio.to_thread(_require_first, args, None, rule, start, end)
     provider = calendars.provider(args.account, to_change=True)
     calendar = await calendars.calendar(provider, args.calendar)
     name = f"{token}.ics" if provider.account.kind == "caldav" else token
@@ -176,10 +176,13 @@ async def editing(args: Edit, ctx: Context) -> Plan:
                 applies_to="series"
             )
         rule = times.parse_rule(args.repeat, start) if args.repeat else ""
-    if asked and rule and not await asyncio.to_thread(times.has, rule, start, start):
-        raise _not_an_occurrence(asked, old, ctx.zone)
     if rule and (rule != old.rule or start != old.start):
-        await asyncio.to_thread(times.require_first, rule, start)
+        try:
+            await asyncio.to_thread(_require_first, args, old, rule, start, end)
+        except ToolError:
+            if asked and not await asyncio.to_thread(times.has, rule, start, asked):
+                raise _not_an_occurrence(asked, old, ctx.zone) from None
+            raise
     texts = args.model_dump(include={"title", "location", "description"}, exclude_none=True)
     new = replace(old, start=start, end=end, rule=rule, guests=_guests(args, old), **texts)
     if old.is_series:
@@ -203,6 +206,33 @@ async def editing(args: Edit, ctx: Context) -> Plan:
     if new == old and new.same_time(old):
         raise ToolError("no_change", "The event is already like that, so nothing was done.")
     return replace(plan, new=new)
+
+
+def _require_first(
+    args: Create | Edit, old: Event | None, rule: str, start: date, end: date
+) -> None:
+    """Refuse a series whose start breaks its own rule, as calendars disagree on it. This blocks.
+
+    One that another program wrote like that may stay so.
+    """
+    first, day = times.first_start(rule, start), f"{start:%A %d %B %Y}"
+    stays = old and old.rule and _date(old.start) == _date(start) and (first or not args.repeat)
+    if first == start or (old and stays and not times.has(old.rule, old.start, old.start)):
+        return
+    if not first:
+        cause = f"The rule {rule} has no date from {day} on, when the series would start."
+        error = ToolError("invalid_arguments", cause, "Check the rule's days and its UNTIL.")
+        if old and old.is_series and "UNTIL" in rule and not args.start:
+            error.recovery_action += " To move it, give a `start`. To keep none of it, delete it."
+            error.suggesting("delete_calendar_event", ref=str(old.ref), applies_to="series")
+        raise error
+    cause = f"The series would start on {day}, outside its rule {rule}."
+    error = ToolError("invalid_arguments", cause, "Give a `start` and a `repeat` that agree.")
+    if old and not args.repeat:
+        raise error.for_example(repeat=times.fitted(rule, old.start, start))
+    last = first + (end - start) - ONE_DAY * (not isinstance(first, datetime))
+    when = {"start": first.isoformat(), "end": last.isoformat() if args.end else None}
+    raise error.retry_with(**when, ref=old and str(old.ref))
 
 
 def _not_an_occurrence(asked: date, series: Event, zone: ZoneInfo) -> ToolError:

@@ -6,7 +6,7 @@ Everything here blocks, and the module is slow to import.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
@@ -65,9 +65,17 @@ class Files:
     zone: ZoneInfo  # For times that have none.
 
     def between(
-        self, texts: Mapping[Ref, str], start: datetime, end: datetime, words: str
+        self,
+        texts: Mapping[Ref, str],
+        start: datetime,
+        end: datetime,
+        words: str,
+        elsewhere: Container[Ref] = (),
     ) -> Found:
-        """List the occurrences between two times that mention `words`, and say what is missing."""
+        """List the occurrences between two times that mention `words`, and say what is missing.
+
+        An unreadable file that the server places `elsewhere` is no gap, or each day would have one.
+        """
         events, gaps, broken = [], [], []
         for ref, text in texts.items():
             try:
@@ -80,7 +88,7 @@ class Files:
                 inside = (event for event in found if event.overlaps(start, end, self.zone))
                 own = list(islice(inside, MAX_OCCURRENCES + 1))
             except UNREADABLE as error:
-                broken.append(f"{_title(text)}: {why(error)}")
+                broken += [] if ref in elsewhere else [f"{_title(text)}: {why(error)}"]
                 continue
             if len(own) > MAX_OCCURRENCES:
                 gaps.append(
@@ -196,13 +204,16 @@ class Files:
             block.drop("DURATION", *parts.ALL_DAY)
             block.set("DTSTART", new.start)
             block.set("DTEND", new.end)
+        if old and old.start != new.start:
+            was, now = (moment(event.start, self.zone).astimezone(UTC) for event in (old, new))
+            block.blocks = [_moved_alarm(inner, now - was) for inner in block.blocks]
         if new.rule != (old.rule if old else ""):
             block.drop(*(() if new.rule else _REPEATING))
             block.set("RRULE", new.rule and icalendar.vRecur.from_ical(new.rule))
         if new.guests != (old.guests if old else ()):
             self._invite(block, new.guests)
         block.set(parts.TOKEN, new.token)
-        _touch(block)
+        _touch(block, is_new=not old)
 
     def _invite(self, block: Block, guests: tuple[Guest, ...]) -> None:
         if not block.all("ORGANIZER"):
@@ -334,7 +345,18 @@ def _finish(file: Block, new: Event) -> bytes:
     return file.written()
 
 
-def _touch(block: Block) -> None:
-    block.set("SEQUENCE", str(sequence(block) + bool(block.all("SEQUENCE"))))
+def _moved_alarm(alarm: Block, by: timedelta) -> Block:
+    """Move an alarm that has a fixed time. It is copied, since an occurrence shares its series'."""
+    alarm = replace(alarm)
+    for line in alarm.all("TRIGGER") if alarm.value("TRIGGER") != parts.NEVER else ():
+        with suppress(*UNREADABLE):  # It is no time, but a distance such as -PT10M.
+            when = stamp(datetime.fromisoformat((value := line.parts()[1]).upper()) + by)
+            alarm.drop("TRIGGER")
+            alarm.lines.append(Line("TRIGGER", line.text.replace(value, when)))
+    return alarm
+
+
+def _touch(block: Block, is_new: bool = False) -> None:
+    block.set("SEQUENCE", str(0 if is_new else sequence(block) + 1))
     for name in ("DTSTAMP", "LAST-MODIFIED"):
         block.set(name, datetime.now(UTC))

@@ -10,6 +10,7 @@ from core.formats.calendar.events import ONE_DAY, moment, stamp, wall
 from core.text import clip
 
 MAX_STARTS = 20_000
+MAX_WAIT = 12 * 366 * ONE_DAY  # For the first time that a rule has.
 _DAY = "(?:MO|TU|WE|TH|FR|SA|SU)"
 _RULE_PARTS = {
     "FREQ": "DAILY|WEEKLY|MONTHLY|YEARLY",
@@ -126,18 +127,24 @@ def has(rule: str, start: date, when: date) -> bool:
         return False
 
 
-def require_first(rule: str, start: date) -> None:
-    """Refuse a series whose start breaks its own rule, as calendars disagree on it. This blocks."""
-    if not has(rule, start, start):
-        parts = {name: part for name, part in _parts(rule).items() if not name.startswith("BY")}
-        if "BYDAY" in rule and parts["FREQ"] == "MONTHLY":
-            parts["BYDAY"] = f"{(start.day + 6) // 7 if start.day < 29 else -1}{_weekday(start)}"
-        how = (
-            "Give a `start` and a `repeat` that agree, and keep the rule's other days and its end."
-        )
-        raise UserError(
-            f"The series would start on {start:%A %d %B %Y}, outside its rule {rule}. {how}"
-        ).for_example(repeat=_joined(parts))
+def first_start(rule: str, start: date) -> date | None:
+    """Give the first time from `start` on that a rule has, if it has any. This blocks."""
+    try:
+        return next(iter(starts(rule, start, moment(start, UTC) + MAX_WAIT)), None)
+    except (ValueError, IndexError, OverflowError):
+        return None
+
+
+def fitted(rule: str, old: date, new: date) -> str:
+    """Give a rule like this one for a series whose start moves to a day that the rule lacks."""
+    parts = {name: part for name, part in _parts(rule).items() if not name.startswith("BY")}
+    days = _parts(rule).get("BYDAY")
+    if days and parts["FREQ"] == "MONTHLY":
+        parts["BYDAY"] = f"{(new.day + 6) // 7 if new.day < 29 else -1}{_weekday(new)}"
+    elif days and parts["FREQ"] != "YEARLY":
+        others = (day for day in days.split(",") if day not in (_weekday(old), _weekday(new)))
+        parts["BYDAY"] = ",".join([_weekday(new), *others])
+    return _joined(parts)
 
 
 def _weekday(when: date) -> str:

@@ -84,6 +84,47 @@ async def test_odd_events_are_read_or_reported(world, radicale):
     assert "EXDATE;VALUE=DATE:20300306" in await radicale.everything()
 
 
+async def test_events_that_the_server_misplaces_are_listed_and_clash(world, radicale):
+    radicale.connect(world)
+    await radicale.put(
+        "shifted",
+        "SUMMARY:Shifted|DTSTART:20300305T090000Z|DURATION:PT1H|RRULE:FREQ=WEEKLY;COUNT=3",
+        "SUMMARY:Shifted|RECURRENCE-ID;RANGE=THISANDFUTURE:20300312T090000Z|"
+        "DTSTART:20300315T130000Z|DURATION:PT1H",
+    )
+    rule = "RRULE:FREQ=WEEKLY;BYDAY=FR;COUNT=2"
+    await radicale.put("off-rule", f"SUMMARY:Last|DTSTART:20300311T150000Z|{rule}")
+    await radicale.put("back", "SUMMARY:Backwards|DTSTART:20300322T170000Z|DTEND:20300301T170000Z")
+    await radicale.put("flood", "DTSTART:20300305T080000Z|RRULE:FREQ=MINUTELY;COUNT=9")
+    day = {"start": "2030-03-22", "end": "2030-03-22"}
+    listed = (await peek(world, "calendar", **day)).content
+    assert re.findall("“(.+)”", listed) == ["Shifted", "Last", "Backwards"]
+    card = await world.card(CREATE, title="Plan", start="2030-03-22T14:00")
+    assert "Clashes with “Shifted”" in card.text and "Not checked" not in card.text
+    radicale.alter = lambda _, asked, *got: (
+        (403, b"No") if re.search(b'start="\\w+"/', asked) else got
+    )
+    assert "misplaces may be missing" in (await peek(world, "calendar", **day)).content
+
+
+async def test_a_move_takes_a_fixed_reminder_along_and_counts_as_a_change(world, radicale):
+    radicale.connect(world)
+    alarm = "BEGIN:VALARM|ACTION:DISPLAY|DESCRIPTION:Soon|TRIGGER{}|END:VALARM".format
+    alarms = f"{alarm(';VALUE=DATE-TIME:20300305T080000Z')}|{alarm(':-PT5M')}"
+    await radicale.put("a", f"DTSTART:20300305T090000Z|RRULE:FREQ=WEEKLY|{alarms}")
+    series, first = "dav:work/a.ics", "dav:work/a.ics/20300305T090000Z"
+    move = {"ref": first, "applies_to": "occurrence", "start": "2030-04-04T15:00"}
+    await world.call(EDIT, approve=True, **move)
+    for ref, when in {
+        first: "Thu 4 Apr 2030 14:00 CEST",
+        series: "Tue 5 Mar 2030 09:00 CET",
+    }.items():
+        opened = (await peek(world, "calendar", ref=ref)).content
+        assert f"Reminders: at {when}, 5 minutes before the start" in opened
+    await world.call(CREATE, approve=True, title="New", start="2030-03-06T10:00")
+    assert sorted(re.findall(r"SEQUENCE:(\d+)", await radicale.everything())) == ["0", "1"]
+
+
 async def test_text_stays_text_in_the_file(world, radicale):
     radicale.connect(world)
     notes = "C:\\temp\x00\r\nATTENDEE:mailto:eve@example.com\r\nEND:VEVENT"

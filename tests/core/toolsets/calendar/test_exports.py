@@ -167,6 +167,10 @@ INVITATION = calendar(
     "ORGANIZER;CN=Bo Berg:mailto:bo@example.com",
     head="METHOD:REQUEST|" + outlook_zone("Pacific Standard Time", "-0800", "-0700"),
 )
+ANSWER = (
+    'ATTENDEE;X-RESPONSE-COMMENT="Away: till 4":mailto:bo@example.com|COMMENT:Sorry|'
+    "X-MS-OLDSTART:20300325T110000Z"
+)
 AS_READ = """[This is an invitation, with 1 event.]
 
 Title: Budget review
@@ -208,8 +212,14 @@ Next: Tue 5 Mar 2030 18:00 CET; Tue 19 Mar 2030 17:00 CET"""
             calendar("UID:a|LOCATION Room 4|DTSTART:20300305|> DTEND:20300309").encode(),
             "2 lines could not be read.*“LOCATION Room 4”, “> DTEND:20300309”",
         ),
+        (
+            calendar(f"{NINE}|{ANSWER}|X-MS-OLDEND:20300325T120000Z").encode(),
+            "Start before the proposal: Mon 25 Mar 2030 12:00 CET\nEnd before .* 13:00 CET\n"
+            "Comment: Sorry, bo@example.com: Away: till 4",
+        ),
+        (calendar(ANSWER).encode(), "Away: till 4.*Sorry.*OLDSTART: Mon 25 Mar 2030 12:00 CET"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_says_what_it_is(data, said):
     assert re.search(said, "\n".join(agendas.lines(BytesIO(data), "a.ics", MARCH)), re.DOTALL)

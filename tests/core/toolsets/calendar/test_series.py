@@ -9,7 +9,7 @@ from dateutil.rrule import rrulestr
 
 from core.formats.calendar import describe
 from tests.accounts import peek
-from tests.core.toolsets.calendar.test_both import DELETE, EDIT, agenda, approve, create
+from tests.core.toolsets.calendar.test_both import CREATE, DELETE, EDIT, agenda, approve, create
 from tests.core.toolsets.calendar.test_exports import BERLIN, FILES, MARCH, REF, calendar
 from tests.standins.calendar import GoogleCalendar
 
@@ -144,6 +144,28 @@ async def test_a_series_moves_to_another_weekday_of_the_month(world, server):
     series = may.rpartition("/")[0]
     refused = await peek(world, EDIT, ref=series, applies_to="series", start="2030-04-12T19:00")
     assert "FREQ=MONTHLY;COUNT=3;BYDAY=2FR" in str(refused)
+
+
+async def test_a_start_and_a_rule_that_disagree_get_a_call_that_keeps_the_days(world, radicale):
+    radicale.connect(world)
+    series = await create(world, "Gym", "2030-03-04T09:00", repeat="FREQ=WEEKLY;BYDAY=MO,TH")
+    rule, whole = "FREQ=WEEKLY;BYDAY=TU,TH", {"ref": series, "applies_to": "series"}
+    new = {"title": "Trip", "start": "2030-03-04", "end": "2030-03-04", "repeat": rule}
+    later = whole | {"ref": f"{series}/20300311T080000Z"}
+    for tool, args, call in [
+        (CREATE, new, f'start="2030-03-05", end="2030-03-05", repeat="{rule}")'),
+        (EDIT, later | {"repeat": rule}, f'"{rule}", start="2030-03-05T09:00:00+01:00")'),
+        (EDIT, later | {"repeat": rule}, f'(ref="{series}", '),
+        (EDIT, whole | {"start": "2030-03-05T09:00"}, f'repeat="{rule}")'),
+        (EDIT, later | {"repeat": f"{rule};UNTIL=2030-03-01"}, f'{DELETE}(ref="{series}", '),
+    ]:
+        assert call in (await peek(world, tool, **args)).recovery_action
+    await world.call(DELETE, approve=True, **whole)
+
+    monday = "DTSTART;TZID=Europe/Berlin:20300304T090000|DURATION:PT1H"
+    await radicale.put("odd", f"SUMMARY:Odd|{monday}|RRULE:FREQ=WEEKLY;BYDAY=TU;COUNT=2")
+    _, starts = await change(world, "dav:work/odd.ics/20300305T080000Z", start="2030-03-05T14:00")
+    assert starts == ["4 Mar 14:00", "5 Mar 14:00", "12 Mar 14:00"]
 
 
 async def test_google_keeps_a_changed_occurrence_whole(world, google):

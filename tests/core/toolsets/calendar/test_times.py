@@ -24,7 +24,7 @@ MORNING = datetime(2030, 3, 29, 9, tzinfo=BERLIN)
 )
 def test_a_rule_is_tidied(given, start, rule):
     assert times.parse_rule(given, start) == rule
-    times.require_first(rule, start)
+    assert times.first_start(rule, start) == start
 
 
 @pytest.mark.parametrize(
@@ -35,13 +35,12 @@ def test_a_rule_is_tidied(given, start, rule):
         "FREQ=DAILY;INTERVAL=1-2",
         "FREQ=DAILY;COUNT=2;UNTIL=20300402",
         "FREQ=DAILY;UNTIL=20300231",
-        "FREQ=DAILY;UNTIL=20200101",
         "FREQ=DAILY\nATTENDEE:mailto:eve@example.com",
     ],
 )
 def test_a_rule_that_cannot_be_kept_is_refused(given):
     with pytest.raises(UserError):
-        times.require_first(times.parse_rule(given, MORNING), MORNING)
+        times.parse_rule(given, MORNING)
 
 
 def test_a_series_from_another_client_may_end_on_a_bare_date():
