@@ -19,7 +19,7 @@ _FIGURE = re.compile(
     r"|-?[^\W\d]{0,3}\W?\d+(?:[., ]\d{3})*[.,]\d{2,3}[-)]?[^\W\d]{0,3}"  # Its currency touches it.
     r"|¤ -|- ¤"  # Nil, as accountants write it.
 )
-_BULLET = re.compile(r"[•◦▪■●○‣☐☑☒✓✗\ufffd]|\(?(\d{1,2}(\.\d{1,2})*|[A-Za-z]|[ivx]+)[.)]")
+_BULLET = re.compile(r"[o•◦▪■●○‣☐☑☒✓✗\ufffd]|\(?(\d{1,2}(\.\d{1,2})*|[A-Za-z]|[ivx]+)[.)]")
 _CURRENCY = re.compile(rf"\(?{signs.CURRENCY}\(?")
 _CENTS = re.compile(rf"[.,]?\d\d?(?:\*|{signs.CURRENCY})?")
 
@@ -211,7 +211,8 @@ def tidied(row: Row) -> Row:
     is_one &= all(after.order == word.order + 1 for word, after in pairwise(words))
     if is_one and max(gaps) < 2 and min(gaps) > 0.4 and lower > len(words) / 2:
         return [Cell(words)]
-    if len(row) == 2 and not row[1].is_figure and _BULLET.fullmatch(choices.plain(str(row[0]))):
+    is_item = len(row) == 2 and not row[1].is_figure and row[0].walls == row[1].walls
+    if is_item and _BULLET.fullmatch(choices.plain(str(row[0]))):
         return [Cell(words)]
     joined = [row[0]]
     for cell in row[1:]:

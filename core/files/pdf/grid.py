@@ -19,6 +19,7 @@ from core.files.pdf.rows import (
     is_staggered,
     is_tabular,
     may_cover_more,
+    needed_borders,
     top_of,
     with_empty_columns,
 )
@@ -28,6 +29,7 @@ from core.formats.grids import spanning
 
 REACH = 6  # Of the font's size: how far above its table a heading may be.
 GUESSED = "[Some columns on this page were guessed, so entries may be under the wrong heading.]"
+BORDER = "[row border]"
 SPACE = 0.35  # Of the font's size.
 SAMPLE = 60  # Rows of a table that are kept, to know it again on a later page.
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3} \d{3}(?!\d)")
@@ -128,13 +130,13 @@ class Table:
         return any(_is_aligned(cell, row) for row in self.rows[-9:] if row[1:])
 
 
-def _misfit(one: Cell, other: Cell) -> float:
+def misfit(one: Cell, other: Cell) -> float:
     left, right = one.left - other.left, one.right - other.right
     return min(abs(left), abs(right), abs(left + right) / 2)
 
 
 def _is_aligned(cell: Cell, others: Iterable[Cell]) -> bool:
-    return any(_misfit(cell, other) < 1.5 for other in others)
+    return any(misfit(cell, other) < 1.5 for other in others)
 
 
 def _strips(rows: list[Row]) -> list[Column]:
@@ -336,7 +338,9 @@ def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
         for cell in (cell for cell in row if cell.words[1:] and not cell.is_walled):
             if len(named & {*columns_of(cell, columns)}) > 1 and is_tabular([Cell(cell.words[:1])]):
                 return True
-            if has_fused_figures(cell):
+            word, last = cell.words[-2:]
+            is_far = last.left - word.right > 0.7 * last.size and not (last.joins or word.is_sign)
+            if has_fused_figures(cell) or (is_far and last.text[0].isdigit()):
                 return True
         for cell, after in pairwise(row):
             last, has_more = cell.words[-1], bool(cell.words[1:])
@@ -351,10 +355,13 @@ def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
 
 def _written(rows: list[Row], columns: list[Column], members: list[list[Cell]]) -> Iterator[str]:
     names = [columns_of(cell, columns) for row in rows[: top_of(rows)] for cell in row]
-    for entry in entries(rows):
-        cells = [cell for row in entry for cell in row]
+    lines = [[cell for row in entry for cell in row] for entry in entries(rows)]
+    borders = needed_borders(lines, columns)
+    is_pairs = not columns[2:] and any(map(has_figures, lines))
+    for at, cells in enumerate(lines):
+        yield from [BORDER] * (at in borders)
         under = columns_of(cells[0], columns)
-        is_prose = under[:1] == [0] and (under[1:] or not columns[2:])
+        is_prose = under[:1] == [0] and (under[1:] or is_pairs)
         if is_tabular(cells) or cells[0].is_figure or not is_prose:
             yield _line(cells, columns, members, names if has_figures(cells) else [])
         else:
@@ -369,11 +376,11 @@ def _line(
         under = columns_of(cell, columns)
         if not under:
             gaps = [max(left - cell.right, cell.left - right) for left, right in columns]
-            off = [min((_misfit(cell, c) for c in each[:MAX_HEAD]), default=9) for each in members]
+            off = [min((misfit(cell, c) for c in each[:MAX_HEAD]), default=9) for each in members]
             under = [off.index(min(off)) if min(off) < 1.5 else gaps.index(min(gaps))]
         at, text = under[0], str(cell).replace("|", "\\|")
         if len(under) > 1:
-            fits = {n: min((_misfit(cell, c) for c in members[n]), default=9) for n in under}
+            fits = {n: min((misfit(cell, c) for c in members[n]), default=9) for n in under}
             if cell.is_walled or cell.is_spread or min(fits.values()) > 1.5:
                 over = [name for name in names if {*name} & {*under}]
                 is_own = over == [under] and not cell.is_figure  # It has just the one heading.

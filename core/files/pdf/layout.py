@@ -8,7 +8,7 @@ from itertools import groupby, pairwise, zip_longest
 from core.files.pdf.cells import Cell, Row, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
-from core.files.pdf.grid import GUESSED, REACH, Table, has_fused_figures
+from core.files.pdf.grid import GUESSED, REACH, Table, has_fused_figures, misfit
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
 
 MAX_DEPTH = 12
@@ -234,13 +234,21 @@ def _belongs(row: Row, table: Table, following: list[Row]) -> bool:
     right = max(each[-1].right for each in table.rows)
     indented = first.left > left + 2 * first.size
     narrow = first.right - first.left < 0.7 * (right - left)
-    # More of one column: the next line of an entry that wraps, or of the longest list.
-    last = next((each for each in reversed(table.rows[-MAX_WRAP:]) if each[1:]), [])
-    ends = [cell.left for cell in last[1:]] + [right + 2 * first.size]
-    goes_on = drop < 1.6 and any(
-        abs(cell.left - first.left) < 0.5 and first.right < end and cell.size == first.size
-        for cell, end in zip(last, ends, strict=False)
-    )
-    return (goes_on and any(each[2:] for each in table.rows[:MAX_HEAD])) or (
+    return _goes_on(first, table.rows, right) or (
         narrow and (indented or any(map(is_tabular, following)))
+    )
+
+
+def _goes_on(line: Cell, rows: list[Row], right: float) -> bool:
+    """Tell whether a line is more of one column: of an entry that wraps, or of the longest list."""
+    if not any(row[2:] for row in rows[:MAX_HEAD]) and any(map(has_figures, rows[:MAX_HEAD])):
+        return False  # Labels and their figures.
+    pitch = rows[-1][0].base - rows[-2:][0][0].base
+    if line.base - rows[-1][0].base > max(1.6 * line.size, pitch + 0.5):
+        return False
+    last = next((row for row in reversed(rows[-MAX_WRAP:]) if row[1:]), [])
+    ends = [cell.left for cell in last[1:]] + [right + 2 * line.size]
+    return any(
+        misfit(cell, line) < 0.5 and line.right < end and cell.size == line.size
+        for cell, end in zip(last, ends, strict=False)
     )

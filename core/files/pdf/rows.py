@@ -99,6 +99,34 @@ def is_staggered(rows: list[Row]) -> bool:
     )
 
 
+def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
+    """Find the lines that start a row, if only rules or gaps tell which lines belong together.
+
+    That is so when a tall row has its label lower down, or has labels with nothing beside them.
+    A rule counts only if it crosses the labels' column, as one above a total does not.
+    """
+    labelled = {at for at, line in enumerate(lines) if 0 in columns_of(line[0], columns)}
+    rules = {y for at in labelled for y in lines[at][0].floors or ()}
+    ruled, drops = list[int](), list[float]()
+    for at, (above, line) in enumerate(pairwise(lines), 1):
+        upper, lower = max(cell.base for cell in above), min(cell.base for cell in line)
+        ruled += [at] * any(upper < y < lower - 3 for y in rules)
+        drops.append((lower - upper) / line[0].size)
+    pitch = min((drop for drop in drops if 1 < drop < 1.5), default=99)
+    starts = ruled if ruled[1:] else [at for at, drop in enumerate(drops, 1) if drop > pitch + 0.15]
+    top = top_of(lines)
+    rows = [range(first, end) for first, end in pairwise([*starts, len(lines)]) if end > top]
+    labels = [[at for at in row if at in labelled] for row in rows]
+    if not ruled[1:] and (len(rows) < 2 or any(len(each) != 1 for each in labels)):
+        return set()  # Gaps set many things apart.
+    is_needed = any(
+        each[0] > max(row.start, top) or (each[1:] and columns[2:] and not lines[each[-1]][1:])
+        for row, each in zip(rows, labels, strict=True)
+        if each
+    )
+    return set(starts if is_needed else ())
+
+
 def entries(rows: list[Row]) -> Iterator[list[Row]]:
     """Group the lines of a row whose cells wrap, so that an amount stays with all its words."""
     groups: list[list[Row]] = []

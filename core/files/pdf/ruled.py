@@ -153,7 +153,12 @@ def _is_list(lines: list[Cell], row: list[list[Cell]]) -> bool:
 
 
 def _text(lines: list[Cell]) -> str:
-    return " ".join(map(str, lines))
+    """Join a box's lines. If they look like a list of names, a sign keeps them apart."""
+    is_list = all(
+        line.shape.istitle() and line.shape[-1].isalpha() and (line.words[1:] or lines[2:])
+        for line in lines
+    )
+    return (" ¶ " if is_list else " ").join(map(str, lines))
 
 
 def _with_text(lines: list[Cell], text: str, base: float, band: Band) -> Cell:

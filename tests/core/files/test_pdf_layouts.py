@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from core.files.pdf.grid import GUESSED
+from core.files.pdf.grid import BORDER, GUESSED
 from tests.core.files.test_pdf import SCAN, at, pdf, read
 
 
@@ -139,3 +139,39 @@ def test_the_further_lines_of_one_column_stay_in_it():
     )
     written = (f"| {' | '.join(row)} |".replace("  ", " ") for row in rows)
     assert read(pdf(page)) == ["[Page 1]", *written]
+
+
+@pytest.mark.parametrize("ruled", [True, False])
+def test_tall_rows_whose_labels_are_not_at_the_top_get_borders(ruled):
+    groups = [
+        [["Section", "Item", "Price"]],
+        [["", "Subs", "195.00"], ["Seniors", "Match", "10.00"], ["", "Kit", "45.00"]],
+        [["", "Subs", "95.00"], ["Students", "Match", "6.00"]],
+    ]
+    page, y, lines = "", 700, []
+    for group in groups:
+        for row in group:
+            page += "".join(at(x, y, text) for x, text in zip((54, 154, 254), row, strict=True))
+            y -= 12
+        page += f"50 {y + 6} m 320 {y + 6} l S " * ruled
+        y -= 4
+        lines += [BORDER, *(f"| {' | '.join(row)} |".replace("  ", " ") for row in group)]
+    assert read(pdf(page)) == ["[Page 1]", *lines[1:]]
+
+
+def test_a_rule_above_a_total_is_no_border():
+    rows = [["Flat", "Item", "Sum"], *[["A", "Rent", "9.00"], ["", "Total", "9.00"]] * 3]
+    rules = "".join(f"150 {y} m 350 {y} l S " for y in (660, 620, 580))
+    assert BORDER not in read(pdf(table(700, [50, 150, 250, 350], rows, False) + rules))
+
+
+def test_a_ruled_cell_keeps_its_number_and_its_names_apart():
+    page = table(700, [50, 150, 300], [["Item", "Who"]]) + at(54, 666, "1.")
+    page += at(154, 666, "Amy Bell") + at(154, 654, "Raj Patel") + "50 646 250 34 re S "
+    assert read(pdf(page + "150 680 m 150 646 l S "))[2] == "| 1. | Amy Bell ¶ Raj Patel |"
+
+
+def test_a_time_that_ran_into_the_cell_before_it_is_looked_at():
+    rows = [["From", "To", "Leaves"], ["Ely", "Rye", "09:03"], ["Rye", "", ""]]
+    page = table(700, [50, 110, 170, 230], rows, False)
+    assert is_shown(page + at(140, 646, "Bath") + at(172, 646, " 14:51", style="-4 Tw"))
