@@ -13,25 +13,44 @@ MAX_OPTION = 60  # Characters.
 MAX_OPTIONS = 12  # Lines.
 MAX_SHADES = 12  # Of one colour in a line.
 REACH = 30  # Lines for which "delete as appropriate" holds.
-_HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 260: "blue", 330: "purple"}
-_NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "grey"))]
+KEY_LINES = 6  # The samples under the word "Key".
+_HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 186: "turquoise", 260: "blue"}
+_HUES |= {330: "purple"}
+_NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "pink", "grey"))]
 # Placeholders, from the characters that Unicode keeps for a program's own use.
 _SIGNS = {name: chr(0xFDD1 + number) for number, name in enumerate(_NAMES)}
 _END, UNDERLINED, BOLD = "\ufdd0", _SIGNS["underlined"], _SIGNS["bold"]
-_ALWAYS = "\ufdda"  # After a placeholder, if its look is known to stand out.
-_ITALIC = "\ufddb"  # It is marked only if the document names it.
+_ALWAYS = "\ufddc"  # After a placeholder, if its look is known to stand out.
+_ITALIC = "\ufddd"  # It is marked only if the document names it.
 _HEX, _DIGITS = "0123456789abcdef", "".join(map(chr, range(0xFDE0, 0xFDF0)))  # Before a colour's.
 EXACT = "\ufddf"  # In a mark. The exact colour follows, until `fills` gives it a name.
-_ANY = re.compile("([\ufdd0-\ufddb\ufde0-\ufdef]+)")
-_COLOUR = re.compile("([\ufdd3-\ufdd9])\ufdda?")
+_ANY = re.compile("([\ufdd0-\ufddd\ufde0-\ufdef]+)")
+_COLOUR = re.compile("([\ufdd3-\ufddb])\ufddc?")
 BOXED = "boxed"
-_COLOURS = "|".join((*_HUES.values(), "grey"))
+_CALLED = {  # The words that a key may use for each hue. People draw the lines differently.
+    "red": "red|pink|brown|maroon|rot|rouge|rojo|rosso",
+    "orange": "orange|amber|gold|brown",
+    "yellow": "yellow|amber|gold|gelb|jaune",
+    "green": "green|teal|grün|vert|verde",
+    "turquoise": "turquoise|teal|cyan|aqua|blue|green",
+    "blue": "blue|navy|turquoise|teal|cyan|aqua|blau|bleu|azul",
+    "purple": "purple|violet|lilac|mauve|magenta|pink",
+    "pink": "pink|magenta|purple|violet|lilac|mauve|red",
+    "grey": "grey|gray|grau|gris",
+}
+_CALL = f"(?:{'|'.join(_CALLED.values())})"
+COLOUR_KEY = (
+    rf"\b(?:in|en|em|marked|printed|shaded|colou?red) (?:dark |light |pale |bright )?{_CALL}\b"
+    rf"|\b{_CALL}(?:(?: \w+)? ?(?:[:=]|(?:mean|show|indicate|denote)s?\b)|\t| [-\u2013\u2014] "
+    r"| (?:text|type|font|item|name|date|day|time|figure|number|cell|row|box|entr"
+    r"|markiert|gedruckt|hinterlegt))"
+)
+_KEY = re.compile(r"(?:^|\t)[^\w\t]*(?:colou?r )?(?:key|l[eé]gende?) ?(?:[:\t]|$)")
 _LEGEND = re.compile(  # It names a look, which then counts to the end of the document.
     r"(underlin|unterstr[ei]+ch|soulign|subray|sublinh|sottoline|onderstre|подчерк)"
     r"|(in bold|^\W*(?<!\[)bold(?: \w+)? ?(?:[:=]|are |mean|indicate|denote)"
     r"|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
-    r"|(?:shown|marked|printed|given|is|are|answers?|comments?|repl(?:y|ies)|below|inline)"
-    rf" in (?:dark |light |pale )?({_COLOURS})\b|(?:dark|light|pale) ({_COLOURS}) ?(?:[:=]|means)"
+    rf"|\[(?:row|shaded|highlighted|icon|in) [^]:]*|({COLOUR_KEY})"  # A mark is no key.
     r"|(\bit[aá]li(?:c|que)|kursiv|cursi(?:va|ef)|corsivo|курсив)"
 )
 _REQUEST = re.compile(
@@ -68,20 +87,19 @@ def colour_name(colour: str, faintest: int = 60) -> str:
     if re.fullmatch(r"#?[\da-f]{6}", name):
         hue, strength, light = rgb_to_hsv(*bytes.fromhex(name[-6:]))
         name = next((name for end, name in _HUES.items() if hue * 360 < end), "red")
+        if 42 < hue * 360 < 47:  # Amber, whose tints look yellow.
+            name = "orange" if strength > 0.85 else "yellow"
+        elif light > 200 and 295 < hue * 360 < (342 if strength > 0.5 else 351):
+            name = "pink"
         name = name if strength * light > faintest else "grey" * (120 < light < 230)
     return name * (f"in {name}" in _SIGNS)
 
 
 def shade(colour: str) -> str:
     """Give the mark for a background of six hex digits, unless it is nearly white."""
-    if not re.fullmatch(r"#?[\da-fA-F]{6}", colour):
+    if not re.fullmatch(r"#?[\da-fA-F]{6}", colour) or min(bytes.fromhex(colour[-6:])) > 238:
         return ""
-    parts = bytes.fromhex(colour[-6:])
-    if (low := min(parts)) > 238:
-        return ""
-    boost = min(4, 255 / (max(parts) - low or 1))  # So that a pale tint has a name.
-    strong = bytes(int(boost * (part - low)) for part in parts)
-    return f"shaded {colour_name(strong.hex())}".strip()
+    return f"shaded {colour_name(colour, faintest=15)}".removesuffix("grey").strip()
 
 
 def colour_in(signs: str) -> str:
@@ -96,7 +114,7 @@ def name_of(signs: str) -> str:
 def sole_colour(text: str) -> str:
     """Name the colour that all the words of a styled text have, apart from those of marks."""
     name = name_of(text) if _END in text and "://" not in text else ""
-    if not (name and _is_all(re.sub(r"\[[^\[\]:\ufdd0-\ufddb]*[]:]", "", text), _SIGNS[name])):
+    if not (name and _is_all(re.sub(r"\[[^\[\]:\ufdd0-\ufddd]*[]:]", "", text), _SIGNS[name])):
         return ""
     first, *others = _shades(text, name, _SIGNS[name])
     return name if others else first[0]
@@ -137,22 +155,39 @@ def plain(text: str) -> str:
     return _ANY.sub("", text)
 
 
-def named_in(line: str) -> Iterator[str]:
-    """Give the placeholders of the looks that a line names, as a legend does."""
-    for legend in _LEGEND.finditer(plain(line).lower()):
-        other = _SIGNS.get(f"in {legend[3] or legend[4]}", _ITALIC)
-        yield UNDERLINED if legend[1] else BOLD if legend[2] else other
+class Legend(set[str]):
+    """The placeholders of the looks that a document names, or of which its key has samples."""
+
+    _samples = 0  # How many more lines may hold some.
+
+    def see(self, line: str) -> None:
+        text = plain(line).lower()
+        for underlined, bold, colour, italic in _LEGEND.findall(text):
+            self.update(UNDERLINED * bool(underlined), BOLD * bool(bold), _ITALIC * bool(italic))
+            for name, words in _CALLED.items() if colour else ():
+                self.update(_SIGNS[f"in {name}"] * bool(re.search(rf"\b(?:{words})\b", colour)))
+        if key := _KEY.search(text):
+            heading, *rest = re.split("(?i)key|l[eé]gend", line, maxsplit=1)
+            self.update(set(_COLOUR.findall("".join(rest))) - set(heading))
+            self._samples = 0 if text[key.end() :].strip() else KEY_LINES
+        elif self._samples:
+            self._samples -= 1
+            self.update(_COLOUR.findall(line))
+
+    def names(self, fill: str) -> bool:
+        return _SIGNS.get(f"in {colour_name(fill, faintest=15)}") in self
 
 
-def shown(lines: Iterable[str], named: set[str] | None = None) -> Iterator[str]:
+def shown(lines: Iterable[str], ahead: Legend | None = None) -> Iterator[str]:
     """Turn the placeholders in a document's lines into marks, or drop them.
 
-    A caller that reads ahead adds to `named` the looks that later lines name.
+    A caller that reads ahead gives a legend that has seen the later lines too.
     """
-    named, until = set() if named is None else named, -1
+    named, until = Legend() if ahead is None else ahead, -1
     for number, line in enumerate(_with_options(lines)):
         text = plain(line)
-        named.update(named_in(text))
+        if ahead is None:
+            named.see(line)
         until = number + REACH if _REQUEST.search(text.lower()) else until
         if text != line:
             text = "\n".join(_marked(each, named, number <= until) for each in line.split("\n"))

@@ -13,14 +13,21 @@ from core.formats import choices
 UNKNOWN = "c0c0c0"  # It reads as shaded, with no name.
 SIGN = choices.EXACT
 ROUNDING = 3  # Of 255. Programs work out a theme's tints a little differently.
-CONTRAST = 15  # Of 255, between a light and a dark one.
+CONTRAST = 12  # Of 255, between a light and a dark one.
 MAX_COMPARED = 50
-_MARK = re.compile(rf"(shaded(?: \w+)?|in \w+){SIGN}({UNKNOWN}x\d+|[\da-f]{{6}})")
+_MARK = re.compile(rf"(shaded(?: \w+)?|(?:in|highlighted) \w+){SIGN}({UNKNOWN}x\d+|[\da-f]{{6}})")
 
 
 def mark(fill: str) -> str:
     shade = choices.shade(fill := fill.lstrip("#").lower()) or "shaded" * _is_pattern(fill)
     return shade and shade + SIGN + fill
+
+
+def highlight(colour: str) -> str:
+    """Give the mark for a highlighter's colour, unless it does not show."""
+    shade, _, fill = mark(colour).partition(SIGN)
+    name = shade.partition(" ")[2] or ("black" if fill and _light(fill) < 50 else "grey")
+    return shade and f"highlighted {name}{SIGN}{fill}"
 
 
 def marks_in(text: str) -> set[str]:
@@ -42,6 +49,9 @@ class Names:
         self._alike = defaultdict[str, list[str]](list)  # The different fills of each hue.
         self._names: dict[tuple[str, str], str] = {}
         self._plain = defaultdict[str, int](int)  # How many of a hue are neither light nor dark.
+
+    def __bool__(self) -> bool:
+        return bool(self._first)
 
     def see(self, line: str) -> None:
         for shade, fill in _MARK.findall(line) if SIGN in line else ():

@@ -10,7 +10,7 @@ from typing import IO, BinaryIO
 from zipfile import ZipFile
 
 from core.errors import ToolError
-from core.files.office import opendocument, slides, word, workbook
+from core.files.office import marks, opendocument, slides, word, workbook
 from core.files.office.package import Package
 from core.formats import choices, fills
 from core.text import count
@@ -26,11 +26,14 @@ def lines(file: BinaryIO, name: str, exact: bool = False, enclosed: bool = False
 
     With `exact`, sheets hold their stored values and no marks, for adding up.
     """
-    package, named, names = Package(ZipFile(file), enclosed), set[str](), fills.Names()
-    found = package.tabs.noted(_lines(package, name, exact))
-    found = _read_ahead(found, lambda line: named.update(choices.named_in(line)))
-    found = map(choices.plain, found) if exact else choices.shown(found, named)
+    package, names = Package(ZipFile(file), enclosed), fills.Names()
+    found = _read_ahead(package.tabs.noted(_lines(package, name, exact)), package.legend.see)
+    found = map(choices.plain, found) if exact else choices.shown(found, package.legend)
     yield from map(names.written, _read_ahead(found, names.see))
+    if package.frames > 1:
+        package.unshown.add("where text boxes stand")
+    if marks.COLOURS in package.unshown and names:
+        package.unshown ^= {marks.COLOURS, "any unmarked colours"}
     if package.unshown and not exact:
         yield f"[Not shown in this text: {', '.join(sorted(package.unshown))}]"
 

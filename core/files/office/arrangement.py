@@ -1,4 +1,4 @@
-"""A slide's shapes in the order in which they are read. The file has them as they were made.
+"""Shapes in the order in which they are read. The file has them as they were made.
 
 Shapes that line up in rows and columns are written as a table. Nothing tells whether a price
 belongs to the box above it or to the one beside it, and a table keeps both pairings.
@@ -9,13 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from core.files.office import marks
+from core.files.office.package import Package
 
 MAX_SHAPES = 200  # More are read from the top down, since arranging them would be slow.
 OVERLAP = 0.4  # Boxes are often larger than their text, so neighbours may overlap by this share.
 ACROSS, DOWN = 0, 1
+_HEADING = re.compile(r"(?:\[shaded[^]:]*: )?([^][\n]{1,40})]?")
 
 Extent = tuple[float, float]  # Where a shape starts, and its length.
 Area = tuple[Extent, Extent]  # Across, and down.
+Place = tuple[object, Area | None]  # With what it is measured from.
 
 
 class Box(NamedTuple):
@@ -40,6 +43,16 @@ def lines(shapes: Iterable[tuple[Area | None, Iterable[str]]]) -> Iterator[str]:
     yield from unplaced
 
 
+def floating(package: Package, line: str, boxes: list[tuple[Place, str]]) -> str:
+    """Add a paragraph's text boxes to its line, in order where they are measured from one point."""
+    frames: dict[object, list[tuple[Area | None, list[str]]]] = {}
+    for (frame, area), text in boxes:
+        frames.setdefault(frame if area else object(), []).append((area, [text]))
+    package.frames += len(frames)
+    ordered = (text for frame in frames.values() for text in lines(frame))
+    return ("\n" if len(boxes) > 1 else "").join(filter(None, (line, *ordered)))
+
+
 def shared(extent: Extent, other: Extent) -> float:
     """Tell how much of an extent lies within another."""
     length = min(sum(extent), sum(other)) - max(extent[0], other[0])
@@ -53,7 +66,7 @@ def _place_bars(boxes: list[Box]) -> None:
     """
     rows = _lanes(boxes, DOWN)
     for place, row in enumerate(rows):
-        are_headings = all(re.fullmatch(r"[^\[\n]{1,40}", "\n".join(box.lines)) for box in row)
+        are_headings = all(_HEADING.fullmatch("\n".join(box.lines)) for box in row)
         if len(row) < 3 or not are_headings or len(_lanes(row, ACROSS)) < len(row):
             continue
         bars = []
@@ -63,7 +76,7 @@ def _place_bars(boxes: list[Box]) -> None:
                 bars += [(bar, heads)] * bool(heads and label.area[0] < heads[0].area[0])
         if any(len(heads) > 1 for _, heads in bars):
             for bar, heads in bars:
-                ends = dict.fromkeys(head.lines[0] for head in (heads[0], heads[-1]))
+                ends = dict.fromkeys(_HEADING.sub(r"\1", h.lines[0]) for h in (heads[0], heads[-1]))
                 bar.lines[-1] += f" [under {' to '.join(ends)}]"
             return
 
@@ -77,8 +90,11 @@ def _arranged(boxes: list[Box]) -> Iterator[str]:
     elif len(blocks := _aligned(boxes, ACROSS)) > 1:
         for columns in blocks:
             yield from _arranged([box for column in columns for box in column])
-    else:  # The others lie on the largest one, as on a background.
-        largest = max(boxes, key=lambda box: box.area[ACROSS][1] * box.area[DOWN][1])
+    else:  # The others lie on the largest one, as on a background, or overlap it like tiles.
+        sizes = [box.area[ACROSS][1] * box.area[DOWN][1] for box in boxes]
+        least = max(sizes) - abs(max(sizes)) / 20
+        large = (box for box, size in zip(boxes, sizes, strict=True) if size >= least)
+        largest = min(large, key=lambda box: box.area[ACROSS][0] + box.area[DOWN][0])
         yield from largest.lines
         yield from _arranged([box for box in boxes if box is not largest])
 

@@ -9,6 +9,10 @@ from core.formats.fills import UNKNOWN
 
 _ROLES = {"bg1": "lt1", "tx1": "dk1", "bg2": "lt2", "tx2": "dk2"}
 _EXCEL = ["lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)), "hlink", "folHlink"]
+_PENS = {"red": "ff0000", "yellow": "ffff00", "green": "00ff00", "cyan": "00ffff", "blue": "0000ff"}
+_PENS |= {"magenta": "ff00ff"}
+NAMED = _PENS | {f"dark{name.title()}": pen.replace("ff", "80") for name, pen in _PENS.items()}
+NAMED |= {"black": "000000", "darkGray": "808080", "lightGray": "c0c0c0"}
 _TINT = re.compile(r"-?\d?\.?\d+([eE]-\d+)?")
 
 
@@ -16,14 +20,14 @@ class Theme:
     def __init__(self, package: Package, part: str, roles: Element | None = None) -> None:
         """Read the theme of a part. A slide's master says which colour has which role."""
         scheme = child(package.linked_xml(part, "theme"), "themeElements/clrScheme")
-        own = {"lt1": "ffffff", "dk1": "000000"}
+        own = NAMED | {"lt1": "ffffff", "dk1": "000000"}
         own |= {c.tag: value(c, "srgbClr") or child(c, "*").get("lastClr", "") for c in scheme}
         named = _ROLES | child(roles, ".").attrib
         self._colours = own | {role: own.get(name, "") for role, name in named.items()}
 
-    def drawn(self, holder: Element) -> str:
+    def drawn(self, holder: Element, kind: str = "solidFill") -> str:
         """Give the colour that fills a shape, a slide's cell or some letters."""
-        colour = child(holder, "solidFill/*")
+        colour = child(holder, f"{kind}/*")
         name = colour.get("lastClr") or colour.get("val", "")
         times, more = value(colour, "lumMod"), value(colour, "lumOff")
         base = self._colours.get(name, name)

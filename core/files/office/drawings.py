@@ -9,6 +9,7 @@ from core.files.office import charts, equations, marks, numbering, pictures, sha
 from core.files.office.colours import Theme
 from core.files.office.marks import Marks, Span
 from core.files.office.package import Package, child, is_on, whole
+from core.formats import fills
 from core.formats.tabs import Ruler
 from core.text import one_line
 
@@ -22,6 +23,8 @@ _SHAPES = ("sp", "pic", "graphicFrame", "cxnSp", "grpSp", "contentPart", "Altern
 class Drawing:
     """The shapes of one part, such as a slide."""
 
+    marks_fills = True  # A slide has many boxes, and decides for itself.
+
     def __init__(self, package: Package, part: str, theme: Theme) -> None:
         self.package, self.part, self.theme = package, part, theme
         self._words: dict[str, str] = {}
@@ -29,7 +32,7 @@ class Drawing:
     def know(self, tree: Iterable[Element]) -> None:
         """Learn the shapes that a line may join."""
         for shape in (shape for top in tree for shape in top.iter("sp")):
-            words = " ".join(self.text(child(shape, "txBody")))
+            words = re.sub(rf"{fills.SIGN}\w+", "", " ".join(self.text(child(shape, "txBody"))))
             self._words[child(shape, "*/cNvPr").get("id", "")] = one_line(words, 80)
 
     def shapes(self, tree: Sequence[Element]) -> Iterator[str]:
@@ -67,8 +70,8 @@ class Drawing:
             kind = next(media, "")
             yield marks.unread(kind, *description) if kind else self.picture(shape, *description)
         elif lines := list(self.text(child(shape, "txBody"), self.list_styles(shape))):
-            self.fill(child(shape, "spPr"))
-            yield from lines
+            fill = self.filling(shape)
+            yield from shading.box(lines, fill * self.marks_fills)
         elif shape.find("spPr/blipFill") is not None:
             yield self.picture(shape, *description)
         elif shape.find(".//ph") is None:
@@ -120,14 +123,23 @@ class Drawing:
             self.package.unshown.add(marks.COLOURS)
         return colour
 
+    def filling(self, shape: Element) -> str:
+        """Give the colour of a shape, which is that of its style unless it has its own."""
+        own, style = child(shape, "spPr"), child(shape, "style")
+        if any(s.tag.endswith("Fill") for s in own) or not whole(
+            child(style, "fillRef").get("idx")
+        ):
+            return self.fill(own) or self.theme.drawn(own, "gradFill/gsLst/gs")
+        return self.theme.drawn(style, "fillRef")
+
     def _row(self, cells: list[Element]) -> shading.Line:
         if any(side.find("solidFill") is not None for c in cells for side in child(c, "tcPr")):
             self.package.unshown.add(marks.BORDERS)
-        fills = [
+        colours = [
             None if is_on(c.get("hMerge") or c.get("vMerge")) else self.fill(child(c, "tcPr"))
             for c in cells
         ]
-        return shading.row(list(map(self._cell, cells)), fills)
+        return shading.row(list(map(self._cell, cells)), colours)
 
     def _cell(self, cell: Element) -> str:
         if is_on(cell.get("hMerge")):
@@ -203,7 +215,7 @@ class Drawing:
         return (
             *self._link(look),
             *[marks.STRUCK] * (look.get("strike", "noStrike") != "noStrike"),
-            *[marks.HIGHLIGHTED] * (look.find("highlight") is not None),
+            *filter(None, [fills.highlight(self.theme.drawn(look, "highlight"))]),
             *[marks.RAISED if height > 0 else marks.LOWERED] * (height != 0),
             *[lettering] * bool(lettering and not height),
         )

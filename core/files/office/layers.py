@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from core.files.office import marks
+from core.files.office import marks, shading
 from core.files.office.arrangement import MAX_SHAPES, Area, shared
+from core.formats import choices, fills
 
 Kind = Literal["solid", "line", "table", "picture", "other"]
 OVER_TABLE = "[Shapes lie over this table, and the text does not say on which cells]"
@@ -14,11 +15,21 @@ class Layer(NamedTuple):
     area: Area | None
     lines: list[str]
     kind: Kind
+    fill: str
 
 
-def seen(layers: Sequence[Layer], slide: Area | None) -> Iterator[list[str]]:
+def seen(layers: Sequence[Layer], slide: Area | None, key: choices.Legend) -> Iterator[list[str]]:
     """Yield the lines of each shape, from the bottom up, marked if a viewer does not see them."""
-    for place, (area, lines, kind) in enumerate(layers):
+    for line in (line for layer in layers for line in layer.lines):
+        key.see(line)
+    boxes = [box for box in layers if box.lines and box.kind != "table"][:MAX_SHAPES]
+    telling = {box.fill for box in boxes if any(_contrast(box, other) for other in boxes)}
+    for place, (area, lines, kind, fill) in enumerate(layers):
+        if (shade := fills.mark(fill)) and (fill in telling or key.names(fill)):
+            is_swatch = (
+                kind == "solid" and " " in shade and not (slide and area and _is_band(area, slide))
+            )
+            lines = shading.box(lines, fill) or [f"[{shade}]"] * is_swatch
         if not (area and lines) or kind == "line":
             yield lines
             continue
@@ -39,6 +50,17 @@ def seen(layers: Sequence[Layer], slide: Area | None) -> Iterator[list[str]]:
             yield [*lines[:-1], f"{lines[-1]} [a shape lies over this]"]
         else:
             yield lines
+
+
+def _contrast(box: Layer, other: Layer) -> bool:
+    """Tell whether two filled boxes are of about one height or width, and differ in colour."""
+    if not (box.area and other.area and box.fill and other.fill and box.fill != other.fill):
+        return False
+    return any(abs(a[1] - b[1]) < a[1] / 10 for a, b in zip(box.area, other.area, strict=True))
+
+
+def _is_band(area: Area, slide: Area) -> bool:
+    return max(map(shared, slide, area)) > 0.9
 
 
 def _share(area: Area, other: Area) -> float:

@@ -10,7 +10,7 @@ from core.formats.symbols import in_font as in_font
 Marks = tuple[str, ...]  # The outermost comes first.
 Span = tuple[str, Marks]
 
-STRUCK, HIDDEN, HIGHLIGHTED, RAISED, LOWERED = "struck out", "hidden", "highlighted", "sup", "sub"
+STRUCK, HIDDEN, RAISED, LOWERED = "struck out", "hidden", "sup", "sub"
 LINK = "->"  # The address follows.
 ABOVE = grids.ABOVE
 COLOURS = "colours"
@@ -72,7 +72,12 @@ def aside(label: str, lines: Iterable[str]) -> str:
 
 def notes(lines: Iterable[str]) -> list[str]:
     """Mark every line of a speaker's notes, or the rest would pass for the slide's own text."""
-    return [f"Note: {line}" for text in lines for line in text.splitlines() if line.strip()]
+    return [
+        f"Note: {line}"
+        for text in lines
+        for line in text.splitlines()
+        if line.strip() not in ("", "[page number]")
+    ]
 
 
 def unread(what: str, *descriptions: str | None) -> str:

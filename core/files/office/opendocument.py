@@ -45,6 +45,7 @@ class Document:
         self._controls: dict[str | None, Element] = {}
         self._masters = {"Standard"}
         self._slides = 0
+        self._boxes: list[tuple[arrangement.Place, str]] = []  # Beside the current paragraph.
         self._size: arrangement.Area | None = None
 
     def lines(self) -> Iterator[str]:
@@ -99,7 +100,8 @@ class Document:
         elif tag == "annotation":
             yield self._comment(block)
         elif tag in _SHAPES:
-            yield from self._shape(block)
+            yield from (lines := list(self._shape(block)))
+            self.package.frames += bool(lines and _is_box(block) and not self._slides)
         elif tag == "automatic-styles":
             self.styles.add(block)
         elif tag == "tracked-changes":
@@ -117,7 +119,9 @@ class Document:
         style = "paragraph", paragraph.get("style-name", "")
         settings = self.styles.settings(*style)
         self._masters.add(settings.get("master-page-name", ""))
+        outer, self._boxes = self._boxes, []
         text = marks.join(self._spans(paragraph, (*place.styles, style), ())).rstrip()
+        boxes, self._boxes = self._boxes, outer
         if not any(family in ("table-cell", "margin") for family, _ in place.styles):
             self.package.tabs.see(text, lambda: self.styles.ruler(paragraph, *place.styles, style))
         text = text.lstrip(" ")
@@ -130,7 +134,8 @@ class Document:
             if label is None and not unnumbered:
                 label = self.styles.label(None, depth, self._headings, paragraph.get("start-value"))
             indent = f"{'#' * depth} "
-        return text and indent + (f"{label} " if label else "") + text
+        line = text and indent + (f"{label} " if label else "") + text
+        return arrangement.floating(self.package, line, boxes) if boxes else line
 
     def _list(self, block: Element, place: _Place) -> Iterator[str]:
         first = self.styles.settings("paragraph", child(block, "*/p").get("style-name", ""))
@@ -192,9 +197,9 @@ class Document:
         elif tag == "annotation":
             yield self._comment(inner), ()
         elif tag in _SHAPES:
-            lines = list(self._shape(inner))
-            is_box = any(inner.find(path) is not None for path in ("text-box", "p"))
-            yield marks.aside("text box", lines) if is_box else marks.flat(lines), outer
+            yield from (
+                (self._in_text(shape, inner, outer), outer) for shape in _ungrouped([inner])
+            )
         elif tag == "expression" and not inner.text:
             yield marks.aside("field with no stored result", [inner.get("formula", "")]), outer
         elif tag == "fieldmark":
@@ -209,6 +214,25 @@ class Document:
             )
             outer += (marks.HIDDEN,) * _is_hidden(inner)
             yield from self._spans(inner, (*styles, ("text", inner.get("style-name", ""))), outer)
+
+    def _in_text(self, shape: Element, top: Element, outer: Marks) -> str:
+        """Write a shape in a paragraph, but keep a floating text box for its end."""
+        if not _is_box(shape):
+            return marks.flat(self._shape(shape)) if shape.tag in _SHAPES else ""
+        text = marks.aside("text box", self._shape(shape))
+        if not text or shape.get("anchor-type") == "as-char":
+            return text
+        look, ways = (
+            self.styles.settings("graphic", top.get("style-name", "")),
+            ("horizontal", "vertical"),
+        )
+        anchor = top.get("anchor-type")
+        frame = top if anchor == "as-char" else (anchor, *(look.get(f"{way}-rel") for way in ways))
+        is_known = all(look.get(f"{way}-pos", "from").startswith("from") for way in ways)
+        self._boxes.append(
+            ((frame, _area(shape) if is_known else None), marks.join([(text, outer)]))
+        )
+        return ""
 
     def _comment(self, comment: Element) -> str:
         label = marks.comment(comment.findtext("creator"), is_on(comment.get("resolved")))
@@ -230,7 +254,8 @@ class Document:
                 parts = (posixpath.normpath(i.get("href", "")) for i in shape.findall("image"))
                 yield pictures.mark(self.package, parts, *about)
             styles = tuple((f, shape.get("style-name", "")) for f in ("graphic", "presentation"))
-            yield from (lines := list(self._blocks(shape, _Place(styles))))
+            lines = list(self._blocks(shape, _Place(styles)))
+            yield from lines if self._slides or not lines else shading.box(lines, self._fill(shape))
             if not lines and shape.tag != "frame":
                 self.package.unshown.add(marks.SHAPES)
 
@@ -260,11 +285,18 @@ class Document:
         first = [shape for shape in page if shape.tag == "forms" or shape.get("class") == "title"]
         yield from self._blocks(first, _Place())
         stack = [
-            layers.Layer(_area(s), list(filter(None, self._block(s, _Place()))), self._kind(s))
+            layers.Layer(
+                _area(s), list(filter(None, self._block(s, _Place()))), self._kind(s), self._fill(s)
+            )
             for s in _ungrouped(shape for shape in page if shape not in first)
         ]
-        seen = layers.seen(stack, self._size)
+        seen = layers.seen(stack, self._size, self.package.legend)
         yield from arrangement.lines(zip((layer.area for layer in stack), seen, strict=True))
+
+    def _fill(self, shape: Element) -> str:
+        name = shape.get("style-name", "")
+        is_plain = self.styles.settings("graphic", name).get("fill", "solid") == "solid"
+        return self.styles.fill(name, "graphic") * is_plain
 
     def _kind(self, shape: Element) -> layers.Kind:
         if shape.find("table") is not None:
@@ -310,17 +342,22 @@ class Document:
                     yield text, self.styles.fill(style) or behind
 
 
+def _is_box(shape: Element) -> bool:
+    return any(shape.find(path) is not None for path in ("text-box", "p"))
+
+
 def _ungrouped(shapes: Iterable[Element]) -> Iterator[Element]:
     for shape in shapes:
         yield from _ungrouped(shape) if shape.tag in ("g", "a") else [shape]
 
 
 def _area(shape: Element) -> arrangement.Area | None:
-    """Tell where a shape stands on its slide. One that is turned has its corner in `transform`."""
+    """Tell where a shape stands on its page. One that is turned has its corner in `transform`."""
     if shape.tag not in _SHAPES or shape.get("class") in ("footer", "date-time"):
         return None
     moved = shape.get("transform", "").partition("translate")[2]
-    given = [shape.get(name, "") for name in ("width", "height", "x", "y")]
+    least = child(shape, "text-box").attrib  # One that grows with its text has no fixed size.
+    given = [shape.get(n) or least.get(f"min-{n}", "") for n in ("width", "height", "x", "y")]
     if len(found := points(" ".join([*given, moved]))) < 4:
         return None
     width, height, x, y = found[:4]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from core.files.office import marks, numbering
 from core.files.office.marks import Marks
 from core.files.office.package import child, whole
-from core.formats import choices
+from core.formats import choices, fills
 from core.formats.tabs import Ruler
 
 MAX_ANCESTORS = 30
@@ -93,7 +93,7 @@ class Styles:
         look = (
             marks.HIDDEN * (settings.get("display") == "none"),
             marks.STRUCK * (settings.get("text-line-through-style", "none") != "none"),
-            marks.HIGHLIGHTED * marks.is_colour(settings.get("background-color")),
+            fills.highlight(settings.get("background-color", "")),
             choices.BOXED * (settings.get("border", "none") != "none"),
             script if re.search("su|[1-9]", height) else lettering,
         )

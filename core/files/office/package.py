@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
+from core.formats.choices import Legend
 from core.formats.tabs import Tabs
 
 Events = Iterator[tuple[str, Element]]
@@ -31,7 +32,8 @@ class Package:
         self.archive = archive
         self.enclosed = enclosed  # In a message, where `read_file` cannot reach its pictures.
         self.unshown = set[str]()  # What a reader sees and the text lacks, for its last line.
-        self.tabs = Tabs()
+        self.tabs, self.legend = Tabs(), Legend()
+        self.frames = 0  # The sets of floating text boxes, whose order is known only within each.
         self.pictures: dict[str, int] = {}  # The parts that the text has numbered so far.
         self._parts = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
         self._links: dict[str, dict[str, Link]] = {}

@@ -41,6 +41,12 @@ def row(cells: Sequence[str], fills: Sequence[str | None]) -> Line:
     return line._replace(text=marks.row(cells), is_full=True)
 
 
+def box(lines: Iterable[str], fill: str) -> list[str]:
+    """Mark the lines of a filled shape."""
+    shade, lines = mark(fill), list(lines)
+    return marks.marked(shade, "\n".join(lines)).split("\n") if shade and lines else lines
+
+
 def table(rows: Iterable[Line]) -> Iterator[str]:
     """Write a table's rows, with a mark on those that look unlike the others."""
     rows = (line for line in rows if line.text)

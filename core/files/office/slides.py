@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
-from core.files.office import arrangement, layers, marks
+from core.files.office import arrangement, layers, marks, places
 from core.files.office.arrangement import Area, Extent
 from core.files.office.colours import Theme
 from core.files.office.drawings import Drawing
@@ -13,7 +13,6 @@ from core.files.office.package import Package, child, is_on, whole
 
 _TITLES = ("title", "ctrTitle")
 _FOOTERS = ("ftr", "dt")
-_AXES = (("x", "cx"), ("y", "cy"))
 
 
 class Deck:
@@ -62,7 +61,9 @@ class Deck:
                 yield marks.aside("On every slide with this layout", lines)
         for notes in self.package.linked(part, "notesSlide"):
             tree = child(self.package.xml(notes), "cSld/spTree")
-            written = [shape for shape in tree if _role(shape) in ("", "body")]
+            written = [
+                shape for shape in tree if _role(shape) in ("", "body") and not _is_number(shape)
+            ]
             yield from marks.notes(Drawing(self.package, notes, theme).shapes(written))
         for comments in self.package.linked(part, "comments"):
             for comment in self.package.xml(comments).iter():
@@ -75,6 +76,8 @@ class Deck:
 
 
 class _Slide(Drawing):
+    marks_fills = False
+
     def __init__(self, package: Package, part: str, theme: Theme, layouts: list[Element]) -> None:
         super().__init__(package, part, theme)
         self._layouts = layouts
@@ -83,9 +86,17 @@ class _Slide(Drawing):
         """Yield the title's lines, and then those of the other shapes by where they stand."""
         self.know(shapes)
         placed = list(self._placed(shapes))
-        stack = [layers.Layer(at, list(filter(None, self.shape(s))), _kind(s)) for at, s in placed]
-        others = []
-        for (area, shape), lines in zip(placed, layers.seen(stack, size), strict=True):
+        stack = [
+            layers.Layer(
+                at,
+                list(filter(None, self.shape(s))),
+                _kind(s),
+                self.filling(s) * (_role(s) not in _TITLES),
+            )
+            for at, s in placed
+        ]
+        others, seen = [], layers.seen(stack, size, self.package.legend)
+        for (area, shape), lines in zip(placed, seen, strict=True):
             if _role(shape) in _TITLES:
                 yield from lines
             else:
@@ -98,14 +109,15 @@ class _Slide(Drawing):
         for shape in shapes:
             about = child(shape, "*/cNvPr")
             if shape.tag == "grpSp" and not (is_on(about.get("hidden")) or self._link(about)):
-                outer, inner = _area(shape), _area(shape, "chOff", "chExt")
+                outer, inner = places.area(shape), places.area(shape, "chOff", "chExt")
                 for area, member in self._placed(shape):
                     if area and outer and inner:
                         across, down = map(_scaled, area, inner, outer)
                         area = across, down
                     yield area, member
             else:
-                yield next(filter(None, map(_area, (shape, *self._models(shape)))), None), shape
+                areas = map(places.area, (shape, *self._models(shape)))
+                yield next(filter(None, areas), None), shape
 
     def _models(self, shape: Element) -> Iterator[Element]:
         """Yield the placeholders that a shape inherits from: its layout's, then its master's."""
@@ -129,18 +141,6 @@ class _Slide(Drawing):
         return styles
 
 
-def _area(shape: Element, corner: str = "off", size: str = "ext") -> Area | None:
-    frame = child(shape, ".//xfrm")
-    if (start := frame.find(corner)) is None:
-        return None
-    (x, width), (y, height) = (
-        (whole(start.get(at)), whole(child(frame, size).get(length))) for at, length in _AXES
-    )
-    if shape.tag != "grpSp" and round(whole(frame.get("rot")) / 60_000 / 90) % 2:  # On its side.
-        return (x + (width - height) / 2, height), (y + (height - width) / 2, width)
-    return (x, width), (y, height)
-
-
 def _kind(shape: Element) -> layers.Kind:
     look = child(shape, "spPr")
     if is_on(child(shape, "*/cNvPr").get("hidden")):
@@ -162,6 +162,11 @@ def _scaled(extent: Extent, inner: Extent, outer: Extent) -> Extent:
     """Convert from a group's own measure to that of what holds the group."""
     scale = outer[1] / inner[1] if inner[1] else 1
     return outer[0] + (extent[0] - inner[0]) * scale, extent[1] * scale
+
+
+def _is_number(shape: Element) -> bool:
+    number = shape.findall(".//fld[@type='slidenum']/t")
+    return bool(number) and number == [text for text in shape.iter("t") if text.text]
 
 
 def _role(shape: Element) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from core.files.office import equations, marks, numbering, shading
-from core.files.office.colours import Theme
+from core.files.office import arrangement, equations, marks, numbering, places, shading
+from core.files.office.arrangement import Place
+from core.files.office.colours import NAMED, Theme
 from core.files.office.drawings import Drawing
 from core.files.office.marks import Marks, Span
 from core.files.office.package import Package, child, is_on, switch, value, whole
@@ -64,13 +65,14 @@ class _Part:
         self._fields: list[_Field] = []
         self._quoted: dict[str | None, str] = {}  # The words that each comment is about.
         self._quoting = set[str | None]()
+        self._boxes: list[tuple[Place, str]] = []  # Those that float beside the current paragraph.
 
     def blocks(self, parent: Iterable[Element]) -> Iterator[str]:
         unfilled = False
         for block in parent:
             tag = block.tag
             if tag == "p":
-                if line := self._paragraph(block):
+                if line := self._with_boxes(self._paragraph(block)):
                     yield line
             elif tag in ("tbl", "tr"):
                 yield from shading.table(self._rows([block]))
@@ -87,9 +89,15 @@ class _Part:
             elif tag == "AlternateContent":
                 yield from next(filter(None, (list(self.blocks(option)) for option in block)), [])
             elif tag in ("r", "oMath", "oMathPara", "commentRangeStart", "commentRangeEnd"):
-                yield from filter(None, [marks.join(self._spans([block], (), ""))])
+                yield from filter(
+                    None, [self._with_boxes(marks.join(self._spans([block], (), "")))]
+                )
             elif not tag.endswith("Pr"):
                 yield from self.blocks(block)
+
+    def _with_boxes(self, line: str) -> str:
+        boxes, self._boxes = self._boxes, []
+        return arrangement.floating(self.package, line, boxes) if boxes else line
 
     def _paragraph(self, paragraph: Element) -> str:
         own = child(paragraph, "pPr")
@@ -228,8 +236,10 @@ class _Part:
                 )
                 yield from (*base, ("(", outer), *reading, (")", outer))
             else:
-                hidden = (marks.HIDDEN,) * (marks.HIDDEN in look)
-                yield " ".join(filter(None, self._drawn(piece))), outer + hidden
+                around = outer + (marks.HIDDEN,) * (marks.HIDDEN in look)
+                drawn = [(place, text) for place, text in self._drawn(piece) if text]
+                self._boxes += ((at, marks.join([(text, around)])) for at, text in drawn if at)
+                yield " ".join(text for place, text in drawn if not place), around
 
     def _field_edge(self, edge: Element) -> str:
         """Follow a field, and return what it shows if the file holds no text for that."""
@@ -276,40 +286,49 @@ class _Part:
             label += f" {numbering.numeral(number, value(rules, 'numFmt', form))}"
         return marks.aside(label, _Part(self.document, part).blocks(note)) or f"[{label}]"
 
-    def _drawn(self, element: Element, about: Iterable[str | None] = ()) -> Iterator[str]:
-        """Yield what a drawing holds: text boxes, pictures, charts and embedded files."""
+    def _drawn(
+        self,
+        element: Element,
+        about: Iterable[str | None] = (),
+        place: Place | None = None,
+        fill: str = "",
+    ) -> Iterator[tuple[Place | None, str]]:
+        """Yield a drawing's pictures, charts and embedded files, and its placed text boxes."""
         tag = element.tag
         for source in (element, *element.findall("docPr"), *element.findall("nvPicPr/cNvPr")):
             own = source.get("title"), source.get("descr"), source.get("alt")
             about = own if any(own) else about
         if tag == "AlternateContent":
-            options = (list(self._drawn(option, about)) for option in element)
+            options = (list(self._drawn(option, about, place)) for option in element)
             yield from next(filter(None, options), [])
         elif tag == "txbxContent":
-            yield marks.aside("text box", _Part(self.document, self.part).blocks(element))
+            lines = _Part(self.document, self.part).blocks(element)
+            yield place, marks.aside("text box", shading.box(lines, fill))
         elif tag == "textpath":
-            yield marks.aside("watermark or WordArt", [element.get("string", "")])
+            yield None, marks.aside("watermark or WordArt", [element.get("string", "")])
         elif tag == "t":
-            yield element.text or ""
+            yield None, element.text or ""
         elif tag == "object":
-            yield marks.unread("embedded file", child(element, "OLEObject").get("ProgID"))
+            yield None, marks.unread("embedded file", child(element, "OLEObject").get("ProgID"))
         elif tag in ("pic", "imagedata", "blipFill"):
-            yield self._drawing.picture(element, *about)
+            yield None, self._drawing.picture(element, *about)
         elif tag == "contentPart":
-            yield marks.unread("handwriting")
+            yield None, marks.unread("handwriting")
         elif tag in ("graphicData", "graphicFrame") and any(
             e.tag in ("chart", "relIds") for e in element
         ):
-            yield from self._drawing.graphic(element, *about)
+            yield from ((None, line) for line in self._drawing.graphic(element, *about))
         else:
             if tag in ("wsp", "line", "oval", "rect", "shape") and not any(
                 inner.tag in ("txbxContent", "textpath", "imagedata") for inner in element.iter()
             ):
                 self.package.unshown.add(marks.SHAPES)
-            if tag == "spPr":
-                self._drawing.fill(element)
+            if element.get("filled") not in ("f", "false"):
+                old = element.get("fillcolor", "").partition(" ")[0]
+                old = re.sub("([^#])", r"\1\1", old) if re.fullmatch("#...", old) else old
+                fill = self._drawing.filling(element) or NAMED.get(old, old) or fill
             for inner in element:
-                yield from self._drawn(inner, about)
+                yield from self._drawn(inner, about, places.in_word(inner, element) or place, fill)
 
 
 def _cells(parent: Element) -> Iterator[Element]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from core.files.office import marks
-from core.files.office.colours import Theme
+from core.files.office.colours import NAMED, Theme
 from core.files.office.marks import Marks
 from core.files.office.package import child, is_on, value, whole
 from core.formats import choices, fills
@@ -104,7 +104,9 @@ class Styles:
         look = (
             marks.HIDDEN * is_on(settings.get("vanish")),
             marks.STRUCK * (is_on(settings.get("strike")) or is_on(settings.get("dstrike"))),
-            marks.HIGHLIGHTED * (settings.get("highlight", "none") != "none"),
+            fills.highlight(NAMED.get(settings["highlight"], ""))
+            if "highlight" in settings
+            else "",
             choices.BOXED * (settings.get("bdr", "nil") not in ("nil", "none")),
             fills.mark(settings.get("shd", "")),
             marks.SCRIPTS.get(settings.get("vertAlign", ""), moved)

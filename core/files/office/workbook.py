@@ -256,6 +256,8 @@ class _Sheet:
                     del states[child(anchor, "sp/*/cNvPr").get("id")]
                 else:
                     lines = [line for shape in anchor for line in drawing.shape(shape) if line]
+                if (boxes := len(anchor.findall("grpSp//txBody//t/../../.."))) > 1:
+                    self.package.frames += boxes
                 if lines:
                     yield _position(child(anchor, "from")) + marks.flat(lines)
         for margin in child(self.about, "headerFooter"):

@@ -7,13 +7,9 @@ from core.files.pdf.geometry import Word
 from core.formats import choices
 
 SHADING = "shading"
-_HUE = r"(?:red|orange|amber|yellow|green|blue|purple|pink|gr[ae]y)"
 _COLOUR = (
-    rf"\b(?:in|marked|printed) {_HUE}\b|\b{_HUE}(?: \w+)? ?(?:[:=]|(?:means?|shows?|indicates?)\b)"
-    rf"|\b{_HUE} (?:text|type|item|date|day|time|figure|number|cell|row|box|entr)"
+    rf"{choices.COLOUR_KEY}"
     r"|\b(?:gr[ae]yed|colou?red|colou?r.cod|highlighted|farbig|ausgegraut|gris[ée]e?s?\b)"
-    r"|\b(?:rot|grün|blau|gelb|grau) (?:markiert|gedruckt|hinterlegt|=)"
-    r"|\b(?:en|in|em) (?:rouge|vert|bleu|jaune|gris|rojo|verde|azul|rosso|rot|grün|blau|grau)\b"
 )
 _LEGENDS = {
     "bold": r"\bbold(?:ed|face)?\b|\bfett(?:druck|gedruckt|\b)|\ben gras\b|negrit[ao]|grassetto"

@@ -21,7 +21,10 @@ def text_of(tab: Json) -> str:
         for key, part in tab.get(f"{kind}s", {}).items():
             if text := " ".join(writer.content(part.get("content", [])).split()):
                 lines.append(f"[{kind.title()}{writer.footnotes.get(key, '')}: {text}]")
-    (names := fills.Names()).see(text := "\n".join(choices.shown(lines)))
+    legend = choices.Legend()
+    for line in lines:
+        legend.see(line)
+    (names := fills.Names()).see(text := "\n".join(choices.shown(lines, legend)))
     return names.written(text)
 
 
@@ -45,13 +48,19 @@ class _Writer:
                 text = "".join(map(self._element, paragraph["elements"]))
                 self.tabs.see(text, partial(_ruler, paragraph))
                 lines.append(self._lead(paragraph) + pictures + text)
-            for row in block.get("table", {}).get("tableRows", []):
-                lines.append(f"| {' | '.join(map(self._cell, row['tableCells']))} |\n")
+            for place, row in enumerate(block.get("table", {}).get("tableRows", [])):
+                cells = row["tableCells"]
+                shades = [_colour(c.get("tableCellStyle", {}), "backgroundColor") for c in cells]
+                if not place and len(set(shades)) == 1:  # A heading.
+                    shades = [""] * len(cells)
+                lines.append(f"| {' | '.join(map(self._cell, cells, shades))} |\n")
         return "".join(lines)
 
-    def _cell(self, cell: Json) -> str:
+    def _cell(self, cell: Json, fill: str) -> str:
         """Write a cell. Those that a merged one covers are still there, and empty."""
         text = "; ".join(filter(None, self.content(cell["content"]).split("\n"))).strip()
+        if shade := fills.mark(fill):
+            text = f"[{shade}: {text}]" if text else f"[{shade}]"
         style = cell.get("tableCellStyle", {})
         text, rows = grids.spanning(text, style.get("columnSpan", 1)), style.get("rowSpan", 1)
         return f"{text} [spans {rows} rows]" if text and rows > 1 else text
@@ -110,6 +119,12 @@ def _ruler(paragraph: Json) -> Ruler:
     return Ruler(stops, size, points(style, "indentFirstLine"))
 
 
+def _colour(style: Json, name: str) -> str:
+    rgb = style.get(name, {}).get("color", {}).get("rgbColor")
+    parts = () if rgb is None else ("red", "green", "blue")
+    return bytes(round(255 * rgb.get(part, 0)) for part in parts).hex()
+
+
 def _marked(text: str, run: Json) -> str:
     style = run.get("textStyle", {})
     if way := _OFFSETS.get(style.get("baselineOffset")):
@@ -117,11 +132,12 @@ def _marked(text: str, run: Json) -> str:
     if (url := style.get("link", {}).get("url")) and url not in text:
         text = f"[{text}]({url})"
     elif not url:
-        rgb = style.get("foregroundColor", {}).get("color", {}).get("rgbColor", {})
-        colour = bytes(round(255 * rgb.get(part, 0)) for part in ("red", "green", "blue")).hex()
+        colour = _colour(style, "foregroundColor")
         look = choices.exact_look(style.get("underline"), style.get("bold"), colour)
         text = choices.styled(text, look)
+    pen = fills.highlight(_colour(style, "backgroundColor"))
     marks = {
+        pen: pen,
         "struck out": style.get("strikethrough"),
         "suggested insertion": run.get("suggestedInsertionIds"),
         "suggested deletion": run.get("suggestedDeletionIds"),

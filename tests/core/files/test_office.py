@@ -221,7 +221,7 @@ def test_a_workbook_is_read_as_it_looks(monkeypatch):
         "[Note: This sheet is hidden.]",
         "[Row 3]",
         "\tSum [spans 3 columns]",
-        "[Not shown in this text: colours]",
+        "[Not shown in this text: any unmarked colours]",
     ]
 
 
@@ -433,12 +433,8 @@ def test_boxes_on_a_slide_keep_their_rows_and_columns(boxes, expected):
         else:
             shapes += shape(area)
         frames += f"<g>{frame}</g>" if number % 2 else frame
-    deck = {
-        "ppt/presentation.xml": part("presentation", '<sldIdLst><sldId r:id="slide"/></sldIdLst>'),
-        "ppt/_rels/presentation.xml.rels": links(slide="1.xml"),
-        "ppt/1.xml": part("sld", f"<cSld><spTree>{shapes}</spTree></cSld>"),
-        "ppt/slideLayout.xml": part("sld", f"<cSld><spTree>{layout}</spTree></cSld>"),
-    }
+    deck = deck_of(shapes)
+    deck["ppt/slideLayout.xml"] = part("sld", f"<cSld><spTree>{layout}</spTree></cSld>")
     assert read(deck)[1:] == expected
     assert read(opendocument(f"<presentation><page>{frames}</page></presentation>"))[1:] == expected
 
@@ -557,6 +553,7 @@ def coloured_table(kind, rows):
 
     if kind == "docx":
         fills = {k: f'<shd themeFill="accent{n}"/>' for k, (n, _) in accents.items()}
+        fills["y"] = '<shd themeFill="accent4" fill="ffe699"/>'
         body = table("tr", lambda text, fill: cell(text, fills.get(fill, "")))
         parts = {"word/document.xml": part("document", f"<tbl>{body}</tbl>"), "word/theme.xml": THEME}  # fmt: skip
     elif kind == "pptx":
@@ -589,7 +586,7 @@ def coloured_table(kind, rows):
         body = around.get(kind, "<page><frame>{}</frame></page>").format(f"<table>{body}</table>")
         parts = opendocument(body, **{"styles.xml": part("s", f"<styles>{styles}</styles>")})
     *lines, last = read(parts)
-    assert last == "[Not shown in this text: colours]"
+    assert last.endswith("colours]")
     return [line.replace("\t", "|") for line in lines if not line.startswith(("[Sheet", "[Slide"))]
 
 
@@ -634,7 +631,7 @@ def test_a_sheet_marks_its_themes_letters_and_merged_bars_and_names_the_rest():
         "Ann\t1\t2",
         "[row in red] Bo\t3\t4",
         "Roof\t[shaded blue]\t[shaded blue]",
-        "[Not shown in this text: borders, colours, italics, which text is white]",
+        "[Not shown in this text: any unmarked colours, borders, italics, which text is white]",
     ]
 
 
@@ -799,3 +796,107 @@ def test_a_raised_note_keeps_one_pair_of_brackets():
     notes = (run("Rent") + run(t, '<vertAlign val="superscript"/>') for t in ("(a)", "(a)(b)"))
     found = read({"word/document.xml": part("document", "".join(map(para, notes)))})
     assert found == ["Rent^(a)", "Rent^((a)(b))"]
+
+
+def test_each_highlighter_has_its_name():
+    pens = {"yellow": "ffff00", "cyan": "00ffff", "blue": "0000ff", "darkBlue": "000080", "magenta": "ff00ff", "lightGray": "c0c0c0", "white": "ffffff"}  # fmt: skip
+    names = ("yellow", "turquoise", "light blue", "dark blue", "pink", "grey")
+    expected = [*(f"[highlighted {name}: Al]" for name in names), "Al"]
+    body = "".join(para(run("Al", f'<highlight val="{pen}"/>')) for pen in pens)
+    assert read({"word/document.xml": part("document", body)}) == expected
+    body = "".join(para(run("Al", f'<highlight><srgbClr val="{c}"/></highlight>')) for c in pens.values())  # fmt: skip
+    assert read(deck_of(f"<sp><txBody>{body}</txBody></sp>"))[1:] == expected
+    styles = "".join(f'<style name="{c}" family="text"><text-properties background-color="#{c}"/></style>' for c in pens.values())  # fmt: skip
+    body = "".join(f'<p><span style-name="{c}">Al</span></p>' for c in pens.values())
+    assert read(opendocument(f"<automatic-styles>{styles}</automatic-styles>{body}")) == expected
+
+
+def deck_of(shapes, **more):
+    return more | {
+        "ppt/presentation.xml": part("presentation", '<sldIdLst><sldId r:id="slide"/></sldIdLst>'),
+        "ppt/_rels/presentation.xml.rels": links(slide="1.xml"),
+        "ppt/1.xml": part("sld", f"<cSld><spTree>{shapes}</spTree></cSld>"),
+    }
+
+
+@pytest.mark.parametrize("kind", ["docx", "group", "2007", "odt"])
+def test_floating_text_boxes_are_read_by_place_or_the_text_says_that_they_are_not(kind):
+    def box(text, x, y, origin="page"):
+        inside = f"<txbxContent>{para(text)}</txbxContent>"
+        return {
+            "docx": f'<anchor><positionH relativeFrom="{origin}"><posOffset>{x}</posOffset></positionH><positionV><posOffset>{y}</posOffset></positionV><extent cx="9" cy="9"/>{inside}</anchor>',
+            "group": f'<wsp><spPr><xfrm><off x="{x}" y="{y}"/><ext cx="9" cy="9"/></xfrm></spPr>{inside}</wsp>',
+            "2007": f'<shape style="position:absolute;margin-left:{x}pt;margin-top:{y}pt;width:9pt;height:9pt;mso-position-vertical-relative:{origin}">{inside}</shape>',
+            "odt": f'<frame anchor-type="{origin}" x="{x}pt" y="{y}pt" width="9pt"><text-box min-height="9pt"><p>{text}</p></text-box></frame>',
+        }[kind]
+
+    def page(*paragraphs):
+        if kind == "odt":
+            return read(opendocument("".join(f"<p>{boxes}</p>" for boxes in paragraphs)))
+        tag = "wgp" if kind == "group" else "drawing"
+        body = "".join(para(f"<r><{tag}>{boxes}</{tag}></r>") for boxes in paragraphs)
+        return read({"word/document.xml": part("document", body)})
+
+    assert page(box("Hall", 0, 0) + box("Gym", 10, 0) + box("Bo", 10, 10) + box("Al", 0, 10)) == [
+        "[text box: Hall]\t[text box: Gym]",
+        "[text box: Al]\t[text box: Bo]",
+    ]
+    overlapping = page(box("3", 2, 0) + box("1", 0, 0) + box("2", 1, 0))
+    assert overlapping == [f"[text box: {number}]" for number in "123"]
+    unordered = [
+        "[text box: B]",
+        "[text box: A]",
+        "[Not shown in this text: where text boxes stand]",
+    ]
+    assert page(box("B", 10, 0), box("A", 0, 0)) == unordered
+    assert kind == "group" or page(box("B", 10, 0) + box("A", 0, 0, "char")) == unordered
+
+
+@pytest.mark.parametrize(
+    ("key", "colour", "expected"),
+    [
+        ("Red: needs cover", "FF0000", "[in red: Jo]"),
+        ("Names in red need cover", "C00000", "[in red: Jo]"),
+        ("Green = paid, pink = owes", "FF3399", "[in pink: Jo]"),
+        ("Amber - at risk", "FFC000", "[in orange: Jo]"),
+        ("Blue means swapped", "00B0B0", "[in turquoise: Jo]"),
+        ("Key|needs cover", "FF0000", "[in red: Jo]"),
+        ("Key:/needs cover", "FF0000", "[in red: Jo]"),
+        ("Green = paid", "FF0000", "Jo"),
+        ("The red bus needs cover", "FF0000", "Jo"),
+    ],
+)
+def test_a_key_in_words_or_samples_gets_its_colour_marked(key, colour, expected):
+    sheet = (book := Workbook()).active
+    for row in ("Gate|Jo|Al", *key.split("/")):
+        sheet.append(row.split("|"))
+    for each in (c for row in sheet for c in row if c.value in ("Jo", "needs cover")):
+        each.font = Font(color=colour)
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue())[1] == f"Gate\t{expected}\tAl"
+
+
+@pytest.mark.parametrize(
+    ("boxes", "expected"),
+    [
+        ({"Roof": "00B050", "Door": "FFC000"}, "[shaded green: Roof]|[shaded orange: Door]"),
+        ({"Roof": "00B050", "Door": "00B050"}, "Roof|Door"),
+        ({"Roof": "FF0000", "": "FF0000", "Red = late": ""}, "[shaded red: Roof]|[shaded red]|Red = late"),
+    ],
+)  # fmt: skip
+def test_a_slides_boxes_keep_fills_that_differ_or_have_a_key(boxes, expected):
+    shapes = frames = styles = ""
+    for x, (text, fill) in enumerate(boxes.items()):
+        look = f'<xfrm><off x="{x}" y="0"/><ext cx="1" cy="1"/></xfrm><prstGeom prst="rect"/><solidFill><srgbClr val="{fill}"/></solidFill>'
+        shapes += f"<sp><spPr>{look}</spPr><txBody>{para(text)}</txBody></sp>"
+        frames += f'<rect x="{x}cm" y="0cm" width="1cm" height="1cm" style-name="{x}"><p>{text}</p></rect>'
+        styles += (
+            f'<style name="{x}" family="graphic"><g fill="solid" fill-color="#{fill}"/></style>'
+        )
+    number = '<sp><txBody><p><fld type="slidenum"><t>1</t></fld></p></txBody></sp>'
+    notes = {"ppt/notesSlide.xml": part("notes", f"<cSld><spTree>{number}</spTree></cSld>")}
+    assert read(deck_of(shapes, **notes))[1:-1] == expected.split("|")
+    page = f"<page>{frames}<notes><frame><p><page-number/></p></frame></notes></page>"
+    assert read(opendocument(f"<automatic-styles>{styles}</automatic-styles>{page}"))[
+        1:-1
+    ] == expected.split("|")

@@ -349,8 +349,7 @@ def test_a_legend_names_each_fill_as_its_cells_do(key):
     legend = key.format("pink", "Nuts") + key.format("red", "Hot")
     text = html_to_text(f"{FILLS}{legend}<table><tr><td bgcolor=pink>Pie<td class=r>Dal")
     assert " ".join(text.replace("|", "").split()).startswith(
-        "[shaded light red] Nuts [shaded dark red] Hot "
-        "[shaded light red: Pie] [shaded dark red: Dal]"
+        "[shaded pink] Nuts [shaded red] Hot [shaded pink: Pie] [shaded red: Dal]"
     )
 
 

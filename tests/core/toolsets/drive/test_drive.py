@@ -57,10 +57,18 @@ async def test_a_doc_is_read_as_it_looks(world, drive):
     note = {"footnoteReference": {"footnoteId": "f", "footnoteNumber": "1"}}
     levels = [{"glyphType": "DECIMAL"}, {"glyphType": "ALPHA", "glyphFormat": "%0(%1)"}]
     merged = {"content": [paragraph("Paid")], "tableCellStyle": {"columnSpan": 2}}
+    red = {"color": {"rgbColor": {"red": 1}}}
+    inked, lit = (
+        {"textRun": {"content": "Al", "textStyle": {f"{layer}groundColor": red}}}
+        for layer in ("fore", "back")
+    )
+    filled = {"content": [paragraph()], "tableCellStyle": {"backgroundColor": red}}
     content = [
         paragraph("Do ", struck, "pay 10", raised, note, bullet={"listId": "l"}),
         paragraph(offered, " yes/", chosen, bullet={"listId": "l", "nestingLevel": 1}),
-        {"table": {"tableRows": [{"tableCells": [merged, {"content": [paragraph()]}]}]}},
+        {"table": {"tableRows": [{"tableCells": [merged, filled]}]}},
+        paragraph(inked, " and ", lit),
+        paragraph("Red = late"),
     ]
     tab = {"body": {"content": content}, "footnotes": {"f": {"content": [paragraph("Net")]}}}
     tab["lists"] = {"l": {"listProperties": {"nestingLevels": levels}}}
@@ -68,7 +76,9 @@ async def test_a_doc_is_read_as_it_looks(world, drive):
     assert (await peek(world, "read_google_doc", ref=doc["id"])).content.splitlines()[2:] == [
         "1. Do [struck out: not] pay 10⁶[footnote 1]",
         "  1(a) [suggested insertion: Never] yes/[underlined: no]",
-        "| Paid [spans 2 columns] |  |",
+        "| Paid [spans 2 columns] | [shaded red] |",
+        "[in red: Al] and [highlighted red: Al]",
+        "Red = late",
         "[Footnote 1: Net]",
     ]
     assert "is a Google Doc" in (await peek(world, "read_google_sheet", ref=doc["id"])).content
