@@ -45,7 +45,8 @@ class Drive(Google):
         return web.Response(body=file["data"]) if call.query.get("alt") == "media" else _about(file)
 
     def drive_files_export(self, call):
-        assert call.query["mimeType"].endswith("presentationml.presentation")
+        kind = "spreadsheetml.sheet" if "cells" in self._file(call) else "ml.presentation"
+        assert call.query["mimeType"].endswith(kind)
         return web.Response(body=self._file(call)["data"])
 
     def drive_files_create(self, call):

@@ -63,6 +63,7 @@ class _Part:
         self.document, self.package, self.part = document, document.package, part
         self._drawing = Drawing(self.package, part, document.theme)
         self._fields: list[_Field] = []
+        self._frame: dict[str, str] = {}
         self._quoted: dict[str | None, str] = {}  # The words that each comment is about.
         self._quoting = set[str | None]()
         self._boxes: list[tuple[Place, str]] = []  # Those that float beside the current paragraph.
@@ -112,6 +113,9 @@ class _Part:
         if self._has_columns:
             step = whole(value(self.document.settings, "defaultTabStop")) / 20 or 36
             self.package.tabs.see(text, lambda: self.document.styles.ruler(name, paragraph, step))
+        frame = child(own, "framePr").attrib  # How Word placed text before it had boxes.
+        self.package.frames += bool(text and {"x", "y"} <= frame.keys() and frame != self._frame)
+        self._frame = frame
         for comment in self._quoting & self._quoted.keys():
             self._quoted[comment] += " "
         if text and style.heading:

@@ -22,6 +22,7 @@ from core.types.input import Input
 from core.types.policy import Assessment, Preview
 from core.types.results import Result, ToolError, failure
 
+UNSHOWN = "[Not shown in this text: any comments, and styling that has no mark]"
 PAGE = 12_000  # Characters. In any script, that stays under the limit on a tool's output.
 MAX_REPLACED = 100
 CONTEXT = 60
@@ -83,7 +84,7 @@ async def read_google_doc(args: Read, ctx: Context) -> Result:
     if len(document.tabs) > 1:
         titles = ", ".join(one_line(other.title, 60) for other in document.tabs)
         lines.append(f"Tab: {one_line(tab.title, 60)} (of {titles})")
-    lines += ["", text[args.offset : end] or "(empty)"]
+    lines += [UNSHOWN, "", text[args.offset : end] or "(empty)"]
     if text[end:]:
         lines.append(f"[There are {len(text) - end:,} more characters: repeat with offset {end}.]")
     result = Result(content="\n".join(lines), summary=f"“{document.title}”", refs=(file.ref,))

@@ -10,10 +10,14 @@ from core.processes.budget import MB, Share, budget
 from core.records import Json
 from core.text import one_line
 from core.tools.context import Context
-from core.toolsets.drive.files import SLIDES, File
+from core.toolsets.drive.files import SLIDES, TYPES, File
 from core.types.results import Result, ToolError
 
-PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+_OFFICE = "application/vnd.openxmlformats-officedocument."
+EXPORTS = {
+    SLIDES: f"{_OFFICE}presentationml.presentation",
+    TYPES["sheet"]: f"{_OFFICE}spreadsheetml.sheet",
+}
 MAX_EXPORT = 10 * 2**20  # Google's limit.
 
 
@@ -30,8 +34,8 @@ async def read(ctx: Context, file: File, about: Json) -> Result:
 async def _download(file: File, about: Json, copy: BinaryIO) -> None:
     url, size = f"{DRIVE}/files/{file.id}", int(about.get("size", 0))
     params = {"alt": "media", "supportsAllDrives": "true"}
-    if about["mimeType"] == SLIDES:
-        url, params, size = f"{url}/export", {"mimeType": PPTX}, MAX_EXPORT
+    if export := EXPORTS.get(about["mimeType"]):
+        url, params, size = f"{url}/export", {"mimeType": export}, MAX_EXPORT
     if size > MAX_BYTES:
         message = f"That file is over {MAX_BYTES >> 20} MB, the limit for a file in Drive."
         raise ToolError("too_large", message, "Split it, or use a smaller copy.")

@@ -51,7 +51,7 @@ Name = Annotated[str, Field(max_length=200)]
 
 
 class OtherKind(ToolError):
-    """The file is neither a Doc nor a Sheet, but `read_google_doc` may read a copy of it."""
+    """The file is not of the kind that was asked for, but `read_google_doc` may read a copy."""
 
     about: Json
 
@@ -112,8 +112,9 @@ class File:
             if found == media_type and kind == self.kind:
                 return
             if found == media_type:
-                error = ToolError("unsupported", f"That file is a Google {kind.title()}.")
-                raise error.suggesting(f"read_google_{kind}", ref=self.ref)
+                other = OtherKind("unsupported", f"That file is a Google {kind.title()}.")
+                other.about = about
+                raise other.suggesting(f"read_google_{kind}", ref=self.ref)
         cause = f"That file is {kind_in_words(found)}, not a Google Doc or Sheet."
         if found.startswith(NATIVE) and found != SLIDES:
             raise ToolError("unsupported", cause, "It cannot be opened here.")

@@ -21,6 +21,10 @@ from core.types.input import Input
 from core.types.policy import ALL_LINES, Assessment, Preview
 from core.types.results import Result
 
+UNSHOWN = (
+    "[Values only. For struck-out text, colours, comments, and merged or hidden cells, give the ref"
+    " to read_google_doc.]"
+)
 MAX_COLUMNS = 100  # In one read.
 _CONTENT = "userEnteredValue"
 _FORMULAS = Assessment(
@@ -93,7 +97,7 @@ async def read_google_sheet(args: Read, ctx: Context) -> Result:
     if asked.column + width <= right:
         more.append(f"Not read: {replace(area, column=asked.column + width, last_column=right)}")
     tabs = ", ".join(one_line(tab, 100) for tab in sheet.tabs)
-    head = [f"“{sheet.title}”, ref {sheet.file.ref}", f"Tabs: {tabs}", f"Range: {area}"]
+    head = [f"“{sheet.title}”, ref {sheet.file.ref}", f"Tabs: {tabs}", f"Range: {area}", UNSHOWN]
     return Result(
         content="\n".join([*head, *(lines or ["(empty)"]), *more]),
         summary=f"{count(len(lines), 'row')} of “{sheet.title}”",

@@ -852,6 +852,15 @@ def test_floating_text_boxes_are_read_by_place_or_the_text_says_that_they_are_no
     assert kind == "group" or page(box("B", 10, 0) + box("A", 0, 0, "char")) == unordered
 
 
+def test_paragraphs_in_frames_are_said_to_have_lost_their_places():
+    def framed(*places):
+        body = (f'<p><pPr><framePr x="{x}" y="0"/></pPr><r><t>Hall</t></r></p>' for x in places)
+        return read({"word/document.xml": part("document", "".join(body))})[2:]
+
+    assert framed(9, 0) == ["[Not shown in this text: where text boxes stand]"]
+    assert framed(9, 9) == []
+
+
 @pytest.mark.parametrize(
     ("key", "colour", "expected"),
     [

@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 
 from tests.accounts import peek
@@ -73,7 +76,9 @@ async def test_a_doc_is_read_as_it_looks(world, drive):
     tab = {"body": {"content": content}, "footnotes": {"f": {"content": [paragraph("Net")]}}}
     tab["lists"] = {"l": {"listProperties": {"nestingLevels": levels}}}
     doc = drive.add_doc("Lease", "", tab=tab)
-    assert (await peek(world, "read_google_doc", ref=doc["id"])).content.splitlines()[2:] == [
+    assert (await peek(world, "read_google_doc", ref=doc["id"])).content.splitlines()[1:] == [
+        "[Not shown in this text: any comments, and styling that has no mark]",
+        "",
         "1. Do [struck out: not] pay 10⁶[footnote 1]",
         "  1(a) [suggested insertion: Never] yes/[underlined: no]",
         "| Paid [spans 2 columns] | [shaded red] |",
@@ -108,6 +113,16 @@ async def test_a_pdf_in_drive_is_found_and_read_like_an_attachment(world, drive)
     assert (await peek(world, "read_google_doc", ref=ref)).code == "too_large"
     slides = drive.add_file("Plans", f"{native}.presentation", b"Exported")
     assert "Exported" in (await peek(world, "read_google_doc", ref=slides["id"])).content
+
+
+async def test_a_sheet_says_that_it_gives_only_values_and_can_be_read_as_it_looks(world, drive):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = "Rent"
+    book.active["A1"].font = openpyxl.styles.Font(strike=True)
+    book.save(saved)
+    ref = drive.add_sheet("Budget", data=saved.getvalue())["id"]
+    assert "to read_google_doc" in (await peek(world, "read_google_sheet", ref=ref)).content
+    assert "[struck out: Rent]" in (await peek(world, "read_google_doc", ref=ref)).content
 
 
 async def test_exact_text_is_replaced_and_only_as_the_card_showed(world, drive):
