@@ -116,4 +116,7 @@ def _lacks_a_heading(head: list[Texts], body: list[Texts]) -> bool:
         return True  # Their signs, it may be.
     bare = {n for row in head for n, text in enumerate(row) if text and not _SPAN.search(text)}
     bare -= filled
-    return bool(figures - own) or any({n - 1, n + 1} & bare for n in filled - named)
+    beside = (
+        m for row in head for n in bare if row[n] for m in figures & {n - 1, n + 1} if not row[m]
+    )
+    return any(beside) or bool(figures - own) or any({n - 1, n + 1} & bare for n in filled - named)

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise, zip_longest
+from itertools import groupby, pairwise
 
 from core.files.pdf.cells import Cell, Row, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
-from core.files.pdf.grid import GUESSED, REACH, Table, has_fused_figures, misfit
+from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures, misfit
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
+from core.files.pdf.spills import Spills, letters
 
 MAX_DEPTH = 12
 Traced = tuple[Cell | Table, Table | None]  # With the earlier table that has its heading.
@@ -20,10 +21,17 @@ class Layout:
 
     def __init__(self) -> None:
         self._headed: deque[Table] = deque(maxlen=4)
+        self._spills = Spills()
+        self._before: set[tuple[int, str]] = set()  # The height and text of the last page's rows.
 
     def lines(self, cells: list[Cell], page: int) -> Iterator[str]:
+        level, tables = [tidied(row) for row in rows_of(cells)], list[Table]()
+        if spilled := list(self._spills.lines(page, level)):
+            yield from spilled
+            return
         for flow in _flows(rows_of(cells), MAX_DEPTH):
             for run in _runs(self._traced(_blocks([tidied(row) for row in flow], page))):
+                tables += (block for block, _ in run if isinstance(block, Table))
                 written = [line for block, start in run for line in self._written(block, start)]
                 yield from written
                 # A heading that is repeated from earlier is checked with the rows.
@@ -36,12 +44,12 @@ class Layout:
                 )
                 if GUESSED not in written and (has_stray_row or may_mislead(rows.splitlines())):
                     yield GUESSED
+        self._spills.remember(page, level, tables)
+        self._before = {(round(row[0].base), letters(row)) for row in level}
 
     def _written(self, block: Cell | Table, start: Table | None) -> Iterable[str]:
         if not isinstance(block, Table):
             return [str(block)]
-        if block.is_bare and any(_is_beside(block, each) for each in self._headed):
-            return _unlabelled(block)
         if start or (block.rows[1:] and any(row[1:] for row in block.rows)):
             return block.lines(start)
         return (" | ".join(map(str, row)) for row in block.rows)
@@ -54,6 +62,10 @@ class Layout:
             if isinstance(block, Table):
                 figures = (has_figures(r) if r[2:] else is_tabular(r[-1:]) for r in block.rows)
                 known = self._headed if any(figures) else _of_pairs(self._headed, block)
+                row = block.rows[0]  # One that the last page had too is a page header.
+                is_top = not traced and (round(row[0].base), letters(row)) not in self._before
+                if is_top and self._headed and _is_left_over(block, self._headed[0]):
+                    known = [self._headed[0]]
                 if not block.is_bare:
                     start = next((t for t in known if t.is_continued_by(block)), None)
                 if block.head and not start:
@@ -108,21 +120,20 @@ def _of_pairs(earlier: Iterable[Table], block: Table) -> list[Table]:
     return list(filter(is_of_pairs, earlier)) if is_of_pairs(block) else []
 
 
-def _is_beside(table: Table, earlier: Table) -> bool:
-    """Tell whether a table has other headings at the same height, as more of a wide sheet has."""
-    ours, theirs = table.rows[0], earlier.rows[0]
-    is_level = earlier.page < table.page and abs(ours[0].base - theirs[0].base) < 1
-    return is_level and str(ours[-1]) != str(theirs[-1])
-
-
-def _unlabelled(table: Table) -> Iterator[str]:
-    """Write a table with its empty rows, since only counting tells which row is which."""
-    yield "[These rows have no labels. They may continue the rows of an earlier page, in order.]"
-    drops = [below[0].base - row[0].base for row, below in pairwise(table.rows)]
-    pitch = max(min(drops), table.rows[0][0].size)
-    for line, drop in zip_longest(table.lines(), drops, fillvalue=0):
-        yield str(line)
-        yield from ["|" + " |" * len(table.rows[0])] * (round(drop / pitch) - 1)
+def _is_left_over(block: Table, earlier: Table) -> bool:
+    """Tell whether a row at the top of a page is the last of an earlier table."""
+    row, known = block.rows[0], [cell for each in earlier.rows[1:SAMPLE] for cell in each]
+    names = [cell for each in earlier.head for cell in each]
+    return (
+        earlier.page < block.page
+        and row[-1].shape != str(block.page)
+        and any(cell.size == row[0].size for cell in known)
+        and all(
+            any(misfit(cell, other) < 1.5 for other in (*known, *names))
+            or (cell.walls and any(cell.walls == name.walls for name in names))
+            for cell in row
+        )
+    )
 
 
 def _flows(rows: list[Row], depth: int) -> Iterator[list[Row]]:

@@ -29,6 +29,7 @@ from core.files.pdf.layout import Layout
 from core.formats import choices
 
 REOPEN = 25  # Pages. PDFium keeps all that it has read of a file, images too, until it is closed.
+MAX_PICTURES = 40
 TURNED = "[Set at an angle to the rest: {}]"
 
 
@@ -174,7 +175,12 @@ def _why_look(
         return "it is a scan, and this text, which a program made of it, may have mistakes"
     if letters.count(words.UNKNOWN) > len(letters) / 20:
         return f"its font does not say which letters it draws, so they show as {words.UNKNOWN}"
-    if pictured > 0.35 or (len(letters) < 100 and (pictured > 0.05 or shapes.shapes > 100)):
+    is_pieced = len(shapes.images) > MAX_PICTURES  # Some programs draw each line of text as one.
+    if (
+        is_pieced
+        or pictured > 0.35
+        or (len(letters) < 100 and (pictured > 0.05 or shapes.shapes > 100))
+    ):
         return "much of it is a scan or a picture, which this text leaves out"
     if added.drawn or marks.any_choice(seen, shapes):
         return "it has ticks, stamps, signatures or other marks, which this text leaves out"

@@ -51,7 +51,8 @@ def in_rows(cells: list[Cell], rules: list[Box]) -> tuple[list[Cell], bool]:
         if row[1:] and all(_is_one_text(each) and not _is_list(each, row) for each in row):
             for lines in (each for each in row if each[1:] or each[0].base > tops[band] + 1):
                 new |= {line: [] for line in lines} | {lines[0]: [move(lines, band, _text(lines))]}
-    doubt, starts = False, Counter(box.y0 for box in boxes)
+    starts = Counter(box.y0 for box in boxes)
+    doubt = any(_is_at_line_end(c, levels) for c in cells if c not in boxed and c.uprights[2:])
     for lines, bands in tall:
         listed = _is_list(lines, [each for band in bands for each in rows.get(band, ())])
         # A chart has lines too, but no other boxes of text that start where its rows do.
@@ -136,6 +137,15 @@ def _bands(box: Box, levels: list[Box]) -> list[Band]:
         if min(abs(line.x1 - box.x0), abs(line.x0 - box.x1)) < SLACK
     }
     return list(pairwise([box.y0, *sorted(stops), box.y1]))
+
+
+def _is_at_line_end(cell: Cell, levels: list[Box]) -> bool:
+    """Tell whether it is level with a row's border, as in a tall box that the page's edge cuts."""
+    first, last = (bisect(levels, cell.base - up, key=lambda n: n.y0) for up in (cell.size, 0))
+    return any(
+        abs(line.x1 - cell.uprights[-1]) < SLACK < cell.left - line.x1
+        for line in levels[first:last]
+    )
 
 
 def _is_one_text(lines: list[Cell]) -> bool:

@@ -437,8 +437,11 @@ def test_the_rest_of_a_wide_sheet_keeps_its_own_heading_and_its_empty_rows(width
     first = [["Item", "Jan", "Feb"], *([name, "1.00", "2.00"] for name in ("Pay", "Gift", "Tax"))]
     rest = [["Mar", "Apr", "May"][:width], ["3.00"] * width, [], ["4.00"] * width]
     note, names, *rows = read(pdf(sheet(first), sheet(rest)))[6:]
-    assert "no labels" in note and "Mar" in names
-    assert rows == ["|" + f"{text} |" * width for text in (" 3.00", "", " 4.00")]
+    assert "continue the table on page 1" in note and names.startswith("| Item | Mar |")
+    expected = {"Pay": " 3.00", "Gift": "", "Tax": " 4.00"}
+    assert rows == [f"| {label} |" + f"{text} |" * width for label, text in expected.items()]
+    *_, note, _, pay, _, _ = read(pdf(sheet(first), sheet(first), sheet(rest)))
+    assert "one of the pages 1, 2" in note and pay.startswith("| row 2 | 3.00 |")
 
 
 @pytest.mark.parametrize(

@@ -175,3 +175,19 @@ def test_a_time_that_ran_into_the_cell_before_it_is_looked_at():
     rows = [["From", "To", "Leaves"], ["Ely", "Rye", "09:03"], ["Rye", "", ""]]
     page = table(700, [50, 110, 170, 230], rows, False)
     assert is_shown(page + at(140, 646, "Bath") + at(172, 646, " 14:51", style="-4 Tw"))
+
+
+@pytest.mark.parametrize("ruled", [True, False])
+def test_what_is_left_of_a_table_on_the_next_page_keeps_its_columns(ruled):
+    edges = [50, 150, 220, 290]
+    rows = [["Medicine", "Lunch", "Bedtime"], ["Ramipril", "1", ""], ["Senna", "", "1"]]
+    first = table(700, edges, rows, ruled)
+    last_row = table(800, edges, [["Zopiclone", "", "1"]], ruled)
+    assert read(pdf(first, last_row))[-1] == "| Zopiclone | | 1 |"
+    last_column = table(700, edges[:2], [["Night"], [""], ["2"]], ruled)
+    assert read(pdf(first, last_column))[-2:] == ["| Ramipril | |", "| Senna | 2 |"]
+
+
+def test_a_page_that_is_pieced_together_from_small_pictures_is_looked_at():
+    pieces = (SCAN.replace("600 0 0 800 0 0", f"90 0 0 9 50 {10 * n}") for n in range(41))
+    assert is_shown(at(50, 700, "Your cover " * 12, 6) + "".join(pieces))
