@@ -106,9 +106,9 @@ def _event(
     fields["Title"] = fields["Title"] or "No title"
     if isinstance(part.start, datetime) and not part.start.tzinfo:
         fields["When"] = f"{fields['When'].rpartition(' ')[0]}, local time (no zone is given)"
-    more = {"Status": status * (status != "confirmed")}
-    if part is series.main:
-        more |= series.schedule(coming, today.tzinfo if today else None)
+    if status not in ("", "confirmed", *event.standing):
+        fields["Status"] = one_line(status, 200)
+    more = series.schedule(coming, today.tzinfo if today else None) if part is series.main else {}
     notes = fields.pop("Notes")
     shown = [f"{label}: {text}" for label, text in fields.items() if text]
     shown += [_field(label, text) for label, text in more.items() if text]

@@ -14,7 +14,7 @@ MAX_OPTIONS = 12  # Lines.
 MAX_SHADES = 12  # Of one colour in a line.
 REACH = 30  # Lines for which "delete as appropriate" holds.
 KEY_LINES = 6  # The samples under the word "Key".
-_HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 186: "turquoise", 260: "blue"}
+_HUES = {20: "red", 45: "orange", 70: "yellow", 170: "green", 186: "turquoise", 250: "blue"}
 _HUES |= {330: "purple"}
 _NAMES = ["underlined", "bold", *(f"in {name}" for name in (*_HUES.values(), "pink", "grey"))]
 # Placeholders, from the characters that Unicode keeps for a program's own use.
@@ -33,8 +33,8 @@ _CALLED = {  # The words that a key may use for each hue. People draw the lines 
     "yellow": "yellow|amber|gold|gelb|jaune",
     "green": "green|teal|grün|vert|verde",
     "turquoise": "turquoise|teal|cyan|aqua|blue|green",
-    "blue": "blue|navy|turquoise|teal|cyan|aqua|blau|bleu|azul",
-    "purple": "purple|violet|lilac|mauve|magenta|pink",
+    "blue": "blue|navy|indigo|lavender|turquoise|teal|cyan|aqua|blau|bleu|azul",
+    "purple": "purple|violet|lilac|lavender|indigo|mauve|magenta|pink",
     "pink": "pink|magenta|purple|violet|lilac|mauve|red",
     "grey": "grey|gray|grau|gris",
 }
@@ -48,7 +48,8 @@ COLOUR_KEY = (
 _KEY = re.compile(r"(?:^|\t)[^\w\t]*(?:colou?r )?(?:key|l[eé]gende?) ?(?:[:\t]|$)")
 _LEGEND = re.compile(  # It names a look, which then counts to the end of the document.
     r"(underlin|unterstr[ei]+ch|soulign|subray|sublinh|sottoline|onderstre|подчерк)"
-    r"|(in bold|^\W*(?<!\[)bold(?: \w+)? ?(?:[:=]|are |mean|indicate|denote)"
+    r"|(in bold|(?<!\[)\bbold(?:ed|face)?(?=(?: \w+){0,2} ?(?:=|mean|indicate|denote|shows? ))"
+    r"|(?:^\W*|[.,;:!?(\t\n] ?)(?<!\[)bold(?:ed|face)?(?=(?: \w+)? ?(?::|are |[-\u2013\u2014] ))"
     r"|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
     rf"|\[(?:row|shaded|highlighted|icon|in) [^]:]*|({COLOUR_KEY})"  # A mark is no key.
     r"|(\bit[aá]li(?:c|que)|kursiv|cursi(?:va|ef)|corsivo|курсив)"

@@ -13,6 +13,8 @@ from core.files.office.package import Package
 
 MAX_SHAPES = 200  # More are read from the top down, since arranging them would be slow.
 OVERLAP = 0.4  # Boxes are often larger than their text, so neighbours may overlap by this share.
+MANY = 6  # Shapes that are not in a stack. Fewer are seldom a plan or a map.
+UNCLEAR = "[Where these shapes stand is not fully shown. A PDF or a screenshot shows it]"
 ACROSS, DOWN = 0, 1
 _HEADING = re.compile(r"(?:\[shaded[^]:]*: )?([^][\n]{1,40})]?")
 
@@ -40,15 +42,16 @@ def lines(shapes: Iterable[tuple[Area | None, Iterable[str]]]) -> Iterator[str]:
     else:
         _place_bars(boxes)
         yield from _arranged(boxes)
+    yield from [UNCLEAR] * (len(boxes) > MAX_SHAPES or _is_guess(boxes))
     yield from unplaced
 
 
 def floating(package: Package, line: str, boxes: list[tuple[Place, str]]) -> str:
-    """Add a paragraph's text boxes to its line, in order where they are measured from one point."""
+    """Add what floats beside a paragraph to it, in order where it is measured from one point."""
     frames: dict[object, list[tuple[Area | None, list[str]]]] = {}
     for (frame, area), text in boxes:
         frames.setdefault(frame if area else object(), []).append((area, [text]))
-    package.frames += len(frames)
+    package.frames += sum(any("[text box" in t for _, [t] in frame) for frame in frames.values())
     ordered = (text for frame in frames.values() for text in lines(frame))
     return ("\n" if len(boxes) > 1 else "").join(filter(None, (line, *ordered)))
 
@@ -88,6 +91,9 @@ def _arranged(boxes: list[Box]) -> Iterator[str]:
         for rows in _aligned(boxes, DOWN):
             yield from _table(rows)
     elif len(blocks := _aligned(boxes, ACROSS)) > 1:
+        if len(blocks) > 2 and (rows := _around_tall(boxes)):
+            yield from _table(rows)
+            return
         for columns in blocks:
             yield from _arranged([box for column in columns for box in column])
     else:  # The others lie on the largest one, as on a background, or overlap it like tiles.
@@ -97,6 +103,35 @@ def _arranged(boxes: list[Box]) -> Iterator[str]:
         largest = min(large, key=lambda box: box.area[ACROSS][0] + box.area[DOWN][0])
         yield from largest.lines
         yield from _arranged([box for box in boxes if box is not largest])
+
+
+def _around_tall(boxes: list[Box]) -> list[list[Box]]:
+    """Give the rows of a grid in which some columns are one tall box, if the boxes make one."""
+    columns = _lanes(boxes, ACROSS)
+    rows = _lanes([box for column in columns if column[1:] for box in column], DOWN)
+    if any(len(_lanes(row, ACROSS)) < len(row) for row in rows):
+        return []
+    for [tall] in (column for column in columns if not column[1:]):
+        beside = [row for row in rows if shared(row[0].area[DOWN], tall.area[DOWN]) > OVERLAP]
+        if not beside:
+            return []
+        for row in beside:
+            row.append(tall if row is beside[0] else Box(tall.area, [marks.ABOVE]))
+    return rows
+
+
+def _is_guess(boxes: list[Box]) -> bool:
+    """Tell whether many boxes are neither a stack, two columns nor one grid, on any background."""
+    boxes = [b for b in boxes if any(min(map(shared, o.area, b.area)) < OVERLAP for o in boxes)]
+    wide = [rows for rows in _aligned(boxes, DOWN) if rows[1:] or rows[0][1:]]
+    free = [box for rows in wide for row in rows for box in row]
+    if len(free) < MANY:
+        return False
+    columns = _lanes(free, ACROSS)
+    if len(columns) <= 2 and all(len(_lanes(own, DOWN)) == len(own) for own in columns):
+        return False
+    is_scattered = len(wide[0]) == len(free)  # No two share a row, so they get no table.
+    return len(wide) > 1 or is_scattered or any(len(_lanes(r, ACROSS)) < len(r) for r in wide[0])
 
 
 def _table(rows: list[list[Box]]) -> Iterator[str]:

@@ -16,6 +16,7 @@ ABOVE = grids.ABOVE
 COLOURS = "colours"
 BORDERS = "borders"
 SHAPES = "drawn shapes"
+RENUMBERED = "deleted clauses' numbers (later ones are as they will be once changes are accepted)"
 SCRIPTS = {"superscript": RAISED, "subscript": LOWERED}
 
 

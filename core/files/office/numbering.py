@@ -87,6 +87,9 @@ class WordLists:
                     found.restarts[whole(override.get("ilvl"))] = whole(start)
             self._lists[number.get("numId", "")] = found
 
+    def is_numbered(self, name: str) -> bool:
+        return name in self._lists and value(self._lists[name].levels.get(0), "numFmt") != "bullet"
+
     def label(self, name: str, depth: int | None, style: str) -> str:
         """Count a paragraph of a list, and return its indent and its number."""
         if name == "0" or not (found := self._lists.get(name)):

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, repeat
+from itertools import islice, repeat, takewhile
 from xml.etree.ElementTree import Element
 
-from core.files.office import arrangement, equations, layers, marks, pictures, shading
+from core.files.office import arrangement, equations, layers, marks, numbering, pictures, shading
 from core.files.office.marks import Marks, Span
 from core.files.office.opendocument_sheets import GROUPS, Sheet, repeats
 from core.files.office.opendocument_styles import Counts, Styles, points
@@ -21,6 +21,9 @@ _SHAPES = {"frame", "custom-shape", "g", "rect", "ellipse", "circle", "line", "c
 _SHAPES |= {"polygon", "polyline", "regular-polygon", "caption", "measure", "control", "scene"}
 _SIGNS = {"tab": "\t", "line-break": "\n", "page-number": "[page number]"}
 _UNSEEN = {"number", "scripts", "content-validations", "title", "desc", "binary-data"}
+_AS_PLAIN = {"h": "p", "list": "list-item", "numbered-paragraph": "list-item"}
+_GONE = re.compile(r"\[deleted|\n?$")
+_GONE_BREAK = re.compile(r"\[deleted.{0,5000}(?:¶|]\n)|\n\[deleted")
 Nesting = tuple[tuple[str, str], ...]  # The family and name of each style around some text.
 
 
@@ -120,7 +123,9 @@ class Document:
         settings = self.styles.settings(*style)
         self._masters.add(settings.get("master-page-name", ""))
         outer, self._boxes = self._boxes, []
-        text = marks.join(self._spans(paragraph, (*place.styles, style), ())).rstrip()
+        text = marks.join(
+            spans := list(self._spans(paragraph, (*place.styles, style), ()))
+        ).rstrip()
         boxes, self._boxes = self._boxes, outer
         if not any(family in ("table-cell", "margin") for family, _ in place.styles):
             self.package.tabs.see(text, lambda: self.styles.ruler(paragraph, *place.styles, style))
@@ -134,7 +139,11 @@ class Document:
             if label is None and not unnumbered:
                 label = self.styles.label(None, depth, self._headings, paragraph.get("start-value"))
             indent = f"{'#' * depth} "
-        line = text and indent + (f"{label} " if label else "") + text
+        if label and label != numbering.BULLET and _GONE_BREAK.search(text):
+            self.package.unshown.add(marks.RENUMBERED)
+        # The number is not for whole paragraphs that were deleted before this one.
+        cut = "".join(takewhile(_GONE.match, (words for words, _ in spans))).rfind("\n") + 1
+        line = text[:cut] + (text[cut:] and indent + (f"{label} " if label else "") + text[cut:])
         return arrangement.floating(self.package, line, boxes) if boxes else line
 
     def _list(self, block: Element, place: _Place) -> Iterator[str]:
@@ -188,9 +197,8 @@ class Document:
         elif tag == "change-end":
             self._changing.pop(name, None)
         elif tag == "change":
-            gone = [block for block in change if block.tag != "change-info"]
             self._changes.pop(name, None)
-            yield marks.aside(marks.by("deleted", author), self._blocks(gone, _Place())), ()
+            yield self._deleted(change, author), ()
         elif tag == "note":
             label = f"{inner.get('note-class', 'note')} {inner.findtext('note-citation', '')}"
             yield marks.aside(label.strip(), self._blocks(child(inner, "note-body"), _Place())), ()
@@ -215,18 +223,28 @@ class Document:
             outer += (marks.HIDDEN,) * _is_hidden(inner)
             yield from self._spans(inner, (*styles, ("text", inner.get("style-name", ""))), outer)
 
+    def _deleted(self, change: Element, author: str | None) -> str:
+        """Write deleted text, which is stored in a copy of its list or heading, without numbers."""
+        gone = [block for block in change if block.tag != "change-info"]
+        for each in change.iter():
+            each.tag = _AS_PLAIN.get(each.tag, each.tag)
+        text = marks.aside(marks.by("deleted", author), self._blocks(gone, _Place()))
+        empty = [not (p.text or len(p)) for block in gone for p in block.iter("p")]
+        if len(empty) < 2:  # Of several, an empty one at an end stands for a deleted break.
+            return text
+        return "\n" * (empty[0] and bool(text)) + text + "\n" * empty[-1]
+
     def _in_text(self, shape: Element, top: Element, outer: Marks) -> str:
-        """Write a shape in a paragraph, but keep a floating text box for its end."""
-        if not _is_box(shape):
-            return marks.flat(self._shape(shape)) if shape.tag in _SHAPES else ""
-        text = marks.aside("text box", self._shape(shape))
-        if not text or shape.get("anchor-type") == "as-char":
+        """Write a shape in a paragraph, but keep a floating text box or picture for its end."""
+        lines, anchor = self._shape(shape) if shape.tag in _SHAPES else (), top.get("anchor-type")
+        text = marks.aside("text box", lines) if _is_box(shape) else marks.flat(lines)
+        can_float = _is_box(shape) or (anchor and shape.find("image") is not None)
+        if not (text and can_float) or shape.get("anchor-type") == "as-char":
             return text
         look, ways = (
             self.styles.settings("graphic", top.get("style-name", "")),
             ("horizontal", "vertical"),
         )
-        anchor = top.get("anchor-type")
         frame = top if anchor == "as-char" else (anchor, *(look.get(f"{way}-rel") for way in ways))
         is_known = all(look.get(f"{way}-pos", "from").startswith("from") for way in ways)
         self._boxes.append(

@@ -32,7 +32,7 @@ def row(cells: Sequence[str], fills: Sequence[str | None]) -> Line:
     if text and len(set(seen)) == 1:
         return line._replace(shade=seen[0], is_label=len(seen) == 1)
     if cells[0] and not any(shades[1:]):
-        return line._replace(shade=shades[0] * (hue(shades[0]) != "shaded"), is_label=True)
+        return line._replace(shade=shades[0], is_label=True)
     for at in range(1, len(cells)):  # A merged cell without text is a bar, whose length matters.
         if fills[at] is None and not (cells[at] or cells[at - 1]):
             shades[at] = shades[at - 1]

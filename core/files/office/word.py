@@ -109,6 +109,8 @@ class _Part:
         if series and not any(change.tag in _GONE for change in child(own, "rPr")):
             depth = value(own, "numPr/ilvl", style.depth)
             label = self.document.lists.label(series, whole(depth) if depth else None, name)
+        elif self.document.lists.is_numbered(series):
+            self.package.unshown.add(marks.RENUMBERED)
         text = marks.join(self._spans(paragraph, (), name)).rstrip()
         if self._has_columns:
             step = whole(value(self.document.settings, "defaultTabStop")) / 20 or 36
@@ -297,7 +299,7 @@ class _Part:
         place: Place | None = None,
         fill: str = "",
     ) -> Iterator[tuple[Place | None, str]]:
-        """Yield a drawing's pictures, charts and embedded files, and its placed text boxes."""
+        """Yield a drawing's pictures, charts, files and text boxes, and where they float."""
         tag = element.tag
         for source in (element, *element.findall("docPr"), *element.findall("nvPicPr/cNvPr")):
             own = source.get("title"), source.get("descr"), source.get("alt")
@@ -309,19 +311,19 @@ class _Part:
             lines = _Part(self.document, self.part).blocks(element)
             yield place, marks.aside("text box", shading.box(lines, fill))
         elif tag == "textpath":
-            yield None, marks.aside("watermark or WordArt", [element.get("string", "")])
+            yield place, marks.aside("watermark or WordArt", [element.get("string", "")])
         elif tag == "t":
             yield None, element.text or ""
         elif tag == "object":
             yield None, marks.unread("embedded file", child(element, "OLEObject").get("ProgID"))
         elif tag in ("pic", "imagedata", "blipFill"):
-            yield None, self._drawing.picture(element, *about)
+            yield place, self._drawing.picture(element, *about)
         elif tag == "contentPart":
-            yield None, marks.unread("handwriting")
+            yield place, marks.unread("handwriting")
         elif tag in ("graphicData", "graphicFrame") and any(
             e.tag in ("chart", "relIds") for e in element
         ):
-            yield from ((None, line) for line in self._drawing.graphic(element, *about))
+            yield from ((place, line) for line in self._drawing.graphic(element, *about))
         else:
             if tag in ("wsp", "line", "oval", "rect", "shape") and not any(
                 inner.tag in ("txbxContent", "textpath", "imagedata") for inner in element.iter()

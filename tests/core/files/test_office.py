@@ -20,7 +20,7 @@ from openpyxl.styles.colors import Color
 from PIL import Image
 
 from core.files import documents, office
-from core.files.office import number_formats, package, shading
+from core.files.office import arrangement, marks, number_formats, package, shading
 from core.formats import cells, tabs
 from tests.core.agent.test_attachments import widths
 from tests.core.files.test_documents import zipped
@@ -405,6 +405,46 @@ def test_opendocument_texts_and_slides_are_read_as_they_look():
     ]
 
 
+def test_deleted_text_neither_gets_a_clauses_number_nor_uses_one_up():
+    def clauses(*texts):
+        items = "".join(f"<list-item><p>{text}</p></list-item>" for text in texts)
+        return f'<list style-name="L" continue-numbering="true">{items}</list>'
+
+    gone = [clauses("25"), clauses('<span style-name="Cut">No</span> fires', ""), clauses("", "Dogs"), "<h>Old</h>"]  # fmt: skip
+    changes = "".join(f'<changed-region id="{n}"><deletion>{g}</deletion></changed-region>' for n, g in enumerate(gone))  # fmt: skip
+    at = '<change change-id="{}"/>'.format
+    body = clauses(f"Pay {at(0)}40", f"{at(1)}Music{at(2)}") + f"<h>{at(3)}</h>" + clauses("Bond")
+    note = f"[Not shown in this text: {marks.RENUMBERED}]"
+    assert read(opendocument(f"<tracked-changes>{changes}</tracked-changes>{body}")) == [
+        *("1. Pay [deleted: 25]40", "[deleted: [struck out: No] fires]", "2. Music"),
+        *("[deleted: Dogs]", "# [deleted: Old]", "3. Bond", note),
+    ]
+    cut = para(f"<del>{run('Fires')}</del>", '<numPr><numId val="1"/></numPr><rPr><del/></rPr>')
+    lists = f'<abstractNum abstractNumId="0">{level(0, "decimal", "%1.")}</abstractNum><num numId="1"><abstractNumId val="0"/></num>'
+    parts = {"word/document.xml": part("document", cut + item("Music", 1)), "word/numbering.xml": part("n", lists)}  # fmt: skip
+    assert read(parts) == ["[deleted: Fires]", "1. Music", note]
+
+
+def test_a_floating_picture_comes_after_its_paragraph():
+    word = para(run("re") + "<r><drawing><anchor><pic/></anchor></drawing></r>" + run("gret"))
+    text = '<p>re<frame anchor-type="char"><image/></frame>gret</p>'
+    for parts in ({"word/document.xml": part("document", word * 2)}, opendocument(text * 2)):
+        assert read(parts) == ["regret[picture, not shown]"] * 2
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("Times may change. Bold means photos.", "[bold: Cake]"),
+        ("Red: new; bold: photos", "[bold: Cake]"),
+        ("The President's bold goal: more cake", "Cake"),
+    ],
+)
+def test_bold_may_be_named_anywhere_in_a_line(key, expected):
+    body = para(key) + para(run("Cake", "<b/>"))
+    assert read({"word/document.xml": part("document", body)})[1] == expected
+
+
 PLANS = {"Pro": (20, 4), "£19": (11, 7), "Best": (10, 2), "£49": (21, 7), "Plus": (10, 4), "Basic": (0, 4), "£9": (0, 7)}  # fmt: skip
 
 
@@ -412,7 +452,11 @@ PLANS = {"Pro": (20, 4), "£19": (11, 7), "Best": (10, 2), "£49": (21, 7), "Plu
     ("boxes", "expected"),
     [
         (PLANS | {"Terms": (0, 12, 30, 2), "Back": (0, 0, 40, 20)}, ["Back", "\tBest", "Basic\tPlus\tPro", "£9\t£19\t£49", "Terms"]),
-        ({"4": (20, 3), "Tea": (10, 0), "Cake": (10, 3), "Side": (0, 0, 9, 9), "Jam": (10, 6), "2": (20, 6)}, ["Side", "Tea", "Cake\t4", "Jam\t2"]),
+        ({"4": (20, 3), "Tea": (10, 0), "Cake": (10, 3), "Side": (0, 0, 9, 9), "Jam": (10, 6), "2": (20, 6)}, ["Side", "Tea", "Cake\t4", "Jam\t2", arrangement.UNCLEAR]),
+        ({"Oak": (10, 0, 9, 6), "Ash": (40, 0, 9, 6)} | {f"{x}{y}": (10 * x, y) for x in (0, 2, 3) for y in (0, 4)},
+         ["00\tOak\t20\t30\tAsh", f"04\t{marks.ABOVE}\t24\t34\t{marks.ABOVE}", arrangement.UNCLEAR]),
+        ({f"{n}": (10 * (n % 3), 3 * n) for n in range(6)}, [*"012345", arrangement.UNCLEAR]),
+        ({"Side": (0, 0, 9, 20)} | {f"{n}": (10, 3 * n) for n in range(6)}, ["Side", *"012345"]),
         ({"Right": (10, 0, 9, 9), "Left": (0, 1, 9, 9)}, ["Left", "Right"]),
     ],
 )  # fmt: skip
@@ -613,6 +657,20 @@ def test_rotas_and_ledgers_keep_their_colours_but_not_their_stripes(kind, monkey
         "1|5",
         "[row without the colour of those above] 2|6",
     ]
+
+
+@pytest.mark.parametrize(
+    ("fill", "rows", "expected"),
+    [("E7E6E6", "3", "[shaded: Bo]"), ("E7E6E6", "2345", "Bo"), ("B4A7D6", "3", "[shaded purple: Bo]")],
+)  # fmt: skip
+def test_a_label_is_marked_if_it_is_shaded_unlike_the_others(fill, rows, expected):
+    sheet = (book := Workbook()).active
+    for name in ("Guest", "Al", "Bo", "Cy", "Di"):
+        sheet.append([name, 1])
+    for row in rows:
+        sheet[f"A{row}"].fill = PatternFill("solid", fill)
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue())[3] == f"{expected}\t1"
 
 
 def test_a_sheet_marks_its_themes_letters_and_merged_bars_and_names_the_rest():

@@ -188,6 +188,7 @@ Next: Tue 5 Mar 2030 18:00 CET; Tue 19 Mar 2030 17:00 CET"""
             INVITATION.replace("REQUEST", "CANCEL").encode("utf-16"),
             "cancellation.*Status: cancelled",
         ),
+        (calendar("DTSTART:20300305|STATUS:TENTATIVE").encode(), "all day\nStatus: tentative$"),
         (INVITATION[:-30].encode(), "file breaks off"),
         (INVITATION.replace("Budget", "Bü").encode().replace(b"\xbc", b"\r\n \xbc"), "Bü review"),
         (calendar("DTSTART:20300305T090000").encode(), "09:00-09:00, local time"),
@@ -219,7 +220,7 @@ Next: Tue 5 Mar 2030 18:00 CET; Tue 19 Mar 2030 17:00 CET"""
         ),
         (calendar(ANSWER).encode(), "Away: till 4.*Sorry.*OLDSTART: Mon 25 Mar 2030 12:00 CET"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_says_what_it_is(data, said):
     assert re.search(said, "\n".join(agendas.lines(BytesIO(data), "a.ics", MARCH)), re.DOTALL)
