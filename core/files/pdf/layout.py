@@ -10,7 +10,7 @@ from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
 from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures, misfit
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
-from core.files.pdf.spills import Spills, letters
+from core.files.pdf.spills import Part, Spills, letters
 
 MAX_DEPTH = 12
 Traced = tuple[Cell | Table, Table | None]  # With the earlier table that has its heading.
@@ -24,14 +24,15 @@ class Layout:
         self._spills = Spills()
         self._before: set[tuple[int, str]] = set()  # The height and text of the last page's rows.
 
-    def lines(self, cells: list[Cell], page: int) -> Iterator[str]:
-        level, tables = [tidied(row) for row in rows_of(cells)], list[Table]()
+    def lines(self, cells: list[Cell], page: int, edge: float) -> Iterator[str]:
+        """Write a page, whose right side is at `edge`."""
+        level, tables = [tidied(row) for row in rows_of(cells)], list[Part]()
         if spilled := list(self._spills.lines(page, level)):
             yield from spilled
             return
         for flow in _flows(rows_of(cells), MAX_DEPTH):
             for run in _runs(self._traced(_blocks([tidied(row) for row in flow], page))):
-                tables += (block for block, _ in run if isinstance(block, Table))
+                tables += ((block, start) for block, start in run if isinstance(block, Table))
                 written = [line for block, start in run for line in self._written(block, start)]
                 yield from written
                 # A heading that is repeated from earlier is checked with the rows.
@@ -44,7 +45,7 @@ class Layout:
                 )
                 if GUESSED not in written and (has_stray_row or may_mislead(rows.splitlines())):
                     yield GUESSED
-        self._spills.remember(page, level, tables)
+        self._spills.remember(page, level, tables, edge)
         self._before = {(round(row[0].base), letters(row)) for row in level}
 
     def _written(self, block: Cell | Table, start: Table | None) -> Iterable[str]:
@@ -62,14 +63,14 @@ class Layout:
             if isinstance(block, Table):
                 figures = (has_figures(r) if r[2:] else is_tabular(r[-1:]) for r in block.rows)
                 known = self._headed if any(figures) else _of_pairs(self._headed, block)
-                row = block.rows[0]  # One that the last page had too is a page header.
-                is_top = not traced and (round(row[0].base), letters(row)) not in self._before
-                if is_top and self._headed and _is_left_over(block, self._headed[0]):
-                    known = [self._headed[0]]
+                if self._headed and self._may_go_on(block.rows[0], traced):
+                    known = [self._headed[0]] if _is_left_over(block, self._headed[0]) else known
                 if not block.is_bare:
                     start = next((t for t in known if t.is_continued_by(block)), None)
                 if block.head and not start:
                     self._headed.appendleft(block)
+                while start and traced and _is_above(traced[-1][0], block, start):
+                    block.rows.insert(0, _rows(traced.pop()[0])[0])
                 # It goes on from a part just above it, with a line or two in between.
                 at = max((n for n, each in enumerate(traced) if each[1]), default=-9)
                 parts = [part for part, _ in traced[at:]]
@@ -81,6 +82,17 @@ class Layout:
                     continue
             traced.append((block, start))
         return traced
+
+    def _may_go_on(self, row: Row, above: list[Traced]) -> bool:
+        """Tell whether a row is at the top of its page, or just under rows that go on from another.
+
+        One that the last page had too is a page header.
+        """
+        if (round(row[0].base), letters(row)) in self._before:
+            return False
+        if above and above[-1][1]:
+            return row[0].base - _rows(above[-1][0])[-1][0].base < 4 * row[0].size
+        return len(above) < 5 and all(isinstance(block, Cell) for block, _ in above)
 
 
 def _runs(blocks: list[Traced]) -> Iterator[list[Traced]]:
@@ -120,6 +132,16 @@ def _of_pairs(earlier: Iterable[Table], block: Table) -> list[Table]:
     return list(filter(is_of_pairs, earlier)) if is_of_pairs(block) else []
 
 
+def _is_above(line: Cell | Table, block: Table, start: Table) -> bool:
+    """Tell whether a line is the top of a tall row, with which a table goes on from a past page."""
+    return (
+        isinstance(line, Cell)
+        and start.page < block.page
+        and 0 < block.rows[0][0].base - line.base < 1.6 * line.size
+        and any(misfit(line, cell) < 1 for row in start.rows[:SAMPLE] for cell in row)
+    )
+
+
 def _is_left_over(block: Table, earlier: Table) -> bool:
     """Tell whether a row at the top of a page is the last of an earlier table."""
     row, known = block.rows[0], [cell for each in earlier.rows[1:SAMPLE] for cell in each]
@@ -127,7 +149,7 @@ def _is_left_over(block: Table, earlier: Table) -> bool:
     return (
         earlier.page < block.page
         and row[-1].shape != str(block.page)
-        and any(cell.size == row[0].size for cell in known)
+        and any((c.size, c.words[0].look) == (row[0].size, row[0].words[0].look) for c in known)
         and all(
             any(misfit(cell, other) < 1.5 for other in (*known, *names))
             or (cell.walls and any(cell.walls == name.walls for name in names))

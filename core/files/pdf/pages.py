@@ -139,7 +139,8 @@ def _page(
             patchy, tinted = shading.judged(cells, shaded, shapes, angle)
         cells, doubt = ruled.in_rows(cells, rules)
         merged |= doubt
-        written = list((layout if angle == main else Layout()).lines(cells, number))
+        writer = layout if angle == main else Layout()
+        written = list(writer.lines(cells, number, area.turned(angle).x1))
         guessed |= GUESSED in written
         written = [line for line in written if line != GUESSED]
         body += written if angle == main else [TURNED.format("\n".join(written))]

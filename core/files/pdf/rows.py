@@ -115,9 +115,9 @@ def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
     pitch = min((drop for drop in drops if 1 < drop < 1.5), default=99)
     starts = ruled if ruled[1:] else [at for at, drop in enumerate(drops, 1) if drop > pitch + 0.15]
     top = top_of(lines)
-    rows = [range(first, end) for first, end in pairwise([*starts, len(lines)]) if end > top]
+    rows = [range(first, end) for first, end in pairwise([0, *starts, len(lines)]) if end > top]
     labels = [[at for at in row if at in labelled] for row in rows]
-    if not ruled[1:] and (len(rows) < 2 or any(len(each) != 1 for each in labels)):
+    if not ruled[1:] and (not starts[1:] or any(len(each) != 1 for each in labels[not top :])):
         return set()  # Gaps set many things apart.
     is_needed = any(
         each[0] > max(row.start, top) or (each[1:] and columns[2:] and not lines[each[-1]][1:])

@@ -8,14 +8,16 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from core.files.pdf.cells import Cell, Row
 from core.files.pdf.grid import GUESSED, Table, misfit
 from core.files.pdf.rows import has_figures
 
 MAX_PAGES = 12
-FAR = -100_000  # To the left of any page, however it is turned.
 MAX_ENTRY = 40  # Characters. Longer lines are prose.
+SHORT = 350  # Points. A table that is less tall has not filled its page.
+FAR = -100_000  # To the left of any page, however it is turned.
 LABELLED = (
     "[These columns may continue the table on page {}. Each row is given the label that is level"
     " with it there.]"
@@ -24,6 +26,8 @@ COUNTED = (
     "[These rows have no labels. They may continue the rows of one of the pages {}, in order, with"
     " the empty ones.]"
 )
+UNKNOWN = "[These may be more rows of the last page's columns. Their labels are not known.]"
+Part = tuple[Table, Table | None]  # With the earlier table that has its heading.
 
 
 @dataclass
@@ -31,46 +35,91 @@ class _Page:
     number: int
     rows: list[Row]  # Those of its tables.
     others: list[Row]
+    is_full: bool  # It has no room for another column.
+    goes_on: bool  # Its table began on an earlier page, which has the headings.
+
+    def within(self, rows: list[Row]) -> list[Row]:
+        top, bottom = self.rows[0][0].base - 3, self.rows[-1][0].base + 3
+        return [row for row in rows if top < row[0].base < bottom]
+
+    def is_level_with(self, rows: list[Row]) -> bool:
+        """Tell whether a page's entries are at the heights of these rows. Merged ones are not."""
+        own = self.within(rows)
+        cells = [cell for row in own for cell in row]
+        is_bare = all(cell.is_figure for row in own[1:] or own for cell in row)
+        if not (own and (self.is_full or is_bare)):
+            return False
+        for row in (
+            row for row in rows if row not in own
+        ):  # Another sheet has a name or a title of its own.
+            twin = next((each for each in self.others if abs(each[0].base - row[0].base) < 1), None)
+            if not twin or (misfit(twin[0], row[0]) < 0.5 and letters(twin) != letters(row)):
+                return False
+        heights = {round(3 * c.base) + off for row in self.rows for c in row for off in (-1, 0, 1)}
+        level = sum(round(3 * row[0].base) in heights for row in own)
+        return level >= 0.7 * len(own) and all(len(cell.shape) <= MAX_ENTRY for cell in cells)
+
+    def has_more_headings_in(self, rows: list[Row]) -> bool:
+        """Tell whether a page starts with other headings, and not with the next of these rows."""
+        first, *body = self.within(rows)
+        head = (Table(self.rows, 0).head or self.rows)[: max(1, len(self.rows) - 1)]
+        head = head if any(map(has_figures, self.rows)) else head[:1]
+        looks = {row[-1].words[0].look for row in head}
+        if self.goes_on or not body or has_figures(first) or first[0].base > head[-1][0].base + 1:
+            return False
+        if first[0].words[0].look not in looks or any(
+            row[0].shape == first[0].shape for row in head
+        ):
+            return False
+        return (
+            self.rows[-1][-1].words[0].look not in looks
+            or all(map(has_figures, body))
+            or (len(body) > 5 and max(map(len, body)) <= len(first) < len(head[-1]))
+            or self.rows[-1][0].base - first[0].base < SHORT
+            or any(row[0].base < rows[0][0].base - 3 for row in self.others)  # A title.
+        )
 
 
 class Spills:
     def __init__(self) -> None:
         self._pages: deque[_Page] = deque(maxlen=MAX_PAGES)
         self._last = -1  # The latest page of further columns,
-        self._source = 0  # and the page that it continued.
+        self._source = 0  # the page that it continued,
+        self._names: Row = []  # and their headings.
 
-    def remember(self, number: int, rows: list[Row], tables: list[Table]) -> None:
-        if spans := [(t.rows[0][0].base, t.rows[-1][0].base) for t in tables if t.rows[1:]]:
-            top, bottom = min(spans)[0] - 1, max(end for _, end in spans) + 1
-            inside = [row for row in rows if top < row[0].base < bottom]
-            others = [row for row in rows if not top < row[0].base < bottom]
-            self._pages += [_Page(number, inside, others)] if inside[2:] else []
+    def remember(self, number: int, rows: list[Row], parts: list[Part], edge: float) -> None:
+        """Keep a page that has tables. `edge` is its right edge."""
+        goes_on = bool(parts and (start := parts[0][1]) and start.page < number)
+        tables = (table for table, start in parts if start or table.rows[2:])
+        bases = sorted(row[0].base for table in tables for row in table.rows)
+        inside: list[Row] = []
+        for row in rows if bases else ():  # The last rows may have only their labels.
+            is_next = inside and row[0].base - inside[-1][0].base < 1.6 * row[0].size
+            inside += [row] if is_next or bases[0] - 1 < row[0].base < bases[-1] + 1 else []
+        if (widest := max(inside, key=len, default=[]))[1:]:
+            column = max(after.left - cell.left for cell, after in pairwise(widest))
+            is_full = widest[-1].right + 2 * column > edge - abs(widest[0].left)
+            others = [row for row in rows if row not in inside]
+            self._pages.append(_Page(number, inside, others, is_full, goes_on))
 
     def lines(self, number: int, rows: list[Row]) -> Iterator[str]:
         """Write a page if it holds further columns, and else nothing."""
-        follows = self._last == number - 1
-        pages = [page for page in self._pages if _continues(rows, page, follows)]
-        if not (pages := [page for page in pages if page.number > self._source] or pages):
+        level = [page for page in self._pages if page.is_level_with(rows)]
+        headed = [page for page in level if page.has_more_headings_in(rows)]
+        below = [page for page in level if page.number > self._source and self._last == number - 1]
+        pages = [page for page in headed if page.number > self._source] or headed or below
+        if not pages:
+            if self._last == number - 1 and self._are_under_names(rows):
+                self._last = number
+                yield from (UNKNOWN, *Table([self._names, *rows], number).lines(), GUESSED)
             return
-        page = pages[0]
-        self._last, self._source = number, page.number
-        own = _within(rows, page)
-        numbers = [str(each.number) for each in pages]
-        second = min((row[1].left for row in page.rows if row[1:]), default=FAR)
-        labels = [row[0] for row in page.rows if row[0].left < second]
-        table = [
-            [_label(f"row {at}" if numbers[1:] else str(label), label)]
-            for at, label in enumerate(labels, 1)
-        ]
-        for row in own:
-            if level := next((each for each in table if abs(each[0].base - row[0].base) < 3), []):
-                level += row
-            else:
-                table.append(row)
-        table.sort(key=lambda row: row[0].base)
+        self._last, self._source, own = number, pages[0].number, pages[0].within(rows)
+        self._names = own[0] if headed else self._names
+        table = _labelled(own, pages[0].rows, numbered=len(pages) > 1)
+        table[:0] = [] if headed else [self._names]
         yield from (_text(row) for row in rows if row[0].base < own[0][0].base)
-        yield (COUNTED if numbers[1:] else LABELLED).format(", ".join(numbers))
-        if any(row[1:] for row in own):
+        yield (COUNTED if pages[1:] else LABELLED).format(", ".join(str(p.number) for p in pages))
+        if any(row[1:] for row in (self._names, *own)):
             yield from Table(table, number).lines()
         else:  # One column, however its heading is aligned.
             for row in table:
@@ -80,50 +129,26 @@ class Spills:
             yield GUESSED
         yield from (_text(row) for row in rows if row[0].base > own[-1][0].base)
 
-
-def _continues(rows: list[Row], page: _Page, follows_another: bool) -> bool:
-    own = _within(rows, page)
-    if not (len(own) > (0 if follows_another else 1) and _are_level(own, page)):
-        return False
-    for row in rows:  # Another sheet has a name or a title of its own.
-        twin = next((each for each in page.others if abs(each[0].base - row[0].base) < 1), None)
-        if twin and misfit(twin[0], row[0]) < 0.5 and letters(twin) != letters(row):
-            return False
-    cells = [cell for row in own for cell in row]
-    is_bare = all(cell.is_figure for row in own[1:] or own for cell in row)
-    right = max(row[-1].right for row in page.rows) - 3 * cells[0].size
-    is_narrow = max(map(len, own)) < max(map(len, page.rows)) and all(
-        cell.right < right and len(cell.shape) <= MAX_ENTRY for cell in cells
-    )
-    first = own[0]
-    head = Table(page.rows, 0).head or page.rows[:1]
-    is_headed = (
-        not has_figures(first)
-        and first[0].base < head[-1][0].base + 1
-        and any(row[-1].words[0].look == first[0].words[0].look for row in head)
-        and all(row[0].shape != first[0].shape for row in head)
-    )
-    is_same_grid = first[0].uprights[2:] and first[0].uprights == page.rows[-1][0].uprights
-    is_few = len(rows) - len(own) <= len(page.others)
-    return (
-        is_few and (is_headed or follows_another) and (is_bare or (is_narrow and not is_same_grid))
-    )
+    def _are_under_names(self, rows: list[Row]) -> bool:
+        cells = [cell for row in rows for cell in row]
+        is_short = cells and all(len(cell.shape) <= MAX_ENTRY for cell in cells)
+        under = (any(c.left < n.right and n.left < c.right for n in self._names) for c in cells)
+        return bool(is_short and sum(under) > 0.7 * len(cells))
 
 
-def _within(rows: list[Row], page: _Page) -> list[Row]:
-    return [
-        row for row in rows if page.rows[0][0].base - 3 < row[0].base < page.rows[-1][0].base + 3
-    ]
-
-
-def _are_level(rows: list[Row], page: _Page) -> bool:
-    """Tell whether most rows have one at their height. Merged and wrapped cells have none."""
-    heights = {round(cell.base) + off for row in page.rows for cell in row for off in (-1, 0, 1)}
-    return sum(round(row[0].base) in heights for row in rows) >= 0.7 * len(rows)
+def _labelled(rows: list[Row], earlier: list[Row], numbered: bool) -> list[Row]:
+    second = min(row[1].left for row in earlier if row[1:])
+    labels = enumerate((row[0] for row in earlier if row[0].left < second), 1)
+    table = [[_label(f"row {at}" if numbered else str(cell), cell)] for at, cell in labels]
+    for row in rows:
+        if level := next((each for each in table if abs(each[0].base - row[0].base) < 3), []):
+            level += row
+        else:
+            table.append(row)
+    return sorted(table, key=lambda row: row[0].base)
 
 
 def _label(text: str, beside: Cell) -> Cell:
-    """Make a cell to the left of the page."""
     word = replace(beside.words[0], text=text, left=FAR - 100, right=FAR, base=beside.base)
     word.look, word.after, word.struck, word.pale, word.is_sign = "", "", False, False, False
     return Cell([word])

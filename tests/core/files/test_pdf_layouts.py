@@ -188,6 +188,23 @@ def test_what_is_left_of_a_table_on_the_next_page_keeps_its_columns(ruled):
     assert read(pdf(first, last_column))[-2:] == ["| Ramipril | |", "| Senna | 2 |"]
 
 
+def test_the_further_columns_of_a_long_sheet_of_words_get_their_labels_and_headings():
+    def pages(*rows):
+        edges = [50, 220, 390, 560]
+        return table(700, edges, rows[:3], False), table(800, edges, rows[3:], False)
+
+    labelled = pages(
+        ["Job", "Mon", "Tue"], *([job, "Al", "Bo"] for job in ("Bar", "Door", "Hall", "Yard"))
+    )
+    further = pages(["Wed", "Thu"], ["", "Cy"], ["Di", ""], ["", ""], ["", "Ed"])
+    lines = read(pdf(*labelled, *further))
+    assert lines[-8:-5] == ["| Job | Wed | Thu |", "| Bar | | Cy |", "| Door | Di | |"]
+    assert lines[-3:] == ["| | Wed | Thu |", "| Hall | | |", "| Yard | | Ed |"]
+    # A table that leaves room for more columns has none on another page.
+    narrow = table(700, [50, 100, 150], [["Job", "Mon"], ["Bar", "Al"], ["Door", "Bo"]], False)
+    assert "may continue" not in "".join(read(pdf(narrow, further[0])))
+
+
 def test_a_page_that_is_pieced_together_from_small_pictures_is_looked_at():
     pieces = (SCAN.replace("600 0 0 800 0 0", f"90 0 0 9 50 {10 * n}") for n in range(41))
     assert is_shown(at(50, 700, "Your cover " * 12, 6) + "".join(pieces))
