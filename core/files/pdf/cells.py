@@ -75,6 +75,12 @@ class Cell:
 Row = list[Cell]
 
 
+def misfit(one: Cell, other: Cell) -> float:
+    """Give how far two cells are from lining up on the left, on the right or in the middle."""
+    left, right = one.left - other.left, one.right - other.right
+    return min(abs(left), abs(right), abs(left + right) / 2)
+
+
 def cells_of(words: list[Word], rules: list[Box]) -> list[Cell]:
     """Join the words that stand together, unless one of the `rules` parts them."""
     floors = sorted((rule for rule in rules if rule.width > 2 * rule.height), key=lambda r: r.y0)

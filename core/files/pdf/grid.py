@@ -7,29 +7,27 @@ from copy import copy
 from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 
-from core.files.pdf.cells import Cell, Row
+from core.files.pdf.cells import Cell, Row, misfit
 from core.files.pdf.geometry import Word
 from core.files.pdf.rows import (
     MAX_HEAD,
     Column,
     are_ruled_apart,
     columns_of,
-    entries,
     has_figures,
+    has_low_label,
     is_staggered,
     is_tabular,
     may_cover_more,
-    needed_borders,
     top_of,
     with_empty_columns,
 )
 from core.files.pdf.ruled import walled
 from core.files.pdf.signs import DASH
-from core.formats.grids import spanning
+from core.files.pdf.writing import BORDER, written
 
 REACH = 6  # Of the font's size: how far above its table a heading may be.
 GUESSED = "[Some columns on this page were guessed, so entries may be under the wrong heading.]"
-BORDER = "[row border]"
 SPACE = 0.35  # Of the font's size.
 SAMPLE = 60  # Rows of a table that are kept, to know it again on a later page.
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3} \d{3}(?!\d)")
@@ -85,10 +83,11 @@ class Table:
         for n in range(len(rows) - len(rest)):
             rows[n] = [_spread(cell, columns, members) for cell in rows[n]]
         if start:
-            names = "\n".join(_written(rows[: len(start.head)], columns, members))
+            names = "\n".join(written(rows[: len(start.head)], columns, members))
             where = "above" if start.page == self.page else f"on page {start.page}"
             yield f"[These columns line up with those {where}: {names}]"
-        yield from _written(rows[len(earlier) :], columns, members)
+            yield from [BORDER] * has_low_label(rows[len(earlier) :], columns)
+        yield from written(rows[len(earlier) :], columns, members)
         head = Table(rows, 0).head
         is_unclear = may_cover_more(head, rows[len(head) :], columns)
         if is_unclear or _has_strays(rows, columns) or is_staggered(self.rows):
@@ -128,11 +127,6 @@ class Table:
     def has_place_for(self, cell: Cell) -> bool:
         """Tell whether a line by itself starts or ends where one of the last cells does."""
         return any(_is_aligned(cell, row) for row in self.rows[-9:] if row[1:])
-
-
-def misfit(one: Cell, other: Cell) -> float:
-    left, right = one.left - other.left, one.right - other.right
-    return min(abs(left), abs(right), abs(left + right) / 2)
 
 
 def _is_aligned(cell: Cell, others: Iterable[Cell]) -> bool:
@@ -351,41 +345,3 @@ def _has_strays(rows: list[Row], columns: list[Column]) -> bool:
                 if has_more and last.text.isalpha() and _is_new(*cell.words[-2:]):
                     return True
     return False
-
-
-def _written(rows: list[Row], columns: list[Column], members: list[list[Cell]]) -> Iterator[str]:
-    names = [columns_of(cell, columns) for row in rows[: top_of(rows)] for cell in row]
-    lines = [[cell for row in entry for cell in row] for entry in entries(rows)]
-    borders = needed_borders(lines, columns)
-    is_pairs = not columns[2:] and any(map(has_figures, lines))
-    for at, cells in enumerate(lines):
-        yield from [BORDER] * (at in borders)
-        under = columns_of(cells[0], columns)
-        is_prose = under[:1] == [0] and (under[1:] or is_pairs)
-        if is_tabular(cells) or cells[0].is_figure or not is_prose:
-            yield _line(cells, columns, members, names if has_figures(cells) else [])
-        else:
-            yield str(cells[0])
-
-
-def _line(
-    row: Row, columns: list[Column], members: list[list[Cell]], names: list[list[int]]
-) -> str:
-    texts = [""] * len(columns)
-    for cell in row:
-        under = columns_of(cell, columns)
-        if not under:
-            gaps = [max(left - cell.right, cell.left - right) for left, right in columns]
-            off = [min((misfit(cell, c) for c in each[:MAX_HEAD]), default=9) for each in members]
-            under = [off.index(min(off)) if min(off) < 1.5 else gaps.index(min(gaps))]
-        at, text = under[0], str(cell).replace("|", "\\|")
-        if len(under) > 1:
-            fits = {n: min((misfit(cell, c) for c in members[n]), default=9) for n in under}
-            if cell.is_walled or cell.is_spread or min(fits.values()) > 1.5:
-                over = [name for name in names if {*name} & {*under}]
-                is_own = over == [under] and not cell.is_figure  # It has just the one heading.
-                text = text if is_own else spanning(text, len(under))
-            else:
-                at = min(under, key=lambda n: fits[n] > 1.5)
-        texts[at] = f"{texts[at]} {text}".strip()
-    return f"| {' | '.join(texts)} |".replace("  ", " ")

@@ -5,10 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
-from core.files.pdf.cells import Cell, Row, rows_of, tidied
+from core.files.pdf.cells import Cell, Row, misfit, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
-from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures, misfit
+from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
 from core.files.pdf.spills import Part, Spills, letters
 
@@ -251,8 +251,12 @@ def _belongs(row: Row, table: Table, following: list[Row]) -> bool:
     first = row[0]
     drop = (first.base - table.rows[-1][0].base) / first.size
     above = table.rows[-1][0]
-    if row[1:] and first.walls and first.floors and above.floors and first.walls == above.walls:
-        drop = min(drop, 1 + abs(first.floors[0] - above.floors[1]))  # Ruled rows may be tall.
+    is_in_grid = first.uprights[2:] and first.uprights == above.uprights
+    if first.walls and first.floors and above.floors and (is_in_grid or first.walls == above.walls):
+        gap = abs(first.floors[0] - above.floors[1])
+        if is_in_grid and gap < 3 and not row[1:]:
+            return True
+        drop = min(drop, 1 + gap) if row[1:] else drop  # Ruled rows may be tall.
     if drop > 2.6 and (drop > 5 or is_tabular(row) or not table.has_place_for(first)):
         return False
     if row[1:]:

@@ -117,7 +117,7 @@ def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
     top = top_of(lines)
     rows = [range(first, end) for first, end in pairwise([0, *starts, len(lines)]) if end > top]
     labels = [[at for at in row if at in labelled] for row in rows]
-    if not ruled[1:] and (not starts[1:] or any(len(each) != 1 for each in labels[not top :])):
+    if not ruled[1:] and (not starts or any(len(each) != 1 for each in labels[not top :])):
         return set()  # Gaps set many things apart.
     is_needed = any(
         each[0] > max(row.start, top) or (each[1:] and columns[2:] and not lines[each[-1]][1:])
@@ -125,6 +125,14 @@ def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
         if each
     )
     return set(starts if is_needed else ())
+
+
+def has_low_label(lines: list[Row], columns: list[Column]) -> bool:
+    """Tell whether the first lines are one ruled row, whose label is not on the first of them."""
+    first, *others = (line[0] for line in lines[:MAX_WRAP])
+    labels = (cell for cell in others if 0 in columns_of(cell, columns))
+    is_shared = first.floors and any(label.floors == first.floors for label in labels)
+    return bool(is_shared) and 0 not in columns_of(first, columns)
 
 
 def entries(rows: list[Row]) -> Iterator[list[Row]]:

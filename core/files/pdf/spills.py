@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from core.files.pdf.cells import Cell, Row
-from core.files.pdf.grid import GUESSED, Table, misfit
+from core.files.pdf.cells import Cell, Row, misfit
+from core.files.pdf.grid import GUESSED, Table
 from core.files.pdf.rows import has_figures
 
 MAX_PAGES = 12

@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from core.files.pdf.grid import BORDER, GUESSED
+from core.files.pdf.grid import GUESSED
+from core.files.pdf.writing import BORDER
 from tests.core.files.test_pdf import SCAN, at, pdf, read
 
 
