@@ -8,17 +8,16 @@ from itertools import islice, repeat, takewhile
 from xml.etree.ElementTree import Element
 
 from core.files.office import arrangement, equations, layers, marks, numbering, pictures, shading
+from core.files.office import opendocument_elements as elements
 from core.files.office.marks import Marks, Span
 from core.files.office.opendocument_sheets import GROUPS, Sheet, repeats
-from core.files.office.opendocument_styles import Counts, Styles, points
+from core.files.office.opendocument_styles import Counts, Styles
 from core.files.office.package import Package, child, is_on, whole
 from core.files.office.sheets import MAX_COLUMNS
 
 MAX_SPACES = 200
 _CONTAINERS = {"document-content", "body", "text", "spreadsheet", "presentation", "section"}
 _CONTAINERS |= {"table", *GROUPS}
-_SHAPES = {"frame", "custom-shape", "g", "rect", "ellipse", "circle", "line", "connector", "path"}
-_SHAPES |= {"polygon", "polyline", "regular-polygon", "caption", "measure", "control", "scene"}
 _SIGNS = {"tab": "\t", "line-break": "\n", "page-number": "[page number]"}
 _UNSEEN = {"number", "scripts", "content-validations", "title", "desc", "binary-data"}
 _AS_PLAIN = {"h": "p", "list": "list-item", "numbered-paragraph": "list-item"}
@@ -57,7 +56,7 @@ class Document:
         name = child(common, ".//master-page").get("page-layout-name")
         for layout in (each for each in common.iter("page-layout") if each.get("name") == name):
             sides = {s: child(layout, "*").get(f"page-{s}", "") for s in ("width", "height")}
-            self._size = _area(Element("frame", sides, x="0cm", y="0cm"))
+            self._size = elements.area(Element("frame", sides, x="0cm", y="0cm"))
         yield from self._blocks(self.package.stream("content.xml", _CONTAINERS), _Place())
         self.styles.add(child(common, "automatic-styles"))
         pages = {page.get("name", ""): page for page in common.iter("master-page")}
@@ -76,7 +75,7 @@ class Document:
                 pages = {"": "", "left": " of even pages"}.get(pages, " of the first page")
                 lines = self._blocks(part, _Place((("margin", ""),)))
                 yield marks.aside(f"Page {kind}{pages}", lines)
-        fixed = [shape for shape in page if shape.tag in _SHAPES and not shape.get("class")]
+        fixed = [shape for shape in page if shape.tag in elements.SHAPES and not shape.get("class")]
         yield marks.aside("On every slide with one layout", self._blocks(fixed, _Place()))
 
     def _blocks(self, parent: Iterable[Element], place: _Place) -> Iterator[str]:
@@ -102,9 +101,9 @@ class Document:
             yield from marks.notes(self._blocks(block, place))
         elif tag == "annotation":
             yield self._comment(block)
-        elif tag in _SHAPES:
+        elif tag in elements.SHAPES:
             yield from (lines := list(self._shape(block)))
-            self.package.frames += bool(lines and _is_box(block) and not self._slides)
+            self.package.frames += bool(lines and elements.is_box(block) and not self._slides)
         elif tag == "automatic-styles":
             self.styles.add(block)
         elif tag == "tracked-changes":
@@ -113,7 +112,7 @@ class Document:
             self._controls |= {control.get("id"): control for control in block.iter()}
         elif tag.startswith("change"):
             yield marks.join(self._inline(block, (), ()))
-        elif tag == "section" and _is_hidden(block):
+        elif tag == "section" and elements.is_hidden(block):
             yield from (marks.marked(marks.HIDDEN, line) for line in self._blocks(block, place))
         elif tag not in _UNSEEN:
             yield from self._blocks(block, place)
@@ -204,14 +203,14 @@ class Document:
             yield marks.aside(label.strip(), self._blocks(child(inner, "note-body"), _Place())), ()
         elif tag == "annotation":
             yield self._comment(inner), ()
-        elif tag in _SHAPES:
+        elif tag in elements.SHAPES:
             yield from (
-                (self._in_text(shape, inner, outer), outer) for shape in _ungrouped([inner])
+                (self._in_text(shape, inner, outer), outer) for shape in elements.ungrouped([inner])
             )
         elif tag == "expression" and not inner.text:
             yield marks.aside("field with no stored result", [inner.get("formula", "")]), outer
         elif tag == "fieldmark":
-            yield _word_field(inner), outer
+            yield elements.word_field(inner), outer
         elif tag == "ruby-text":
             yield f"({inner.text or ''})", outer
         elif tag not in ("number", "script", "sheet-name"):
@@ -220,7 +219,7 @@ class Document:
             outer += ("not filled in",) * (
                 tag == "placeholder" or is_on(inner.get("showing-place-holder"))
             )
-            outer += (marks.HIDDEN,) * _is_hidden(inner)
+            outer += (marks.HIDDEN,) * elements.is_hidden(inner)
             yield from self._spans(inner, (*styles, ("text", inner.get("style-name", ""))), outer)
 
     def _deleted(self, change: Element, author: str | None) -> str:
@@ -236,9 +235,12 @@ class Document:
 
     def _in_text(self, shape: Element, top: Element, outer: Marks) -> str:
         """Write a shape in a paragraph, but keep a floating text box or picture for its end."""
-        lines, anchor = self._shape(shape) if shape.tag in _SHAPES else (), top.get("anchor-type")
-        text = marks.aside("text box", lines) if _is_box(shape) else marks.flat(lines)
-        can_float = _is_box(shape) or (anchor and shape.find("image") is not None)
+        lines, anchor = (
+            self._shape(shape) if shape.tag in elements.SHAPES else (),
+            top.get("anchor-type"),
+        )
+        text = marks.aside("text box", lines) if elements.is_box(shape) else marks.flat(lines)
+        can_float = elements.is_box(shape) or (anchor and shape.find("image") is not None)
         if not (text and can_float) or shape.get("anchor-type") == "as-char":
             return text
         look, ways = (
@@ -248,7 +250,7 @@ class Document:
         frame = top if anchor == "as-char" else (anchor, *(look.get(f"{way}-rel") for way in ways))
         is_known = all(look.get(f"{way}-pos", "from").startswith("from") for way in ways)
         self._boxes.append(
-            ((frame, _area(shape) if is_known else None), marks.join([(text, outer)]))
+            ((frame, elements.area(shape) if is_known else None), marks.join([(text, outer)]))
         )
         return ""
 
@@ -262,7 +264,7 @@ class Document:
         if shape.get("class") == "page-number" or is_on(shape.get("placeholder")):
             return
         if shape.tag == "control":
-            yield _control(child(self._controls.get(shape.get("control")), "."))
+            yield elements.form_field(child(self._controls.get(shape.get("control")), "."))
         elif (embedded := shape.find("object")) is not None:
             yield self._embedded(embedded) or marks.unread("embedded file", *about)
         elif any(inner.tag in ("object-ole", "plugin", "floating-frame") for inner in shape):
@@ -304,9 +306,12 @@ class Document:
         yield from self._blocks(first, _Place())
         stack = [
             layers.Layer(
-                _area(s), list(filter(None, self._block(s, _Place()))), self._kind(s), self._fill(s)
+                elements.area(s),
+                list(filter(None, self._block(s, _Place()))),
+                self._kind(s),
+                self._fill(s),
             )
-            for s in _ungrouped(shape for shape in page if shape not in first)
+            for s in elements.ungrouped(shape for shape in page if shape not in first)
         ]
         seen = layers.seen(stack, self._size, self.package.legend)
         yield from arrangement.lines(zip((layer.area for layer in stack), seen, strict=True))
@@ -358,50 +363,3 @@ class Document:
                     spanned -= 1
                 else:
                     yield text, self.styles.fill(style) or behind
-
-
-def _is_box(shape: Element) -> bool:
-    return any(shape.find(path) is not None for path in ("text-box", "p"))
-
-
-def _ungrouped(shapes: Iterable[Element]) -> Iterator[Element]:
-    for shape in shapes:
-        yield from _ungrouped(shape) if shape.tag in ("g", "a") else [shape]
-
-
-def _area(shape: Element) -> arrangement.Area | None:
-    """Tell where a shape stands on its page. One that is turned has its corner in `transform`."""
-    if shape.tag not in _SHAPES or shape.get("class") in ("footer", "date-time"):
-        return None
-    moved = shape.get("transform", "").partition("translate")[2]
-    least = child(shape, "text-box").attrib  # One that grows with its text has no fixed size.
-    given = [shape.get(n) or least.get(f"min-{n}", "") for n in ("width", "height", "x", "y")]
-    if len(found := points(" ".join([*given, moved]))) < 4:
-        return None
-    width, height, x, y = found[:4]
-    return (x, width), (y, height)
-
-
-def _control(control: Element) -> str:
-    if control.tag in ("checkbox", "radio"):
-        state = control.get("current-state", control.get("state"))
-        ticked = state == "checked" or is_on(control.get("current-selected"))
-        return f"{marks.box(ticked)} {control.get('label', '')}".strip()
-    chosen = (
-        option.get("label", "") for option in control if is_on(option.get("current-selected"))
-    )
-    text = control.get("current-value") or control.get("label") or ", ".join(chosen)
-    return marks.aside("form field", [text or control.get("value", "")]) or "[empty form field]"
-
-
-def _word_field(field: Element) -> str:
-    """Write a check box or a list of choices in a document that came from Word."""
-    settings = [(setting.get("name"), setting.get("value", "")) for setting in field]
-    if field.get("type", "").endswith("CHECKBOX"):
-        return marks.box(("Checkbox_Checked", "true") in settings)
-    choices = [text for name, text in settings if name == "Dropdown_ListEntry"]
-    return "".join(choices[whole(dict(settings).get("Dropdown_Selected")) :][:1])
-
-
-def _is_hidden(element: Element) -> bool:
-    return element.get("display") == "none" or is_on(element.get("is-hidden"))
