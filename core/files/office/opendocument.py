@@ -290,7 +290,8 @@ class Document:
         titles = (t for t in chart.iter() if t.tag in ("title", "subtitle"))
         lines = ["".join(title.itertext()) for title in titles]
         rows = chart.iter("table-row")
-        lines += ["\t".join(cell.findtext("p", "") for cell in row) for row in rows]
+        texts = ((cell.findtext("p", "") for cell in row) for row in rows)
+        lines += ["\t".join(text * (text != "NaN") for text in row) for row in texts]
         return marks.aside(f"{chart.get('class', '').rpartition(':')[2]} chart".strip(), lines)
 
     def _slide(self, page: Element) -> Iterator[str]:

@@ -87,8 +87,17 @@ def _add_path(found: Drawings, path: Any, matrix: Any, layer: int) -> None:
     ink = colour(raw.FPDFPageObj_GetStrokeColor, path)
     filled, white = bool(fills.value and paint[3]), min(paint[:3]) > 250
     stroked = bool(strokes.value and ink[3]) and min(ink[:3]) <= 250
+    raw.FPDFPageObj_GetStrokeWidth(path, pen := c_float())
+    half = pen.value * abs(matrix.a * matrix.d - matrix.b * matrix.c) ** 0.5 / 2
+    is_broad = stroked and half > (THIN if min(ink[:3]) > 150 or ink[3] < 128 else 2 * THIN)
     for points, curved in _outlines(path, matrix):
         box, edges = Box.around(points), [Box.around(ends) for ends in pairwise(points)]
+        if is_broad and min(box.width, box.height) <= THIN:  # A stripe, drawn as one stroke.
+            x, y = (0, half) if box.width > box.height else (half, 0)
+            box = Box(box.x0 - x, box.y0 - y, box.x1 + x, box.y1 + y)
+            found.patches.append((box, layer))
+            found.shades[box] = ink
+            continue
         if min(box.width, box.height) <= THIN:
             found.rules += [box] * (stroked or (filled and not white))
             continue

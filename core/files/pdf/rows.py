@@ -12,7 +12,9 @@ MAX_HEAD = 8
 MAX_WRAP = 6
 _AMOUNT = re.compile(r"^\D*\d[\d ']*([.,]\d{3})*[.,]\d{2,3}\D*$|" + CURRENCY)
 NAME = re.compile(r"[^\W\d]{5}")  # A word that is too long to be a currency or a unit.
-NOT_A_SUM = re.compile(r"\(?(19|20)\d\d([-/]\d+)?[)*]?|\D{1,2}000s?")  # A year or a unit.
+NOT_A_SUM = re.compile(  # A year, a unit or a range, which may be a heading.
+    r"\(?(19|20)\d\d([-/]\d+)?[)*]?|\D{1,2}000s?|[1-9]\d{0,2}(-[1-9]\d{0,2}|\+)"
+)
 Column = tuple[float, float]  # The strip that all of its cells cover.
 
 
@@ -112,7 +114,8 @@ def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
         upper, lower = max(cell.base for cell in above), min(cell.base for cell in line)
         ruled += [at] * any(upper < y < lower - 3 for y in rules)
         drops.append((lower - upper) / line[0].size)
-    pitch = min((drop for drop in drops if 1 < drop < 1.5), default=99)
+    whole = (drop * 2 if drop < 0.75 else drop for drop in drops)  # A centred label is half-way.
+    pitch = min((drop for drop in whole if 1 < drop < 1.5), default=99)
     starts = ruled if ruled[1:] else [at for at, drop in enumerate(drops, 1) if drop > pitch + 0.15]
     top = top_of(lines)
     rows = [range(first, end) for first, end in pairwise([0, *starts, len(lines)]) if end > top]

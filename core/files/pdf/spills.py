@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from core.files.pdf.cells import Cell, Row, misfit
 from core.files.pdf.grid import GUESSED, Table
-from core.files.pdf.rows import has_figures
+from core.files.pdf.rows import has_figures, is_tabular
 
 MAX_PAGES = 12
 MAX_ENTRY = 40  # Characters. Longer lines are prose.
@@ -62,18 +62,23 @@ class _Page:
     def has_more_headings_in(self, rows: list[Row]) -> bool:
         """Tell whether a page starts with other headings, and not with the next of these rows."""
         first, *body = self.within(rows)
-        head = (Table(self.rows, 0).head or self.rows)[: max(1, len(self.rows) - 1)]
-        head = head if any(map(has_figures, self.rows)) else head[:1]
+        head = (any(map(has_figures, self.rows)) and Table(self.rows, 0).head) or self.rows[:1]
         looks = {row[-1].words[0].look for row in head}
-        if self.goes_on or not body or has_figures(first) or first[0].base > head[-1][0].base + 1:
+        is_level = first[0].base < head[-1][0].base + 1
+        is_other = all(row[0].shape != first[0].shape for row in head)
+        if self.goes_on or not (body and is_level and is_other and first[0].words[0].look in looks):
             return False
-        if first[0].words[0].look not in looks or any(
-            row[0].shape == first[0].shape for row in head
-        ):
-            return False
+        is_named = all(row[0].shape[0].isalpha() and misfit(row[0], first[0]) < 1 for row in body)
+        passed = sum(first[0].base + 3 < row[0].base < body[-1][0].base + 3 for row in self.rows)
+        if is_named and first[1:] and passed == len(body) < len(self.rows) - len(head):
+            return False  # A shorter sheet, with labels of its own.
+        if self.rows[-1][-1].words[0].look not in looks:  # Only the headings are bold.
+            return True
+        if has_figures(first):  # They may be dates, if the earlier headings are too.
+            are_dates = all(cell.is_figure and not is_tabular([cell]) for cell in first)
+            return are_dates and has_figures(head[-1])
         return (
-            self.rows[-1][-1].words[0].look not in looks
-            or all(map(has_figures, body))
+            all(map(has_figures, body))
             or (len(body) > 5 and max(map(len, body)) <= len(first) < len(head[-1]))
             or self.rows[-1][0].base - first[0].base < SHORT
             or any(row[0].base < rows[0][0].base - 3 for row in self.others)  # A title.

@@ -201,6 +201,8 @@ def test_the_further_columns_of_a_long_sheet_of_words_get_their_labels_and_headi
     lines = read(pdf(*labelled, *further))
     assert lines[-8:-5] == ["| Job | Wed | Thu |", "| Bar | | Cy |", "| Door | Di | |"]
     assert lines[-3:] == ["| | Wed | Thu |", "| Hall | | |", "| Yard | | Ed |"]
+    shorter = table(700, [50, 220, 390], [["Name", "Room"], ["Al", "Attic"]], False)
+    assert "may continue" not in "".join(read(pdf(labelled[0], shorter)))
     # A table that leaves room for more columns has none on another page.
     narrow = table(700, [50, 100, 150], [["Job", "Mon"], ["Bar", "Al"], ["Door", "Bo"]], False)
     assert "may continue" not in "".join(read(pdf(narrow, further[0])))
@@ -209,3 +211,18 @@ def test_the_further_columns_of_a_long_sheet_of_words_get_their_labels_and_headi
 def test_a_page_that_is_pieced_together_from_small_pictures_is_looked_at():
     pieces = (SCAN.replace("600 0 0 800 0 0", f"90 0 0 9 50 {10 * n}") for n in range(41))
     assert is_shown(at(50, 700, "Your cover " * 12, 6) + "".join(pieces))
+
+
+def test_a_stripe_that_is_drawn_as_one_broad_stroke_strikes_nothing_out():
+    row = table(700, [50, 150, 250], [["Day", "Sum"], ["Rent", "600.00"]], False)
+    for pen, is_struck in (("0.9 G 20 w", False), ("0 G 1 w", True)):
+        text = "".join(read(pdf(f"q {pen} 50 669 m 250 669 l S Q {row}")))
+        assert ("struck out" in text, "600.00" in text) == (is_struck, True)
+
+
+@pytest.mark.parametrize("names", [("1-5", "6-11"), ("01/02", "08/02")])
+def test_further_columns_may_have_figures_as_headings(names):
+    first = [["Milk", names[0]], ["Small", "1.45"], ["Large", "4.18"]]
+    rest = [[names[1]], [""], ["3.97"]]
+    pages = (table(700, [50, 150], rows, False) for rows in (first, rest))
+    assert read(pdf(*pages))[-3:] == [f"| Milk | {names[1]} |", "| Small | |", "| Large | 3.97 |"]
