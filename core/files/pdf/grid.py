@@ -58,6 +58,10 @@ class Table:
         """
         if other.head and any(map(has_figures, other.rows)):
             return False
+        names, last = other.rows[0], other.rows[-1]
+        is_bold = names[-1].words[0].look not in ("", last[-1].words[0].look)
+        if names[1:] and is_bold and not (adjoining or has_figures(names)) and has_figures(last):
+            return False  # Headings of just two columns.
         if other.page == self.page and are_ruled_apart(self.rows, other.rows[0]):
             return False
         ours, theirs = self.rows[:SAMPLE], other.rows[:SAMPLE]

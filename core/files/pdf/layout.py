@@ -28,7 +28,7 @@ class Layout:
         """Write a page, whose right side is at `edge`."""
         level, tables = [tidied(row) for row in rows_of(cells)], list[Part]()
         if spilled := list(self._spills.lines(page, level)):
-            yield from spilled
+            yield from spilled + [GUESSED] * may_mislead(spilled)
             return
         for flow in _flows(rows_of(cells), MAX_DEPTH):
             for run in _runs(self._traced(_blocks([tidied(row) for row in flow], page))):
@@ -45,6 +45,7 @@ class Layout:
                 )
                 if GUESSED not in written and (has_stray_row or may_mislead(rows.splitlines())):
                     yield GUESSED
+        yield from self._spills.notes(page, level)
         self._spills.remember(page, level, tables, edge)
         self._before = {(round(row[0].base), letters(row)) for row in level}
 

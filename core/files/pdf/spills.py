@@ -1,7 +1,8 @@
 """The further columns of a sheet that was too wide for its page, which are printed without labels.
 
 Only its height on the page tells which row an entry belongs to. So each gets the label that is
-level with it on the earlier page, and rows that are empty here are kept.
+level with it on the earlier page, and rows that are empty here are kept. The next sheet of a
+workbook has rows at the same heights too, so a page that seems to have labels gets only a note.
 """
 
 import re
@@ -27,6 +28,9 @@ COUNTED = (
     " the empty ones.]"
 )
 UNKNOWN = "[These may be more rows of the last page's columns. Their labels are not known.]"
+LEVEL = "[This may be another sheet, or more columns of page {}, for these of its rows in turn: {}]"
+IN_STEP = "[This may be another sheet, or more columns of page {}, row for row.]"
+_KEY = re.compile(r"(19|20)\d\d|\d+([-/.])\d+\2\d+|\d+[-/]\d+")  # A year or a date.
 Part = tuple[Table, Table | None]  # With the earlier table that has its heading.
 
 
@@ -49,9 +53,7 @@ class _Page:
         is_bare = all(cell.is_figure for row in own[1:] or own for cell in row)
         if not (own and (self.is_full or is_bare)):
             return False
-        for row in (
-            row for row in rows if row not in own
-        ):  # Another sheet has a name or a title of its own.
+        for row in (row for row in rows if row not in own):  # Another sheet has its own title.
             twin = next((each for each in self.others if abs(each[0].base - row[0].base) < 1), None)
             if not twin or (misfit(twin[0], row[0]) < 0.5 and letters(twin) != letters(row)):
                 return False
@@ -68,10 +70,6 @@ class _Page:
         is_other = all(row[0].shape != first[0].shape for row in head)
         if self.goes_on or not (body and is_level and is_other and first[0].words[0].look in looks):
             return False
-        is_named = all(row[0].shape[0].isalpha() and misfit(row[0], first[0]) < 1 for row in body)
-        passed = sum(first[0].base + 3 < row[0].base < body[-1][0].base + 3 for row in self.rows)
-        if is_named and first[1:] and passed == len(body) < len(self.rows) - len(head):
-            return False  # A shorter sheet, with labels of its own.
         if self.rows[-1][-1].words[0].look not in looks:  # Only the headings are bold.
             return True
         if has_figures(first):  # They may be dates, if the earlier headings are too.
@@ -108,20 +106,21 @@ class Spills:
             self._pages.append(_Page(number, inside, others, is_full, goes_on))
 
     def lines(self, number: int, rows: list[Row]) -> Iterator[str]:
-        """Write a page if it holds further columns, and else nothing."""
-        level = [page for page in self._pages if page.is_level_with(rows)]
-        headed = [page for page in level if page.has_more_headings_in(rows)]
-        below = [page for page in level if page.number > self._source and self._last == number - 1]
-        pages = [page for page in headed if page.number > self._source] or headed or below
+        """Write a page if it holds further columns and no labels, and else nothing."""
+        pages, headed = self._sources(number, rows)
+        if _has_labels(pages[0].within(rows) if pages else rows):
+            return
         if not pages:
             if self._last == number - 1 and self._are_under_names(rows):
                 self._last = number
-                yield from (UNKNOWN, *Table([self._names, *rows], number).lines(), GUESSED)
+                table = [self._names, *rows]
+                lines = Table(table, number).lines() if self._names[1:] else map(_text, table)
+                yield from (UNKNOWN, *lines, GUESSED)
             return
         self._last, self._source, own = number, pages[0].number, pages[0].within(rows)
         self._names = own[0] if headed else self._names
         table = _labelled(own, pages[0].rows, numbered=len(pages) > 1)
-        table[:0] = [] if headed else [self._names]
+        table[:0] = [] if headed else [[_label("Row", self._names[0]), *self._names]]
         yield from (_text(row) for row in rows if row[0].base < own[0][0].base)
         yield (COUNTED if pages[1:] else LABELLED).format(", ".join(str(p.number) for p in pages))
         if any(row[1:] for row in (self._names, *own)):
@@ -134,11 +133,47 @@ class Spills:
             yield GUESSED
         yield from (_text(row) for row in rows if row[0].base > own[-1][0].base)
 
+    def notes(self, number: int, rows: list[Row]) -> Iterator[str]:
+        """Follow a page that seems to have labels. It is most likely another sheet."""
+        pages, headed = self._sources(number, rows)
+        if not pages:
+            return
+        own = pages[0].within(rows)
+        self._last, self._source = number, pages[0].number
+        self._names = own[0] if headed else self._names
+        table = _labelled(own, pages[0].rows, numbered=bool(pages[1:]))
+        used = [at for at, row in enumerate(table) if row[-1].left > FAR]
+        if used[-1] - used[0] >= len(used) or (used[0] and not headed):  # Some rows are empty.
+            labels = (str(table[at][0]) if table[at][0].left < FAR else "none" for at in used)
+            yield from (LEVEL.format(pages[0].number, "; ".join(labels)), GUESSED)
+        elif 2 * len(used) > len(table) or not own[0][1:]:
+            yield IN_STEP.format(pages[0].number)
+
+    def _sources(self, number: int, rows: list[Row]) -> tuple[list[_Page], bool]:
+        """Find the pages that these rows may continue, and tell whether they have headings."""
+        level = [page for page in self._pages if page.is_level_with(rows)]
+        headed = [page for page in level if page.has_more_headings_in(rows)]
+        below = [page for page in level if page.number > self._source and self._last == number - 1]
+        return [p for p in headed if p.number > self._source] or headed or below, bool(headed)
+
     def _are_under_names(self, rows: list[Row]) -> bool:
         cells = [cell for row in rows for cell in row]
         is_short = cells and all(len(cell.shape) <= MAX_ENTRY for cell in cells)
         under = (any(c.left < n.right and n.left < c.right for n in self._names) for c in cells)
         return bool(is_short and sum(under) > 0.7 * len(cells))
+
+
+def _has_labels(rows: list[Row]) -> bool:
+    """Tell whether most rows start with a word, a date or their number."""
+    if not (body := rows[1:]):
+        return False
+    edge = min(row[0].right for row in rows)
+    labels = sum(
+        row[0].left < edge
+        and bool(not row[0].is_figure or _KEY.fullmatch(row[0].shape) or row[0].shape == str(at))
+        for at, row in enumerate(body, 1)
+    )
+    return 2 * labels >= len(body)
 
 
 def _labelled(rows: list[Row], earlier: list[Row], numbered: bool) -> list[Row]:

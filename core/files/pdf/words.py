@@ -73,6 +73,8 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
         line, through, middle = None, None, (left + right) / 2
         if rules := level_rules(style.angle):
             through = _rule_at(rules, middle, base - 0.45 * size, 0.3 * size)
+            if through and through.width < 0.9 * min(right - left, size):
+                through = None  # It is the letter's own bar, in text that is drawn as outlines.
             line = _rule_at(rules, middle, base, 0.3 * size)
         struck = struck or bool(through)
         last = words[-1] if words else None

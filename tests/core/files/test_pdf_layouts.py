@@ -1,6 +1,7 @@
 """Pages whose parts stand beside, across or on top of each other, and are easily mixed up."""
 
 import math
+import random
 
 import pytest
 
@@ -197,12 +198,18 @@ def test_the_further_columns_of_a_long_sheet_of_words_get_their_labels_and_headi
     labelled = pages(
         ["Job", "Mon", "Tue"], *([job, "Al", "Bo"] for job in ("Bar", "Door", "Hall", "Yard"))
     )
-    further = pages(["Wed", "Thu"], ["", "Cy"], ["Di", ""], ["", ""], ["", "Ed"])
+    further = pages(["Wed", "Thu"], ["", "Cy"], ["", "Di"], ["", ""], ["", "Ed"])
     lines = read(pdf(*labelled, *further))
-    assert lines[-8:-5] == ["| Job | Wed | Thu |", "| Bar | | Cy |", "| Door | Di | |"]
-    assert lines[-3:] == ["| | Wed | Thu |", "| Hall | | |", "| Yard | | Ed |"]
-    shorter = table(700, [50, 220, 390], [["Name", "Room"], ["Al", "Attic"]], False)
-    assert "may continue" not in "".join(read(pdf(labelled[0], shorter)))
+    assert lines[-8:-5] == ["| Job | Wed | Thu |", "| Bar | | Cy |", "| Door | | Di |"]
+    assert lines[-3:] == ["| Row | Wed | Thu |", "| Hall | | |", "| Yard | | Ed |"]
+    # A page that has words in its first column may be the next sheet, and gets no other labels.
+    for rows, note in (
+        ([["Al", "Attic"], ["Bo", "Barn"]], "more columns of page 1, row for row.]"),
+        ([["", ""], ["Bo", "Barn"]], "of its rows in turn: Job; Door]"),
+    ):
+        sheet = table(700, [50, 220, 390], [["Name", "Room"], *rows], False)
+        *_, last_row, last = (line for line in read(pdf(labelled[0], sheet)) if line != GUESSED)
+        assert last_row.strip("| ") == "Bo | Barn" and last.endswith(note)
     # A table that leaves room for more columns has none on another page.
     narrow = table(700, [50, 100, 150], [["Job", "Mon"], ["Bar", "Al"], ["Door", "Bo"]], False)
     assert "may continue" not in "".join(read(pdf(narrow, further[0])))
@@ -226,3 +233,25 @@ def test_further_columns_may_have_figures_as_headings(names):
     rest = [[names[1]], [""], ["3.97"]]
     pages = (table(700, [50, 150], rows, False) for rows in (first, rest))
     assert read(pdf(*pages))[-3:] == [f"| Milk | {names[1]} |", "| Small | |", "| Large | 3.97 |"]
+
+
+def test_the_bar_of_a_letter_that_is_drawn_as_an_outline_strikes_nothing_out():
+    assert read(pdf(at(50, 700, "-325.88") + "51 702.5 4 0.8 re f "))[1] == "-325.88"
+    assert read(pdf(at(50, 700, "5 6") + "50 702.5 6 0.8 re f "))[1] == "[struck out: 5] 6"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_entry_is_lost_however_tables_follow_each_other(seed):
+    chance, entries, pages = random.Random(seed), [], []
+    for _ in range(24):
+        width, step = chance.randint(1, 4), chance.choice([90, 130])
+        form, share = chance.choice(["w{}x", "{}", "{}.50"]), chance.choice([0.3, 0.7, 1])
+        rows = [[""] * width for _ in range(chance.randint(1, 6))]
+        for row, column in ((row, n) for row in rows for n in range(width)):
+            if chance.random() < share:
+                row[column] = (form if row is not rows[0] else "h{}x").format(3000 + len(entries))
+                entries.append(row[column])
+        edges = range(50, 51 + step * width, step)
+        pages.append(table(chance.choice([700, 700, 780]), edges, rows, chance.random() < 0.5))
+    text = "".join(read(pdf(*pages)))
+    assert [entry for entry in entries if entry not in text] == []
