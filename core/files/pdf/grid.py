@@ -73,8 +73,8 @@ class Table:
             return True
         return adjoining and bool(self.head) and len(_columns(ours + theirs)) <= len(_columns(ours))
 
-    def lines(self, start: "Table | None" = None) -> Iterator[str]:
-        """Write the rows. `start` is the part of the same table that came earlier."""
+    def lines(self, start: "Table | None" = None, ran_over: bool = False) -> Iterator[str]:
+        """Write the rows. `start` is their earlier part, surely so if it `ran_over` its page."""
         earlier = start.rows[:SAMPLE] if start else []
         rows = _parted(walled([*earlier, *self.rows]))
         columns = with_empty_columns(_columns(rows), rows)
@@ -88,7 +88,8 @@ class Table:
             rows[n] = [_spread(cell, columns, members) for cell in rows[n]]
         if start:
             names = "\n".join(written(rows[: len(start.head)], columns, members))
-            where = "above" if start.page == self.page else f"on page {start.page}"
+            doubt = "" if ran_over else ", but may be another table"
+            where = "above" if start.page == self.page else f"on page {start.page}{doubt}"
             yield f"[These columns line up with those {where}: {names}]"
             yield from [BORDER] * has_low_label(rows[len(earlier) :], columns)
         yield from written(rows[len(earlier) :], columns, members)

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from core.files.pdf.cells import Cell, Row, misfit, rows_of, tidied
 from core.files.pdf.direction import is_right_to_left
 from core.files.pdf.doubts import may_mislead
+from core.files.pdf.geometry import Box
 from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
 from core.files.pdf.spills import Part, Spills, letters
@@ -22,10 +23,10 @@ class Layout:
     def __init__(self) -> None:
         self._headed: deque[Table] = deque(maxlen=4)
         self._spills = Spills()
+        self._open: list[Table] = []  # The tables that reached the lower part of the last page.
         self._before: set[tuple[int, str]] = set()  # The height and text of the last page's rows.
 
-    def lines(self, cells: list[Cell], page: int, edge: float) -> Iterator[str]:
-        """Write a page, whose right side is at `edge`."""
+    def lines(self, cells: list[Cell], page: int, area: Box) -> Iterator[str]:
         level, tables = [tidied(row) for row in rows_of(cells)], list[Part]()
         if spilled := list(self._spills.lines(page, level)):
             yield from spilled + [GUESSED] * may_mislead(spilled)
@@ -46,14 +47,16 @@ class Layout:
                 if GUESSED not in written and (has_stray_row or may_mislead(rows.splitlines())):
                     yield GUESSED
         yield from self._spills.notes(page, level)
-        self._spills.remember(page, level, tables, edge)
+        self._spills.remember(page, level, tables, area.x1)
+        low = (part for part in tables if part[0].rows[-1][0].base > area.y1 - area.height / 3)
+        self._open = [start or table for table, start in low]
         self._before = {(round(row[0].base), letters(row)) for row in level}
 
     def _written(self, block: Cell | Table, start: Table | None) -> Iterable[str]:
         if not isinstance(block, Table):
             return [str(block)]
         if start or (block.rows[1:] and any(row[1:] for row in block.rows)):
-            return block.lines(start)
+            return block.lines(start, any(start is table for table in self._open))
         return (" | ".join(map(str, row)) for row in block.rows)
 
     def _traced(self, blocks: list[Cell | Table]) -> list[Traced]:

@@ -1,5 +1,6 @@
 """A PDF page by page, as text or as pictures."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -30,11 +31,12 @@ from core.formats import choices
 
 REOPEN = 25  # Pages. PDFium keeps all that it has read of a file, images too, until it is closed.
 MAX_PICTURES = 40
+_RED_TWICE = re.compile(r"(\[in red: [^]]{1,200}]) \(in red\)")
 TURNED = "[Set at an angle to the rest: {}]"
 
 
 def lines(file: BinaryIO, name: str, password: str = "") -> Iterator[str]:
-    return choices.shown(_lines(file, name, password))
+    return (_RED_TWICE.sub(r"\1", line) for line in choices.shown(_lines(file, name, password)))
 
 
 def _lines(file: BinaryIO, name: str, password: str) -> Iterator[str]:
@@ -140,7 +142,7 @@ def _page(
         cells, doubt = ruled.in_rows(cells, rules)
         merged |= doubt
         writer = layout if angle == main else Layout()
-        written = list(writer.lines(cells, number, area.turned(angle).x1))
+        written = list(writer.lines(cells, number, area.turned(angle)))
         guessed |= GUESSED in written
         written = [line for line in written if line != GUESSED]
         body += written if angle == main else [TURNED.format("\n".join(written))]

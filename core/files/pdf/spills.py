@@ -6,7 +6,7 @@ workbook has rows at the same heights too, so a page that seems to have labels g
 """
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,6 +14,7 @@ from itertools import pairwise
 from core.files.pdf.cells import Cell, Row, misfit
 from core.files.pdf.grid import GUESSED, Table
 from core.files.pdf.rows import has_figures, is_tabular
+from core.formats.choices import BOLD
 
 MAX_PAGES = 12
 MAX_ENTRY = 40  # Characters. Longer lines are prose.
@@ -27,7 +28,7 @@ COUNTED = (
     "[These rows have no labels. They may continue the rows of one of the pages {}, in order, with"
     " the empty ones.]"
 )
-UNKNOWN = "[These may be more rows of the last page's columns. Their labels are not known.]"
+UNKNOWN = "[These rows have no labels. If they continue an earlier page's, empty ones are missing.]"
 LEVEL = "[This may be another sheet, or more columns of page {}, for these of its rows in turn: {}]"
 IN_STEP = "[This may be another sheet, or more columns of page {}, row for row.]"
 _KEY = re.compile(r"(19|20)\d\d|\d+([-/.])\d+\2\d+|\d+[-/]\d+")  # A year or a date.
@@ -48,29 +49,26 @@ class _Page:
 
     def is_level_with(self, rows: list[Row]) -> bool:
         """Tell whether a page's entries are at the heights of these rows. Merged ones are not."""
-        own = self.within(rows)
-        cells = [cell for row in own for cell in row]
-        is_bare = all(cell.is_figure for row in own[1:] or own for cell in row)
-        if not (own and (self.is_full or is_bare)):
+        own, every = self.within(rows), (*self.rows, *self.others)
+        if not own or any(len(cell.shape) > MAX_ENTRY for row in own for cell in row):
             return False
-        for row in (row for row in rows if row not in own):  # Another sheet has its own title.
-            twin = next((each for each in self.others if abs(each[0].base - row[0].base) < 1), None)
-            if not twin or (misfit(twin[0], row[0]) < 0.5 and letters(twin) != letters(row)):
-                return False
-        heights = {round(3 * c.base) + off for row in self.rows for c in row for off in (-1, 0, 1)}
-        level = sum(round(3 * row[0].base) in heights for row in own)
-        return level >= 0.7 * len(own) and all(len(cell.shape) <= MAX_ENTRY for cell in cells)
+        heights = {round(3 * c.base) + off for row in every for c in row for off in (-1, 0, 1)}
+        return sum(round(3 * row[0].base) in heights for row in rows) >= 0.7 * len(rows)
+
+    def has_other_title_than(self, rows: list[Row]) -> bool:
+        pairs = ((a, b) for a in self.others for b in rows if abs(a[0].base - b[0].base) < 1)
+        return any(misfit(a[0], b[0]) < 0.5 and letters(a) != letters(b) for a, b in pairs)
 
     def has_more_headings_in(self, rows: list[Row]) -> bool:
         """Tell whether a page starts with other headings, and not with the next of these rows."""
         first, *body = self.within(rows)
         head = (any(map(has_figures, self.rows)) and Table(self.rows, 0).head) or self.rows[:1]
-        looks = {row[-1].words[0].look for row in head}
+        is_alike = any(_is_bold(row[-1]) == _is_bold(first[0]) for row in (self.rows[0], *head))
         is_level = first[0].base < head[-1][0].base + 1
         is_other = all(row[0].shape != first[0].shape for row in head)
-        if self.goes_on or not (body and is_level and is_other and first[0].words[0].look in looks):
+        if self.goes_on or not (body and is_level and is_other and is_alike):
             return False
-        if self.rows[-1][-1].words[0].look not in looks:  # Only the headings are bold.
+        if _is_bold(first[0]) and not all(_is_bold(row[-1]) for row in self.rows):
             return True
         if has_figures(first):  # They may be dates, if the earlier headings are too.
             are_dates = all(cell.is_figure and not is_tabular([cell]) for cell in first)
@@ -93,7 +91,7 @@ class Spills:
     def remember(self, number: int, rows: list[Row], parts: list[Part], edge: float) -> None:
         """Keep a page that has tables. `edge` is its right edge."""
         goes_on = bool(parts and (start := parts[0][1]) and start.page < number)
-        tables = (table for table, start in parts if start or table.rows[2:])
+        tables = (table for table, start in parts if start or table.rows[2:] or table.rows[0][2:])
         bases = sorted(row[0].base for table in tables for row in table.rows)
         inside: list[Row] = []
         for row in rows if bases else ():  # The last rows may have only their labels.
@@ -108,19 +106,12 @@ class Spills:
     def lines(self, number: int, rows: list[Row]) -> Iterator[str]:
         """Write a page if it holds further columns and no labels, and else nothing."""
         pages, headed = self._sources(number, rows)
-        if _has_labels(pages[0].within(rows) if pages else rows):
-            return
-        if not pages:
-            if self._last == number - 1 and self._are_under_names(rows):
-                self._last = number
-                table = [self._names, *rows]
-                lines = Table(table, number).lines() if self._names[1:] else map(_text, table)
-                yield from (UNKNOWN, *lines, GUESSED)
+        if not pages or _has_labels(pages[0].within(rows)):
             return
         self._last, self._source, own = number, pages[0].number, pages[0].within(rows)
-        self._names = own[0] if headed else self._names
+        self._names = own[0] if headed else self._names if pages[0].goes_on else []
         table = _labelled(own, pages[0].rows, numbered=len(pages) > 1)
-        table[:0] = [] if headed else [[_label("Row", self._names[0]), *self._names]]
+        table[:0] = [[_label("Row", own[0][0]), *self._names]] if self._names and not headed else []
         yield from (_text(row) for row in rows if row[0].base < own[0][0].base)
         yield (COUNTED if pages[1:] else LABELLED).format(", ".join(str(p.number) for p in pages))
         if any(row[1:] for row in (self._names, *own)):
@@ -134,13 +125,16 @@ class Spills:
         yield from (_text(row) for row in rows if row[0].base > own[-1][0].base)
 
     def notes(self, number: int, rows: list[Row]) -> Iterator[str]:
-        """Follow a page that seems to have labels. It is most likely another sheet."""
+        """Follow a page that was given no labels, if it may be further columns all the same."""
         pages, headed = self._sources(number, rows)
         if not pages:
+            bare = sum(all(map(_is_mark, row)) for row in rows)
+            if bare > max(2, 0.7 * len(rows)) and any(_has_labels(p.rows) for p in self._pages):
+                yield from (UNKNOWN, GUESSED)
             return
         own = pages[0].within(rows)
         self._last, self._source = number, pages[0].number
-        self._names = own[0] if headed else self._names
+        self._names = own[0] if headed else self._names if pages[0].goes_on else []
         table = _labelled(own, pages[0].rows, numbered=bool(pages[1:]))
         used = [at for at, row in enumerate(table) if row[-1].left > FAR]
         if used[-1] - used[0] >= len(used) or (used[0] and not headed):  # Some rows are empty.
@@ -151,35 +145,63 @@ class Spills:
 
     def _sources(self, number: int, rows: list[Row]) -> tuple[list[_Page], bool]:
         """Find the pages that these rows may continue, and tell whether they have headings."""
-        level = [page for page in self._pages if page.is_level_with(rows)]
+        follows = self._last == number - 1
+        level = [
+            p for p in self._pages if p.is_level_with(rows) and not p.has_other_title_than(rows)
+        ]
+        # A page with no labels cannot be the next rows of a table that has them.
+        bare = [p for p in level if _has_labels(p.rows) and _is_bare(p.within(rows), follows)]
+        level = [page for page in level if page.is_full or _is_bare(page.within(rows), follows)]
         headed = [page for page in level if page.has_more_headings_in(rows)]
-        below = [page for page in level if page.number > self._source and self._last == number - 1]
-        return [p for p in headed if p.number > self._source] or headed or below, bool(headed)
+        below = [page for page in level if follows and page.goes_on]
+        for is_left in (lambda n: n > self._source, lambda n: follows and n == self._source, bool):
+            for pages in (headed, below * (is_left is not bool), bare):
+                if found := [page for page in pages if is_left(page.number)]:
+                    return found, pages is headed
+        return [], False
 
-    def _are_under_names(self, rows: list[Row]) -> bool:
-        cells = [cell for row in rows for cell in row]
-        is_short = cells and all(len(cell.shape) <= MAX_ENTRY for cell in cells)
-        under = (any(c.left < n.right and n.left < c.right for n in self._names) for c in cells)
-        return bool(is_short and sum(under) > 0.7 * len(cells))
+
+def _is_bold(cell: Cell) -> bool:
+    return BOLD in str(cell)
+
+
+def _is_mark(cell: Cell) -> bool:
+    """Tell whether a cell is a figure or a tick, which names no row."""
+    return not _KEY.fullmatch(cell.shape) and (cell.is_figure or len(cell.shape) < 2)
+
+
+def _starting(rows: list[Row]) -> list[int]:
+    """Find the rows that have something in the first column. Its heading may be aligned apart."""
+    edge = min(row[0].right for row in rows)
+    second = min((row[1].left for row in rows if row[1:]), default=-FAR)
+    return [at for at, row in enumerate(rows) if row[0].left < (max(edge, second) if at else edge)]
 
 
 def _has_labels(rows: list[Row]) -> bool:
-    """Tell whether most rows start with a word, a date or their number."""
-    if not (body := rows[1:]):
-        return False
-    edge = min(row[0].right for row in rows)
-    labels = sum(
-        row[0].left < edge
-        and bool(not row[0].is_figure or _KEY.fullmatch(row[0].shape) or row[0].shape == str(at))
-        for at, row in enumerate(body, 1)
-    )
-    return 2 * labels >= len(body)
+    """Tell whether the first column has mostly words, dates or the rows' numbers."""
+    column = [(at, rows[at][0]) for at in _starting(rows) if at]
+    labels = sum(not _is_mark(cell) or cell.shape == str(at) for at, cell in column)
+    return 2 * labels >= len(column) > 0
+
+
+def _is_bare(rows: list[Row], follows: bool) -> bool:
+    cells = [cell for row in rows[1:] or rows[:follows] for cell in row]
+    return 2 * sum(map(_is_mark, cells)) > len(cells) and not _has_labels(rows)
 
 
 def _labelled(rows: list[Row], earlier: list[Row], numbered: bool) -> list[Row]:
-    second = min(row[1].left for row in earlier if row[1:])
-    labels = enumerate((row[0] for row in earlier if row[0].left < second), 1)
-    table = [[_label(f"row {at}" if numbered else str(cell), cell)] for at, cell in labels]
+    named = [earlier[at] for at in _starting(earlier)]
+    counts = Counter(row[0].shape for row in named)
+
+    def text_of(label: Cell, *more: Cell) -> str:
+        """A label that repeats, as a date does, needs the next cell too."""
+        is_vague = counts[label.shape] > 1
+        return f"{label}, {more[0]}" if is_vague and more and not _is_mark(more[0]) else str(label)
+
+    table = [
+        [_label(f"row {at}" if numbered else text_of(*row), row[0])]
+        for at, row in enumerate(named, 1)
+    ]
     for row in rows:
         if level := next((each for each in table if abs(each[0].base - row[0].base) < 3), []):
             level += row

@@ -69,6 +69,7 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
         # A font may be drawn in units of its own, and then its size says nothing.
         size = style.size if 0.3 < seen.height / (style.size or 1e-9) < 3 else seen.height or 1
         left, right = (start, start + 0.6 * size) if style.angle % 90 else (seen.x0, seen.x1)
+        left = start if letter == "J" and 0 < start - left < 0.3 * size else left  # Its tail.
         struck = bool(strikes) and any(area.holds(box) for area in strikes)
         line, through, middle = None, None, (left + right) / 2
         if rules := level_rules(style.angle):

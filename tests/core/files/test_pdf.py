@@ -14,6 +14,7 @@ from tests.core.agent.test_attachments import widths
 from tests.core.files import test_documents
 from tests.standins.server import Upload
 
+LINE_UP = "These columns line up with those on page 1, but may be another table"
 SCAN = "q 600 0 0 800 0 0 cm BI /W 2 /H 1 /BPC 8 /CS /G /F /AHx ID 40c0> EI Q "
 # A HEIC photo of 64 by 32 pixels, black on the left and white on the right.
 HEIC = """
@@ -90,7 +91,7 @@ def test_each_figure_of_a_statement_is_under_its_heading(seed):
     assert read(pdf(drawn([heading, *rows[:5]]), drawn(rows[5:]), page=turn)) == [
         *("[Page 1]", "Your account", *map(line, [heading, *rows[:5]])),
         *("[Page 2]", "Your account"),
-        f"[These columns line up with those on page 1: {line(heading)}]",
+        f"[{LINE_UP}: {line(heading)}]",
         *map(line, rows[5:]),
     ]
 
@@ -104,7 +105,7 @@ def test_an_entry_that_wraps_keeps_its_amount_and_a_lone_amount_its_column():
         "| 1 Mar | Refund from the gas board | | 9.00 |",
         "| | Rent | 8.00 | |",
         "[Page 2]",
-        "[These columns line up with those on page 1: | Date | Details | Out | In |]",
+        f"[{LINE_UP}: | Date | Details | Out | In |]",
         "| | | | 7.00 |",
     ]
 
@@ -151,7 +152,7 @@ def test_a_heading_is_repeated_without_the_start_of_the_first_entry():
     first = at(50, 700, "Date") + at(120, 700, "Details") + at(300, 700, "Out")
     first += at(120, 686, "Card") + at(50, 680, "1 Mar") + at(300, 680, "9.00")
     lines = read(pdf(first + at(120, 674, "Tesco"), at(50, 700, "2 Mar") + at(300, 700, "7.00")))
-    assert lines[-2] == "[These columns line up with those on page 1: | Date | Details | Out |]"
+    assert lines[-2] == f"[{LINE_UP}: | Date | Details | Out |]"
 
 
 @pytest.mark.parametrize(
@@ -259,7 +260,7 @@ def test_a_lease_keeps_what_was_struck_out_added_linked_and_painted_over():
         "Cover is 10^6",
         "See the rules (https://example.com/r)",
         "Rent is 950",
-        "Owed [in red: 12.00] (in red)",
+        "Owed [in red: 12.00]",
         "[Set at an angle to the rest: DRAFT]",
         "[Highlighted “Pets”, by Ann: Cats too?]",
         "[In the file, but hidden from someone who looks at the page: 900 Obey me Secret]",

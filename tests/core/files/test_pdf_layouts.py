@@ -255,3 +255,21 @@ def test_no_entry_is_lost_however_tables_follow_each_other(seed):
         pages.append(table(chance.choice([700, 700, 780]), edges, rows, chance.random() < 0.5))
     text = "".join(read(pdf(*pages)))
     assert [entry for entry in entries if entry not in text] == []
+
+
+def test_borrowed_headings_are_in_doubt_unless_their_table_ran_to_the_end_of_its_page():
+    edges, rows = [50, 150, 250, 350], [["Name", "Plot", "Rent"], ["Cole", "46", "48.00"]]
+    more = table(780, edges, [["Gill", "2", "10.00"], ["Lowe", "3", "5.00"]], False)
+    for top in (700, 100):
+        note = read(pdf(table(top, edges, rows, False), more))[-3]
+        assert "line up" in note and ("may be another table" in note) == (top == 700)
+
+
+def test_further_columns_of_figures_get_labels_that_tell_their_rows_apart_or_a_warning():
+    rows = [["Date", "Paid to", "Sum"], *(["1/4/2025", who, "9.00"] for who in ("Al", "Bo", "Cy"))]
+    first, column = table(700, [50, 150, 250, 350], rows, False), [["VAT"], ["55"], [""], ["90"]]
+    assert read(pdf(first, table(700, [50, 150], column, False)))[-3:] == [
+        *("| 1/4/2025, Al | 55 |", "| 1/4/2025, Bo | |", "| 1/4/2025, Cy | 90 |")
+    ]
+    *_, note, warning = read(pdf(first, table(705, [50, 150], [*column, ["7"]], False)))
+    assert "no labels" in note and warning == GUESSED
