@@ -55,6 +55,10 @@ class _Page:
         heights = {round(3 * c.base) + off for row in every for c in row for off in (-1, 0, 1)}
         return sum(round(3 * row[0].base) in heights for row in rows) >= 0.7 * len(rows)
 
+    def shares_labels_with(self, rows: list[Row]) -> bool:
+        ours = {(round(row[0].base), row[0].shape) for row in self.rows}
+        return 2 * sum((round(row[0].base), row[0].shape) in ours for row in rows) > len(rows)
+
     def has_other_title_than(self, rows: list[Row]) -> bool:
         pairs = ((a, b) for a in self.others for b in rows if abs(a[0].base - b[0].base) < 1)
         return any(misfit(a[0], b[0]) < 0.5 and letters(a) != letters(b) for a, b in pairs)
@@ -106,7 +110,7 @@ class Spills:
     def lines(self, number: int, rows: list[Row]) -> Iterator[str]:
         """Write a page if it holds further columns and no labels, and else nothing."""
         pages, headed = self._sources(number, rows)
-        if not pages or _has_labels(pages[0].within(rows)):
+        if not pages or _has_labels(pages[0].within(rows)) or pages[0].shares_labels_with(rows):
             return
         self._last, self._source, own = number, pages[0].number, pages[0].within(rows)
         self._names = own[0] if headed else self._names if pages[0].goes_on else []
@@ -154,10 +158,12 @@ class Spills:
         level = [page for page in level if page.is_full or _is_bare(page.within(rows), follows)]
         headed = [page for page in level if page.has_more_headings_in(rows)]
         below = [page for page in level if follows and page.goes_on]
-        for is_left in (lambda n: n > self._source, lambda n: follows and n == self._source, bool):
-            for pages in (headed, below * (is_left is not bool), bare):
-                if found := [page for page in pages if is_left(page.number)]:
-                    return found, pages is headed
+        # Programs print the pages downwards first, or else across. So the next one is likeliest.
+        later, same = range(self._source + 1, number), [self._source] * follows
+        tried = [(n, pages) for n in (later, same) for pages in (headed, below, bare)]
+        for numbers, pages in (*tried, (range(number), headed), (range(number), bare)):
+            if found := [page for page in pages if page.number in numbers]:
+                return found, pages is headed
         return [], False
 
 

@@ -271,5 +271,10 @@ def test_further_columns_of_figures_get_labels_that_tell_their_rows_apart_or_a_w
     assert read(pdf(first, table(700, [50, 150], column, False)))[-3:] == [
         *("| 1/4/2025, Al | 55 |", "| 1/4/2025, Bo | |", "| 1/4/2025, Cy | 90 |")
     ]
+    bands = [["Pay", "Tax"], ["15,000", "9.00"], ["20,000", "8.00"], ["30,000", "7.00"]]
+    two = (
+        table(700, [50, 350, 590], [head, *bands[1:]], False) for head in (bands[0], ["Net", "Fee"])
+    )
+    assert "may continue" not in "".join(read(pdf(*two)))  # The second repeats the labels.
     *_, note, warning = read(pdf(first, table(705, [50, 150], [*column, ["7"]], False)))
     assert "no labels" in note and warning == GUESSED
