@@ -135,6 +135,7 @@ class Drawing:
     def _row(self, cells: list[Element]) -> shading.Line:
         if any(side.find("solidFill") is not None for c in cells for side in child(c, "tcPr")):
             self.package.unshown.add(marks.BORDERS)
+        self.package.unshown |= marks.levelled(cells)
         colours = [
             None if is_on(c.get("hMerge") or c.get("vMerge")) else self.fill(child(c, "tcPr"))
             for c in cells

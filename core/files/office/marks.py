@@ -1,7 +1,8 @@
 """How the text says what a reader sees besides the words. It is the same for every format."""
 
 from collections.abc import Iterable, Sequence
-from itertools import compress, groupby
+from itertools import compress, groupby, pairwise
+from xml.etree.ElementTree import Element
 
 from core.formats import choices, grids
 from core.formats.numerals import raised_or_lowered
@@ -92,6 +93,14 @@ def described(label: str, *descriptions: str | None) -> str:
 def cell(lines: Iterable[str], columns: int = 1) -> str:
     """Write a table's cell. The rows of a table inside it get bars between their cells."""
     return grids.spanning(flat([line.replace("\t", " | ") for line in lines]), columns)
+
+
+def levelled(cells: Iterable[Element]) -> set[str]:
+    """Name what is lost if empty paragraphs set a cell's lines level with those of another."""
+    lines = [[bool("".join(p.itertext()).strip()) for p in cell.iter("p")] for cell in cells]
+    spaced = any((False, True) in pairwise(each) for each in lines[1:])
+    is_lost = spaced and sum(len(each) > 1 for each in lines) > 1
+    return {"which lines of neighbouring cells are level"} if is_lost else set()
 
 
 def row(cells: Sequence[str]) -> str:

@@ -350,6 +350,7 @@ class Document:
 
     def _cells(self, row: Element, columns: list[str]) -> Iterator[tuple[str, str | None]]:
         """Give the text and the fill of a row's cells, as often as each is repeated."""
+        self.package.unshown |= marks.levelled(row)
         spanned = 0  # How many more places the cell to the left covers.
         behind, usual = self.styles.fill(row.get("style-name", ""), "table-row"), iter(columns)
         for cell in (cell for cell in row if cell.tag.endswith("table-cell")):

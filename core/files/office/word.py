@@ -142,6 +142,7 @@ class _Part:
         cells = [""] * min(whole(value(own, "gridBefore")), MAX_COLUMNS)
         spans, first = dict[int, int](), len(cells)  # By the place where each cell starts.
         fills: dict[int, str] = {}
+        self.package.unshown |= marks.levelled(_cells(row))
         for cell in _cells(row):
             about = {setting.tag: setting.attrib for setting in child(cell, "tcPr")}
             columns = min(whole(about.get("gridSpan", {}).get("val"), 1), MAX_COLUMNS)

@@ -23,7 +23,7 @@ from core.files.pdf.rows import (
     with_empty_columns,
 )
 from core.files.pdf.ruled import walled
-from core.files.pdf.signs import DASH
+from core.files.pdf.signs import DASH, SUM
 from core.files.pdf.writing import BORDER, written
 
 REACH = 6  # Of the font's size: how far above its table a heading may be.
@@ -87,7 +87,7 @@ class Table:
         for n in range(len(rows) - len(rest)):
             rows[n] = [_spread(cell, columns, members) for cell in rows[n]]
         if start:
-            names = "\n".join(written(rows[: len(start.head)], columns, members))
+            names = "\n".join(written(rows[: _named(start)], columns, members))
             doubt = "" if ran_over else ", but may be another table"
             where = "above" if start.page == self.page else f"on page {start.page}{doubt}"
             yield f"[These columns line up with those {where}: {names}]"
@@ -132,6 +132,18 @@ class Table:
     def has_place_for(self, cell: Cell) -> bool:
         """Tell whether a line by itself starts or ends where one of the last cells does."""
         return any(_is_aligned(cell, row) for row in self.rows[-9:] if row[1:])
+
+
+def _named(table: Table) -> int:
+    """Count the rows to repeat as a heading. A table of words has no figures to show its end."""
+    first, *others = table.head or table.rows[:1]
+    if first[0].walls and first[0].floors and not top_of(table.rows):
+        return 1 + len(list(takewhile(lambda row: row[0].floors == first[0].floors, others)))
+    if not top_of(table.rows):
+        return 1
+    return 1 + len(
+        list(takewhile(lambda row: not SUM.search("".join(c.shape for c in row)), others))
+    )
 
 
 def _is_aligned(cell: Cell, others: Iterable[Cell]) -> bool:

@@ -195,9 +195,14 @@ def _beside(rows: list[Row], gutter: float) -> slice | None:
         for one, other in zip(sides, sides[1:] if is_clear else (), strict=False):
             ours, theirs = [n for n, _ in one], [n for n, _ in other]
             level = min(max(ours), max(theirs)) > max(min(ours), min(theirs))
-            if level and _is_prose(one) and _is_prose(other):
+            if level and _is_prose(one) and _is_prose(other) and not _is_ruled(one + other):
                 return slice(min(ours + theirs), max(ours + theirs) + 1)
     return None
+
+
+def _is_ruled(placed: list[tuple[int, Cell]]) -> bool:
+    """Tell whether most cells are in a grid's columns, with a line on each side and one between."""
+    return 2 * sum(bool(cell.walls and cell.uprights[2:]) for _, cell in placed) > len(placed)
 
 
 def _is_prose(side: list[tuple[int, Cell]]) -> bool:
@@ -256,9 +261,11 @@ def _belongs(row: Row, table: Table, following: list[Row]) -> bool:
     drop = (first.base - table.rows[-1][0].base) / first.size
     above = table.rows[-1][0]
     is_in_grid = first.uprights[2:] and first.uprights == above.uprights
+    if is_in_grid and first.walls and first.floors == above.floors:
+        return True  # More of one ruled row, however far down.
     if first.walls and first.floors and above.floors and (is_in_grid or first.walls == above.walls):
         gap = abs(first.floors[0] - above.floors[1])
-        if is_in_grid and gap < 3 and not row[1:]:
+        if is_in_grid and gap < 3:
             return True
         drop = min(drop, 1 + gap) if row[1:] else drop  # Ruled rows may be tall.
     if drop > 2.6 and (drop > 5 or is_tabular(row) or not table.has_place_for(first)):

@@ -78,11 +78,12 @@ def with_empty_columns(columns: list[Column], rows: list[Row]) -> list[Column]:
     """Add the ruled columns that hold nothing, so that the others can be counted off."""
     cells = [row[-1] for row in rows if row[1:]]
     counts = Counter(pair for cell in cells for pair in set(pairwise(map(round, cell.uprights))))
+    is_grid = all(cell.is_walled for cell in cells)  # Then the outer ones count too.
     empty = [
         (x0 + 2, x1 - 2)
         for (x0, x1), count in counts.items()
         if 2 * count > len(cells) and x1 - x0 > cells[0].size
-        if columns[0][0] < x0 and x1 < columns[-1][1]
+        if (columns[0][0] < x0 and x1 < columns[-1][1]) or (is_grid and x1 - x0 > 4 * cells[0].size)
         if not any(cell.left < x1 and x0 < cell.right for row in rows if row[1:] for cell in row)
     ]
     return sorted([*columns, *empty])
@@ -104,7 +105,7 @@ def is_staggered(rows: list[Row]) -> bool:
 def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
     """Find the lines that start a row, if only rules or gaps tell which lines belong together.
 
-    That is so when a tall row has its label lower down, or has labels with nothing beside them.
+    That is so when a tall row has its label lower down, or has more lines in the first column.
     A rule counts only if it crosses the labels' column, as one above a total does not.
     """
     labelled = {at for at, line in enumerate(lines) if 0 in columns_of(line[0], columns)}
@@ -123,7 +124,9 @@ def needed_borders(lines: list[Row], columns: list[Column]) -> set[int]:
     if not ruled[1:] and (not starts or any(len(each) != 1 for each in labels[not top :])):
         return set()  # Gaps set many things apart.
     is_needed = any(
-        each[0] > max(row.start, top) or (each[1:] and columns[2:] and not lines[each[-1]][1:])
+        each[0] > max(row.start, top)
+        or (each[1:] and columns[2:] and not lines[each[-1]][1:])
+        or any(lines[at][0].shape[0].islower() and lines[at][0].walls for at in each[1:])
         for row, each in zip(rows, labels, strict=True)
         if each
     )

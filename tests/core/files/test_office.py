@@ -967,3 +967,13 @@ def test_a_slides_boxes_keep_fills_that_differ_or_have_a_key(boxes, expected):
     assert read(opendocument(f"<automatic-styles>{styles}</automatic-styles>{page}"))[
         1:-1
     ] == expected.split("|")
+
+
+def test_lines_that_empty_paragraphs_set_level_are_said_to_be_lost():
+    def last_line(*actions):
+        cells = (para("Agreed") + para("Get quotes"), "".join(map(para, actions)))
+        row = "".join(f"<tc>{cell}</tc>" for cell in cells)
+        return read({"word/document.xml": part("document", f"<tbl><tr>{row}</tr></tbl>")})[-1]
+
+    assert last_line("", "JB").endswith("which lines of neighbouring cells are level]")
+    assert last_line("JB", "") == "Agreed ¶ Get quotes\tJB"

@@ -278,3 +278,17 @@ def test_further_columns_of_figures_get_labels_that_tell_their_rows_apart_or_a_w
     assert "may continue" not in "".join(read(pdf(*two)))  # The second repeats the labels.
     *_, note, warning = read(pdf(first, table(705, [50, 150], [*column, ["7"]], False)))
     assert "no labels" in note and warning == GUESSED
+
+
+def test_prose_in_a_ruled_table_stays_in_its_columns_and_only_its_heading_is_repeated():
+    edges, words = (
+        [50, 200, 350, 500],
+        ["aims for the term", "plans for the year", "more to be done"],
+    )
+    grid = "".join(f"{x} 680 m {x} 600 l S " for x in edges) + "50 600 m 500 600 l S "
+    for x, text in zip(edges, words, strict=False):  # The file has one cell after the other.
+        grid += "".join(at(x + 4, y, text) for y in (666, 654, 620))
+    first = table(700, edges, [["Short", "Medium", "Long"]]) + grid
+    lines = read(pdf(first, table(800, edges, [["", "Coaching", "Writing"]])))
+    assert lines[1:5] == ["| Short | Medium | Long |", *[f"| {' | '.join(words)} |"] * 3]
+    assert lines[-2].endswith(": | Short | Medium | Long |]")
