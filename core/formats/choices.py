@@ -51,13 +51,15 @@ _LEGEND = re.compile(  # It names a look, which then counts to the end of the do
     r"|(in bold|(?<!\[)\bbold(?:ed|face)?(?=(?: \w+){0,2} ?(?:=|mean|indicate|denote|shows? ))"
     r"|(?:^\W*|[.,;:!?(\t\n] ?)(?<!\[)bold(?:ed|face)?(?=(?: \w+)? ?(?::|are |[-\u2013\u2014] ))"
     r"|fett ?gedruckt|en gras\b|negrit[ao]|grassetto)"
-    rf"|\[(?:row|shaded|highlighted|icon|in) [^]:]*|({COLOUR_KEY})"  # A mark is no key.
+    r"|\[(?:row|shaded|highlighted|icon|in) [^]:]*|\(in red\)(?!:)"  # A mark is no key.
+    rf"|({COLOUR_KEY})"
     r"|(\bit[aá]li(?:c|que)|kursiv|cursi(?:va|ef)|corsivo|курсив)"
 )
 _REQUEST = re.compile(
     r"(?:delete|mark|select|choose|circle|indicate|highlight) (?:\w+ ){0,2}"
     r"(?:appropriate|applicable|that appl|which appl|your (?:choice|answer))|zutreffendes"
 )
+_LIGHT = re.compile(r"(?:\t|\| )[■-◿](?:\t| \||$)")  # A cell that is a coloured dot.
 _ANSWER = r"(?:yes|no|true|false|ja|nein|nee|oui|non|s[ií]|sim|não)"
 _ITEM = re.compile(r"\s*(?:[^\w\s\[#(]|\(?(?:\d\d?|[a-zA-Z])[.)])\s")
 _WORDS = r"[^\W\d][\w' -]{0,30}"
@@ -244,7 +246,8 @@ def _marked(line: str, named: set[str], asked: bool) -> str:
             (start, end), words = found.span(), found[0]
             edges = text[max(0, start - 1) : start + 1], text[end - 1 : end + 1]
             cuts_word = any(re.fullmatch(r"[\da-zA-Z]{2}", edge) for edge in edges)
-            is_sure = "1" in always[start:end] and not cuts_word
+            is_light = name_of(sign) and _LIGHT.search(text, max(0, start - 2), end + 2)
+            is_sure = ("1" in always[start:end] and not cuts_word) or (is_light and not words[1:])
             telling = r"[^\W_]|[■-➿⭐]" if is_sure else r"[^\W_]"  # Such as the stars of a rating.
             if not re.search(telling, words) or re.search(r"://|www\.|\w@\w", words):
                 continue

@@ -24,6 +24,7 @@ class Drawings:
     patches: list[tuple[Box, int]] = field(default_factory=list)  # All painted areas, with layer.
     images: list[tuple[Box, int]] = field(default_factory=list)  # With layer.
     shapes: int = 0  # Curved or slanted.
+    letters: int = 0  # Those that are filled and small, as text that is drawn as outlines is.
     # Small slanted strokes, and small shapes inside a box or a ring.
     ticks: list[Box] = field(default_factory=list)
     boxes: deque[tuple[Box, int]] = field(default_factory=lambda: deque(maxlen=50))  # Small ones.
@@ -117,6 +118,7 @@ def _add_path(found: Drawings, path: Any, matrix: Any, layer: int) -> None:
         if curved or slanted:
             found.rings += [box] * (stroked and len(points) > 4)
             found.shapes += stroked or filled
+            found.letters += filled and len(points) > 14 and box.height < TICK
             found.ticks += [box] * (stroked and not curved and max(box.width, box.height) < TICK)
         else:
             found.rules += edges * stroked

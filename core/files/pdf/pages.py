@@ -31,6 +31,7 @@ from core.formats import choices
 
 REOPEN = 25  # Pages. PDFium keeps all that it has read of a file, images too, until it is closed.
 MAX_PICTURES = 40
+MAX_OUTLINES = 60  # A logo has fewer.
 _RED_TWICE = re.compile(r"(\[in red: [^]]{1,200}]) \(in red\)")
 TURNED = "[Set at an angle to the rest: {}]"
 
@@ -185,6 +186,8 @@ def _why_look(
         or (len(letters) < 100 and (pictured > 0.05 or shapes.shapes > 100))
     ):
         return "much of it is a scan or a picture, which this text leaves out"
+    if shapes.letters > MAX_OUTLINES:
+        return "some of its words seem to be drawn as shapes, which this text leaves out"
     if added.drawn or marks.any_choice(seen, shapes):
         return "it has ticks, stamps, signatures or other marks, which this text leaves out"
     if collide(seen):

@@ -8,6 +8,8 @@ from core.files.pdf.geometry import Box, Word
 from core.files.pdf.marks import MAX_HEIGHT, MAX_LOOKED_AT
 from core.files.pdf.rows import has_figures
 
+MAX_BARS = 3  # Rows of a chart that may have only a label and a bar, below its headings.
+
 
 def areas(seen: list[Word], shapes: Drawings) -> list[Box]:
     """Only a page's background, which is behind all of its words, is sure to mean nothing."""
@@ -33,8 +35,8 @@ def judged(cells: list[Cell], shaded: list[Box], shapes: Drawings, angle: int) -
         if start > 1 and len(set(colours[1:start])) == 1 and not has_figures(row[:start]):
             is_top = not any(above[1:] for above, _, _ in rows[max(0, at - 3) : at])
             headings.update(level * is_top)
-        elif row[2:]:
+        elif row[2:] or any(above[3:] for above, _, _ in rows[max(0, at - MAX_BARS) : at]):
             empty = (box for box in level if box not in held and low[box].x0 > row[0].right)
-            found = {*colours[bool(start) :], *(shapes.shades[box] for box in empty)}
+            found = {*colours[bool(start and row[2:]) :], *(shapes.shades[box] for box in empty)}
             patchy |= len(found) > 1
     return patchy, not headings.issuperset(shaded)

@@ -109,7 +109,7 @@ def on(text: Any, drawn: Drawings, strikes: Sequence[Box]) -> list[Word]:
             placed.append([])
         placed[-1].append((middle, letter))
         lettering = style.look, bool(line)
-        if letter.isalnum():
+        if letter.isalnum() or "■" <= letter <= "◿":
             last.look, last.italic = style.look, style.italic
         if line:
             underlined[line].append(last)

@@ -977,3 +977,9 @@ def test_lines_that_empty_paragraphs_set_level_are_said_to_be_lost():
 
     assert last_line("", "JB").endswith("which lines of neighbouring cells are level]")
     assert last_line("JB", "") == "Agreed ¶ Get quotes\tJB"
+
+
+def test_a_cell_that_is_a_coloured_dot_keeps_its_colour():
+    dot = para(run("●", '<color val="FF0000"/>'))
+    body = f"<tbl><tr><tc>{para('Roof')}</tc><tc>{dot}</tc></tr></tbl>{dot}"
+    assert read({"word/document.xml": part("document", body)})[:2] == ["Roof\t[in red: ●]", "●"]

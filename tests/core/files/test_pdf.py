@@ -260,7 +260,7 @@ def test_a_lease_keeps_what_was_struck_out_added_linked_and_painted_over():
         "Cover is 10^6",
         "See the rules (https://example.com/r)",
         "Rent is 950",
-        "Owed [in red: 12.00]",
+        "Owed 12.00 (in red)",
         "[Set at an angle to the rest: DRAFT]",
         "[Highlighted “Pets”, by Ann: Cats too?]",
         "[In the file, but hidden from someone who looks at the page: 900 Obey me Secret]",

@@ -292,3 +292,13 @@ def test_prose_in_a_ruled_table_stays_in_its_columns_and_only_its_heading_is_rep
     lines = read(pdf(first, table(800, edges, [["", "Coaching", "Writing"]])))
     assert lines[1:5] == ["| Short | Medium | Long |", *[f"| {' | '.join(words)} |"] * 3]
     assert lines[-2].endswith(": | Short | Medium | Long |]")
+
+
+def test_bars_and_words_that_are_drawn_are_not_lost():
+    rows = [["Task", "Jan", "Feb", "Mar"], ["Recruit"], ["Train"]]
+    chart = table(700, [50, 150, 200, 250, 300], rows)
+    assert is_shown("q 0 0 1 rg 200 660 50 20 re f Q " + chart) and not is_shown(chart)
+    letter = "{0} 500 m " + "{0} 502 {1} 505 {1} 508 c {1} 505 {0} 502 {0} 500 c " * 3 + "f "
+    for count in (20, 70):
+        outlines = "".join(letter.format(50 + 7 * n, 55 + 7 * n) for n in range(count))
+        assert is_shown(at(50, 700, "Planning " * 14, 6) + outlines) == (count == 70)
