@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import JSON, create_engine
 
 from bot.app import App
+from core.agent.cache import _Pace
 from core.chat.posts import Post
 from core.health import Condition
 from core.memory import fact_changes, transcript
@@ -18,6 +19,7 @@ from core.memory.facts import Origin
 from core.memory.wiki.pages import Page
 from core.runs import inbox
 from core.runs.calls import Call
+from core.runs.clock import Readings
 from core.runs.conversations import Conversation
 from core.runs.runs import Run
 from core.settings import Settings
@@ -59,6 +61,8 @@ STATE_TYPES = {
     "rate": tuple[float, int, str],
     "caps": dict[str, tuple[str, str]],
     "authors marked": bool,
+    "clock": Readings,
+    "pace of telegram": _Pace,
 }
 # The JSON columns that it loads singly, each with a function from the row to the value's type.
 COLUMN_TYPES = {
