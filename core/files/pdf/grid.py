@@ -137,13 +137,13 @@ class Table:
 def _named(table: Table) -> int:
     """Count the rows to repeat as a heading. A table of words has no figures to show its end."""
     first, *others = table.head or table.rows[:1]
-    if first[0].walls and first[0].floors and not top_of(table.rows):
-        return 1 + len(list(takewhile(lambda row: row[0].floors == first[0].floors, others)))
-    if not top_of(table.rows):
+    if top_of(table.rows):
+        more = takewhile(lambda row: not SUM.search("".join(c.shape for c in row)), others)
+    elif first[0].walls and first[0].floors:
+        more = takewhile(lambda row: row[0].floors == first[0].floors, others)
+    else:
         return 1
-    return 1 + len(
-        list(takewhile(lambda row: not SUM.search("".join(c.shape for c in row)), others))
-    )
+    return 1 + len(list(more))
 
 
 def _is_aligned(cell: Cell, others: Iterable[Cell]) -> bool:

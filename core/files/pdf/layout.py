@@ -12,6 +12,7 @@ from core.files.pdf.geometry import Box
 from core.files.pdf.grid import GUESSED, REACH, SAMPLE, Table, has_fused_figures
 from core.files.pdf.rows import MAX_HEAD, MAX_WRAP, are_ruled_apart, has_figures, is_tabular
 from core.files.pdf.spills import Part, Spills, letters
+from core.files.pdf.writing import loose
 
 MAX_DEPTH = 12
 Traced = tuple[Cell | Table, Table | None]  # With the earlier table that has its heading.
@@ -27,11 +28,13 @@ class Layout:
         self._before: set[tuple[int, str]] = set()  # The height and text of the last page's rows.
 
     def lines(self, cells: list[Cell], page: int, area: Box) -> Iterator[str]:
-        level, tables = [tidied(row) for row in rows_of(cells)], list[Part]()
-        if spilled := list(self._spills.lines(page, level)):
+        found, tables = rows_of(cells), list[Part]()
+        level = [tidied(row) for row in found]
+        sources = self._spills.sources(page, level)
+        if spilled := list(self._spills.lines(page, level, sources)):
             yield from spilled + [GUESSED] * may_mislead(spilled)
             return
-        for flow in _flows(rows_of(cells), MAX_DEPTH):
+        for flow in _flows(found, MAX_DEPTH):
             for run in _runs(self._traced(_blocks([tidied(row) for row in flow], page))):
                 tables += ((block, start) for block, start in run if isinstance(block, Table))
                 written = [line for block, start in run for line in self._written(block, start)]
@@ -46,7 +49,7 @@ class Layout:
                 )
                 if GUESSED not in written and (has_stray_row or may_mislead(rows.splitlines())):
                     yield GUESSED
-        yield from self._spills.notes(page, level)
+        yield from self._spills.notes(page, level, sources)
         self._spills.remember(page, level, tables, area.x1)
         low = (part for part in tables if part[0].rows[-1][0].base > area.y1 - area.height / 3)
         self._open = [start or table for table, start in low]
@@ -57,7 +60,7 @@ class Layout:
             return [str(block)]
         if start or (block.rows[1:] and any(row[1:] for row in block.rows)):
             return block.lines(start, any(start is table for table in self._open))
-        return (" | ".join(map(str, row)) for row in block.rows)
+        return map(loose, block.rows)
 
     def _traced(self, blocks: list[Cell | Table]) -> list[Traced]:
         """Pair each block with the earlier table that has its heading, if there is one."""

@@ -14,6 +14,7 @@ from itertools import pairwise
 from core.files.pdf.cells import Cell, Row, misfit
 from core.files.pdf.grid import GUESSED, Table
 from core.files.pdf.rows import has_figures, is_tabular
+from core.files.pdf.writing import loose
 from core.formats.choices import BOLD
 
 MAX_PAGES = 12
@@ -85,6 +86,9 @@ class _Page:
         )
 
 
+Sources = tuple[list[_Page], bool]
+
+
 class Spills:
     def __init__(self) -> None:
         self._pages: deque[_Page] = deque(maxlen=MAX_PAGES)
@@ -107,39 +111,34 @@ class Spills:
             others = [row for row in rows if row not in inside]
             self._pages.append(_Page(number, inside, others, is_full, goes_on))
 
-    def lines(self, number: int, rows: list[Row]) -> Iterator[str]:
+    def lines(self, number: int, rows: list[Row], sources: Sources) -> Iterator[str]:
         """Write a page if it holds further columns and no labels, and else nothing."""
-        pages, headed = self._sources(number, rows)
+        pages, headed = sources
         if not pages or _has_labels(pages[0].within(rows)) or pages[0].shares_labels_with(rows):
             return
-        self._last, self._source, own = number, pages[0].number, pages[0].within(rows)
-        self._names = own[0] if headed else self._names if pages[0].goes_on else []
-        table = _labelled(own, pages[0].rows, numbered=len(pages) > 1)
+        own, table = self._follow(number, rows, sources)
         table[:0] = [[_label("Row", own[0][0]), *self._names]] if self._names and not headed else []
-        yield from (_text(row) for row in rows if row[0].base < own[0][0].base)
+        yield from (loose(row) for row in rows if row[0].base < own[0][0].base)
         yield (COUNTED if pages[1:] else LABELLED).format(", ".join(str(p.number) for p in pages))
         if any(row[1:] for row in (self._names, *own)):
             yield from Table(table, number).lines()
         else:  # One column, however its heading is aligned.
             for row in table:
                 sides = ([c for c in row if c.left < FAR], [c for c in row if c.left > FAR])
-                yield "| {} | {} |".format(*map(_text, sides)).replace("  ", " ")
+                yield "| {} | {} |".format(*map(loose, sides)).replace("  ", " ")
         if any(row[0].left > FAR for row in table[1:]):  # It is between rows, as a merged cell is.
             yield GUESSED
-        yield from (_text(row) for row in rows if row[0].base > own[-1][0].base)
+        yield from (loose(row) for row in rows if row[0].base > own[-1][0].base)
 
-    def notes(self, number: int, rows: list[Row]) -> Iterator[str]:
+    def notes(self, number: int, rows: list[Row], sources: Sources) -> Iterator[str]:
         """Follow a page that was given no labels, if it may be further columns all the same."""
-        pages, headed = self._sources(number, rows)
+        pages, headed = sources
         if not pages:
             bare = sum(all(map(_is_mark, row)) for row in rows)
             if bare > max(2, 0.7 * len(rows)) and any(_has_labels(p.rows) for p in self._pages):
                 yield from (UNKNOWN, GUESSED)
             return
-        own = pages[0].within(rows)
-        self._last, self._source = number, pages[0].number
-        self._names = own[0] if headed else self._names if pages[0].goes_on else []
-        table = _labelled(own, pages[0].rows, numbered=bool(pages[1:]))
+        own, table = self._follow(number, rows, sources)
         used = [at for at, row in enumerate(table) if row[-1].left > FAR]
         if used[-1] - used[0] >= len(used) or (used[0] and not headed):  # Some rows are empty.
             labels = (str(table[at][0]) if table[at][0].left < FAR else "none" for at in used)
@@ -147,7 +146,18 @@ class Spills:
         elif 2 * len(used) > len(table) or not own[0][1:]:
             yield IN_STEP.format(pages[0].number)
 
-    def _sources(self, number: int, rows: list[Row]) -> tuple[list[_Page], bool]:
+    def _follow(
+        self, number: int, rows: list[Row], sources: Sources
+    ) -> tuple[list[Row], list[Row]]:
+        """Take a page for more of its first source. Give its rows, without and with the labels."""
+        (page, *others), headed = sources
+        own = page.within(rows)
+        self._last, self._source = number, page.number
+        if headed or not page.goes_on:
+            self._names = own[0] if headed else []
+        return own, _labelled(own, page.rows, numbered=bool(others))
+
+    def sources(self, number: int, rows: list[Row]) -> Sources:
         """Find the pages that these rows may continue, and tell whether they have headings."""
         follows = self._last == number - 1
         level = [
@@ -222,10 +232,6 @@ def _label(text: str, beside: Cell) -> Cell:
     return Cell([word])
 
 
-def _text(row: Row) -> str:
-    return " | ".join(map(str, row))
-
-
 def letters(row: Row) -> str:
     """Give a row's text without what changes in a page's header from page to page."""
-    return re.sub(r"\d", "", _text(row))
+    return re.sub(r"\d", "", loose(row))

@@ -33,6 +33,11 @@ def written(rows: list[Row], columns: list[Column], members: list[list[Cell]]) -
             yield str(cells[0])
 
 
+def loose(row: Row) -> str:
+    """Write a row that stands in no table's columns."""
+    return " | ".join(map(str, row))
+
+
 def _line(
     row: Row, columns: list[Column], members: list[list[Cell]], names: list[list[int]]
 ) -> str:
